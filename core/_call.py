@@ -1,0 +1,204 @@
+"""The writer through which a reader reports calls."""
+
+from collections.abc import Callable
+from io import StringIO
+
+from callsift._events import CallAbort, CallArguments, Problem
+from callsift._faults import Malformed
+from callsift._json_text import quote
+from callsift._markers import Markers
+from callsift._output import HeldCall, Output
+from callsift._schema import ANYTHING, Schema
+from callsift._source import Source
+from callsift._tools import Tools
+
+_TRIAL_SIZE = 200
+
+
+class Sink:
+    """Collects the JSON text of a value."""
+
+    __slots__ = ("pieces", "repairs", "write")
+
+    streams = False  # whether a reader may offer shortcuts while writing here
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.write: Callable[[str], None] = self.pieces.append
+        self.repairs: list[str] = []
+
+    def repair(self, message: str) -> None:
+        """Note a deviation that had only one reading."""
+        if message not in self.repairs:
+            self.repairs.append(message)
+
+
+class Call(Sink):
+    """The call being read: `begin` it, `write` what stands between its braces, `complete` it.
+
+    The closing brace is sent only by `complete`, so an aborted call is never valid JSON.
+    """
+
+    __slots__ = (
+        "_id",
+        "_make_id",
+        "_output",
+        "_source",
+        "_trial",
+        "_whole",
+        "arguments",
+        "bare",
+        "drafted",
+        "evident",
+        "index",
+        "keys",
+        "live",
+        "mentioned",
+        "name",
+        "owed",
+        "tools",
+    )
+
+    streams = True
+
+    def __init__(
+        self,
+        source: Source,
+        output: Output,
+        tools: Tools,
+        make_id: Callable[[str, int, str | None], str],
+        whole: bool,
+    ) -> None:
+        super().__init__()
+        self._source, self._output, self.tools = source, output, tools
+        self._make_id, self._whole = make_id, whole
+        self.bare = False  # no marker announced it
+        self.drafted = False  # it stands in reasoning
+        self.owed: Markers | None = None  # closers that may still come, after other text
+        self._reset()
+
+    def _reset(self) -> None:
+        self.name = self._id = ""
+        self.index = -1
+        self.live = False  # arguments go out as they come
+        self.evident = False  # its name shows that a call was meant
+        self.mentioned = False  # its opener stands inside a sentence
+        self.keys: set[str] = set()
+        self.arguments = StringIO()
+        self.arguments.write("{")
+        self._trial = False
+        self.pieces.clear()
+        self.repairs.clear()
+
+    # The reader's side
+
+    def vouch(self, name: str) -> None:
+        """Weigh a name as evidence. Without a marker, only a declared one makes a call."""
+        if not name or not name.isprintable():
+            raise Malformed("expected a tool name")
+        if self.bare and self.tools.excludes(name):
+            raise Malformed("expected a declared tool")
+        self.evident = self.tools.known or not self.bare
+
+    def begin(self, name: str, written_id: str | None = None) -> None:
+        """Name the call. Arguments may have been written already."""
+        self.vouch(name)
+        output = self._output
+        self.name, self.evident = name, True
+        self._id = self._make_id(name, len(output.arguments) + len(output.waiting), written_id)
+        if not (self._whole or self.drafted or output.waiting):
+            self.flush()
+            self.index = output.start_call(self._id, name, self.arguments)
+            self.live = True
+
+    @property
+    def schema(self) -> Schema:
+        """The schema of the named tool's arguments."""
+        return self.tools.schema(self.name) if self.name else ANYTHING
+
+    def key(self, key: str) -> None:
+        """Write the key of the next argument."""
+        if key in self.keys:
+            self.repair("an argument is given twice; JSON readers keep the last")
+        self.write(f", {quote(key)}: " if self.keys else f"{quote(key)}: ")
+        self.keys.add(key)
+
+    def complete(self) -> None:
+        """End the call at the text read so far. The same writer then takes the next call."""
+        source, output = self._source, self._output
+        text = source.held() if self.repairs or self.drafted else ""
+        problems = [Problem("repaired", message, text) for message in self.repairs]
+        if self.drafted:
+            output.draft(text)
+        else:
+            output.prose.trim()
+            output.attempted = True
+        if self.name:
+            if self.tools.excludes(self.name):
+                problems.append(Problem("unknown_tool", "the tool was not declared", self.name))
+            self._deliver(problems, (source.start, source.tell()))
+        elif not self.drafted:  # only framing was read
+            output.events += problems
+        self._reset()
+        source.hold()
+
+    def _deliver(self, problems: list[Problem], span: tuple[int, int]) -> None:
+        output = self._output
+        self.write("}")
+        self.flush()
+        if self.index >= 0:
+            output.end_call(self.index, problems, span)
+            return
+        call = HeldCall(self._id, self.name, self.arguments, problems, self.drafted, span)
+        if self.drafted or output.waiting:
+            output.waiting.append(call)
+        else:
+            output.publish(call)
+
+    def set_aside(self, text: str, why: str) -> None:
+        """Report what has been read as a stray, and give `text`, a part of it, to the content."""
+        self._output.report("stray_marker", why, self._source.held())
+        self._output.say(text)
+        self._source.hold()
+
+    def begin_trial(self) -> int:
+        """Hold back the start of a value that may yet be withdrawn. Return where it begins."""
+        self.flush()
+        self._trial, self.live = True, False
+        return self.arguments.tell()
+
+    def arguments_since(self, start: int) -> str:
+        self.arguments.seek(start)
+        return self.arguments.read()
+
+    def end_trial(self, *, keep: bool) -> bool:
+        """Keep or withdraw the value. Return False if it grew too long to be withdrawn."""
+        self.flush()
+        held = self._trial
+        if not keep:
+            self.pieces.clear()
+        self._trial, self.live = False, self.index >= 0
+        return held
+
+    # The engine's side
+
+    def flush(self) -> None:
+        """Pass on what has been written."""
+        if not self.pieces:
+            return
+        text = "".join(self.pieces)
+        self.pieces.clear()
+        if self._trial:
+            if len(text) <= _TRIAL_SIZE:
+                self.pieces.append(text)
+                return
+            self._trial, self.live = False, self.index >= 0
+        self.arguments.write(text)
+        if self.live and text:
+            self._output.events.append(CallArguments(self.index, text))
+
+    def abort(self) -> None:
+        if self.index >= 0:
+            self.flush()
+            self._output.events.append(CallAbort(self.index))
+        self._reset()

@@ -1,0 +1,29 @@
+"""How a reader gives up on a call. The engine turns these into problems; none reaches a host."""
+
+
+class Unreadable(Exception):
+    """The text is no usable call. The message must not quote the model."""
+
+    code = "malformed_call"
+
+
+class Malformed(Unreadable):
+    """The text breaks the format."""
+
+
+class Truncated(Unreadable):
+    """The output ended inside the call."""
+
+    code = "truncated_call"
+
+    def __init__(self) -> None:
+        super().__init__("the output ended inside a call")
+
+
+class LimitExceeded(Unreadable):
+    """The call is past one of the stream's limits."""
+
+    code = "limit_exceeded"
+
+    def __init__(self, limit: str, value: float) -> None:
+        super().__init__(f"the call is past the {limit} limit of {value}")

@@ -1,0 +1,23 @@
+"""Writing text as JSON that encodes as UTF-8."""
+
+import re
+from json.encoder import encode_basestring
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def escape_surrogates(json: str) -> str:
+    """Spell out lone surrogates, which UTF-8 cannot carry."""
+    if json.isascii():
+        return json
+    return _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", json)
+
+
+def quote(text: str) -> str:
+    """Return `text` as a JSON string."""
+    return encode_basestring(text) if text.isascii() else escape_surrogates(encode_basestring(text))
+
+
+def escape(text: str) -> str:
+    """Return `text` as a piece of a JSON string."""
+    return quote(text)[1:-1]

@@ -1,0 +1,26 @@
+"""Bounds on what one output can make a stream hold."""
+
+from dataclasses import dataclass
+
+# Literal values are read recursively, and must stay well inside Python's recursion limit.
+_DEEPEST = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Past one of these, the call ends with a `limit_exceeded` problem and the stream goes on."""
+
+    call_size: int = 16 * 1024 * 1024
+    """Characters held for one call."""
+    header_size: int = 1024
+    """Characters in a name, a key or a header."""
+    depth: int = 128
+    """Levels of nesting, the arguments object included."""
+
+    def __post_init__(self) -> None:
+        for field in ("call_size", "header_size", "depth"):
+            value = getattr(self, field)
+            if not isinstance(value, int) or value < 1:
+                raise ValueError(f"Limits.{field} must be a positive integer, not {value!r}")
+        if self.depth > _DEEPEST:
+            raise ValueError(f"Limits.depth must be at most {_DEEPEST}, not {self.depth}")

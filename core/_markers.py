@@ -1,0 +1,47 @@
+"""Sets of literal markers, compiled for searching text that may end in the middle of one."""
+
+import re
+from functools import lru_cache
+
+
+class Markers(frozenset[str]):
+    """A set of markers. Where two begin at the same place, the longer one counts."""
+
+    __slots__ = ("firsts", "longest", "prefixes", "search")
+
+    def __init__(self, markers: frozenset[str]) -> None:
+        self.firsts = frozenset(marker[0] for marker in markers)
+        self.longest = max(map(len, markers), default=0)
+        self.prefixes = frozenset(m[:size] for m in markers for size in range(1, len(m)))
+        whole = [re.escape(marker) for marker in sorted(markers, key=len, reverse=True)]
+        # A first character too near the end to rule a marker out.
+        near_end = [
+            f"{re.escape(first)}(?!.{{{self.longest - 1}}})"
+            for first in sorted(self.firsts & self.prefixes)
+        ]
+        self.search = re.compile("|".join(whole + near_end) or "(?!)", re.DOTALL).search
+
+    def find(self, text: str, start: int, end: int) -> tuple[int, str]:
+        """Return the first marker and its place.
+
+        The marker is empty if there is none; the place is then where one may yet begin.
+        """
+        while found := self.search(text, start, end):
+            at = found.start()
+            if end - at < self.longest and text[at:end] in self.prefixes:
+                return at, ""
+            if (marker := found[0]) in self:
+                return at, marker
+            start = at + 1
+        return end, ""
+
+    def at(self, text: str, start: int, end: int) -> str:
+        """Return the marker that stands whole at `start`, or the empty string."""
+        found = self.search(text, start, min(end, start + self.longest))
+        return found[0] if found and found.start() == start and found[0] in self else ""
+
+
+@lru_cache(maxsize=4096)
+def markers(*spellings: str) -> Markers:
+    """Compile markers, sharing the tables between the parsers that use the same ones."""
+    return Markers(frozenset(spellings))

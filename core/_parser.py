@@ -1,0 +1,155 @@
+"""A loaded parser: immutable, and shared by all requests and threads."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from callsift._events import FinishReason, Reasoning
+from callsift._frozen import Frozen
+from callsift._layout import Layout
+from callsift._limits import Limits
+from callsift._message import Message
+from callsift._output import Output, SplitOutput
+from callsift._reasoning_parser import ReasoningParser
+from callsift._source import Source
+from callsift._stream import Stream
+from callsift._token_ids import IdTables
+from callsift._tool_parser import ToolParser
+from callsift._tools import Tools
+from callsift._turn import Turn
+from callsift._vocab import Vocab
+
+_TOOL_CHOICES = ("auto", "none", "required")
+
+
+class Parser(Frozen):
+    """A tool format and a reasoning style, ready to serve. `callsift.load` makes one by name."""
+
+    __slots__ = ("_arguments", "_id_tables", "_layout", "limits", "vocab")
+
+    _arguments: tuple[type[ToolParser] | None, type[ReasoningParser] | None, Vocab | None, Limits]
+    _id_tables: IdTables | None
+    _layout: Layout
+    limits: Limits
+    vocab: Mapping[str, int]
+
+    def __init__(
+        self,
+        tool: type[ToolParser] | None,
+        reasoning: type[ReasoningParser] | None = None,
+        vocab: Mapping[str, int] | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        frozen = vocab if vocab is None or isinstance(vocab, Vocab) else Vocab(vocab)
+        limits = limits or Limits()
+        layout = Layout(*_instantiate(tool, reasoning, frozen))
+        self._set(
+            _arguments=(tool, reasoning, frozen, limits),
+            _id_tables=None if frozen is None else IdTables(frozen, layout),
+            _layout=layout,
+            limits=limits,
+            vocab=Vocab({}) if frozen is None else frozen,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
+
+    def __repr__(self) -> str:
+        tool, reasoning = (half and half.name for half in self._arguments[:2])
+        return f"<callsift.Parser {tool!r}, reasoning={reasoning!r}>"
+
+    def stream(
+        self,
+        *,
+        tools: Iterable[object] | None = None,
+        tool_choice: object = "auto",
+        prompt: str | None = None,
+        thinking: bool | None = None,
+        whole_calls: bool = False,
+    ) -> Stream:
+        """Open a stream for one output.
+
+        `tools` gives types and names; None means that they are unknown. The end of `prompt` tells
+        whether reasoning is open, and without a prompt `thinking` does. With `whole_calls`, a
+        call's events wait until it is complete and valid.
+        """
+        return self._open(Output(), tools, tool_choice, prompt, thinking, whole_calls)
+
+    def parse(
+        self,
+        text: str,
+        *,
+        tools: Iterable[object] | None = None,
+        tool_choice: object = "auto",
+        prompt: str | None = None,
+        thinking: bool | None = None,
+        finish_reason: FinishReason = "stop",
+        token_ids: Sequence[int] | None = None,
+    ) -> Message:
+        """Read a whole output. This is one `feed`, then `finish`."""
+        stream = self._open(Output(), tools, tool_choice, prompt, thinking, True)
+        return Message.from_events(stream.feed(text, token_ids) + stream.finish(finish_reason))
+
+    def reasoning_ended(self, prompt_ids: Sequence[int], output_ids: Sequence[int] = ()) -> bool:
+        """Tell from ids alone whether the current turn is past its reasoning."""
+        stream = self.stream(prompt=self._prompt(prompt_ids))
+        stream.feed(self._tables().spell(output_ids), output_ids)
+        return stream.reasoning_ended
+
+    def count_reasoning_tokens(self, prompt_ids: Sequence[int], output_ids: Sequence[int]) -> int:
+        """Count the output's tokens that lie between the reasoning markers."""
+        stream, spell = self.stream(prompt=self._prompt(prompt_ids)), self._tables().spell
+        output = stream._output
+        counted = unsettled = 0
+        for token in output_ids:
+            was_inside = output.in_reasoning
+            stream.feed(spell([token]), [token])
+            opener = output.reasoning.fresh and spell([token]).strip()
+            unsettled = unsettled + 1 if was_inside and output.in_reasoning and not opener else 0
+            if stream._is_settled:
+                counted, unsettled = counted + unsettled, 0
+        released = any(isinstance(event, Reasoning) for event in stream.finish())
+        return counted + unsettled * released
+
+    def _split(self, prompt: str | None, thinking: bool | None) -> Stream:
+        """Open a stream for a host that reads the calls in a second stage."""
+        return self._open(SplitOutput(), None, "auto", prompt, thinking, True)
+
+    def _prompt(self, prompt_ids: Sequence[int]) -> str | None:
+        return self._tables().spell_tail(prompt_ids) if len(prompt_ids) else None
+
+    def _tables(self) -> IdTables:
+        return IdTables.required(self._id_tables)
+
+    def _open(
+        self,
+        output: Output,
+        tools: Iterable[object] | None,
+        tool_choice: object,
+        prompt: str | None,
+        thinking: bool | None,
+        whole_calls: bool,
+    ) -> Stream:
+        if isinstance(tool_choice, str) and tool_choice not in _TOOL_CHOICES:
+            raise ValueError(f"tool_choice must be one of {_TOOL_CHOICES}, or name a function")
+        if not (prompt is None or isinstance(prompt, str)):
+            raise TypeError(f"prompt must be the rendered text, not {type(prompt).__name__}")
+        layout = self._layout
+        reads_calls = tool_choice != "none" and self._arguments[0] is not None
+        source = Source(self.limits, layout.stop_tokens)
+        turn = Turn(layout, source, output, Tools(tools), reads_calls, whole_calls)
+        return Stream(turn, turn.begin(prompt, thinking), self._id_tables)
+
+
+def _instantiate(
+    tool: type[ToolParser] | None, reasoning: type[ReasoningParser] | None, vocab: Vocab | None
+) -> tuple[ToolParser | None, ReasoningParser | None]:
+    if reasoning and reasoning.framing:
+        if tool and not tool._routes_reasoning:
+            raise ValueError(
+                f"the reasoning parser {reasoning.name!r} is part of the format "
+                f"{reasoning.framing.name!r}, and cannot be combined with {tool.name!r}"
+            )
+        tool, reasoning = tool or reasoning.framing, None
+    elif tool:
+        reasoning = reasoning or tool.reasoning
+    return tool(vocab) if tool else None, reasoning(vocab) if reasoning else None

@@ -1,0 +1,146 @@
+"""Which JSON types a tool's schema allows at each place. Anything invalid allows every type."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+from urllib.parse import unquote
+
+Kinds: TypeAlias = frozenset[str]
+
+STRING: Kinds = frozenset({"string"})
+EVERY_KIND: Kinds = frozenset({"string", "integer", "number", "boolean", "null", "object", "array"})
+
+_KINDS_BY_TYPE: dict[str, Kinds] = {
+    name: frozenset(kinds.split())
+    for kinds, names in {
+        "string": "string str text",
+        "integer": "integer int long",
+        "integer number": "number float double",
+        "boolean": "boolean bool",
+        "null": "null none",
+        "object": "object dict",
+        "array": "array list tuple",
+    }.items()
+    for name in names.split()
+}
+_KIND_BY_CLASS = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    dict: "object",
+    list: "array",
+    type(None): "null",
+}
+_COMBINATORS = ("anyOf", "oneOf", "allOf")
+_DEEPEST_REFERENCE = 48
+
+
+class Schema:
+    """The schemas that describe one value."""
+
+    __slots__ = ("_children", "_nodes", "_root", "kinds")
+
+    def __init__(self, nodes: list[Any], root: object) -> None:
+        self._root = root
+        self._children: dict[str | int, Schema] = {}
+        self._nodes = list(self._branches(nodes))
+        known: dict[int, Kinds] = {}
+        described = [k for node in nodes if (k := self._kinds(node, known, 0)) != EVERY_KIND]
+        self.kinds = frozenset().union(*described) or EVERY_KIND
+
+    def member(self, key: str) -> "Schema":
+        """The schema of an object's value."""
+        if child := self._children.get(key):
+            return child
+        nodes = [p[key] for p in self._all("properties", Mapping) if key in p]
+        return self._child(key, nodes or self._all("additionalProperties", Mapping))
+
+    def item(self, position: int) -> "Schema":
+        """The schema of an array's value."""
+        if child := self._children.get(-1):  # the same at every position
+            return child
+        tuples = self._all("prefixItems", list) + self._all("items", list)
+        nodes = [items[position] for items in tuples if position < len(items)]
+        return self._child(position if tuples else -1, nodes or self._all("items", Mapping))
+
+    def excludes(self, key: str) -> bool:
+        """Whether properties are listed, and `key` is not among them."""
+        listed = self._all("properties", Mapping)
+        return any(listed) and not any(key in properties for properties in listed)
+
+    def lists(self, text: str) -> bool:
+        """Whether `text` is one of the enumerated strings."""
+        return text in self._all("const", str) or any(text in e for e in self._all("enum", list))
+
+    def _child(self, key: str | int, nodes: list[Any]) -> "Schema":
+        if not nodes:
+            return ANYTHING
+        child = self._children[key] = Schema(nodes, self._root)
+        return child
+
+    def _all(self, keyword: str, kind: type) -> list[Any]:
+        return [n[keyword] for n in self._nodes if keyword in n and isinstance(n[keyword], kind)]
+
+    def _branches(self, nodes: list[Any]) -> Iterator[Mapping[str, Any]]:
+        pending, seen = list(nodes), set()
+        while pending:
+            node = pending.pop()
+            if isinstance(node, dict | Mapping) and id(node) not in seen:
+                seen.add(id(node))
+                yield node
+                if "$ref" in node:
+                    pending.append(self._resolve(node["$ref"]))
+                for keyword in _COMBINATORS:
+                    if keyword in node:
+                        pending += _as_list(node[keyword])
+
+    def _kinds(self, node: object, known: dict[int, Kinds], depth: int) -> Kinds:
+        if not isinstance(node, dict | Mapping) or depth > _DEEPEST_REFERENCE:
+            return EVERY_KIND
+        if id(node) in known:
+            return known[id(node)]
+        known[id(node)] = frozenset()  # a cycle adds nothing
+        kinds = EVERY_KIND
+        for allowed in self._constraints(node, known, depth + 1):
+            kinds = kinds & allowed or kinds
+        if kinds == EVERY_KIND and ("properties" in node or "items" in node):
+            kinds = _KINDS_BY_TYPE["object" if "properties" in node else "array"]
+        if node.get("nullable") is True:
+            kinds |= {"null"}
+        known[id(node)] = kinds
+        return kinds
+
+    def _constraints(
+        self, node: Mapping[str, Any], known: dict[int, Kinds], depth: int
+    ) -> Iterator[Kinds]:
+        for keyword, value in node.items():
+            if keyword == "type":
+                names = [str(name).lower() for name in _as_list(value)]
+                yield frozenset().union(*[_KINDS_BY_TYPE.get(name, ()) for name in names])
+            elif keyword in ("enum", "const"):
+                values = _as_list(value) if keyword == "enum" else [value]
+                yield frozenset(_KIND_BY_CLASS.get(type(v), "string") for v in values)
+            elif keyword == "$ref":
+                yield self._kinds(self._resolve(value), known, depth)
+            elif keyword in _COMBINATORS:
+                branches = [self._kinds(branch, known, depth) for branch in _as_list(value)]
+                yield from branches if keyword == "allOf" else [frozenset().union(*branches)]
+
+    def _resolve(self, reference: object) -> object:
+        if not isinstance(reference, str) or not reference.startswith("#"):
+            return None
+        node: Any = self._root
+        for step in unquote(reference).split("/")[1:]:
+            key = step.replace("~1", "/").replace("~0", "~")
+            try:
+                node = node[int(key) if isinstance(node, list) else key]
+            except (LookupError, TypeError, ValueError):
+                return None
+        return node
+
+
+def _as_list(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+ANYTHING = Schema([], None)

@@ -1,0 +1,324 @@
+"""The text of one stream, as readers see it.
+
+A reader is a generator that takes text through `yield from source.method(...)`. Each method waits
+until its answer is certain, so a reader cannot tell how the text was cut into deltas.
+"""
+
+import re
+import time
+from collections.abc import Callable, Generator
+from io import StringIO
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from callsift._faults import LimitExceeded, Malformed, Truncated, Unreadable
+from callsift._limits import Limits
+from callsift._markers import Markers
+
+if TYPE_CHECKING:
+    import regex
+
+T = TypeVar("T")
+
+Shortcut: TypeAlias = Callable[[str], str | None]
+"""Offered by a waiting reader: given the next delta, returns the text that the reader would write
+for it, or None, having changed nothing, to have the reader woken."""
+
+Reading: TypeAlias = Generator[Shortcut | None, None, T]
+
+# Returned in place of a marker at the end of the output.
+STOP = "(the model ended its turn)"
+CUT = "(the output was cut off)"
+ENDS = (STOP, CUT)
+
+_UNFENCED = 1 << 60
+_SPACE = " \t\r\n"
+_NOT_SPACE = re.compile(r"[^ \t\r\n]").search
+_PATTERN_SECONDS = 0.25
+_SECONDS_EARNED_PER_MATCH = 0.0001
+
+
+class Source:
+    """A cursor over a stream's text, which can hold on to the text of a call in progress."""
+
+    __slots__ = (
+        "_fence",
+        "_first",
+        "_log_start",
+        "_pattern_seconds",
+        "_stop_tokens",
+        "bulk_failed_at",
+        "end",
+        "ending",
+        "limits",
+        "log",
+        "look_alikes",
+        "pos",
+        "room",
+        "start",
+        "text",
+    )
+
+    def __init__(self, limits: Limits, stop_tokens: Markers) -> None:
+        self.limits = limits
+        self._stop_tokens = stop_tokens
+        self.text = ""  # readers may look at text[pos:end]
+        self.pos = self.end = 0
+        self.ending = ""  # STOP or CUT, once the output is over
+        self._fence = self.room = _UNFENCED  # where the call must end, and how far off that is
+        self.start = self._log_start = 0
+        self._first = ""  # the text at hand when holding began
+        self.log: StringIO | None = None  # every delta since then
+        self.look_alikes: set[int] | None = None  # where spelled-out control tokens end
+        self.bulk_failed_at = -1
+        self._pattern_seconds = _PATTERN_SECONDS
+
+    # The engine's side
+
+    def push(self, delta: str) -> None:
+        """Add text, and forget what has been read."""
+        text = self.text = self.text[self.pos :] + delta
+        room = self.room = self.room - len(delta)
+        self.pos = 0
+        self.end = len(text) if room >= 0 else len(text) + room
+        if self.log is not None:
+            self.log.write(delta)
+
+    @property
+    def received(self) -> int:
+        """The place just after the newest text."""
+        return self._fence - self.room
+
+    def hold(self) -> None:
+        """Keep the text from here on, up to the limit for one call."""
+        received = self._log_start = self._fence - self.room
+        self.start = received - len(self.text) + self.pos
+        self._first, self.log = self.text, StringIO()
+        self._fence = self.start + self.limits.call_size
+        self.room = self._fence - received
+        self.end = len(self.text) + min(self.room, 0)
+
+    def release(self) -> None:
+        """Stop holding."""
+        self.room = _UNFENCED - self.received
+        self._fence, self._first, self.log, self.end = _UNFENCED, "", None, len(self.text)
+
+    def held(self, mark: int | None = None) -> str:
+        """Return what has been read since `mark`, or since holding began."""
+        mark = self.start if mark is None else mark
+        size = self.tell() - mark
+        if size <= self.pos:
+            return self.text[self.pos - size : self.pos]
+        return self._received_since(mark)[:size]
+
+    def _received_since(self, mark: int) -> str:
+        assert self.log is not None
+        if mark < self._log_start:
+            return self._first[mark - self._log_start :] + self.log.getvalue()
+        self.log.seek(mark - self._log_start)
+        return self.log.read()
+
+    # Moving
+
+    def tell(self) -> int:
+        """Return a mark for `seek`."""
+        return self._fence - self.room - len(self.text) + self.pos
+
+    def seek(self, mark: int) -> None:
+        """Go to a mark in the current call. To stay linear, undo only a bounded look ahead."""
+        self.pos -= self.tell() - mark
+        if self.pos < 0:
+            self.text, self.pos = self._received_since(mark), 0
+            self.end = len(self.text) + min(self.room, 0)
+
+    def rewind_to(self, markers: Markers) -> bool:
+        """Go back to the first of `markers` that begins in the held text, if there is one."""
+        here = self.tell()
+        self.seek(self.start)
+        size = here - self.start
+        at, _ = self._find(markers, min(self.end, self.pos + size))
+        # A marker that reading stopped inside is found again by whoever reads on from its start.
+        found, self.pos = at - self.pos < size, at
+        return found
+
+    def skip(self, text: str) -> None:
+        """Step over text that another method has just returned."""
+        self.pos += len(text)
+
+    def skip_rest(self) -> None:
+        """Step over what is left at the end of the output: at most the beginning of a marker."""
+        self.pos = self.end
+
+    def over(self) -> bool:
+        """Tell a reader that has run out of text whether it must stop waiting."""
+        if self.room < 0:
+            raise LimitExceeded("call_size", self.limits.call_size)
+        return bool(self.ending)
+
+    # Reading
+
+    def scan(
+        self, markers: Markers, write: Callable[[str], object], shortcut: Shortcut | None = None
+    ) -> Reading[str]:
+        """Pass text to `write` up to the next marker, and return that marker, STOP or CUT."""
+        while True:
+            at, marker = self._find(markers, self.end)
+            if at > self.pos:
+                text, self.pos = self.text[self.pos : at], at
+                write(text)
+            if marker:
+                return marker
+            if not self.over():
+                yield shortcut if at == self.end else None
+            elif at == self.end:
+                return self.ending
+            else:
+                self.pos += 1
+                write(self.text[at])
+
+    def until(self, markers: Markers, limit: int) -> Reading[tuple[str, str]]:
+        """Return the text before the next marker, and the marker: empty after `limit` of text."""
+        text = ""
+
+        def collect(delta: str) -> str | None:
+            nonlocal text
+            if markers.firsts.isdisjoint(delta) and len(text) + len(delta) <= limit:
+                text += delta
+                return ""
+            return None
+
+        while True:
+            last = self.pos + limit - len(text)
+            window = last + markers.longest + 1
+            at, marker = self._find(markers, self.end if self.end < window else window)
+            if at > last:
+                text, self.pos = text + self.text[self.pos : last], last
+                return text, ""
+            text, self.pos = text + self.text[self.pos : at], at
+            if marker:
+                return text, marker
+            if self.over():
+                return text, self.ending
+            yield collect if at == self.end else None
+
+    def header(self, markers: Markers, used: int = 0) -> Reading[tuple[str, str]]:
+        """Like `until`, for a name, key or header, which must end within its limit."""
+        text, marker = yield from self.until(markers, max(self.limits.header_size - used, 0))
+        if not marker or used > self.limits.header_size:
+            raise LimitExceeded("header_size", self.limits.header_size)
+        return text, marker
+
+    def word(self, markers: Markers) -> Reading[tuple[str, str]]:
+        """Like `until`, for a value, which may be as long as the call."""
+        text, marker = yield from self.until(markers, self.limits.header_size)
+        if marker:
+            return text, marker
+        pieces = [text]
+        marker = yield from self.scan(markers, pieces.append)
+        return "".join(pieces), marker
+
+    def peek(self, markers: Markers) -> Reading[str]:
+        """Return the marker that stands here, STOP or CUT, or the empty string for other text."""
+        while True:
+            pos, end = self.pos, self.end
+            undecided = pos == end or (
+                end - pos < markers.longest and self.text[pos:end] in markers.prefixes
+            )
+            if undecided and not self.over():
+                yield None
+                continue
+            if marker := markers.at(self.text, pos, end):
+                return "" if self.look_alikes and self._is_look_alike(pos, marker) else marker
+            return self.ending if undecided else ""
+
+    def skip_space(self) -> Reading[str]:
+        """Step over whitespace. Return the next character, or the empty string at the end."""
+        while True:
+            if self.pos < self.end:
+                if (char := self.text[self.pos]) not in _SPACE:
+                    return char
+                if found := _NOT_SPACE(self.text, self.pos, self.end):
+                    self.pos = found.start()
+                    return found[0]
+                self.pos = self.end
+            if self.over():
+                return ""
+            yield None
+
+    def follow(self, markers: Markers) -> Reading[str]:
+        """Step over whitespace, then `peek`. A stop token that ends the output counts as STOP."""
+        char = yield from self.skip_space()
+        if not char:
+            return self.ending
+        if char in markers.firsts and (marker := (yield from self.peek(markers))):
+            return marker
+        if char in self._stop_tokens.firsts:
+            mark = self.tell()
+            for _ in range(2):  # an end of turn, then perhaps an end of text
+                if (token := (yield from self.peek(self._stop_tokens))) not in self._stop_tokens:
+                    break
+                self.skip(token)
+                if not (yield from self.skip_space()):
+                    return STOP
+            self.seek(mark)
+        return ""
+
+    def ahead(self, size: int) -> Reading[str]:
+        """Return the next `size` characters, or fewer at the end, without stepping over them."""
+        while self.end - self.pos < size and not self.over():
+            yield None
+        return self.text[self.pos : min(self.pos + size, self.end)]
+
+    def sees(self, pattern: "regex.Pattern[str]") -> Reading[bool]:
+        """Tell whether the text from here on fits `pattern`, as far as a header can reach."""
+        while True:
+            reach = self.pos + self.limits.header_size
+            found = pattern.match(self.text, self.pos, min(self.end, reach), partial=True)
+            if found is None or not found.partial or self.end >= reach or self.over():
+                return found is not None
+            yield None
+
+    def match(
+        self, pattern: "regex.Pattern[str]", header: str, *, partial: bool = False
+    ) -> "regex.Match[str] | None":
+        """Match a declared pattern against a whole header."""
+        return self.timed(pattern.fullmatch, header, partial=partial)
+
+    def timed(self, method: Callable[..., T], *arguments: object, partial: bool = False) -> T:
+        """Run a declared pattern's method within the CPU time that this stream allows patterns."""
+        if self._pattern_seconds > 0:
+            began = time.thread_time()
+            try:
+                return method(
+                    *arguments, partial=partial, concurrent=False, timeout=_PATTERN_SECONDS
+                )
+            except TimeoutError:
+                self._pattern_seconds = -_PATTERN_SECONDS
+            finally:
+                self._pattern_seconds += _SECONDS_EARNED_PER_MATCH - (time.thread_time() - began)
+        raise LimitExceeded("pattern time", _PATTERN_SECONDS)
+
+    def nest(self, depth: int) -> None:
+        """Refuse a container that lies too deep."""
+        if depth > self.limits.depth:
+            raise LimitExceeded("depth", self.limits.depth)
+
+    def fault(self, expected: str, found: str = "") -> Unreadable:
+        """Return the error to raise when `expected` does not come next."""
+        if found in ENDS or (self.ending and self.pos == self.end):
+            return Truncated()
+        return Malformed(f"expected {expected}")
+
+    def _find(self, markers: Markers, end: int) -> tuple[int, str]:
+        start = self.pos
+        while True:
+            at, marker = markers.find(self.text, start, end)
+            if self.ending and not marker and self.room >= 0:
+                marker = markers.at(self.text, at, end)  # no longer one can come now
+            if not (marker and self.look_alikes and self._is_look_alike(at, marker)):
+                return at, marker
+            start = at + 1
+
+    def _is_look_alike(self, at: int, marker: str) -> bool:
+        assert self.look_alikes is not None
+        place = self.tell() - self.pos + at
+        return not self.look_alikes.isdisjoint(range(place + 1, place + len(marker) + 1))

@@ -1,0 +1,54 @@
+"""Finding out what each span of an output became, for display."""
+
+from itertools import groupby
+from typing import Any
+
+from callsift._events import FinishReason, Problem
+from callsift._message import Message
+from callsift._output import Output
+from callsift._parser import Parser
+from callsift._source import Source
+
+
+class _TracingOutput(Output):
+    """Labels the text as it is used. All of it is fed at once, so places are exact."""
+
+    source: Source
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.labels = ["markup"] * size
+
+    def say(self, text: str) -> None:
+        self._label_last(text, "reasoning" if self.in_reasoning else "content")
+        super().say(text)
+
+    def draft(self, text: str) -> None:
+        self._label_last(text, "reasoning")
+        super().draft(text)
+
+    def report(self, code: str, message: str, text: str) -> None:
+        self._label_last(text, "problem")
+        super().report(code, message, text)
+
+    def end_call(self, index: int, problems: list[Problem], span: tuple[int, int]) -> None:
+        self.labels[span[0] : span[1]] = ["call"] * (span[1] - span[0])
+        super().end_call(index, problems, span)
+
+    def _label_last(self, text: str, label: str) -> None:
+        end = self.source.tell()
+        for place in range(max(end - len(text), 0), end):
+            if self.labels[place] != "problem":
+                self.labels[place] = label
+
+
+def trace(
+    parser: Parser, text: str, reason: FinishReason, tools: Any, prompt: str | None
+) -> tuple[Message, list[tuple[str, str]]]:
+    """Parse `text`, and also return it in pieces, each with a label."""
+    output = _TracingOutput(len(text))
+    stream = parser._open(output, tools, "auto", prompt, None, True)
+    output.source = stream._source
+    message = Message.from_events(stream.feed(text) + stream.finish(reason))
+    runs = groupby(zip(output.labels, text, strict=True), key=lambda pair: pair[0])
+    return message, [(label, "".join(char for _, char in run)) for label, run in runs]

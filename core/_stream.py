@@ -1,0 +1,144 @@
+"""One request's parser."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from callsift._events import CallArguments, Event, FinishReason
+from callsift._source import CUT, STOP, Reading, Shortcut
+from callsift._token_ids import IdReader, IdTables
+from callsift._turn import Turn
+
+_FINISH_REASONS = get_args(FinishReason)
+_new = object.__new__  # filling in an event's slots takes half the time of calling its class
+
+
+class Stream:
+    """Turns one output into events. Get one from `Parser.stream`, and use it from one thread."""
+
+    __slots__ = (
+        "__weakref__",
+        "_id_tables",
+        "_ids",
+        "_output",
+        "_reader",
+        "_shortcut",
+        "_source",
+        "_turn",
+    )
+
+    def __init__(self, turn: Turn, reader: Reading[None], id_tables: IdTables | None) -> None:
+        self._turn, self._source, self._output = turn, turn.source, turn.output
+        self._reader = reader
+        self._shortcut: Shortcut | None = None
+        self._id_tables = id_tables
+        self._ids: IdReader | None = None
+
+    def feed(self, delta: str, token_ids: Sequence[int] | None = None) -> list[Event]:
+        """Read more text, and return the events that it settles.
+
+        With `token_ids` and a vocab, a control token that is merely spelled out stays text.
+        """
+        if token_ids is not None and self._id_tables is not None:
+            ids = self._ids or self._open_ids()
+            if look_alikes := ids.check(delta, token_ids):
+                return self._read(delta, look_alikes)
+        shortcut = self._shortcut
+        if shortcut is None or not delta or type(delta) is not str:
+            return self._read(delta)
+        source = self._source
+        event: Any
+        if source.log is None:  # running text
+            if not (text := shortcut(delta)):
+                return self._read(delta) if text is None else []
+            event = _new(self._output.prose.event)
+            event.text = text
+            return [event]
+        room = source.room - len(delta)
+        if room < 0 or (text := shortcut(delta)) is None:
+            return self._read(delta)
+        source.room = room
+        source.log.write(delta)
+        if not text:
+            return []
+        call: Any = self._turn._call
+        if not call.live:
+            call.write(text)
+            return self._take_events()
+        call.arguments.write(text)
+        event = _new(CallArguments)
+        event.index = call.index
+        event.text = text
+        return [event]
+
+    def feed_ids(self, token_ids: Sequence[int]) -> list[Event]:
+        """Read more token ids, detokenizing them from the vocab's frozen table."""
+        text, look_alikes = (self._ids or self._open_ids()).decode(token_ids)
+        return self._read(text, look_alikes) if look_alikes else self.feed(text)
+
+    def finish(self, reason: FinishReason = "stop") -> list[Event]:
+        """End the stream, and return all that was held back. The last event is `Finish`."""
+        if reason not in _FINISH_REASONS:
+            raise ValueError(f"the finish reason must be one of {_FINISH_REASONS}, not {reason!r}")
+        events = self._read(self._ids.flush() if self._ids else "")
+        self._shortcut = None
+        self._source.ending = STOP if reason == "stop" else CUT
+        next(self._reader, None)
+        self._output.finish(reason)
+        return events + self._take_events()
+
+    def partial_arguments(self, index: int) -> dict[str, Any]:
+        """Guess at the arguments of a call so far, for display. Each call reads all their text."""
+        import partial_json_parser
+
+        started, call = self._output.arguments, self._turn._call
+        if 0 <= index < len(started):
+            text = started[index].getvalue()
+        elif index == len(started) and call and call.index < 0 and not call.drafted:
+            text = call.arguments.getvalue()
+        else:
+            return {}
+        try:
+            guess = partial_json_parser.loads(text)
+        except (ValueError, LookupError, AssertionError, RecursionError):
+            return {}
+        return guess if isinstance(guess, dict) else {}
+
+    @property
+    def reasoning_ended(self) -> bool:
+        """Whether the model is past its reasoning, so that a grammar may constrain what follows."""
+        output = self._output
+        if not self._turn.layout.reasons:
+            return True
+        call = self._turn._call
+        answering = output.content.visible or output.attempted or bool(call and call.name)
+        return not output.in_reasoning and (output.reasoned or answering)
+
+    @property
+    def _is_settled(self) -> bool:
+        """Whether no marker or call is waiting for more text."""
+        source = self._source
+        return source.pos == source.end and source.log is None and not self._output.waiting
+
+    def _read(self, delta: str, look_alikes: Sequence[int] = ()) -> list[Event]:
+        source = self._source
+        if source.ending:
+            raise RuntimeError("this stream has finished; open another with parser.stream()")
+        if not isinstance(delta, str):
+            raise TypeError(f"feed() takes text, not {type(delta).__name__}; see also feed_ids()")
+        if look_alikes:
+            source.look_alikes = source.look_alikes or set()
+            source.look_alikes.update(source.received + end for end in look_alikes)
+        source.push(delta)
+        self._shortcut = next(self._reader)
+        return self._take_events()
+
+    def _take_events(self) -> list[Event]:
+        call, output = self._turn._call, self._output
+        if call is not None and call.pieces:
+            call.flush()
+        events, output.events = output.events, []
+        return events
+
+    def _open_ids(self) -> IdReader:
+        self._ids = IdReader(IdTables.required(self._id_tables))
+        return self._ids

@@ -1,0 +1,203 @@
+"""The base of tool-call declarations, and the framing that all grammars share."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated
+
+import regex
+
+from callsift._call import Call
+from callsift._declaration import Declaration, Flag, Marker, pattern_with
+from callsift._faults import Malformed, Truncated
+from callsift._markers import Markers
+from callsift._reasoning_parser import ReasoningParser
+from callsift._source import ENDS, Reading, Source
+
+if TYPE_CHECKING:
+    from callsift._turn import Turn
+
+_LEFTOVER_JSON = tuple('}],"')
+
+
+def _reasoning_class(value: object) -> object:
+    if not (value is None or (isinstance(value, type) and issubclass(value, ReasoningParser))):
+        raise ValueError("must be a ReasoningParser class")
+    return value
+
+
+class ToolParser(Declaration):
+    """A tool-call format: calls between markers, perhaps grouped in a section.
+
+    A format subclasses a grammar from `callsift.grammars`. A grammar implements `read_call`.
+    """
+
+    section_start: Marker = ()
+    section_end: Marker = ()
+    call_start: Marker = ()
+    call_end: Marker = ()
+    closer_optional: Flag = False
+    """True if a call without its closer is no deviation, and so is not reported."""
+    opener_is_a_word: Flag = False
+    """True if the opener also occurs in ordinary text, so that the call must vouch for itself."""
+    bare_start: Marker = ()
+    """How a call without a marker begins. A declared tool's name must then vouch for it."""
+    bare_after_text: Flag = True
+    """False if a call without a marker can only open the reply."""
+    name_pattern: Annotated[regex.Pattern[str], pattern_with("name")] = regex.compile(
+        r"\s*(?P<name>[\w.:/@$-]+)\s*"
+    )
+    """Applied to the complete header of a call. A group called `id` gives the call's id."""
+    calls_in_reasoning: Flag = False
+    """True if the model calls from inside reasoning by design."""
+    reasoning: Annotated[type[ReasoningParser] | None, _reasoning_class] = None
+    """The reasoning style that is part of this format, and so applies without being asked for."""
+
+    _routes_reasoning = False
+
+    def read_call(self, source: Source, call: Call) -> Reading[None]:
+        """Read from just after `call_start` to the end of the call, and `complete` it."""
+        raise NotImplementedError
+
+    def make_id(self, name: str, index: int, written: str | None) -> str:
+        """Return a call's id. `written` is the one that the model gave, if any."""
+        return "call_" + os.urandom(12).hex()
+
+    # For grammars
+
+    def read_header(
+        self, source: Source, ends: Markers, pattern: regex.Pattern[str]
+    ) -> Reading[tuple[regex.Match[str], str]]:
+        """Read up to one of `ends`. Return the match of `pattern`, and the marker, still unread."""
+        header, marker = yield from source.header(ends)
+        if marker in ENDS:
+            if source.match(pattern, header, partial=True):
+                raise Truncated
+        elif found := source.match(pattern, header):
+            return found, marker
+        raise Malformed("expected a name")
+
+    def close_call(self, source: Source, call: Call) -> Reading[None]:
+        """Read the closer after a complete body, or do without it, and `complete` the call."""
+        if self._call_ends:
+            body_end = source.tell()
+            found = yield from source.follow(self._call_ends)
+            if found in self._call_ends:
+                source.skip(found)
+            else:
+                if found in ENDS:
+                    source.skip_rest()
+                elif (yield from source.ahead(1)) in _LEFTOVER_JSON:
+                    raise Malformed("expected the call's closer")
+                else:
+                    source.seek(body_end)
+                    if not self.closer_optional:
+                        call.owed = call.owed or self._call_ends
+                if not self.closer_optional or source.held(body_end).strip():
+                    call.repair("the call's closer is missing")
+        call.complete()
+
+    # For the engine
+
+    @classmethod
+    def _check_complete(cls) -> None:
+        if cls.read_call is ToolParser.read_call:
+            cls._refuse("read_call", "is missing: subclass a grammar from callsift.grammars")
+        if not cls.bare_start:
+            cls._require("call_start")
+        if cls.section_start:
+            cls._require("section_end")
+
+    def _read_turn(self, turn: "Turn", prompt: str, thinking: bool | None) -> Reading[None] | None:
+        """Return the reader of a whole turn, for a format that is not text with calls in it."""
+        return None
+
+    def _read_block(self, source: Source, call: Call) -> Reading[None]:
+        """Read from an opener through the calls that follow it without other text between."""
+        found = yield from source.peek(self._framing)
+        if in_section := found in self._section_starts:
+            call.owed = None
+            if not (found := (yield from self._enter_section(source, call, found))):
+                return
+        while True:
+            if found in self._call_starts:
+                source.skip(found)
+                while (found := (yield from source.follow(self._call_starts))) in self._call_starts:
+                    if call.bare:  # a word that is repeated is just text
+                        raise Malformed("expected a call")
+                    source.skip(found)
+                    call.repair("the call's opener is repeated")
+                if found in ENDS:
+                    raise Truncated
+            yield from self.read_call(source, call)
+            if not self._section_ends:
+                return
+            call.owed = self._section_ends
+            call_end = source.tell()
+            if (found := (yield from source.follow(self._framing))) not in self._call_starts:
+                break
+        if found in self._section_ends:
+            source.skip(found)
+            call.owed = None
+        elif found in ENDS and in_section:
+            source.skip_rest()
+            call.repair("the section's closer is missing")
+        else:
+            source.seek(call_end)
+        call.complete()
+
+    def _enter_section(self, source: Source, call: Call, opener: str) -> Reading[str]:
+        """Read up to the first call and return what begins it, or nothing for an empty section."""
+        source.skip(opener)
+        found = yield from source.follow(self._framing)
+        if found in self._call_starts:
+            return found
+        if not found and self._takes_object(char := (yield from source.ahead(1))):
+            return char
+        if not (call.mentioned or call.drafted):
+            if found in self._section_ends:
+                source.skip(found)
+                call.set_aside("", "a section holds no call")
+                return ""
+            stray, marker = yield from source.until(self._framing, source.limits.header_size)
+            if marker in self._call_starts:
+                call.set_aside(stray, "a section holds text before its first call")
+                return marker
+        raise Truncated if found in ENDS else Malformed("expected a call")
+
+    def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
+        """Read the arguments and the closer of a call whose name is known."""
+        raise NotImplementedError
+
+    def _takes_object(self, char: str) -> bool:
+        """Whether `char` begins a call written as a JSON object, in place of the usual form."""
+        return False
+
+    def _pass_answer(self, source: Source, text: str, say: Callable[[str], None]) -> Reading[None]:
+        """Having read `text` of what proved no bare call, pass on the rest of what it begins."""
+        yield from ()
+
+    def _header_ends(self, *declared: str | tuple[str, ...]) -> Markers:
+        """Markers that end a header. No header may swallow the framing of another call."""
+        framing = self.section_start, self.section_end, self.call_start, self.call_end
+        return self.markers(*declared, *framing)
+
+    @cached_property
+    def _section_starts(self) -> Markers:
+        return self.markers(self.section_start)
+
+    @cached_property
+    def _section_ends(self) -> Markers:
+        return self.markers(self.section_end)
+
+    @cached_property
+    def _call_starts(self) -> Markers:
+        return self.markers(self.call_start)
+
+    @cached_property
+    def _call_ends(self) -> Markers:
+        return self.markers(self.call_end)
+
+    @cached_property
+    def _framing(self) -> Markers:
+        return self.markers(self.section_start, self.section_end, self.call_start)

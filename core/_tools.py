@@ -1,0 +1,49 @@
+"""A request's tools, read only when a call needs them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from callsift._schema import ANYTHING, Schema
+
+
+class Tools:
+    """Tools in the chat or Responses shape, as dicts or as objects."""
+
+    __slots__ = ("_given", "_parameters", "known")
+
+    def __init__(self, tools: Iterable[object] | None) -> None:
+        if not (tools is None or isinstance(tools, list | tuple)):
+            if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable):
+                raise TypeError(f"tools must be a list of tools, not {type(tools).__name__}")
+            tools = list(tools)
+        self.known = tools is not None
+        self._given = tools or ()
+        self._parameters: dict[str, object] | None = None
+
+    @property
+    def declared(self) -> Mapping[str, object]:
+        """Each function's name and its parameters."""
+        if self._parameters is None:
+            self._parameters = dict(_functions(self._given))
+        return self._parameters
+
+    def excludes(self, name: str) -> bool:
+        return self.known and name not in self.declared
+
+    def schema(self, name: str) -> Schema:
+        parameters = self.declared.get(name)
+        return ANYTHING if parameters is None else Schema([parameters], parameters)
+
+
+def _functions(tools: Iterable[object]) -> Iterator[tuple[str, object]]:
+    for tool in tools:
+        function = _field(tool, "function") or tool
+        # Hosted tools, such as web search, have no name and are never called as functions.
+        if isinstance(name := _field(function, "name"), str):
+            yield name, _field(function, "parameters") or _field(function, "input_schema")
+
+
+def _field(record: object, name: str) -> Any:
+    if isinstance(record, dict | Mapping):
+        return record.get(name)
+    return getattr(record, name, None)

@@ -1,0 +1,128 @@
+"""All that a parser knows of a model."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from callsift._detokenizer import TokenTable
+from callsift._frozen import Frozen
+
+if TYPE_CHECKING:
+    from callsift._snapshot import Snapshot
+
+_snapshots: dict[int, tuple[int, "Vocab"]] = {}  # by the id of a living tokenizer
+_snapshot_lock = threading.Lock()
+
+
+class Vocab(Frozen, Mapping[str, int]):
+    """A frozen mapping from token to id. It pickles, and keeps no reference to its source.
+
+    One made from a tokenizer also carries the table that `feed_ids` decodes from.
+    """
+
+    __slots__ = ("__weakref__", "_added", "_end_of_text", "_ids", "_table")
+
+    _ids: Mapping[str, int]
+    _table: TokenTable | None
+    _added: frozenset[str] | None
+    _end_of_text: str | None
+
+    def __init__(self, mapping: Mapping[str, int]) -> None:
+        if isinstance(mapping, Vocab):
+            self._fill(*mapping._state())
+            return
+        if not isinstance(mapping, Mapping):
+            raise TypeError(
+                f"expected a mapping from token to id, not {type(mapping).__name__}; "
+                "for a tokenizer, use Vocab.from_tokenizer(tokenizer)"
+            )
+        for token, token_id in mapping.items():
+            if not (isinstance(token, str) and isinstance(token_id, int)):
+                raise TypeError(f"a vocab maps str to int, not {token!r} to {token_id!r}")
+        self._fill(dict(mapping), None, None, None)
+
+    @classmethod
+    def from_tokenizer(cls, tokenizer: object) -> "Vocab":
+        """Snapshot a transformers or tokenizers tokenizer, once however often it is asked for."""
+        from callsift import _snapshot
+
+        with _snapshot_lock:
+            added = _snapshot.added_count(tokenizer)
+            known = _snapshots.get(id(tokenizer)) or getattr(tokenizer, "_callsift_vocab", None)
+            if isinstance(known, tuple) and known[0] == added:
+                return known[1]  # type: ignore[no-any-return]
+            vocab = cls._restore(_snapshot.of_tokenizer(tokenizer))
+            _remember(tokenizer, (added, vocab))
+            return vocab
+
+    @classmethod
+    def from_pretrained(cls, name_or_path: str | os.PathLike[str]) -> "Vocab":
+        """Read a `tokenizer.json`: the file itself, its folder, or a model's name on the hub."""
+        from callsift import _snapshot
+
+        return cls._restore(_snapshot.of_pretrained(os.fspath(name_or_path)))
+
+    def __getitem__(self, token: str) -> int:
+        return self._ids[token]
+
+    def __contains__(self, token: object) -> bool:
+        return token in self._ids
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __repr__(self) -> str:
+        return f"<callsift.Vocab of {len(self)} tokens>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Saved vocabs name this function, so its name and its arguments are a stored format.
+        ids, table, added, end_of_text = self._state()
+        plain_table = table and (dict(table.pieces), *table[1:])
+        return _unpickle_v1, (ids, plain_table, added, end_of_text)
+
+    @classmethod
+    def _restore(cls, state: "Snapshot | tuple[Any, ...]") -> "Vocab":
+        vocab = object.__new__(cls)
+        vocab._fill(*state)
+        return vocab
+
+    def _state(self) -> tuple[dict[str, int], TokenTable | None, frozenset[str] | None, str | None]:
+        return dict(self._ids), self._table, self._added, self._end_of_text
+
+    def _fill(
+        self,
+        ids: dict[str, int],
+        table: TokenTable | None,
+        added: frozenset[str] | None,
+        end_of_text: str | None,
+    ) -> None:
+        self._set(_ids=MappingProxyType(ids), _table=table, _added=added, _end_of_text=end_of_text)
+
+
+def _unpickle_v1(ids: dict[str, int], table: tuple[Any, ...] | None, *rest: object) -> Vocab:
+    return Vocab._restore((ids, table and TokenTable(*table), *rest))
+
+
+def _remember(tokenizer: Any, entry: tuple[int, Vocab]) -> None:
+    try:
+        weakref.finalize(tokenizer, _snapshots.pop, id(tokenizer), None)
+    except TypeError:  # a compiled tokenizer takes no weak reference, but takes an attribute
+        if hasattr(tokenizer, "__dict__"):
+            tokenizer._callsift_vocab = entry
+    else:
+        _snapshots[id(tokenizer)] = entry
+
+
+def _unlock_after_fork() -> None:
+    global _snapshot_lock
+    _snapshot_lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_after_fork)

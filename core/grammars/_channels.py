@@ -1,0 +1,274 @@
+"""Turns made of messages, each with a header that routes its body."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import regex
+
+from callsift._declaration import Marker, Strings, pattern_with
+from callsift._faults import LimitExceeded, Malformed, Unreadable
+from callsift._markers import Markers
+from callsift._source import ENDS, STOP, Reading, Source
+from callsift._tool_parser import ToolParser
+from callsift._turn import Turn
+
+
+def _body_class(value: object) -> object:
+    if not (isinstance(value, type) and issubclass(value, ToolParser)):
+        raise ValueError("must be a ToolParser class")
+    return value
+
+
+@dataclass(slots=True)
+class _Header:
+    start: int = 0
+    channel: str = ""
+    recipient: str = ""
+    opens_call: bool = False  # it ends at the body's own opener
+
+
+class ChannelParser(ToolParser):
+    """The grammar of header, body and end marker, repeated. The output begins in a header."""
+
+    header_start: Marker = ()
+    header_field: Annotated[regex.Pattern[str], pattern_with()] = regex.compile(r"(?!)")
+    """Matches each field of a header in turn. The groups `channel` and `recipient` route it."""
+    message_start: Marker = ()
+    """Ends the header, and is its last field."""
+    message_end: Marker = ()
+    reasoning_routes: Strings = ()
+    """Channels or recipients whose messages are reasoning. A name may go on, as garbled ones do."""
+    default_recipient: str = ""
+    """Who a message is for when its header does not say."""
+    plain_recipients: Strings = ()
+    """Recipients that are no tool."""
+    unheard_recipients: Strings = ()
+    """Recipients whose messages are neither reasoning nor content, and become problems."""
+    tool_prefix: Marker = ()
+    """Marks a recipient as a function. Without it, a body that is no call is a built-in tool's."""
+    body: Annotated[type[ToolParser], _body_class] = ToolParser
+    """The format of a call's body. If it has no opener, the recipient is the call's name."""
+
+    _routes_reasoning = True
+
+    @classmethod
+    def _check_complete(cls) -> None:
+        cls._require("header_start", "message_start", "message_end")
+        if cls.body is ToolParser:
+            cls._refuse("body", "must be set")
+
+    def _read_turn(self, turn: Turn, prompt: str, thinking: bool | None) -> Reading[None]:
+        header = self._prompt_header(turn.source, prompt)
+        if header is not None:
+            self._open_prose(turn, header)
+        elif thinking and not prompt:
+            turn.output.open_reasoning()
+        return self._read_messages(turn, in_header=header is None)
+
+    def _prompt_header(self, source: Source, prompt: str) -> _Header | None:
+        """Return the header of the message that the prompt leaves open, if it does."""
+        opened = max(prompt.rfind(marker) for marker in self._message_starts)
+        if opened < 0 or any(marker in prompt[opened:] for marker in self._boundaries):
+            return None
+        starts = [prompt.rfind(marker, 0, opened) for marker in self._message_ends]
+        header = prompt[max(*starts, opened - source.limits.header_size, 0) :]
+        return self._parse_header(source, header, whole=True)[0]
+
+    def _read_messages(self, turn: Turn, *, in_header: bool) -> Reading[None]:
+        source = turn.source
+        header = (yield from self._read_boundary(turn, first=True)) if in_header else None
+        left_as_text = False
+        while True:
+            if header is not None:
+                left_as_text = yield from self._route(turn, header)
+            marker = yield from turn.read_prose(self._boundaries)
+            if marker in ENDS:
+                return
+            header = yield from self._read_boundary(turn, first=False)
+            if header is None and source.pos < source.end:
+                turn.keep_as_text(marker)
+            elif left_as_text and marker in self._message_ends:
+                turn.output.say(marker)
+
+    def _read_boundary(self, turn: Turn, *, first: bool) -> Reading[_Header | None]:
+        """Read what stands between two bodies, and go on holding it. If it is none, go back."""
+        source = turn.source
+        source.hold()
+        try:
+            found = yield from source.follow(self._boundaries)
+            if closed := found in self._message_ends:
+                source.skip(found)
+                if (found := (yield from source.follow(self._boundaries))) in self._message_ends:
+                    source.skip(found)  # the end of the turn, after the end of its last message
+                    found = yield from source.follow(self._boundaries)
+            trusted = (first or closed) and (found in self._header_starts or found in ENDS)
+            if found in ENDS and source.pos == source.end:  # only whitespace, or a stop token
+                source.release()
+                return None
+            if first or closed or found:
+                header = yield from self._read_header(turn, trusted)
+                if header is not None:
+                    return header
+        except LimitExceeded as fault:
+            turn.output.report(fault.code, str(fault), source.held())
+        source.seek(source.start)
+        source.release()
+        return None
+
+    def _read_header(self, turn: Turn, trusted: bool) -> Reading[_Header | None]:
+        """Read a header. One that stands where a header is due is `trusted`, even if garbled."""
+        source = turn.source
+        start = source.tell()
+        ends = self._header_stops if trusted else self._tidy_header_stops
+        text, marker = yield from source.until(ends, source.limits.header_size)
+        while not trusted and marker == " " and self._parse_header(source, text)[1] == len(text):
+            source.pos += 1  # prose is given up at its first word that is no field
+            more, marker = yield from source.until(ends, source.limits.header_size - len(text))
+            text = f"{text} {more}"
+            marker = marker if len(text) < source.limits.header_size else ""
+        if marker in self._message_starts or marker in self._call_openers:
+            opens_call = marker in self._call_openers
+            text += "" if opens_call else marker
+            header, size = self._parse_header(source, text, whole=trusted)
+            if not trusted and size < len(text):
+                return None
+            header.start, header.opens_call = start, opens_call
+            source.skip("" if opens_call else marker)
+            if size < len(text):
+                turn.output.report("repaired", "a header holds unknown text", text)
+            return header
+        if not trusted:
+            return None
+        if marker in ENDS and source.ending != STOP:
+            source.skip_rest()
+            turn.output.report("truncated_call", "the output ended inside a header", source.held())
+            return _Header()
+        header, size = self._parse_header(source, text)
+        if not size:
+            return None
+        header.start = start
+        source.seek(start + size)
+        turn.output.report("repaired", "a header lacks its end marker", text[:size])
+        yield from source.skip_space()
+        return header
+
+    def _parse_header(self, source: Source, text: str, whole: bool = False) -> tuple[_Header, int]:
+        """Return a header's routing, and how much of `text` its fields account for.
+
+        Fields are read up to the first other text, or with `whole`, past it.
+        """
+        header, size, end = _Header(), 0, 0
+        for field in source.timed(self._fields, text):
+            if field.start() > end and not text[end : field.start()].isspace():
+                if not whole:
+                    break
+                size -= field.start() - end
+            size, end = size + field.end() - end, field.end()
+            groups = field.groupdict()
+            header.channel = groups.get("channel") or header.channel
+            header.recipient = groups.get("recipient") or header.recipient
+        return header, size + (len(text) - end) * text[end:].isspace()
+
+    def _fields(self, text: str, **limits: Any) -> list[regex.Match[str]]:
+        return list(self.header_field.finditer(text, **limits))
+
+    def _route(self, turn: Turn, header: _Header) -> Reading[bool]:
+        """Act on the header that is being held. Tell whether a call was left as text."""
+        source, output, recipient = turn.source, turn.output, header.recipient
+        no_tools = ("", *self.reasoning_routes, *self.plain_recipients)
+        if recipient in self.unheard_recipients:
+            source.release()
+            yield from self._set_aside(turn, "unrouted_message", "a message is for nobody", "")
+        elif header.opens_call or recipient not in no_tools:
+            output.open_answer()
+            source.start = header.start  # the marker before it closed another message
+            if turn.reads_calls and not output.defers_calls:
+                yield from self._read_addressed(turn, header)
+            else:
+                source.skip(
+                    (yield from source.peek(self._call_openers)) if header.opens_call else ""
+                )
+                output.say(source.held())
+                source.release()
+                return True
+        else:
+            source.release()
+            self._open_prose(turn, header)
+        return False
+
+    def _open_prose(self, turn: Turn, header: _Header) -> None:
+        routes = self.reasoning_routes
+        if (header.recipient or self.default_recipient) in routes or header.channel.startswith(
+            routes
+        ):
+            turn.output.open_reasoning()
+        else:
+            turn.output.open_answer()
+
+    def _read_addressed(self, turn: Turn, header: _Header) -> Reading[None]:
+        source, call, body = turn.source, turn.call, self._body
+        prefix = next(
+            (p for p in self._spell(self.tool_prefix) if header.recipient.startswith(p)), ""
+        )
+        try:
+            if body.call_start:
+                if (found := (yield from source.follow(body._framing))) not in body._framing:
+                    raise source.fault("a call", found)
+                yield from body._read_block(source, call)
+            else:
+                yield from body._read_named(source, call, header.recipient.removeprefix(prefix))
+        except Unreadable as fault:
+            if isinstance(fault, Malformed) and self.tool_prefix and not prefix:
+                call.abort()
+                text = source.held()
+                source.release()
+                yield from self._set_aside(
+                    turn, "builtin_tool", "a message is no function call", text
+                )
+            else:
+                turn.recover(fault)
+        else:
+            source.release()
+
+    def _set_aside(self, turn: Turn, code: str, message: str, text: str) -> Reading[None]:
+        pieces = [text]
+        yield from turn.source.scan(self._message_ends, pieces.append)
+        turn.output.report(code, message, "".join(pieces))
+
+    def _every_marker(self) -> Iterator[str]:
+        yield from super()._every_marker()
+        yield from self._body._every_marker()
+
+    @cached_property
+    def _body(self) -> ToolParser:
+        return self.body()
+
+    @cached_property
+    def _header_starts(self) -> Markers:
+        return self.markers(self.header_start)
+
+    @cached_property
+    def _message_starts(self) -> Markers:
+        return self.markers(self.message_start)
+
+    @cached_property
+    def _message_ends(self) -> Markers:
+        return self.markers(self.message_end)
+
+    @cached_property
+    def _call_openers(self) -> Markers:
+        return self.markers(self.call_start)
+
+    @cached_property
+    def _boundaries(self) -> Markers:
+        return self.markers(self.message_end, self.header_start)
+
+    @cached_property
+    def _header_stops(self) -> Markers:
+        return self.markers(self.message_start, self.message_end, self.call_start, "{")
+
+    @cached_property
+    def _tidy_header_stops(self) -> Markers:
+        return self.markers(*self._header_stops, " ", "\n")

@@ -1,0 +1,93 @@
+"""Calls written as Python: `[dim(room="den", pct=40), ping()]`."""
+
+from functools import cached_property
+
+import regex
+
+from callsift._call import Call
+from callsift._declaration import Flag
+from callsift._faults import Malformed, Truncated
+from callsift._markers import Markers, markers
+from callsift._source import CUT, ENDS, Reading, Source
+from callsift.grammars._json import JsonFallback
+from callsift.grammars._python_value import EXPRESSION, read_comma, read_literal
+
+_KEY = r"""[^\s=(),'"\[\]{}][^=(),'"\[\]{}\n]*"""
+_KEY_ENDS = markers(*"=(),'\"[]{}")
+_OBJECTS = regex.compile(r"\[?\s*\{")
+
+
+class PythonCallParser(JsonFallback):
+    """The grammar of calls with keyword arguments whose values are literals."""
+
+    name_pattern = regex.compile(r"(?P<name>[\w.:/-]+)")
+    bracketed: Flag = True
+    """False if the calls stand one on a line, in place of a list."""
+
+    def read_call(self, source: Source, call: Call) -> Reading[None]:
+        char = yield from source.skip_space()
+        if self._takes_object(char) and (yield from source.sees(_OBJECTS)):
+            yield from super().read_call(source, call)
+            return
+        if not (listed := char == "[") and self.bracketed and not call.bare:
+            call.repair("the list's brackets are missing")
+        source.pos += listed
+        while True:
+            yield from self._read_one(source, call)
+            call_end = source.tell()
+            found = yield from source.follow(self._after_call)
+            if listed and not found:
+                raise Malformed("expected ',' or ']'")
+            if found == ",":
+                source.pos += 1
+            elif found:
+                break
+            call.complete()
+            call.bare = False  # one declared name vouches for the whole list
+            call_end = source.tell()
+            if found := (yield from source.follow(self._after_call)):
+                if found == CUT:
+                    raise Truncated
+                break
+        if listed and found == "]":
+            source.pos += 1
+        elif listed:
+            call.repair("the list's closing bracket is missing")
+        elif found not in ENDS:
+            source.seek(call_end)
+        yield from self.close_call(source, call)
+
+    def _read_one(self, source: Source, call: Call) -> Reading[None]:
+        yield from source.skip_space()
+        header, marker = yield from self.read_header(source, self._name_ends, self.name_pattern)
+        if marker != "(":
+            raise Malformed("expected '(' after a name")
+        call.vouch(header["name"])
+        source.pos += 1
+        while (yield from source.skip_space()) != ")":
+            key, marker = yield from source.header(_KEY_ENDS)
+            if marker != "=" or not key or "\n" in key.rstrip():
+                raise source.fault("a keyword argument", marker)
+            source.pos += 1
+            if not call.name:
+                call.begin(header["name"])
+            call.key(key.rstrip())
+            yield from read_literal(source, call, 1, self._string_follower)
+            yield from read_comma(source, ")")
+        source.pos += 1
+        if not call.name:
+            call.begin(header["name"])
+
+    @cached_property
+    def _name_ends(self) -> Markers:
+        return self._header_ends(tuple("()[], \n"))
+
+    @cached_property
+    def _after_call(self) -> Markers:
+        return self.markers(",", "]", self.call_end)
+
+    @cached_property
+    def _string_follower(self) -> regex.Pattern[str]:
+        """What follows an argument's closing quote: another argument, or the end of the call."""
+        after_call = r"\s*[,\]<]" if self.bracketed else r"\s*[,\]<]|\s*[\w.:/-]+\("
+        return regex.compile(rf"\s*,\s*{_KEY}=|\s*,?\s*\)(?:{after_call})|\s+\w+=|{EXPRESSION}")

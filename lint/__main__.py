@@ -1,0 +1,3 @@
+from callsift.lint import main
+
+raise SystemExit(main())

@@ -1,0 +1,41 @@
+"""FunctionGemma and Gemma 4.
+
+<start_function_call>call:dim{pct:40,room:<escape>den<escape>}<end_function_call>
+
+<|channel>thought
+Too bright.<channel|><|tool_call>call:dim{pct:40,room:<|"|>den<|"|>}<tool_call|>
+"""
+
+import regex
+
+from callsift import ReasoningParser
+from callsift.grammars import GemmaParser
+
+
+class FunctionGemmaParser(GemmaParser):
+    name = "functiongemma"
+
+    call_start = "<start_function_call>"
+    call_end = "<end_function_call>"
+    string_delimiter = "<escape>"
+    stop_tokens = ("<start_function_response>", "<end_of_turn>", "<eos>")
+
+    name_pattern = regex.compile(r"(?:call)?: *(?P<name>[\w.:/@$-]+)\s*")
+
+
+class Gemma4Parser(FunctionGemmaParser):
+    name = "gemma4"
+
+    call_start = "<|tool_call>"
+    call_end = "<tool_call|>"
+    string_delimiter = '<|"|>'
+    stop_tokens = ("<|tool_response>", "<turn|>", "<eos>")
+
+
+class Gemma4ReasoningParser(ReasoningParser):
+    name = "gemma4"
+
+    start = ("<|channel>thought\n", "<|channel>thought", "<|channel>")
+    end = "<channel|>"
+    opens = "anywhere"
+    stop_tokens = Gemma4Parser.stop_tokens

@@ -1,0 +1,42 @@
+"""Inkling: a token names each message's kind. The prompt ends inside the first header.
+
+<|content_thinking|>Too bright.<|end_message|>
+<|message_model|>dim<|content_invoke_tool_json|>{"name":"dim","args":{"pct":40}}<|end_message|>
+"""
+
+import regex
+
+from callsift import ReasoningParser
+from callsift.grammars import ChannelParser, JsonParser
+
+
+class _InklingBody(JsonParser):
+    call_start = "<|content_invoke_tool_json|>"
+    argument_keys = ("args", "arguments")
+
+
+class InklingParser(ChannelParser):
+    name = "inkling"
+    aliases = ("inkling2",)
+
+    call_start = _InklingBody.call_start
+    header_start = (
+        "<|message_model|>",
+        "<|content_thinking|>",
+        "<|content_text|>",
+        "<|content_invoke_tool_json|>",
+    )
+    message_start = ("<|content_thinking|>", "<|content_text|>")
+    message_end = ("<|end_message|>", "<|content_model_end_sampling|>")
+    body = _InklingBody
+
+    header_field = regex.compile(
+        r"<\|message_model\|>|<\|content_(?P<channel>\w+)\|>|[\w.:/@$-]+\Z"
+    )
+    reasoning_routes = ("thinking",)
+
+
+class InklingReasoningParser(ReasoningParser):
+    name = "inkling"
+
+    framing = InklingParser

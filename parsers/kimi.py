@@ -1,0 +1,86 @@
+"""Kimi K2, whose header is the call's id, and Kimi K3, whose whole turn is elements.
+
+<|tool_calls_section_begin|><|tool_call_begin|>functions.dim:0<|tool_call_argument_begin|>{...
+
+<|open|>tools<|sep|><|open|>call tool="dim" index="1"<|sep|>
+<|open|>argument key="pct" type="number"<|sep|>40<|close|>argument<|sep|><|close|>call<|sep|>...
+"""
+
+import regex
+
+from callsift import ReasoningParser
+from callsift.grammars import HeaderParser, TagParser
+from callsift.parsers.think import ThinkParser
+
+
+class KimiK2Parser(HeaderParser):
+    name = "kimi_k2"
+
+    section_start = ("<|tool_calls_section_begin|>", "<|tool_call_section_begin|>")
+    section_end = ("<|tool_calls_section_end|>", "<|tool_call_section_end|>")
+    call_start = "<|tool_call_begin|>"
+    call_end = "<|tool_call_end|>"
+    header_tokens = "<|tool_call_argument_begin|>"
+    stop_tokens = "<|im_end|>"
+
+    name_pattern = regex.compile(
+        r"(?:(?P<id>[0-9]+)|(?:functions\.)?(?P<name>[\w.:/@$-]+?)(?::(?P<id>[0-9]+))?)"
+        r"\s*<\|tool_call_argument_begin\|>\s*"
+    )
+
+    def make_id(self, name: str, index: int, written: str | None) -> str:
+        """The model expects its own header back."""
+        return f"functions.{name}:{written or index}"
+
+
+class KimiK2ReasoningParser(ThinkParser):
+    name = "kimi_k2"
+
+    stop_tokens = "<|im_end|>"
+
+
+class KimiReasoningParser(ReasoningParser):
+    name = "kimi"
+
+    start = "◁think▷"
+    end = "◁/think▷"
+
+
+class KimiK3ReasoningParser(ReasoningParser):
+    name = "kimi_k3"
+
+    start = "<|open|>think<|sep|>"
+    end = ("<|close|>think<|sep|>", "<|open|>response<|sep|>")
+    starts_inside = "by_default"
+    answer_end = "<|close|>response<|sep|>"
+    content_wrappers = (
+        "<|open|>response<|sep|>",
+        "<|close|>response<|sep|>",
+        "<|close|>message<|sep|>",
+    )
+    stop_tokens = ("<|end_of_msg|>", "<|close|>message<|sep|>")
+
+
+class KimiK3Parser(TagParser):
+    name = "kimi_k3"
+
+    reasoning = KimiK3ReasoningParser
+    section_start = "<|open|>tools<|sep|>"
+    section_end = "<|close|>tools<|sep|>"
+    call_start = "<|open|>call "
+    call_end = "<|close|>call<|sep|>"
+    name_end = "<|sep|>"
+    key_start = "<|open|>argument "
+    key_end = "<|sep|>"
+    value_end = "<|close|>argument<|sep|>"
+    filler = ('<|open|>json type="object"<|sep|>', "<|close|>json<|sep|>")
+
+    name_pattern = regex.compile(
+        r'(?:\w+="[^"]*"\s*)*?tool="(?P<name>[^"]+)"(?:\s*\w+="[^"]*")*\s*'
+    )
+    key_pattern = regex.compile(
+        r'(?:\s*(?:key="(?P<key>[^"]*)"|type="(?:(?P<text>string)|(?P<json>\w+))"))+\s*(?(key)|(?!))'
+    )
+
+    def unescape(self, attribute: str) -> str:
+        return attribute.replace("&quot;", '"').replace("&amp;", "&")

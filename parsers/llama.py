@@ -1,0 +1,49 @@
+"""Llama 3 and 4, whose calls need no marker.
+
+<|python_tag|>{"name": "dim", "parameters": {"pct": 40}}; {"name": "ping", "parameters": {}}
+
+[dim(room="den", pct=40), ping()]
+"""
+
+from string import ascii_letters
+
+import regex
+
+from callsift.grammars import JsonParser, PythonCallParser
+
+_LLAMA3_ENDS = ("<|eot_id|>", "<|eom_id|>")
+_LLAMA4_ENDS = ("<|eot|>", "<|eom|>")
+
+
+class Llama3JsonParser(JsonParser):
+    name = "llama3_json"
+    aliases = ("llama3",)
+
+    call_start = "<|python_tag|>"
+    required_tokens = ("<|python_tag|>",)
+    bare_start = ('{"', "{'", "{ ", "{\n", "{\r", "{\t", "[{")
+    stop_tokens = _LLAMA3_ENDS
+
+    name_pattern = regex.compile(r"(?P<name>\S.*)")
+    argument_keys = ("parameters", "arguments")
+    separators = (";", ",")
+    python_dicts = True
+
+
+class Llama4JsonParser(Llama3JsonParser):
+    name = "llama4_json"
+
+    required_tokens = ()
+    content_wrappers = ("<|python_start|>", "<|python_end|>")
+    stop_tokens = _LLAMA4_ENDS
+
+
+class PythonicParser(PythonCallParser):
+    name = "pythonic"
+    aliases = ("llama4_pythonic",)
+
+    call_start = ("<|python_start|>", "<|python_tag|>")
+    call_end = "<|python_end|>"
+    closer_optional = True
+    bare_start = tuple("[" + char for char in ascii_letters + "_ \n")
+    stop_tokens = _LLAMA3_ENDS + _LLAMA4_ENDS

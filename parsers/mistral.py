@@ -1,0 +1,44 @@
+"""Mistral, in the forms of tokenizers v3, v11 and v13.
+
+[TOOL_CALLS][{"name": "dim", "arguments": {"pct": 40}, "id": "a1B2c3D4e"}]
+[TOOL_CALLS]dim[CALL_ID]a1B2c3D4e[ARGS]{"pct": 40}
+[TOOL_CALLS]dim[ARGS]{"pct": 40}
+"""
+
+import os
+
+import regex
+
+from callsift import ReasoningParser
+from callsift.grammars import HeaderParser
+
+_ID_ALPHABET = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+
+class MistralParser(HeaderParser):
+    name = "mistral"
+
+    call_start = "[TOOL_CALLS]"
+    header_tokens = ("[CALL_ID]", "[ARGS]")
+    bare_start = ("[{", "[ ", "[\n")  # under a forced tool choice
+    bare_after_text = False
+    accepts_objects = True
+    stop_tokens = "</s>"
+
+    name_pattern = regex.compile(
+        r"(?P<name>[\w.:/@$-]+)\s*(?:\[CALL_ID\]\s*(?P<id>[\w-]*)\s*)?(?:\[ARGS\]\s*)?"
+    )
+
+    def make_id(self, name: str, index: int, written: str | None) -> str:
+        """The model takes back only nine letters and digits."""
+        if written and len(written) == 9 and written.isascii() and written.isalnum():
+            return written
+        return "".join(_ID_ALPHABET[byte % len(_ID_ALPHABET)] for byte in os.urandom(9))
+
+
+class MistralReasoningParser(ReasoningParser):
+    name = "mistral"
+
+    start = ("[THINK]", "<think>")
+    end = ("[/THINK]", "</think>")
+    stop_tokens = "</s>"

@@ -1,0 +1,75 @@
+"""Qwen3-Coder, Qwen3.5 and later, and the families that took their format.
+
+<tool_call>
+<function=dim>
+<parameter=room>
+den
+</parameter>
+</function>
+</tool_call>
+"""
+
+from itertools import product
+
+import regex
+
+from callsift.grammars import TagParser
+from callsift.parsers.think import ThinkParser
+
+
+def _spaced(*parts: str) -> tuple[str, ...]:
+    """Every spelling of a tag with or without a space between its parts."""
+    choices = [(part, " " + part) for part in parts[1:]]
+    return tuple(parts[0] + "".join(rest) for rest in product(*choices))
+
+
+class Qwen3CoderParser(TagParser):
+    name = "qwen3_coder"
+    aliases = ("qwen3_xml", "step3p5", "step5", "granite_toolcall_parser", "nanbeige", "qwen4")
+
+    section_start = "<tool_call>"
+    section_end = "</tool_call>"
+    call_start = _spaced("<", "function", "=")
+    call_end = _spaced("</", "function", ">")
+    stop_tokens = ("<|im_end|>", "<|endoftext|>")
+
+    name_pattern = regex.compile(r"""["']?(?P<name>[\w:/@$-][\w.:/@$-]*)["']?\s*""")
+    name_end = (">", "\n")
+    key_start = _spaced("<", "parameter", "=")
+    key_end = ">"
+    value_end = _spaced("</", "parameter", ">")
+    newline_padding = True
+    python_values = True
+
+
+class MiMoParser(Qwen3CoderParser):
+    name = "mimo"
+
+    newline_padding = False
+
+
+class ZayaParser(Qwen3CoderParser):
+    name = "zaya"
+    aliases = ("zaya_xml", "zyphra_xml")
+
+    section_start = "<zyphra_tool_call>"
+    section_end = "</zyphra_tool_call>"
+
+
+class Qwen3ReasoningParser(ThinkParser):
+    name = "qwen3"
+    aliases = (
+        "zaya",
+        "holo2",
+        "mimo",
+        "dots",
+        "nanbeige",
+        "interns1",
+        "iquest_q1",
+        "xing4_0",
+        "ripple",
+        "flint",
+        "minicpmv",
+    )
+
+    stop_tokens = ("<|im_end|>", "<|endoftext|>")

@@ -1,0 +1,54 @@
+"""Loading and registering parsers by name."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from callsift._limits import Limits
+from callsift._parser import Parser
+from callsift.registry._catalog import Entry, ParserClass, clash
+from callsift.registry._discovery import catalog, lock
+
+P = TypeVar("P", bound=ParserClass)
+
+
+def load(
+    name: str | None = None,
+    reasoning: str | None = None,
+    *,
+    vocab: Mapping[str, int] | None = None,
+    limits: Limits | None = None,
+) -> Parser:
+    """Return an immutable parser for a tool format, a reasoning style or both.
+
+    `vocab` is needed only for token ids. With it, a missing required token is an error.
+    """
+    known = catalog()
+    tool: Any = None if name is None else known.find("tool", name)
+    style: Any = None if reasoning is None else known.find("reasoning", reasoning)
+    return Parser(tool, style, vocab, limits)
+
+
+def register(parser: P) -> P:
+    """Lint a parser class that no package offers, and make it loadable. Also a decorator."""
+    from callsift.registry._gate import check_registered
+
+    entry = Entry.of(parser, "register()")
+    check_registered(parser)
+    with lock:
+        known = catalog()
+        for name in entry.names:
+            rivals = [e for e in known.claims.get((entry.kind, name), ()) if e.parser is not parser]
+            if rivals:
+                raise clash(entry.kind, name, [*rivals, entry])
+        known.add(entry)
+    return parser
+
+
+def available() -> list[str]:
+    """List the names of the tool parsers, aliases included."""
+    return catalog().names("tool")
+
+
+def available_reasoning() -> list[str]:
+    """List the names of the reasoning parsers, aliases included."""
+    return catalog().names("reasoning")
