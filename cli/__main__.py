@@ -1,0 +1,3 @@
+from callsift.cli import main
+
+raise SystemExit(main())

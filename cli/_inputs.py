@@ -1,0 +1,62 @@
+"""The files that the commands read."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from callsift._text_files import decode
+from callsift._tools import Tools
+
+_BLOCK_SIZE = 1 << 16
+
+
+def arriving_text(
+    name: str, errors: str = "strict", on_read: Callable[[int], object] = int
+) -> Iterator[str]:
+    """Yield a file's text, or standard input's for `-`, as soon as it is there."""
+    file: Any
+    with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
+
+        def blocks() -> Iterator[bytes]:
+            while block := file.read1(_BLOCK_SIZE):
+                on_read(len(block))
+                yield block
+
+        try:
+            yield from decode(blocks(), errors)
+        except UnicodeError:
+            raise ValueError(
+                f"{'standard input' if name == '-' else name} is not UTF-8 text"
+            ) from None
+
+
+def whole_text(name: str) -> str:
+    return "".join(arriving_text(name))
+
+
+def parse_json(text: str, name: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{name} is not valid JSON: {error}") from None
+
+
+def tools_in(value: Any, name: str) -> list[Any]:
+    """Take a list of tools, one tool, or a whole request body."""
+    if isinstance(value, dict):
+        key = next((key for key in ("tools", "functions") if key in value), None)
+        is_request = key or "messages" in value or "input" in value
+        value = (value.get(key) or []) if is_request else [value]
+    if not isinstance(value, list):
+        raise ValueError(f"{name} must hold a list of tools, one tool, or a request with tools")
+    for position, tool in enumerate(value, 1):
+        is_hosted = isinstance(tool, dict) and tool.get("type", "function") not in (
+            "function",
+            "object",
+        )
+        if not (is_hosted or Tools([tool]).declared):
+            raise ValueError(f"{name}: tool {position} has no name")
+    return value

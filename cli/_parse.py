@@ -1,0 +1,93 @@
+"""Read a model's raw output."""
+
+import argparse
+import sys
+from dataclasses import asdict
+from typing import Any, get_args
+
+import callsift
+from callsift import Event, Message, Parser
+from callsift._events import FinishReason
+from callsift._spans import trace
+from callsift.cli._bulk import parse_lines
+from callsift.cli._inputs import arriving_text, parse_json, tools_in, whole_text
+from callsift.cli._terminal import paint, printable, to_json, wants_colour
+from callsift.servers.openai import assistant_message
+
+_LABELS = ("reasoning", "content", "call", "markup", "problem")
+_EXCERPT_SIZE = 200
+
+
+def add_arguments(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", metavar="FILE", help="the output, or - for standard input")
+    add("--parser", metavar="NAME", help="the tool format; see `callsift list`")
+    add("--reasoning", metavar="NAME", help="the reasoning style")
+    add("--tools", metavar="FILE", help="JSON: a list of tools, one tool or a request body")
+    add("--prompt", metavar="FILE", help="the rendered prompt, or its end")
+    add("--finish", choices=get_args(FinishReason), default="stop", help="why generation ended")
+    add("--color", choices=("auto", "always", "never"), default="auto")
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print an OpenAI assistant message")
+    add("--events", action="store_true", help="print events as JSON Lines while input arrives")
+    add("--jsonl", action="store_true", help="read one recorded output from each line")
+
+
+def run(options: argparse.Namespace) -> int:
+    if not (options.parser or options.reasoning):
+        raise ValueError("give --parser, --reasoning or both; `callsift list` shows the names")
+    if [options.file, options.tools, options.prompt].count("-") > 1:
+        raise ValueError("only one file can be standard input")
+    parser = callsift.load(options.parser, options.reasoning)
+    request: dict[str, Any] = {"tools": None, "prompt": None}
+    if options.tools:
+        request["tools"] = tools_in(
+            parse_json(whole_text(options.tools), options.tools), options.tools
+        )
+    if options.prompt:
+        request["prompt"] = whole_text(options.prompt)
+    if options.jsonl:
+        return parse_lines(parser, options.file, {**request, "finish_reason": options.finish})
+    if options.events:
+        stream = parser.stream(**request)
+        for text in arriving_text(options.file):
+            _print_events(stream.feed(text))
+        _print_events(stream.finish(options.finish))
+    elif options.json:
+        message = parser.parse(whole_text(options.file), finish_reason=options.finish, **request)
+        print(to_json(assistant_message(message), indent=2))
+        for problem in message.problems:
+            print(f"callsift: {problem.code}: {problem.message}", file=sys.stderr)
+    else:
+        _show(parser, options, request)
+    return 0
+
+
+def _print_events(events: list[Event]) -> None:
+    for event in events:
+        print(to_json({"type": type(event).__name__, **asdict(event)}), flush=True)
+
+
+def _show(parser: Parser, options: argparse.Namespace, request: dict[str, Any]) -> None:
+    message, spans = trace(parser, whole_text(options.file), options.finish, **request)
+    colour = wants_colour(options.color)
+    if colour:
+        print("  ".join(paint(label, label, colour) for label in _LABELS), end="\n\n")
+        print("".join(paint(text, label, colour) for label, text in spans))
+    else:  # without colour, each span needs its label beside it
+        for label, text in spans:
+            for number, line in enumerate(text.strip("\n").split("\n") if text.strip() else ()):
+                print(f"{'' if number else label:>9} | {printable(line)}")
+    print()
+    _summarise(message, colour)
+
+
+def _summarise(message: Message, colour: bool) -> None:
+    for call in message.tool_calls:
+        print(paint("call", "call", colour), printable(f"{call.name} {call.arguments}"))
+    for problem in message.problems:
+        excerpt = problem.text[:_EXCERPT_SIZE] + ("..." if problem.text[_EXCERPT_SIZE:] else "")
+        print(
+            paint("problem", "problem", colour), f"{problem.code}: {problem.message}: {excerpt!r}"
+        )
+    print("finish", message.finish_reason)

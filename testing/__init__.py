@@ -1,0 +1,11 @@
+"""The checks that callsift's own parsers get, for a plugin's tests.
+
+@pytest.mark.parametrize("case", load_cases("cases.jsonl"), ids=str)
+def test_case(case):
+    check_case(case)
+"""
+
+from callsift.testing._cases import Case, load_cases
+from callsift.testing._checks import check_case, check_output
+
+__all__ = ["Case", "check_case", "check_output", "load_cases"]
