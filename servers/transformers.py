@@ -1,0 +1,72 @@
+"""A streamer for transformers' `generate()`."""
+
+from collections.abc import Iterable, Iterator
+from queue import SimpleQueue
+from typing import Any
+
+from callsift import Event, Finish, Parser, Stream
+
+__all__ = ["EventStreamer"]
+
+
+class EventStreamer:
+    """Pass one as `generate(streamer=...)`, and iterate over it for events, from any thread.
+
+    `parser` needs a vocab. An output whose last token is no end of turn finishes with `length`.
+    """
+
+    def __init__(
+        self,
+        parser: Parser,
+        *,
+        tools: Iterable[object] | None = None,
+        tool_choice: object = "auto",
+        whole_calls: bool = False,
+        eos_token_ids: Iterable[int] = (),
+        timeout: float | None = None,
+    ) -> None:
+        self._parser, self._timeout = parser, timeout
+        self._options: Any = {
+            "tools": tools,
+            "tool_choice": tool_choice,
+            "whole_calls": whole_calls,
+        }
+        self._extra_ends = frozenset(eos_token_ids)
+        self._ends = parser._tables().stops | self._extra_ends
+        self._stream: Stream | None = None
+        self._events: SimpleQueue[Event] = SimpleQueue()
+        self._stopped = self._finished = False
+
+    def put(self, value: Any) -> None:
+        """Take the prompt the first time, and new ids after that."""
+        if value.shape[0] > 1 and (value.ndim > 1 or self._stream is None):
+            raise ValueError("EventStreamer reads one sequence: use a batch size of 1")
+        ids = value.reshape(-1).tolist()
+        if self._stream is None:
+            self._stream = self._parser.stream(prompt=self._parser._prompt(ids), **self._options)
+        elif ids:
+            self._stopped = ids[-1] in self._ends
+            self._queue(self._stream.feed_ids([i for i in ids if i not in self._extra_ends]))
+
+    def end(self) -> None:
+        """Called by `generate()` when it is done."""
+        self._finish("stop" if self._stopped else "length")
+
+    def fail(self) -> None:
+        """End the events with `Finish("error")`. Call it if `generate()` raises."""
+        self._finish("error")
+
+    def __iter__(self) -> Iterator[Event]:
+        while True:
+            yield (event := self._events.get(timeout=self._timeout))
+            if isinstance(event, Finish):
+                return
+
+    def _finish(self, reason: Any) -> None:
+        if not self._finished:
+            self._finished = True
+            self._queue((self._stream or self._parser.stream()).finish(reason))
+
+    def _queue(self, events: list[Event]) -> None:
+        for event in events:
+            self._events.put(event)
