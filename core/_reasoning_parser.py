@@ -32,7 +32,7 @@ class ReasoningParser(Declaration):
     start: Marker = ()
     end: Marker = ()
     starts_inside: Literal["no", "by_default", "always"] = "no"
-    """`by_default` holds when there is no prompt; `always` unless the prompt closes the block."""
+    """`by_default` holds when there is no prompt; `always` expects reasoning after any prompt."""
     opens: Literal["once", "before_content", "anywhere"] = "before_content"
     """Where the opener counts. Elsewhere it is text."""
     reads_calls: Flag = True
@@ -57,7 +57,7 @@ class ReasoningParser(Declaration):
 
     def _state(
         self, prompt: str | None, thinking: bool | None
-    ) -> Literal["open", "closed", "answering", ""]:
+    ) -> Literal["open", "closed", "answering", "unsure", ""]:
         """Tell how the output begins. Empty means outside a block that the model may open."""
         if prompt is None:
             if thinking is None:
@@ -69,7 +69,7 @@ class ReasoningParser(Declaration):
             if opened > closed:
                 return "open"
             return "answering" if tail[closed:].strip() else "closed"
-        return "open" if self.starts_inside == "always" and thinking is not False else ""
+        return "unsure" if self.starts_inside == "always" and thinking is not False else ""
 
 
 def _after_last(spellings: tuple[str, ...], text: str) -> int:

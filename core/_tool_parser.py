@@ -84,16 +84,16 @@ class ToolParser(Declaration):
             found = yield from source.follow(self._call_ends)
             if found in self._call_ends:
                 source.skip(found)
+            elif found in ENDS:
+                if source.pos < source.end or not self.closer_optional:
+                    call.repair("the call's closer is missing")
+                source.skip_rest()
+            elif (yield from source.ahead(1)) in _LEFTOVER_JSON and not self.closer_optional:
+                raise Malformed("expected the call's closer")
             else:
-                if found in ENDS:
-                    source.skip_rest()
-                elif (yield from source.ahead(1)) in _LEFTOVER_JSON:
-                    raise Malformed("expected the call's closer")
-                else:
-                    source.seek(body_end)
-                    if not self.closer_optional:
-                        call.owed = call.owed or self._call_ends
-                if not self.closer_optional or source.held(body_end).strip():
+                source.seek(body_end)
+                if not self.closer_optional:
+                    call.owed = call.owed or self._call_ends
                     call.repair("the call's closer is missing")
         call.complete()
 

@@ -1,5 +1,7 @@
 """The engine: one pass over a turn, handing each call to its grammar's reader."""
 
+from contextlib import suppress
+
 from callsift._call import Call
 from callsift._faults import LimitExceeded, Malformed, Truncated, Unreadable
 from callsift._layout import Layout, Role
@@ -9,7 +11,7 @@ from callsift._reasoning_parser import PROMPT_TAIL
 from callsift._source import ENDS, STOP, Reading, Source
 from callsift._tools import Tools
 
-_ANSWER_WINDOW = 400  # characters of reasoning that wait to see whether they were the answer
+_START_WINDOW = 400  # characters that may wait to learn whether they are reasoning or the answer
 
 
 class Turn:
@@ -60,7 +62,7 @@ class Turn:
             self.output.close_reasoning()
         elif state == "answering":
             self.output.reasoned = True
-        return self._read()
+        return self._read(state == "unsure")
 
     def read_prose(self, marks: Markers) -> Reading[str]:
         """Pass on text up to the next of `marks`."""
@@ -74,10 +76,9 @@ class Turn:
         self.source.skip(marker)
         self.output.say(marker)
 
-    def _read(self) -> Reading[None]:
+    def _read(self, unsure: bool) -> Reading[None]:
         source, output, tool = self.source, self.output, self.layout.tool
-        if output.in_reasoning and self.layout.reasoning and self.layout.reasoning.answer_end:
-            yield from self._look_for_answer()
+        yield from self._settle_start(unsure)
         while True:
             in_reasoning = output.in_reasoning
             calls = self.reads_calls and (self._drafts_allowed or not in_reasoning)
@@ -116,7 +117,9 @@ class Turn:
                     source.skip(marker)
                     output.content.frame()
                 case Role.STOP_TOKEN:
-                    if not (yield from self._ends_output()):
+                    if (yield from self._ends_output()):
+                        output.prose.trim()
+                    else:
                         self.keep_as_text(marker)
                 case Role.BARE_CALL:
                     self.keep_as_text(marker[0])
@@ -157,19 +160,27 @@ class Turn:
         source.release()
         return ended
 
-    def _look_for_answer(self) -> Reading[None]:
-        source, reasoning = self.source, self.layout.reasoning
-        assert reasoning is not None
-        marks, roles = self.layout.table(True, self.reads_calls, None)
+    def _settle_start(self, unsure: bool) -> Reading[None]:
+        """Look ahead where the prompt cannot tell whether the output begins as reasoning."""
+        output, reasoning = self.output, self.layout.reasoning
+        if reasoning and unsure:
+            marks, roles = self.layout.table(True, True, None)
+            marker = yield from self._look_ahead(marks)
+            if marker != STOP and roles.get(marker) in (None, Role.REASONING_END):
+                output.open_reasoning()
+        elif reasoning and reasoning.answer_end and output.in_reasoning:
+            marks, roles = self.layout.table(True, False, None)
+            if roles.get((yield from self._look_ahead(marks))) is Role.ANSWER_END:
+                output.close_reasoning()
+
+    def _look_ahead(self, marks: Markers) -> Reading[str]:
+        source, marker = self.source, ""
         source.hold()
-        try:
-            _, marker = yield from source.until(marks, _ANSWER_WINDOW)
-        except LimitExceeded:
-            marker = ""
+        with suppress(LimitExceeded):
+            _, marker = yield from source.until(marks, _START_WINDOW)
         source.seek(source.start)
         source.release()
-        if roles.get(marker) is Role.ANSWER_END:
-            self.output.close_reasoning()
+        return marker
 
     def _read_calls(self, opener: str, *, bare: bool) -> Reading[None]:
         source, output, tool, call = self.source, self.output, self.layout.tool, self.call

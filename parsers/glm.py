@@ -13,7 +13,7 @@ _STOP_TOKENS = ("<|observation|>", "<|user|>", "<|endoftext|>")
 
 class Glm47Parser(TagParser):
     name = "glm47"
-    aliases = ("spark25", "flint")
+    aliases = ("flint",)
 
     call_start = "<tool_call>"
     call_end = "</tool_call>"
@@ -32,6 +32,12 @@ class Glm45Parser(Glm47Parser):
     aliases = ("glm",)
 
     name_end = "\n"
+
+
+class Spark25Parser(Glm47Parser):
+    name = "spark25"
+
+    stop_tokens = "<｜end▁of▁sentence｜>"
 
 
 class Ling3Parser(Glm45Parser):

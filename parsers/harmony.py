@@ -29,15 +29,14 @@ class HarmonyParser(ChannelParser):
     name = "openai"
     aliases = ("gpt-oss",)
 
-    header_start = ("<|start|>", "<|channel|>", "<|constrain|>", "<|message|>")
+    header_start = ("<|start|>", "<|channel|>")
     message_start = "<|message|>"
     message_end = _MESSAGE_END
     body = _JsonBody
 
     header_field = regex.compile(
-        r"<\|channel\|> *(?!to=)(?P<channel>(?:analysis|commentary|final)[^\w\s<{]*|[^\s<{]*)"
-        r"|to=(?P<recipient>[^\s<{]+)"
-        r"|<\|start\|>|<\|constrain\|> *\w*|<\|message\|>|assistant|json\b|code\b"
+        r"<\|channel\|> *(?P<channel>analysis|commentary|final)?|to=(?P<recipient>[^\s<{]+)"
+        r"|<\|start\|>|<\|constrain\|>|<\|message\|>|assistant|(?:json|code|xml)\b"
     )
     reasoning_routes = ("analysis",)
     plain_recipients = ("assistant", "user", "all")

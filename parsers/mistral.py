@@ -26,7 +26,7 @@ class MistralParser(HeaderParser):
     stop_tokens = "</s>"
 
     name_pattern = regex.compile(
-        r"(?P<name>[\w.:/@$-]+)\s*(?:\[CALL_ID\]\s*(?P<id>[\w-]*)\s*)?(?:\[ARGS\]\s*)?"
+        r"(?P<name>[\w.:/@$-]+)\s*(?:\[CALL_ID\]\s*(?P<id>[A-Za-z0-9_-]*)\s*)?(?:\[ARGS\]\s*)?"
     )
 
     def make_id(self, name: str, index: int, written: str | None) -> str:

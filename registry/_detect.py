@@ -165,5 +165,8 @@ def _rank_style(style: Style, tool: Tool | None, probes: Probes) -> tuple[bool, 
     switched = any(
         marker in "".join(probes.prompts) for marker in declared._starts + declared._ends
     )
-    inside = _opened_by(probes.prompts[:1], declared) or not (switched or probes.reasoning)
-    return False, inside == (style.starts_inside == "no"), style.name != tool.name
+    if switched or probes.reasoning:
+        fits = _opened_by(probes.prompts[:1], declared) == (style.starts_inside != "no")
+    else:
+        fits = style.starts_inside == "always"
+    return False, not fits, style.name != tool.name

@@ -9,7 +9,7 @@ from typing import Any
 
 _QUESTION = "What now, qzprobe?"
 _EOS = "\ue000eos\ue000"  # a stand-in that no format can mistake for anything
-_THINKING = {"enable_thinking": True, "thinking": True, "thinking_mode": "enabled"}
+_THINKING = {"enable_thinking": True, "thinking": True}
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
@@ -81,11 +81,16 @@ def generation_prompts(template: str, tools: Sequence[Mapping[str, Any]]) -> Ite
 
 def _shared_start(lead: str, turn: str) -> int:
     """How much of the turn the prompt supplies: what they share, back to a marker's edge."""
-    size = len(commonprefix([lead, turn]))
-    if size < len(lead):
-        for opener, closer in "<>", "[]":
-            if (opened := lead.rfind(opener, 0, size)) > lead.rfind(closer, 0, size):
-                size = opened
+    bare_lead = "".join(lead.split())  # the two often differ in whitespace alone
+    places = [at for at, char in enumerate(turn) if not char.isspace()]
+    count = len(commonprefix([bare_lead, "".join(turn.split())]))
+    size = places[count - 1] + 1 if count else 0
+    if count == len(bare_lead):
+        return size + len(commonprefix([lead[len(lead.rstrip()) :], turn[size:]]))
+    size = places[count] if count < len(places) else size
+    for opener, closer in "<>", "[]":
+        if (opened := turn.rfind(opener, 0, size)) > turn.rfind(closer, 0, size):
+            size = opened
     return size
 
 

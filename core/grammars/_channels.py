@@ -39,7 +39,7 @@ class ChannelParser(ToolParser):
     """Ends the header, and is its last field."""
     message_end: Marker = ()
     reasoning_routes: Strings = ()
-    """Channels or recipients whose messages are reasoning. A name may go on, as garbled ones do."""
+    """Channels or recipients whose messages are reasoning."""
     default_recipient: str = ""
     """Who a message is for when its header does not say."""
     plain_recipients: Strings = ()
@@ -146,7 +146,7 @@ class ChannelParser(ToolParser):
             turn.output.report("truncated_call", "the output ended inside a header", source.held())
             return _Header()
         header, size = self._parse_header(source, text)
-        if not size:
+        if not (header.channel or header.recipient):
             return None
         header.start = start
         source.seek(start + size)

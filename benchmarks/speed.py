@@ -1,0 +1,94 @@
+"""callsift against its own yardsticks: the floor, `json.loads`, start-up and memory.
+
+python -m benchmarks.speed
+"""
+
+import json
+import subprocess
+import sys
+import timeit
+import tracemalloc
+
+import callsift
+from benchmarks.timing import floor, measure, ours
+from benchmarks.workloads import FORMATS, TOOLS, source_code, workload
+from tests.writers import hermes
+
+_START_UP = """
+import time
+began = time.process_time()
+{}
+print(time.process_time() - began, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
+def best(*runs, rounds: int = 9) -> list[float]:
+    """The least time of each (contender, workload), taken in turns."""
+    timings = [[measure(*run) for run in runs] for _ in range(rounds)]
+    for (contender, work), timing in zip(runs, timings[0], strict=True):
+        if contender is ours and not timing.correct:
+            raise SystemExit(f"callsift is wrong on {work.format.name}")
+    return [min(t.microseconds for t in column) for column in zip(*timings, strict=True)]
+
+
+def against_floor(kind: str) -> float:
+    works = filter(None, (workload(format, kind) for format in FORMATS))
+    return max(own / least for own, least in (best((ours, w), (floor, w)) for w in works))
+
+
+def growth() -> float:
+    # One long run meets more noise than the best of many short ones, so these are as long.
+    def ratio(format) -> float:
+        small, large = workload(format, "10 KB"), workload(format, "1000 KB")
+        rounds = [
+            (sum(measure(ours, small).microseconds for _ in range(100)) / 100, *best((ours, large), rounds=1))
+            for _ in range(3)
+        ]
+        return min(cost for _, cost in rounds) / min(cost for cost, _ in rounds)
+
+    return max(map(ratio, FORMATS))
+
+
+def against_json_loads(arguments: dict) -> float:
+    parser, text = callsift.load("hermes"), hermes("save_file", arguments)
+    body = text.split("\n")[1]
+    assert json.loads(parser.parse(text).tool_calls[0].arguments) == arguments
+    runs = (lambda: parser.parse(text, tools=TOOLS), lambda: json.loads(body))
+    own, reference = (min(timeit.repeat(run, number=20, repeat=15)) for run in runs)
+    return own / reference
+
+
+def start_up(code: str) -> tuple[float, float]:
+    """CPU milliseconds and peak megabytes of a fresh interpreter. Linux only."""
+    command = [sys.executable, "-c", _START_UP.format(code)]
+    runs = [subprocess.check_output(command, stderr=subprocess.DEVNULL).split() for _ in range(5)]
+    return min(float(run[0]) for run in runs) * 1000, min(int(run[1]) for run in runs) / 1024
+
+
+def idle_stream_bytes(first_delta: str | None) -> float:
+    parser = callsift.load("hermes", "qwen3")
+    parser.parse("Hello")
+    tracemalloc.start()
+    streams = [parser.stream(tools=TOOLS) for _ in range(1000)]
+    for stream in streams if first_delta else ():
+        stream.feed(first_delta)
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return size / len(streams)
+
+
+def main() -> None:
+    for kind in ("prose", "reasoning", "100 KB"):
+        print(f"{kind}, in the slowest format: {against_floor(kind):.1f}x the floor")
+    print(f"cost per token at 1 MB against 10 KB, in the worst format: {growth():.2f}x")
+    code = against_json_loads({"text": source_code(100_000)})
+    rows = against_json_loads({"rows": [{"id": n, "label": "item"} for n in range(3400)]})
+    print(f"parse of a 100 KB call against json.loads: {code:.1f}x for code, {rows:.1f}x for rows")
+    own = start_up("import callsift; callsift.load('hermes')")
+    peer = start_up("from transformers.utils.chat_parsing import ResponseParser")
+    print("import and load: {:.0f} ms, {:.0f} MB; transformers {:.0f} ms, {:.0f} MB".format(*own, *peer))
+    print(f"an idle stream: {idle_stream_bytes(None):.0f} bytes, {idle_stream_bytes('Hello'):.0f} after text")
+
+
+if __name__ == "__main__":
+    main()

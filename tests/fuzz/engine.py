@@ -1,0 +1,51 @@
+"""Mutated outputs, and what must hold for any of them."""
+
+from functools import cache
+
+import callsift
+from callsift import Limits
+from callsift.testing import check_output
+from tests.support import all_cases, markers_of
+
+WITNESS = "Ω"  # part of no marker, so every one must come out somewhere
+_PIECES = (
+    *(WITNESS, WITNESS, "\n", " ", "\r\n", "\0", "\ud800", "é", "x", "0", "-", ".", "NaN", "null"),
+    *"{}[]()<>\"'\\,:;=|",
+    *('"name"', '"arguments"', "\\u00", "True", "dim", "to=", "'''", '{"a": [1, {"b": "c"}]}'),
+    "[" + "1, " * 80,
+)
+_LIMITS = (None, None, None, Limits(60, 12, 2), Limits(200, 40, 3), Limits(3, 1, 1))
+
+
+@cache
+def _load(parser, reasoning, limits):
+    loaded = callsift.load(parser, reasoning, limits=limits)
+    return loaded, markers_of(loaded)
+
+
+def exercise(below):
+    """Check one mutated fixture. `below(n)` makes each choice, giving a number under n."""
+
+    def choose(options):
+        return options[below(len(options))]
+
+    case = choose(all_cases())
+    parser, markers = _load(case.parser, case.reasoning, choose(_LIMITS))
+    text = case.text
+    for _ in range(below(6)):
+        start = below(len(text) + 1)
+        copied = below(len(text) + 1)
+        piece = choose((choose(_PIECES), choose(markers), "", text[copied : copied + below(80)]))
+        text = text[:start] + piece + text[start + choose((0, 0, 1, below(30))) :]
+    text = text[: choose((len(text), len(text), below(len(text) + 1)))]
+    size = choose((1, 1, 2, 3, 7, 40))
+    message = check_output(
+        parser,
+        [text[at : at + size] for at in range(0, len(text), size)],
+        tools=choose((case.tools, case.tools, None)),
+        prompt_tail=choose((case.prompt_tail, case.prompt_tail, "", choose(markers))),
+        finish=choose(("stop", "stop", "length")),
+    )
+    kept = [message.content or "", message.reasoning or "", *(p.text for p in message.problems)]
+    kept += [call.name + call.arguments for call in message.tool_calls]
+    assert "".join(kept).count(WITNESS) >= text.count(WITNESS), f"{case}: text is lost: {text!r}"

@@ -1,0 +1,70 @@
+"""Helpers that several test modules share."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import callsift
+from callsift import Message
+from callsift.registry._discovery import catalog
+from callsift.testing import load_cases
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "fixtures"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+load = cache(callsift.load)
+
+
+@cache
+def all_cases():
+    return load_cases(FIXTURES)
+
+
+def built_in(kind):
+    """The built-in parser classes, one for each format."""
+    return [e.parser for e in catalog().entries if e.owner == "callsift" and e.kind == kind]
+
+
+def markers_of(parser):
+    layout = parser._layout
+    return sorted({marker for half in layout.halves for marker in half._every_marker()})
+
+
+def tool(name, /, **properties):
+    """A tool in the chat shape. A property is a schema, or the name of a type."""
+    schemas = {k: {"type": v} if isinstance(v, str) else v for k, v in properties.items()}
+    parameters = {"type": "object", "properties": schemas}
+    return {"type": "function", "function": {"name": name, "parameters": parameters}}
+
+
+def calls_of(message):
+    return [(call.name, json.loads(call.arguments)) for call in message.tool_calls]
+
+
+def codes_of(message):
+    return [problem.code for problem in message.problems]
+
+
+def streamed(parser, chunks, finish="stop", **request):
+    stream = parser.stream(**request)
+    events = [event for chunk in chunks for event in stream.feed(chunk)]
+    return Message.from_events(events + stream.finish(finish))
+
+
+def random_chunks(text, random, longest=8):
+    start = 0
+    while start < len(text):
+        end = start + random.randint(1, longest)
+        yield text[start:end]
+        start = end
+
+
+def templates_folder():
+    """The official chat templates, which are not part of the project."""
+    if not (folder := os.environ.get("CALLSIFT_TEMPLATES")):
+        pytest.skip("set CALLSIFT_TEMPLATES to a folder of chat templates")
+    return Path(folder)
