@@ -31,7 +31,9 @@ def run_cell(work, rounds: int) -> dict[str, Timing]:
     for _ in range(rounds):
         for name, contender in CONTENDERS.items():
             known = best.get(name)
-            if known and (not known.complete or known.microseconds * len(work.ids) > _SLOW_SECONDS * 1e6):
+            if known and (
+                not known.complete or known.microseconds * len(work.ids) > _SLOW_SECONDS * 1e6
+            ):
                 continue
             try:
                 timing = measure(contender, work)
@@ -55,7 +57,9 @@ def speedups(cells: dict, rivals: tuple[str, ...], own: str = "callsift") -> dic
     """Against the fastest rival of each cell whose result was not wrong."""
     ratios = {}
     for key, cell in cells.items():
-        if times := [cell[name].microseconds for name in rivals if name in cell and cell[name].correct]:
+        if times := [
+            cell[name].microseconds for name in rivals if name in cell and cell[name].correct
+        ]:
             ratios[key] = min(times) / cell[own].microseconds
     return ratios
 
@@ -76,7 +80,9 @@ def plot(cells: dict, path: Path) -> None:
     for panel, format in zip(panels, ("hermes", "qwen3_coder"), strict=True):
         for name in ("callsift", *PEERS):
             timings = [cells[format, f"{size} KB"][name] for size in sizes]
-            (line,) = panel.loglog(sizes, [t.microseconds for t in timings], label=name, linewidth=2)
+            (line,) = panel.loglog(
+                sizes, [t.microseconds for t in timings], label=name, linewidth=2
+            )
             for size, timing in zip(sizes, timings, strict=True):
                 marker = "x" if not timing.correct else "o" if timing.complete else "^"
                 panel.plot(size, timing.microseconds, marker, color=line.get_color())

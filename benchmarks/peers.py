@@ -44,7 +44,9 @@ def vllm_setup(format: Format, thinking: bool, prefix: str = ""):
 def vllm_request(tools):
     from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 
-    return ChatCompletionRequest(model="m", messages=[], tools=tools, tool_choice="auto", stream=True)
+    return ChatCompletionRequest(
+        model="m", messages=[], tools=tools, tool_choice="auto", stream=True
+    )
 
 
 def vllm(work: Workload, prefix: str = "") -> Driver:
@@ -55,7 +57,9 @@ def vllm(work: Workload, prefix: str = "") -> Driver:
     parse = parser_class(shared, request.tools, chat_template_kwargs=switches).parse_delta
 
     def pieces(delta):
-        calls = [(c.index, c.function.name, c.function.arguments) for c in delta.tool_calls if c.function]
+        calls = [
+            (c.index, c.function.name, c.function.arguments) for c in delta.tool_calls if c.function
+        ]
         return delta.content, delta.reasoning, calls
 
     return Driver(
@@ -80,7 +84,9 @@ def sglang(work: Workload) -> Driver:
     from sglang.srt.parser.reasoning_parser import ReasoningParser
 
     format = work.format
-    if (name := _SGLANG_NAMES.get(format.name, format.name)) not in FunctionCallParser.ToolCallParserEnum:
+    if (
+        name := _SGLANG_NAMES.get(format.name, format.name)
+    ) not in FunctionCallParser.ToolCallParserEnum:
         raise Unsupported
     calls = FunctionCallParser([Tool(**tool) for tool in TOOLS], name, tokenizer=tokenizer(format))
     style = _SGLANG_REASONING.get(format.reasoning, format.reasoning)
@@ -121,16 +127,33 @@ def _notation(delimiter: str) -> dict:
 _NAME = r"(?P<name>\w+)"
 # transformers ships no templates for these formats, so they are written here.
 _CALL_FIELDS = {
-    "hermes": {"open": "<tool_call>", "close": "</tool_call>", "content": "json", "transform": {"function": "{content}"}},
+    "hermes": {
+        "open": "<tool_call>",
+        "close": "</tool_call>",
+        "content": "json",
+        "transform": {"function": "{content}"},
+    },
     "llama3_json": _named(rf'\{{"name": "{_NAME}", "parameters": ', r"\}\Z", content="json"),
-    "functiongemma": _named(f"<start_function_call>call:{_NAME}", "<end_function_call>", **_notation("<escape>")),
+    "functiongemma": _named(
+        f"<start_function_call>call:{_NAME}", "<end_function_call>", **_notation("<escape>")
+    ),
     "gemma4": _named(rf"<\|tool_call>call:{_NAME}", "<tool_call|>", **_notation('<|"|>')),
-    "qwen3_coder": _named(rf"<tool_call>\s<function={_NAME}>", "</tool_call>", **_pairs(r"<parameter=(?P<key>\w+)>\s(?P<value>.*?)\s</parameter>")),
-    "glm47": _named(f"<tool_call>{_NAME}", "</tool_call>", **_pairs(r"<arg_key>(?P<key>\w+)</arg_key><arg_value>(?P<value>.*?)</arg_value>")),
+    "qwen3_coder": _named(
+        rf"<tool_call>\s<function={_NAME}>",
+        "</tool_call>",
+        **_pairs(r"<parameter=(?P<key>\w+)>\s(?P<value>.*?)\s</parameter>"),
+    ),
+    "glm47": _named(
+        f"<tool_call>{_NAME}",
+        "</tool_call>",
+        **_pairs(r"<arg_key>(?P<key>\w+)</arg_key><arg_value>(?P<value>.*?)</arg_value>"),
+    ),
     "deepseek_v32": _named(
         rf'<｜DSML｜function_calls>\s<｜DSML｜invoke name="{_NAME}">',
         "</｜DSML｜function_calls>",
-        **_pairs(r'<｜DSML｜parameter name="(?P<key>\w+)" string="\w+">(?P<value>.*?)</｜DSML｜parameter>'),
+        **_pairs(
+            r'<｜DSML｜parameter name="(?P<key>\w+)" string="\w+">(?P<value>.*?)</｜DSML｜parameter>'
+        ),
     ),
     "kimi_k2": _named(
         rf"<\|tool_calls_section_begin\|><\|tool_call_begin\|>functions\.{_NAME}:\d+<\|tool_call_argument_begin\|>",

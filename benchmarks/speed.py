@@ -41,7 +41,10 @@ def growth() -> float:
     def ratio(format) -> float:
         small, large = workload(format, "10 KB"), workload(format, "1000 KB")
         rounds = [
-            (sum(measure(ours, small).microseconds for _ in range(100)) / 100, *best((ours, large), rounds=1))
+            (
+                sum(measure(ours, small).microseconds for _ in range(100)) / 100,
+                *best((ours, large), rounds=1),
+            )
             for _ in range(3)
         ]
         return min(cost for _, cost in rounds) / min(cost for cost, _ in rounds)
@@ -86,8 +89,14 @@ def main() -> None:
     print(f"parse of a 100 KB call against json.loads: {code:.1f}x for code, {rows:.1f}x for rows")
     own = start_up("import callsift; callsift.load('hermes')")
     peer = start_up("from transformers.utils.chat_parsing import ResponseParser")
-    print("import and load: {:.0f} ms, {:.0f} MB; transformers {:.0f} ms, {:.0f} MB".format(*own, *peer))
-    print(f"an idle stream: {idle_stream_bytes(None):.0f} bytes, {idle_stream_bytes('Hello'):.0f} after text")
+    print(
+        "import and load: {:.0f} ms, {:.0f} MB; transformers {:.0f} ms, {:.0f} MB".format(
+            *own, *peer
+        )
+    )
+    print(
+        f"an idle stream: {idle_stream_bytes(None):.0f} bytes, {idle_stream_bytes('Hello'):.0f} after text"
+    )
 
 
 if __name__ == "__main__":

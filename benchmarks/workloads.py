@@ -30,7 +30,9 @@ FORMATS = [
     Format("llama3_json", "<|python_tag|>"),
     Format("functiongemma", "<start_function_call> <end_function_call> <escape>"),
     Format("qwen3_coder", "<tool_call> </tool_call>", "qwen3", "<think>\n", "\n</think>\n\n"),
-    Format("glm47", "<tool_call> </tool_call> <arg_key> </arg_key> <arg_value> </arg_value>", "glm47"),
+    Format(
+        "glm47", "<tool_call> </tool_call> <arg_key> </arg_key> <arg_value> </arg_value>", "glm47"
+    ),
     Format("deepseek_v32", "｜DSML｜", "deepseek_v3", closer="</think>\n\n"),
     Format(
         "kimi_k2",
@@ -73,7 +75,11 @@ class Workload:
             parsed = [(name, json.loads(arguments)) for name, arguments in calls]
         except ValueError:
             return False
-        return (content.strip(), reasoning.strip(), parsed) == (self.content, self.reasoning, self.calls)
+        return (content.strip(), reasoning.strip(), parsed) == (
+            self.content,
+            self.reasoning,
+            self.calls,
+        )
 
 
 @cache
@@ -109,7 +115,9 @@ def workload(format: Format, kind: str) -> Workload | None:
         rows = [{"id": n, "label": word.strip(",.")} for n, word in enumerate(_words()[:1000])]
         calls = [("insert", {"rows": rows})]
     elif kind.endswith(" KB"):
-        calls = [("save_file", {"path": "lib/archive.py", "text": source_code(int(kind[:-3]) * 1000)})]
+        calls = [
+            ("save_file", {"path": "lib/archive.py", "text": source_code(int(kind[:-3]) * 1000)})
+        ]
     text = content + (reasoning and reasoning + format.closer)
     text += "".join(WRITERS[format.name](*call) for call in calls)
     ids = tokenizer(format).encode(text, add_special_tokens=False)

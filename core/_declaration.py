@@ -10,6 +10,7 @@ import regex
 
 from callsift._frozen import Frozen
 from callsift._markers import Markers, markers
+from callsift._source import trusted_patterns
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
@@ -106,6 +107,8 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
                     _refuse_misspelling(attribute, annotations)
             except ValueError as error:
                 cls._refuse(attribute, f"{error} (it is {value!r})")
+            if isinstance(value, regex.Pattern) and cls.__module__.startswith("callsift."):
+                trusted_patterns.add(value)
         for attribute, names in ("name", [cls.name]), ("aliases", cls.aliases):
             if attribute in own and not all(
                 isinstance(n, str) and _NAME.fullmatch(n) for n in names

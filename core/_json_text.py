@@ -20,4 +20,5 @@ def quote(text: str) -> str:
 
 def escape(text: str) -> str:
     """Return `text` as a piece of a JSON string."""
-    return quote(text)[1:-1]
+    json = encode_basestring(text)[1:-1]
+    return json if text.isascii() else escape_surrogates(json)

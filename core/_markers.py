@@ -7,12 +7,15 @@ from functools import lru_cache
 class Markers(frozenset[str]):
     """A set of markers. Where two begin at the same place, the longer one counts."""
 
-    __slots__ = ("firsts", "longest", "prefixes", "search")
+    __slots__ = ("decided", "first", "firsts", "longest", "prefixes", "search")
 
     def __init__(self, markers: frozenset[str]) -> None:
         self.firsts = frozenset(marker[0] for marker in markers)
         self.longest = max(map(len, markers), default=0)
         self.prefixes = frozenset(m[:size] for m in markers for size in range(1, len(m)))
+        self.decided = markers - self.prefixes  # no more text can make these into another
+        # Most markers begin alike, and one `in` is the fastest test there is. "" is in every text.
+        self.first = min(self.firsts) if len(self.firsts) == 1 else ""
         whole = [re.escape(marker) for marker in sorted(markers, key=len, reverse=True)]
         # A first character too near the end to rule a marker out.
         near_end = [
@@ -34,6 +37,10 @@ class Markers(frozenset[str]):
                 return at, marker
             start = at + 1
         return end, ""
+
+    def touches(self, delta: str) -> bool:
+        """Whether a marker stands in `delta`, or may begin in it."""
+        return not self.firsts.isdisjoint(delta) and self.find(delta, 0, len(delta))[0] < len(delta)
 
     def at(self, text: str, start: int, end: int) -> str:
         """Return the marker that stands whole at `start`, or the empty string."""

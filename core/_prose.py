@@ -25,7 +25,8 @@ class Prose:
 
     def shortcut(self, delta: str) -> str | None:
         """Settle a delta in which no marker can begin."""
-        if not self.marks.firsts.isdisjoint(delta) and self.marks.search(delta):
+        marks = self.marks
+        if marks.first in delta and not marks.firsts.isdisjoint(delta) and marks.touches(delta):
             return None
         if self._plain and delta[-1] not in _NEWLINES:
             self._last = delta

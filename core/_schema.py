@@ -32,27 +32,40 @@ _KIND_BY_CLASS = {
     type(None): "null",
 }
 _COMBINATORS = ("anyOf", "oneOf", "allOf")
+_INDIRECT = frozenset({"$ref", *_COMBINATORS})
+_NARROWING = _INDIRECT | {"enum", "const", "nullable"}
+_MAPPING = (dict, Mapping)  # the first test is the quick one
 _DEEPEST_REFERENCE = 48
 
 
 class Schema:
     """The schemas that describe one value."""
 
-    __slots__ = ("_children", "_nodes", "_root", "kinds")
-
     def __init__(self, nodes: list[Any], root: object) -> None:
-        self._root = root
+        self._given, self._root = nodes, root
         self._children: dict[str | int, Schema] = {}
-        self._nodes = list(self._branches(nodes))
-        known: dict[int, Kinds] = {}
-        described = [k for node in nodes if (k := self._kinds(node, known, 0)) != EVERY_KIND]
-        self.kinds = frozenset().union(*described) or EVERY_KIND
+        is_simple = len(nodes) == 1 and type(nodes[0]) is dict and _INDIRECT.isdisjoint(nodes[0])
+        self._nodes = nodes if is_simple else list(self._branches(nodes))
+        self._known_kinds: Kinds | None = None
+
+    @property
+    def kinds(self) -> Kinds:
+        if self._known_kinds is None:
+            known: dict[int, Kinds] = {}
+            each = [self._kinds(node, known, 0) for node in self._given]
+            self._known_kinds = (
+                frozenset().union(*(k for k in each if k != EVERY_KIND)) or EVERY_KIND
+            )
+        return self._known_kinds
 
     def member(self, key: str) -> "Schema":
         """The schema of an object's value."""
         if child := self._children.get(key):
             return child
-        nodes = [p[key] for p in self._all("properties", Mapping) if key in p]
+        nodes = []
+        for node in self._nodes:
+            if isinstance(properties := node.get("properties"), _MAPPING) and key in properties:
+                nodes.append(properties[key])
         return self._child(key, nodes or self._all("additionalProperties", Mapping))
 
     def item(self, position: int) -> "Schema":
@@ -75,7 +88,10 @@ class Schema:
     def _child(self, key: str | int, nodes: list[Any]) -> "Schema":
         if not nodes:
             return ANYTHING
-        child = self._children[key] = Schema(nodes, self._root)
+        child = None
+        if len(nodes) == 1 and type(nodes[0]) is dict and _NARROWING.isdisjoint(nodes[0]):
+            child = _SCALARS.get(str(nodes[0].get("type")))  # most are, and so cost nothing
+        child = self._children[key] = child or Schema(nodes, self._root)
         return child
 
     def _all(self, keyword: str, kind: type) -> list[Any]:
@@ -85,7 +101,7 @@ class Schema:
         pending, seen = list(nodes), set()
         while pending:
             node = pending.pop()
-            if isinstance(node, dict | Mapping) and id(node) not in seen:
+            if isinstance(node, _MAPPING) and id(node) not in seen:
                 seen.add(id(node))
                 yield node
                 if "$ref" in node:
@@ -95,7 +111,7 @@ class Schema:
                         pending += _as_list(node[keyword])
 
     def _kinds(self, node: object, known: dict[int, Kinds], depth: int) -> Kinds:
-        if not isinstance(node, dict | Mapping) or depth > _DEEPEST_REFERENCE:
+        if not isinstance(node, _MAPPING) or depth > _DEEPEST_REFERENCE:
             return EVERY_KIND
         if id(node) in known:
             return known[id(node)]
@@ -144,3 +160,4 @@ def _as_list(value: object) -> list[Any]:
 
 
 ANYTHING = Schema([], None)
+_SCALARS = {t: Schema([{"type": t}], None) for t in ("string", "integer", "number", "boolean")}

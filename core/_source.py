@@ -33,8 +33,16 @@ ENDS = (STOP, CUT)
 _UNFENCED = 1 << 60
 _SPACE = " \t\r\n"
 _NOT_SPACE = re.compile(r"[^ \t\r\n]").search
+_SHORT_HEADER = 64
 _PATTERN_SECONDS = 0.25
 _SECONDS_EARNED_PER_MATCH = 0.0001
+
+trusted_patterns: "set[regex.Pattern[str]]" = set()
+"""The built-in formats' patterns, which are known to be quick on a short header."""
+
+
+def _only_space(delta: str) -> str | None:
+    return None if delta.strip(_SPACE) else ""
 
 
 class Source:
@@ -45,6 +53,7 @@ class Source:
         "_first",
         "_log_start",
         "_pattern_seconds",
+        "_undecided",
         "_stop_tokens",
         "bulk_failed_at",
         "end",
@@ -70,6 +79,7 @@ class Source:
         self.log: StringIO | None = None  # every delta since then
         self.look_alikes: set[int] | None = None  # where spelled-out control tokens end
         self.bulk_failed_at = -1
+        self._undecided = stop_tokens  # the markers that the unread text may be the start of
         self._pattern_seconds = _PATTERN_SECONDS
 
     # The engine's side
@@ -167,9 +177,9 @@ class Source:
                 write(text)
             if marker:
                 return marker
-            if not self.over():
-                yield shortcut if at == self.end else None
-            elif at == self.end:
+            if self.room >= 0 and not self.ending:
+                yield shortcut if at == self.end else self._await(markers)
+            elif self.over() and at == self.end:
                 return self.ending
             else:
                 self.pos += 1
@@ -181,7 +191,10 @@ class Source:
 
         def collect(delta: str) -> str | None:
             nonlocal text
-            if markers.firsts.isdisjoint(delta) and len(text) + len(delta) <= limit:
+            is_clear = markers.firsts.isdisjoint(delta) or not (
+                delta in markers or markers.touches(delta)
+            )
+            if is_clear and len(text) + len(delta) <= limit:
                 text += delta
                 return ""
             return None
@@ -196,9 +209,9 @@ class Source:
             text, self.pos = text + self.text[self.pos : at], at
             if marker:
                 return text, marker
-            if self.over():
+            if (self.ending or self.room < 0) and self.over():
                 return text, self.ending
-            yield collect if at == self.end else None
+            yield collect if at == self.end else self._await(markers)
 
     def header(self, markers: Markers, used: int = 0) -> Reading[tuple[str, str]]:
         """Like `until`, for a name, key or header, which must end within its limit."""
@@ -220,15 +233,14 @@ class Source:
         """Return the marker that stands here, STOP or CUT, or the empty string for other text."""
         while True:
             pos, end = self.pos, self.end
-            undecided = pos == end or (
-                end - pos < markers.longest and self.text[pos:end] in markers.prefixes
-            )
-            if undecided and not self.over():
-                yield None
-                continue
-            if marker := markers.at(self.text, pos, end):
+            here = self.text[pos : end if end < pos + markers.longest else pos + markers.longest]
+            undecided = pos == end or (pos + len(here) == end and here in markers.prefixes)
+            if undecided and not ((self.ending or self.room < 0) and self.over()):
+                yield self._await(markers)
+            elif marker := here if here in markers else markers.at(self.text, pos, end):
                 return "" if self.look_alikes and self._is_look_alike(pos, marker) else marker
-            return self.ending if undecided else ""
+            else:
+                return self.ending if undecided else ""
 
     def skip_space(self) -> Reading[str]:
         """Step over whitespace. Return the next character, or the empty string at the end."""
@@ -240,15 +252,17 @@ class Source:
                     self.pos = found.start()
                     return found[0]
                 self.pos = self.end
-            if self.over():
+            if (self.ending or self.room < 0) and self.over():
                 return ""
-            yield None
+            yield _only_space
 
     def follow(self, markers: Markers) -> Reading[str]:
         """Step over whitespace, then `peek`. A stop token that ends the output counts as STOP."""
-        char = yield from self.skip_space()
-        if not char:
-            return self.ending
+        if self.pos == self.end or (char := self.text[self.pos]) in _SPACE:
+            if not (char := (yield from self.skip_space())):
+                return self.ending
+        if char in markers.decided:  # punctuation
+            return char
         if char in markers.firsts and (marker := (yield from self.peek(markers))):
             return marker
         if char in self._stop_tokens.firsts:
@@ -281,6 +295,8 @@ class Source:
         self, pattern: "regex.Pattern[str]", header: str, *, partial: bool = False
     ) -> "regex.Match[str] | None":
         """Match a declared pattern against a whole header."""
+        if len(header) <= _SHORT_HEADER and pattern in trusted_patterns and not partial:
+            return pattern.fullmatch(header)  # a time limit costs ten times the match
         return self.timed(pattern.fullmatch, header, partial=partial)
 
     def timed(self, method: Callable[..., T], *arguments: object, partial: bool = False) -> T:
@@ -308,8 +324,24 @@ class Source:
             return Truncated()
         return Malformed(f"expected {expected}")
 
+    def _await(self, markers: Markers) -> Shortcut | None:
+        """Offer to take deltas for as long as they only go on spelling a marker."""
+        self._undecided = markers
+        return None if self.log is None else self._spell_on
+
+    def _spell_on(self, delta: str) -> str | None:
+        if self.text[self.pos :] + delta not in self._undecided.prefixes:
+            return None
+        self.text += delta
+        self.end += len(delta)
+        return ""
+
     def _find(self, markers: Markers, end: int) -> tuple[int, str]:
         start = self.pos
+        if start == end:
+            return end, ""
+        if not start and self.text in markers.decided and not self.look_alikes and self.room >= 0:
+            return 0, self.text  # a marker in a delta of its own
         while True:
             at, marker = markers.find(self.text, start, end)
             if self.ending and not marker and self.room >= 0:

@@ -130,7 +130,8 @@ class Stream:
             source.look_alikes.update(source.received + end for end in look_alikes)
         source.push(delta)
         self._shortcut = next(self._reader)
-        return self._take_events()
+        call = self._turn._call
+        return self._take_events() if self._output.events or (call and call.pieces) else []
 
     def _take_events(self) -> list[Event]:
         call, output = self._turn._call, self._output

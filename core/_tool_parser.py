@@ -144,7 +144,8 @@ class ToolParser(Declaration):
             call.repair("the section's closer is missing")
         else:
             source.seek(call_end)
-        call.complete()
+        if call.repairs or call.drafted:  # else there is nothing to tell of the framing
+            call.complete()
 
     def _enter_section(self, source: Source, call: Call, opener: str) -> Reading[str]:
         """Read up to the first call and return what begins it, or nothing for an empty section."""

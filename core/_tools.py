@@ -44,6 +44,6 @@ def _functions(tools: Iterable[object]) -> Iterator[tuple[str, object]]:
 
 
 def _field(record: object, name: str) -> Any:
-    if isinstance(record, dict | Mapping):
+    if type(record) is dict or isinstance(record, Mapping):
         return record.get(name)
     return getattr(record, name, None)

@@ -27,7 +27,11 @@ def with_tools(messages: list[dict], tools: list[dict] | None) -> list[dict]:
     if not tools:
         return plain
     functions = "\n".join(_signature(tool.get("function", tool)) for tool in tools)
-    return [{"role": "system", "content": INSTRUCTIONS.format(functions=functions)}, *EXAMPLE, *plain]
+    return [
+        {"role": "system", "content": INSTRUCTIONS.format(functions=functions)},
+        *EXAMPLE,
+        *plain,
+    ]
 
 
 def _signature(function: dict) -> str:

@@ -60,7 +60,19 @@ _NO_MARKERS = ("muse_spark",)
 _NAMES = ("dim_lamp", "get_weather", "fs.read-file", "_mcp__Search2")
 _KEYS = ("name", "arguments", "my key", "path", "dry-run", "a.b", "都市", "from", "type")
 _PIECES = (
-    *("den", "two words", "007", "null", "true", "None", "-1.5", '{"a": 1}', "[1, 2]", "漢字", "🙂"),
+    *(
+        "den",
+        "two words",
+        "007",
+        "null",
+        "true",
+        "None",
+        "-1.5",
+        '{"a": 1}',
+        "[1, 2]",
+        "漢字",
+        "🙂",
+    ),
     *('"', "'", "\\", "\\n", "\n", "\n\n", " ", "\t", "<", ">", "&amp;", "{", "}", "]", ",", ":"),
 )
 _WORDS = ("Too", "bright", "so", "a < b", "{x}", "[1]", "漢字", "🙂", "it's", "line\nbreak", "\\")
@@ -96,8 +108,14 @@ class Generator:
         closers = layout.reasoning._ends if layout.reasoning else ()
         closers += layout.reasoning._spell(layout.reasoning.answer_end) if layout.reasoning else ()
         # A closer in reasoning is the end of it, and a whole header begins a message.
-        headers = getattr(layout.tool, "_message_starts", ()), layout.tool and layout.tool._call_starts
-        excluded = {*closers, *(m for group in headers if layout.tool._routes_reasoning for m in group)}
+        headers = (
+            getattr(layout.tool, "_message_starts", ()),
+            layout.tool and layout.tool._call_starts,
+        )
+        excluded = {
+            *closers,
+            *(m for group in headers if layout.tool._routes_reasoning for m in group),
+        }
         self.mentions = [marker for marker in self.markers if marker not in excluded]
 
     def string(self):
@@ -123,7 +141,9 @@ class Generator:
         return {key: self.value(depth) for key in keys}
 
     def prose(self, first, markers=()):
-        words = self.random.choices((*_WORDS, *(f"{marker} is" for marker in markers)), k=self.random.randint(0, 5))
+        words = self.random.choices(
+            (*_WORDS, *(f"{marker} is" for marker in markers)), k=self.random.randint(0, 5)
+        )
         return " ".join([first, *words, "then."])
 
     def reply(self):
@@ -155,7 +175,9 @@ class Oracle:
                 reply = replace(reply, content="")
             if self.name == "minimax_m3":  # it leaves null members out
                 reply = replace(reply, calls=[(n, _without_nulls(a)) for n, a in reply.calls])
-            dialect = Dialect(self.name in _STRING_ARGUMENTS, self.name == "mistral_v13_reasoning", True)
+            dialect = Dialect(
+                self.name in _STRING_ARGUMENTS, self.name == "mistral_v13_reasoning", True
+            )
             try:
                 probe = self.probes.render(reply, dialect, tools_for([*described, ("unused", {})]))
             except TemplateError:
@@ -181,7 +203,9 @@ class Oracle:
             "parser": parser,
             "reasoning": reasoning,
             "prompt_tail": prompt,
-            "tools": [tool(name, **schema_of(given)["properties"]) for name, given in probe.reply.calls],
+            "tools": [
+                tool(name, **schema_of(given)["properties"]) for name, given in probe.reply.calls
+            ],
             "text": probe.output + probe.ending,
             "finish": "stop",
             "expected": {

@@ -63,7 +63,12 @@ def glm47(name, arguments):
 
 
 def deepseek_v32(name, arguments):
-    body = _pairs('<§parameter name="{key}" string="{is_text}">{value}</§parameter>\n'.replace("§", "｜DSML｜"), arguments)
+    body = _pairs(
+        '<§parameter name="{key}" string="{is_text}">{value}</§parameter>\n'.replace(
+            "§", "｜DSML｜"
+        ),
+        arguments,
+    )
     opener = f'<｜DSML｜function_calls>\n<｜DSML｜invoke name="{name}">\n'
     return f"{opener}{body}</｜DSML｜invoke>\n</｜DSML｜function_calls>"
 

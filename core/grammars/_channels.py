@@ -200,9 +200,7 @@ class ChannelParser(ToolParser):
 
     def _open_prose(self, turn: Turn, header: _Header) -> None:
         routes = self.reasoning_routes
-        if (header.recipient or self.default_recipient) in routes or header.channel.startswith(
-            routes
-        ):
+        if (header.recipient or self.default_recipient) in routes or header.channel in routes:
             turn.output.open_reasoning()
         else:
             turn.output.open_answer()

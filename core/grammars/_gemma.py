@@ -12,12 +12,12 @@ from callsift._markers import Markers
 from callsift._schema import STRING, Schema
 from callsift._source import CUT, ENDS, Reading, Source
 from callsift._tool_parser import ToolParser
-from callsift.grammars._json_value import read_json_name
 from callsift.grammars._python_string import QUOTES, read_string
 from callsift.grammars._python_value import JSON_NUMBER, KEYWORDS, scalar
 from callsift.grammars._raw_value import RawValue
 
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}
+_OPENERS = ("[", *QUOTES)
 _NEXT_KEY = regex.compile(r",\s*(?:[^\s,:={}\[\]][^,:={}\[\]\n]*[:=]|[})])")
 _AFTER_QUOTES = regex.compile(r"\s*[,\])}<]")
 
@@ -48,73 +48,84 @@ class GemmaParser(ToolParser):
         self, source: Source, call: Call, schema: Schema, depth: int, closer: str
     ) -> Reading[None]:
         """Read an object's members or an array's items, through `closer`."""
-        count = 0
-        while (char := (yield from source.skip_space())) != closer:
+        count, after = 0, ","
+        while after == ",":
+            separator = ", " if count else ""
             if closer == "]":
-                call.write(", " if count else "")
                 inner = schema.item(count)
             else:
-                if depth == 1 and (yield from self._is_cut_short(source, call)):
-                    return
-                key = yield from self._read_key(source, char, closer)
+                key, after = yield from self._read_key(source, call, closer)
+                if key is None:
+                    break
                 if depth == 1:
                     call.key(key)
                 else:
-                    call.write(f", {quote(key)}: " if count else f"{quote(key)}: ")
-                inner = schema.member(key)
-                char = yield from source.skip_space()
-            if char == "{" or char == "[":
-                source.nest(depth + 1)
-                source.pos += 1
-                call.write(char)
-                yield from self._read_entries(source, call, inner, depth + 1, _CLOSERS[char])
-                call.write(_CLOSERS[char])
-            elif char in QUOTES:
-                call.repair("a string stands in ordinary quotes")
-                yield from read_string(source, call, _AFTER_QUOTES)
-            elif char in self._delimiters.firsts and (yield from self._skip_delimiter(source)):
-                yield from self._read_string(source, call, inner, depth, closer)
+                    call.write(f"{separator}{quote(key)}: ")
+                inner, separator = schema.member(key), ""
+            text, start = yield from source.word(self._value_marks[closer])
+            if text.strip():
+                call.write(separator)
+                yield from self._read_bare(source, call, inner, closer, text, start)
+            elif start == closer == "]":
+                after = start
+                break
             else:
-                yield from self._read_bare(source, call, inner, closer)
+                call.write(separator)
+                yield from self._read_opened(source, call, inner, depth, closer, start)
             count += 1
-            if (char := (yield from source.skip_space())) == ",":
-                source.pos += 1
-            elif char != closer:
-                if depth == 1 and (yield from self._is_cut_short(source, call)):
-                    return
-                raise source.fault(
-                    f"',' or {closer!r}", (yield from source.follow(self._call_ends))
-                )
-        source.pos += 1
-
-    def _is_cut_short(self, source: Source, call: Call) -> Reading[bool]:
-        if missing := (yield from source.follow(self._call_ends)) in self._call_ends:
+            after = yield from source.follow(self._entry_ends[closer])
+            source.pos += after == ","
+        if after == closer:
+            source.pos += 1
+        elif depth == 1 and after in self._call_ends:
             call.repair("the final brace is missing")
-        return missing
+        else:
+            raise source.fault(f"',' or {closer!r}", after)
 
-    def _skip_delimiter(self, source: Source) -> Reading[bool]:
-        if (marker := (yield from source.peek(self._delimiters))) in ENDS:
-            raise Truncated
-        source.skip(marker)
-        return bool(marker)
-
-    def _read_key(self, source: Source, char: str, closer: str) -> Reading[str]:
-        ends = self._keyword_ends if closer == ")" else self._key_ends
-        if char in QUOTES:
-            key = yield from read_json_name(source)
-            marker = yield from source.follow(ends)
-        elif char in self._delimiters.firsts and (yield from self._skip_delimiter(source)):
-            key, _ = yield from source.header(self._delimiters)
-            yield from self._skip_delimiter(source)
+    def _read_key(self, source: Source, call: Call, closer: str) -> Reading[tuple[str | None, str]]:
+        """Read a key through its colon. Where there is none, return what stands in its place."""
+        ends = self._key_ends[closer]
+        key, marker = yield from source.header(ends)
+        if key := key.strip():
+            if key[0] in QUOTES and key[-1] == key[0] and len(key) > 1:
+                call.repair("a key stands in ordinary quotes")
+                key = key[1:-1]
+        elif marker in self._delimiters:
+            source.skip(marker)
+            key, marker = yield from source.header(self._delimiters)
+            if marker in ENDS:
+                raise Truncated
+            source.skip(marker)
             marker = yield from source.follow(ends)
         else:
-            key, marker = yield from source.header(ends)
-            if not (key := key.rstrip()) and marker not in ENDS:
-                marker = ""
+            return None, marker
         if marker != ":" and marker != "=":
             raise source.fault("a key and a colon", marker)
         source.pos += 1
-        return key
+        return key, marker
+
+    def _read_opened(
+        self, source: Source, call: Call, schema: Schema, depth: int, closer: str, opener: str
+    ) -> Reading[None]:
+        """Return the reader of the value that `opener` begins."""
+        if opener in self._delimiters:
+            source.skip(opener)
+            return self._read_string(source, call, schema, depth, closer)
+        if opener in QUOTES:
+            call.repair("a string stands in ordinary quotes")
+            return read_string(source, call, _AFTER_QUOTES)
+        if opener != "{" and opener != "[":
+            raise source.fault("a value", opener)
+        return self._read_container(source, call, schema, depth + 1, opener)
+
+    def _read_container(
+        self, source: Source, call: Call, schema: Schema, depth: int, opener: str
+    ) -> Reading[None]:
+        source.nest(depth)
+        source.pos += 1
+        call.write(opener)
+        yield from self._read_entries(source, call, schema, depth, _CLOSERS[opener])
+        call.write(_CLOSERS[opener])
 
     def _read_string(
         self, source: Source, call: Sink, schema: Schema, depth: int, closer: str
@@ -147,18 +158,23 @@ class GemmaParser(ToolParser):
         source.seek(mark)
         return bool(found) and found != CUT
 
-    def _read_bare(self, source: Source, call: Call, schema: Schema, closer: str) -> Reading[None]:
-        ends = self._value_ends[closer]
-        text, marker = yield from source.word(ends)
-        if (value := scalar(text.strip())) is None:
-            pieces = [text]  # an undelimited string may hold commas
-            while marker == "," and closer != "]" and not (yield from source.sees(_NEXT_KEY)):
-                source.pos += 1
-                text, marker = yield from source.word(ends)
-                pieces.append(text)
-            text = ",".join(pieces)
-        text = text.strip()
-        if marker in ENDS or marker in self._delimiters or not text:
+    def _read_bare(
+        self, source: Source, call: Call, schema: Schema, closer: str, text: str, marker: str
+    ) -> Reading[None]:
+        """Finish a value without delimiters, of which `text` has been read, up to `marker`."""
+        pieces = [text]
+        value = None if marker in _OPENERS else scalar(text.strip())
+        # An undelimited string may hold quotes, brackets and commas.
+        while value is None and (
+            marker in _OPENERS
+            or (marker == "," and closer != "]" and not (yield from source.sees(_NEXT_KEY)))
+        ):
+            source.pos += 1
+            text, following = yield from source.word(self._value_marks[closer])
+            pieces.append(marker + text)
+            marker = following
+        text = "".join(pieces).strip()
+        if marker in ENDS or marker in self._delimiters or marker == "{":
             raise source.fault("a value", marker)
         exact = text in KEYWORDS or JSON_NUMBER(text)
         if value and (value == "null" or schema.kinds - {"null"} != STRING):
@@ -177,16 +193,22 @@ class GemmaParser(ToolParser):
         return self._header_ends("{", "(")
 
     @cached_property
-    def _key_ends(self) -> Markers:
-        return self._header_ends(":", "{", "}", self.string_delimiter)
+    def _key_ends(self) -> dict[str, Markers]:
+        ends = {"}": (":", "{", "}"), ")": (":", "=", ")")}
+        return {
+            closer: self._header_ends(marks, self.string_delimiter)
+            for closer, marks in ends.items()
+        }
 
     @cached_property
-    def _keyword_ends(self) -> Markers:
-        return self._header_ends(":", "=", ")", self.string_delimiter)
+    def _value_marks(self) -> dict[str, Markers]:
+        """What begins or ends a value, for each kind of container."""
+        marks = ",", "{", _OPENERS, self.string_delimiter
+        return {closer: self._header_ends(closer, *marks) for closer in _CLOSERS.values()}
 
     @cached_property
-    def _value_ends(self) -> dict[str, Markers]:
-        return {c: self._header_ends(",", c, self.string_delimiter) for c in _CLOSERS.values()}
+    def _entry_ends(self) -> dict[str, Markers]:
+        return {closer: self.markers(",", closer, self.call_end) for closer in _CLOSERS.values()}
 
     @cached_property
     def _after_arguments(self) -> Markers:

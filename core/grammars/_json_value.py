@@ -15,7 +15,6 @@ from callsift.grammars._json_states import INSIDE, POP, STRING, State
 _Stack: TypeAlias = "tuple[State, _Stack, int] | None"  # where to return, what is below, the depth
 
 _STRING_TEXT = re.compile(r'(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\["\\/bfnrt])*+').match
-_STRING_STOPS = frozenset('"\\' + "".join(map(chr, range(0x20))))
 _NOTHING = markers()
 _BULK_SIZE = 32  # with less text at hand, the value is unlikely to be all there
 
@@ -42,7 +41,7 @@ class JsonScanner:
     def shortcut(self, text: str) -> str | None:
         """Step over `text` if it is valid as it stands and does not end the value."""
         state = self._state
-        if state is STRING and _STRING_STOPS.isdisjoint(text) and text.isascii():
+        if state is STRING and '"' not in text and "\\" not in text and text.isprintable():
             return text
         # For the few characters of a token, this loop is faster than any pattern.
         stack, depth = self._stack, self._depth

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from json.encoder import encode_basestring
 
 from callsift._call import Sink
 from callsift._faults import LimitExceeded
@@ -23,7 +24,8 @@ class RawValue:
 
     __slots__ = (
         "_depth",
-        "_firsts",
+        "_flowing",
+        "_stops",
         "_held",
         "_kinds",
         "_newline",
@@ -46,12 +48,13 @@ class RawValue:
         padded: bool = False,
         python: bool = False,
     ) -> None:
-        self._sink, self._firsts, self._schema, self._kinds = sink, stops.firsts, schema, kinds
+        self._sink, self._stops, self._schema, self._kinds = sink, stops, schema, kinds
         self._depth, self._padded, self._python = depth, padded, python
         self._held: list[str] = []
         self._size = 0
         self._newline = False  # one is held back, as it may be the padding before the closer
         self._streaming = kinds == STRING
+        self._flowing = False  # streaming, past the start, and with no newline held
         if self._streaming:
             sink.write('"')
 
@@ -60,11 +63,13 @@ class RawValue:
         return self._newline or not self._size
 
     def shortcut(self, delta: str) -> str | None:
-        if not self._firsts.isdisjoint(delta):
+        if self._stops.first in delta and self._stops.touches(delta):
             return None
-        if self._streaming and not self._newline and delta[-1] != "\n":
-            self._size = 1
-            return quote(delta)[1:-1]
+        if self._flowing:
+            if '"' not in delta and "\\" not in delta and delta.isprintable():
+                return delta
+            if delta.isascii() and not (self._padded and delta[-1] == "\n"):
+                return encode_basestring(delta)[1:-1]
         return self._take(delta)
 
     def write(self, text: str) -> None:
@@ -82,6 +87,7 @@ class RawValue:
         if self._newline:
             text = text[:-1]
         if self._streaming:
+            self._flowing = not self._newline
             return escape(text)
         self._held.append(text)
         if undecided and self._size > _HEAD_SIZE and self._is_string("".join(self._held)):
@@ -99,7 +105,8 @@ class RawValue:
     def _typed(self, text: str, source: Source) -> str:
         kinds = self._kinds
         if "string" not in kinds:
-            core = text.strip()
+            if JSON_NUMBER(core := text.strip()):
+                return core
             keyword = KEYWORDS.get(core.capitalize()) or KEYWORDS.get(core.lower())
             return keyword or scalar(core) or self._structured(core, source, True) or quote(text)
         # A string is allowed, so another type must be spelled just as the template prints it.

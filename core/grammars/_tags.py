@@ -54,7 +54,7 @@ class TagParser(JsonFallback):
         return attribute
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
-        if self._takes_object((yield from source.skip_space())):
+        if self.accepts_objects and self._takes_object((yield from source.skip_space())):
             yield from super().read_call(source, call)
             return
         header, marker = yield from self.read_header(source, self._name_stops, self.name_pattern)
@@ -96,6 +96,9 @@ class TagParser(JsonFallback):
         call.complete()
 
     def _next_tag(self, source: Source) -> Reading[str]:
+        return self._tag_after_filler(source) if self.filler else source.follow(self._tags)
+
+    def _tag_after_filler(self, source: Source) -> Reading[str]:
         while (tag := (yield from source.follow(self._tags))) in self._fillers:
             source.skip(tag)
         return tag
@@ -115,8 +118,10 @@ class TagParser(JsonFallback):
         source.pos += padded
         if self.verbatim_start and (yield from self._read_verbatim(source, call)):
             return
-        if "string" in kinds or not (yield from self._read_container(source, call, schema, kinds)):
-            yield from self._read_raw(source, call, call, schema, kinds, padded)
+        if "string" not in kinds and ("array" in kinds or "object" in kinds):
+            if (yield from self._read_container(source, call, schema, kinds)):
+                return
+        yield from self._read_raw(source, call, call, schema, kinds, padded)
 
     def _read_raw(
         self, source: Source, call: Call, sink: Sink, schema: Schema, kinds: Kinds, padded: bool
@@ -212,9 +217,9 @@ class TagParser(JsonFallback):
         if not tag or tag in ENDS:
             ends = bool(tag)
         elif tag in self._key_starts:
-            ends = closed and in_place
-            if not ends and (closed or in_place):
-                ends = yield from self._is_new_key(source, call, tag)
+            if closed and in_place:
+                return True
+            ends = (closed or in_place) and (yield from self._is_new_key(source, call, tag))
         else:
             source.skip(tag)
             ends = closed and in_place and tag in self._call_ends
