@@ -35,6 +35,12 @@ class Layout:
     def halves(self) -> list[ToolParser | ReasoningParser]:
         return [half for half in (self.tool, self.reasoning) if half is not None]
 
+    @property
+    def openers(self) -> set[str]:
+        """Every marker that can act on running text."""
+        headers = getattr(self.tool, "_boundaries", ())
+        return {*self.table(False, True, None)[0], *headers}
+
     def table(
         self, in_reasoning: bool, calls: bool, owed: Markers | None
     ) -> tuple[Markers, dict[str, Role]]:

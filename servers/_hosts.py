@@ -17,6 +17,8 @@ PREFIX = "callsift_"
 AUTO = "auto"
 
 logger = logging.getLogger("callsift")
+if not logger.level:  # a package that vLLM imports raises the root logger's level to ERROR
+    logger.setLevel(logging.WARNING)
 
 _lock = threading.RLock()
 

@@ -84,7 +84,8 @@ def schema_of(value):
     if isinstance(value, dict):
         return {"type": "object", "properties": {k: schema_of(v) for k, v in value.items()}}
     if isinstance(value, list):
-        return {"type": "array", "prefixItems": [schema_of(item) for item in value]}
+        items = {"prefixItems": [schema_of(item) for item in value]} if value else {}
+        return {"type": "array", **items}
     return {"type": _TYPES[type(value)]}
 
 

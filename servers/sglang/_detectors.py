@@ -36,8 +36,8 @@ class ToolDetector(BaseFormatDetector):
         _in_use["tool"] = self.name
 
     def has_tool_call(self, text: str) -> bool:
-        """Whether reading `text` changes it, if only by dropping a wrapper or a cut-off call."""
-        return self._parser.parse(text, thinking=False).content != (text or None) or self._is_bare()
+        """Whether the text holds any marker, as even a wrapper or a cut-off call must be read."""
+        return any(marker in text for marker in self._parser._layout.openers)
 
     def detect_and_parse(self, text: str, tools: list[Any]) -> StreamingParseResult:
         stream = self._parser.stream(tools=tools, thinking=False, whole_calls=True)
@@ -66,11 +66,6 @@ class ToolDetector(BaseFormatDetector):
 
     def structure_info(self) -> Any:
         raise NotImplementedError("callsift's parsers use SGLang's JSON grammar")
-
-    def _is_bare(self) -> bool:
-        """Whether only the tools, which `has_tool_call` is not given, can tell a call from text."""
-        tool = self._parser._layout.tool
-        return bool(tool and tool.bare_start)
 
 
 class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):

@@ -1,0 +1,18 @@
+"""The fuzzers' invariants, on a fixed sample."""
+
+import random
+
+import pytest
+
+from tests.fuzz import engine, linter
+
+
+@pytest.mark.parametrize("batch", range(10))
+def test_mutated_outputs(batch):
+    for seed in range(batch * 600, (batch + 1) * 600):
+        engine.exercise(random.Random(seed).randrange)
+
+
+def test_generated_python(tmp_path):
+    for seed in range(500):
+        linter.exercise(random.Random(seed).randrange, tmp_path)
