@@ -50,7 +50,8 @@ def _shown(name: str, timing: Timing | None) -> str:
         return "none"
     if not timing.correct and name != "floor":
         return "wrong"
-    return f"{'' if timing.complete else '>'}{timing.microseconds:.{2 if timing.microseconds < 10 else 0}f}"
+    digits = 2 if timing.microseconds < 10 else 0
+    return f"{'' if timing.complete else '>'}{timing.microseconds:.{digits}f}"
 
 
 def speedups(cells: dict, rivals: tuple[str, ...], own: str = "callsift") -> dict:

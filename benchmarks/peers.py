@@ -152,7 +152,8 @@ _CALL_FIELDS = {
         rf'<｜DSML｜function_calls>\s<｜DSML｜invoke name="{_NAME}">',
         "</｜DSML｜function_calls>",
         **_pairs(
-            r'<｜DSML｜parameter name="(?P<key>\w+)" string="\w+">(?P<value>.*?)</｜DSML｜parameter>'
+            r'<｜DSML｜parameter name="(?P<key>\w+)" string="\w+">'
+            r"(?P<value>.*?)</｜DSML｜parameter>"
         ),
     ),
     "kimi_k2": _named(

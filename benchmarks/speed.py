@@ -94,9 +94,8 @@ def main() -> None:
             *own, *peer
         )
     )
-    print(
-        f"an idle stream: {idle_stream_bytes(None):.0f} bytes, {idle_stream_bytes('Hello'):.0f} after text"
-    )
+    opened, used = idle_stream_bytes(None), idle_stream_bytes("Hello")
+    print(f"an idle stream: {opened:.0f} bytes, {used:.0f} after text")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from textwrap import indent
 
 import callsift
 from callsift import Detection
-from callsift._snapshot import model_file
+from callsift._model_files import model_files
 from callsift.cli._inputs import parse_json, whole_text
 from callsift.cli._terminal import printable, to_json
 from callsift.servers._hosts import PREFIX
@@ -61,13 +61,13 @@ def _flags(found: Detection) -> dict[str, str]:
 def _find_template(model: str) -> str:
     """Read only the template. No tokenizer is loaded, so none of the model's code can run."""
     if model == "-" or Path(model).is_file():
-        files = iter([model])
+        found = _template_in(model)
     else:
-        files = (str(file) for name in _TEMPLATE_FILES if (file := model_file(model, name)))
-    for file in files:
-        if template := _template_in(file):
-            return template
-    raise ValueError(f"{model} has no chat template")
+        files = model_files(model, _TEMPLATE_FILES)
+        found = next(filter(None, map(_template_in, map(str, files))), None)
+    if not found:
+        raise ValueError(f"{model} has no chat template")
+    return found
 
 
 def _template_in(file: str) -> str | None:

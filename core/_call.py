@@ -105,11 +105,17 @@ class Call(Sink):
         self.vouch(name)
         output = self._output
         self.name, self.evident = name, True
-        self._id = self._make_id(name, len(output.arguments) + len(output.waiting), written_id)
+        self.identify(written_id)
         if not (self._whole or self.drafted or output.waiting):
             self.flush()
             self.index = output.start_call(self._id, name, self.arguments)
             self.live = True
+
+    def identify(self, written_id: str | None) -> None:
+        """Take the id that the model wrote, unless the call has gone out with another."""
+        if self.name and self.index < 0:
+            index = len(self._output.arguments) + len(self._output.waiting)
+            self._id = self._make_id(self.name, index, written_id)
 
     @property
     def schema(self) -> Schema:

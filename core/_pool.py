@@ -18,6 +18,7 @@ class TokenizerPool(Generic[T]):
     """Lends each thread a tokenizer of its own.
 
     `loader` runs once, on first use. Up to `size` copies of its result are made as they are needed.
+    Only a tokenizer that cannot be copied is loaded again.
     """
 
     def __init__(self, loader: Callable[[], T], size: int = 4) -> None:
@@ -55,7 +56,10 @@ class TokenizerPool(Generic[T]):
             with self._loading:
                 if self._original is None:
                     self._original = self._loader()
-                return copy.deepcopy(self._original)
+                try:
+                    return copy.deepcopy(self._original)
+                except TypeError:  # it holds a lock or a handle
+                    return self._loader()
 
     def _make_locks(self) -> None:
         self._slots = threading.Semaphore(self._size)

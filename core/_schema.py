@@ -35,6 +35,7 @@ _COMBINATORS = ("anyOf", "oneOf", "allOf")
 _INDIRECT = frozenset({"$ref", *_COMBINATORS})
 _NARROWING = _INDIRECT | {"enum", "const", "nullable"}
 _MAPPING = (dict, Mapping)  # the first test is the quick one
+_CYCLE: Kinds = frozenset({"cycle"})  # what a reference back to an open schema gives
 _DEEPEST_REFERENCE = 48
 
 
@@ -54,7 +55,7 @@ class Schema:
             known: dict[int, Kinds] = {}
             each = [self._kinds(node, known, 0) for node in self._given]
             self._known_kinds = (
-                frozenset().union(*(k for k in each if k != EVERY_KIND)) or EVERY_KIND
+                frozenset().union(*(k for k in each if k not in (EVERY_KIND, _CYCLE))) or EVERY_KIND
             )
         return self._known_kinds
 
@@ -115,9 +116,11 @@ class Schema:
             return EVERY_KIND
         if id(node) in known:
             return known[id(node)]
-        known[id(node)] = frozenset()  # a cycle adds nothing
+        known[id(node)] = _CYCLE
         kinds = EVERY_KIND
         for allowed in self._constraints(node, known, depth + 1):
+            if allowed is _CYCLE:
+                return _CYCLE
             kinds = kinds & allowed or kinds
         if kinds == EVERY_KIND and ("properties" in node or "items" in node):
             kinds = _KINDS_BY_TYPE["object" if "properties" in node else "array"]
@@ -140,7 +143,9 @@ class Schema:
                 yield self._kinds(self._resolve(value), known, depth)
             elif keyword in _COMBINATORS:
                 branches = [self._kinds(branch, known, depth) for branch in _as_list(value)]
-                yield from branches if keyword == "allOf" else [frozenset().union(*branches)]
+                yield from (
+                    branches if keyword == "allOf" else [frozenset().union(*branches) - _CYCLE]
+                )
 
     def _resolve(self, reference: object) -> object:
         if not isinstance(reference, str) or not reference.startswith("#"):

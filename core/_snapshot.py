@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from callsift._detokenizer import TokenTable
+from callsift._model_files import model_files
 from callsift._token_table import (
     BYTE_LEVEL,
     SENTENCEPIECE,
@@ -13,6 +14,8 @@ from callsift._token_table import (
     as_piece,
     build_table,
 )
+
+_FILES = ("tokenizer.json", "tokenizer_config.json")
 
 
 class Snapshot(NamedTuple):
@@ -40,15 +43,18 @@ def of_tokenizer(tokenizer: Any) -> Snapshot:
 
 def of_pretrained(name_or_path: str) -> Snapshot:
     path = Path(name_or_path)
-    file = path if path.is_file() else model_file(name_or_path, "tokenizer.json")
+    if path.is_file():
+        files = {"tokenizer.json": path} | {
+            f.name: f for f in model_files(str(path.parent), _FILES[1:])
+        }
+    else:
+        files = {file.name: file for file in model_files(name_or_path, _FILES)}
+    file, config = map(files.get, _FILES)
     if file is None:
         raise FileNotFoundError(
             f"{name_or_path} has no tokenizer.json; load its tokenizer yourself and pass it to "
             "Vocab.from_tokenizer"
         )
-    config = model_file(
-        str(file.parent) if path.exists() else name_or_path, "tokenizer_config.json"
-    )
     eos = json.loads(config.read_bytes()).get("eos_token") if config else None
     try:
         description = json.loads(file.read_bytes())
@@ -57,30 +63,11 @@ def of_pretrained(name_or_path: str) -> Snapshot:
         raise ValueError(f"{file} is not a tokenizer.json") from None
 
 
-def model_file(name_or_folder: str, filename: str) -> Path | None:
-    """Find one file of a model, in its folder or on the hub. None if the model lacks it."""
-    if (folder := Path(name_or_folder)).is_dir():
-        return folder / filename if (folder / filename).is_file() else None
-    if name_or_folder.startswith((".", "/", "~")) or name_or_folder.endswith((".json", ".jinja")):
-        raise FileNotFoundError(f"{name_or_folder} does not exist")
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name_or_folder, filename))
-    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError, ValueError) as error:
-        if isinstance(error, errors.EntryNotFoundError) and not isinstance(
-            error, FileNotFoundError
-        ):
-            return None
-        reason = str(error).strip().splitlines()[0]
-        raise FileNotFoundError(
-            f"{name_or_folder} is no folder, and could not be fetched from the hub: {reason}"
-        ) from error
-
-
 def added_count(tokenizer: Any) -> int:
     """A cheap sign that tokens were added since a snapshot."""
     backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+    if hasattr(backend, "added_tokens"):
+        return len(backend.added_tokens)
     if hasattr(backend, "get_added_tokens_decoder"):
         return len(backend.get_added_tokens_decoder())
     return len(getattr(tokenizer, "_added_tokens_decoder", ()))

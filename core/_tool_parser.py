@@ -119,6 +119,8 @@ class ToolParser(Declaration):
             call.owed = None
             if not (found := (yield from self._enter_section(source, call, found))):
                 return
+        elif self.section_start and call.owed is not self._section_ends:
+            call.repair("the section's opener is missing")
         while True:
             if found in self._call_starts:
                 source.skip(found)
@@ -143,6 +145,8 @@ class ToolParser(Declaration):
             source.skip_rest()
             call.repair("the section's closer is missing")
         else:
+            if in_section and found in self._section_starts:
+                call.repair("the section's closer is missing")
             source.seek(call_end)
         if call.repairs or call.drafted:  # else there is nothing to tell of the framing
             call.complete()

@@ -82,7 +82,8 @@ class Turn:
         while True:
             in_reasoning = output.in_reasoning
             calls = self.reads_calls and (self._drafts_allowed or not in_reasoning)
-            marks, roles = self.layout.table(in_reasoning, calls, self._call and self._call.owed)
+            owed = self._call.owed if self._call else None
+            marks, roles = self.layout.table(in_reasoning, calls, owed)
             marker = yield from self.read_prose(marks)
             match roles.get(marker):
                 case None:

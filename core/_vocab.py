@@ -112,7 +112,7 @@ def _unpickle_v1(ids: dict[str, int], table: tuple[Any, ...] | None, *rest: obje
 def _remember(tokenizer: Any, entry: tuple[int, Vocab]) -> None:
     try:
         weakref.finalize(tokenizer, _snapshots.pop, id(tokenizer), None)
-    except TypeError:  # a compiled tokenizer takes no weak reference, but takes an attribute
+    except TypeError:  # some bare tokenizers take no weak reference, but take an attribute
         if hasattr(tokenizer, "__dict__"):
             tokenizer._callsift_vocab = entry
     else:

@@ -16,7 +16,8 @@ EXAMPLE = [
     {"role": "user", "content": "Play some jazz."},
     {
         "role": "assistant",
-        "content": '<tool_call>\n{"name": "play_music", "arguments": {"genre": "jazz"}}\n</tool_call>',
+        "content": "<tool_call>\n"
+        '{"name": "play_music", "arguments": {"genre": "jazz"}}\n</tool_call>',
     },
 ]
 

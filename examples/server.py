@@ -52,7 +52,7 @@ def make_app(name: str = MODEL) -> FastAPI:
         return [int(output.logits[0, -1].argmax())], output.past_key_values
 
     async def generate(ids: list[int], limit: int, request: Request) -> AsyncIterator:
-        """Yield ids, then why they ended. A token is computed only while the client waits for it."""
+        """Yield ids, then why they ended. A token is computed only while the client waits."""
         cache = None
         for _ in range(limit):
             if await request.is_disconnected():

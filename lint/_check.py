@@ -11,7 +11,8 @@ from callsift.lint._request_path import RequestPath
 from callsift.lint._rules import RULES
 from callsift.lint._suppressions import suppressions
 
-_MAY_DEFINE_A_PARSER = re.compile(rb"^\s*class \w+\([^)]*(?:Parser|Detector|Adapter)", re.MULTILINE)
+_CLASS = re.compile(rb"class (\w+)(?:\[[^]]*\])?\(([^)]*)")
+_PARSER_BASE = re.compile(rb"Parser|Detector|Adapter")
 
 
 def check_paths(paths: Iterable[Path], *, all_functions: bool = False) -> list[Finding]:
@@ -94,7 +95,17 @@ def _neighbours(project: Project, modules: list[Module]) -> Iterator[Module]:
     files = [file for folder in sorted(folders) for file in python_files(folder)]
     for folder in sorted({m.root for m in modules if m.root == m.path.parent}):
         files += sorted(folder.glob("*.py"))
+    classes = []  # read as text, because parsing a whole server's package takes seconds
     for file in files:
         with suppress(OSError):
-            if _MAY_DEFINE_A_PARSER.search(source := file.read_bytes()) or b"callsift" in source:
-                yield project.module(file)
+            source = file.read_bytes()
+            for name, bases in _CLASS.findall(source):
+                is_known = _PARSER_BASE.search(bases) or re.search(rb"Parser as \w", source)
+                classes.append((file, name, set(re.findall(rb"\w+", bases)), is_known))
+    found = {(file, name) for file, name, _, is_known in classes if is_known}
+    while names := {name for _, name in found}:
+        more = {(file, name) for file, name, bases, _ in classes if bases & names}
+        if more <= found:
+            break
+        found |= more
+    yield from (project.module(file) for file in sorted({file for file, _ in found}))

@@ -169,7 +169,7 @@ class Flow:
                 parts = [self.evaluate(part, scope) for part in _operands(node)]
                 constant = all(is_constant(part) for part in parts)
                 return {Known.CONSTANT if constant else Known.OTHER}
-        values: Values = set()
+        values = set()
         for generator in getattr(node, "generators", ()):
             self._visit(generator, scope)
         for child in ast.iter_child_nodes(node):

@@ -125,7 +125,7 @@ class Names:
             foreign = any(
                 not values or Class not in map(type, values) for _, values in self.bases(scope)
             )
-            if foreign or "get_vocab" in members:
+            if foreign or "get_vocab" in members or {"encode", "decode"} <= members:
                 return {Known.TOKENIZER}
         return {Instance(scope)}
 

@@ -69,7 +69,7 @@ class Project:
         key = importer, name, level
         if key not in self._imports:
             path = _locate(importer, name.split(".") if name else [], level)
-            self._imports[key] = path and self.module(path)
+            self._imports[key] = self.module(path) if path else None
         return self._imports[key]
 
     def submodule(self, package: Module, name: str) -> Module | None:
@@ -139,13 +139,11 @@ def _locate(importer: Module, parts: list[str], level: int) -> Path | None:
     else:
         # Its own package, even one without `__init__.py`, or else what lies beside it.
         bases = [folder.parent for folder in folders if folder.name == parts[0]]
-        installed = importer.root.name in _INSTALL_FOLDERS
-        if (
-            not installed
-            or importer.root == importer.path.parent
-            and not os.path.isdir(importer.root / parts[0])
-        ):  # noqa: PTH112
+        if importer.root.name not in _INSTALL_FOLDERS:
             bases.append(importer.root)
+        elif importer.root == importer.path.parent and len(parts) == 1:  # but no other packages
+            lone = importer.root / f"{parts[0]}.py"
+            return lone if os.path.isfile(lone) else None  # noqa: PTH113
     for base in bases:
         stem = base.joinpath(*parts)
         for candidate in stem / "__init__.py", *([Path(f"{stem}.py")] if parts else []):

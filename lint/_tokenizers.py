@@ -8,9 +8,22 @@ from functools import cache
 LIBRARIES = ("tokenizers", "tiktoken", "sentencepiece", "transformers", "mistral_common")
 
 UNMISTAKABLE_METHODS = frozenset(
-    """apply_chat_template batch_decode batch_encode batch_encode_plus convert_tokens_to_string
-    decode_batch enable_padding enable_truncation encode_batch encode_batch_fast encode_plus
-    no_padding no_truncation set_truncation_and_padding""".split()
+    [
+        "apply_chat_template",
+        "batch_decode",
+        "batch_encode",
+        "batch_encode_plus",
+        "convert_tokens_to_string",
+        "decode_batch",
+        "enable_padding",
+        "enable_truncation",
+        "encode_batch",
+        "encode_batch_fast",
+        "encode_plus",
+        "no_padding",
+        "no_truncation",
+        "set_truncation_and_padding",
+    ]
 )
 METHODS = UNMISTAKABLE_METHODS | {"__call__", "_decode", "decode", "encode", "tokenize"}
 SETTINGS = ("truncation", "padding", "truncation_side", "padding_side")

@@ -74,7 +74,7 @@ def _detection(
         tuple(name for cls in classes for name in (cls.name, *cls.aliases))
         for classes in (tools, styles)
     )
-    chosen = tool and tool.name, styles[0].name if styles else None
+    chosen = tool.name if tool else None, styles[0].name if styles else None
     return Detection(*chosen, reason, sample.output + sample.ending, tool_names, style_names)
 
 

@@ -67,7 +67,10 @@ class Probes:
         self.plain = self.render(Reply(_ANSWER), Dialect(), _TOOLS)
         self.ending = self.plain.output.partition(_ANSWER)[2]
         thoughtful = self._render_each(Reply(_ANSWER, _THOUGHT), DIALECTS)
-        self.reasoning = next((probe for probe in thoughtful if probe.reply.reasoning), None)
+        # A template that takes no content parts prints the list of them as Python does.
+        self.reasoning = next(
+            (p for p in thoughtful if p.reply.reasoning and "'type'" not in p.output), None
+        )
         forms = [Dialect(), Dialect(string_arguments=True)]
         self.calls = [probes for form in forms if (probes := self._with_calls(form))]
         """One list for each form of arguments that renders. The last probe has awkward values."""

@@ -58,7 +58,7 @@ def log_problem(problem: Problem) -> None:
 
 
 class Model:
-    """The parsers for one tokenizer. Hosts build adapters for each request; these are built once."""
+    """The parsers for one tokenizer. Unlike adapters, which come and go, they are built once."""
 
     def __init__(self, tokenizer: Any) -> None:
         self._vocab = None if tokenizer is None else _snapshot(tokenizer)

@@ -67,7 +67,7 @@ def _check_expected(case: Case, result: _Result) -> None:
         "tool_calls": calls,
         "problems": [code for code, _ in result.problems],
     }
-    expected = {"content": None, "reasoning": None, "tool_calls": []} | case.expected
+    expected = {"content": None, "reasoning": None, "tool_calls": [], **case.expected}
     for field, wanted in expected.items():
         # As JSON text, because in Python 1, 1.0 and True are equal.
         if json.dumps(actual[field], sort_keys=True) != json.dumps(wanted, sort_keys=True):
@@ -112,7 +112,8 @@ def _replay(parser: Parser, case: Case, chunks: list[str], *, whole_calls: bool)
 
 def _protocol_fault(events: list[Event], whole_calls: bool) -> str:
     """Describe the first way in which the events break their contract."""
-    started, is_open, arguments = 0, False, []
+    started, is_open = 0, False
+    arguments: list[str] = []
     for event in events:
         if isinstance(event, CallStart):
             if is_open or event.index != started:

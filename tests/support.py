@@ -2,8 +2,11 @@
 
 import json
 import os
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
@@ -68,3 +71,18 @@ def templates_folder():
     if not (folder := os.environ.get("CALLSIFT_TEMPLATES")):
         pytest.skip("set CALLSIFT_TEMPLATES to a folder of chat templates")
     return Path(folder)
+
+
+def run(*command, expect=0, env=None, **options):
+    """Run a command, finding this environment's scripts first, and check its exit status."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path, **(env or {})}
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, env=env, **options)
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text if isinstance(text, bytes) else dedent(text).encode())

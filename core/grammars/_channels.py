@@ -146,6 +146,8 @@ class ChannelParser(ToolParser):
             turn.output.report("truncated_call", "the output ended inside a header", source.held())
             return _Header()
         header, size = self._parse_header(source, text)
+        if not marker and size == len(text):
+            raise LimitExceeded("header_size", source.limits.header_size)
         if not (header.channel or header.recipient):
             return None
         header.start = start

@@ -95,7 +95,7 @@ class JsonParser(ToolParser):
                 if has_arguments or not call.bare:
                     call.begin(name, written_id)
             elif key in self.id_keys and (yield from source.skip_space()) == '"':
-                written_id = yield from read_json_name(source)
+                call.identify(written_id := (yield from read_json_name(source)))
             else:
                 if key != "type" and key not in self.id_keys:
                     if call.bare and not call.name:

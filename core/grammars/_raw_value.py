@@ -25,7 +25,6 @@ class RawValue:
     __slots__ = (
         "_depth",
         "_flowing",
-        "_stops",
         "_held",
         "_kinds",
         "_newline",
@@ -34,6 +33,7 @@ class RawValue:
         "_schema",
         "_sink",
         "_size",
+        "_stops",
         "_streaming",
     )
 

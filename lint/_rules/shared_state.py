@@ -23,8 +23,23 @@ from callsift.lint._values import Class, Instance, Scope, State, Values
 CODE = "MUT001"
 
 _MUTATORS = frozenset(
-    """add append appendleft clear discard extend insert pop popitem popleft remove reverse
-    setdefault sort update""".split()
+    [
+        "add",
+        "append",
+        "appendleft",
+        "clear",
+        "discard",
+        "extend",
+        "insert",
+        "pop",
+        "popitem",
+        "popleft",
+        "remove",
+        "reverse",
+        "setdefault",
+        "sort",
+        "update",
+    ]
 )
 _SETTERS = ("setattr", "delattr", "__setattr__", "__delattr__")
 _WHAT = "the parser writes to state that all requests share"

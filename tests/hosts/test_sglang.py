@@ -87,8 +87,8 @@ def test_whole_calls_from_the_environment(qwen, monkeypatch, caplog):
 @EITHER_WAY
 def test_auto_reads_the_tokenizers_template(tmp_path, per_delta):
     template = (
-        "{% for m in messages %}{% if m.reasoning_content %}<think>{{ m.reasoning_content }}</think>"
-        "{% endif %}{{ m.content }}{% for c in m.tool_calls or [] %}"
+        "{% for m in messages %}{% if m.reasoning_content %}<think>{{ m.reasoning_content }}"
+        "</think>{% endif %}{{ m.content }}{% for c in m.tool_calls or [] %}"
         "<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}<|im_end|>{% endfor %}"
     )
     server = start(tmp_path, "hermes", "qwen3", ["callsift_auto"] * 2, template=template)

@@ -1,0 +1,64 @@
+# Each target sets up what it needs. All it takes is Python 3.11 or later, git and make.
+PYTHON ?= python3
+SOURCES := $(shell find core parsers lint registry servers testing cli -name '*.py')
+PIP := -m pip install --quiet --disable-pip-version-check
+# A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
+EDITABLE := --config-settings editable_mode=strict --editable
+
+.PHONY: demo test check test-hosts test-tokenizers bench bench-threads bench-degenerate fuzz
+
+demo: .venv-demo/installed
+	@.venv-demo/bin/python examples/demo.py
+
+test: .venv/installed
+	.venv/bin/python -m pytest
+
+check: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/parser-lint parsers servers examples/acme-plugin
+
+test-hosts: .venv-hosts/installed
+	.venv-hosts/bin/python -m pytest -W ignore::DeprecationWarning tests/hosts/test_*.py
+
+test-tokenizers: .venv/installed .venv-tokenizers/0.22 .venv-tokenizers/1.0
+	PYTHONPATH=.venv-tokenizers/0.22 .venv/bin/python -m pytest tests/core/test_bare_tokenizers.py
+	PYTHONPATH=.venv-tokenizers/1.0 .venv/bin/python -m pytest tests/core/test_bare_tokenizers.py
+
+bench: .venv-hosts/installed
+	.venv-hosts/bin/python -m benchmarks.compare --plot docs/cost-per-token.png
+
+bench-threads: .venv/installed .venv-tokenizers/0.22 .venv-tokenizers/0.23
+	PYTHONPATH=.venv-tokenizers/0.22 .venv/bin/python -m benchmarks.threads
+	PYTHONPATH=.venv-tokenizers/0.23 .venv/bin/python -m benchmarks.threads
+
+bench-degenerate: .venv/installed
+	.venv/bin/python -m benchmarks.degenerate
+
+FUZZ_SECONDS ?= 600
+fuzz: .venv/installed
+	.venv/bin/python $(PIP) atheris
+	for target in engine linter; do \
+		.venv/bin/python -m tests.fuzz $$target -max_total_time=$(FUZZ_SECONDS) -len_control=0 \
+			-max_len=600 -timeout=20 || exit 1; \
+	done
+
+.venv-demo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/python $(PIP) --editable .
+	touch $@
+
+.venv/installed: pyproject.toml $(SOURCES)
+	$(PYTHON) -m venv .venv
+	.venv/bin/python $(PIP) $(EDITABLE) '.[dev]'
+	touch $@
+
+.venv-tokenizers/%: | .venv/installed
+	.venv/bin/python $(PIP) --no-deps --target $@ 'tokenizers==$*.*'
+
+.venv-hosts/installed: pyproject.toml tests/hosts/requirements.txt tests/hosts/without-dependencies.txt
+	$(PYTHON) -m venv .venv-hosts
+	.venv-hosts/bin/python $(PIP) --no-warn-conflicts --requirement tests/hosts/requirements.txt --editable .
+	.venv-hosts/bin/python $(PIP) --no-deps --requirement tests/hosts/without-dependencies.txt
+	touch $@

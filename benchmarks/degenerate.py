@@ -1,0 +1,73 @@
+"""Looping output under caps on memory and time: `python -m benchmarks.degenerate`. Unix only.
+
+Each loop is timed at two sizes, whole and streamed. Exits 1 if one grows faster than linearly.
+"""
+
+import argparse
+import gc
+import resource
+import signal
+from time import process_time
+
+from tqdm import tqdm
+
+from tests.degenerate import TOOLS, loops
+from tests.writers import WRITERS
+
+MEMORY_CAP = 1 << 30
+SECONDS_CAP = 60
+GROWTH = 8
+_NOISE = 2.5  # a quadratic cost would show as GROWTH
+
+
+def seconds(parser, text: str, delta_size: int) -> float:
+    deltas = [text[at : at + delta_size] for at in range(0, len(text), delta_size)]
+    signal.alarm(SECONDS_CAP)
+    stream, began = parser.stream(tools=TOOLS), process_time()
+    for delta in deltas:
+        stream.feed(delta)
+    stream.finish()
+    signal.alarm(0)
+    return process_time() - began
+
+
+def main() -> int:
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("--size", type=int, default=64_000, help="characters in the larger run")
+    arguments.add_argument("--slowest", type=int, default=20, help="loops to run again at 2 MB")
+    options = arguments.parse_args()
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    gc.freeze()
+    costs, failures = [], 0
+    for label, parser, start, unit in tqdm(
+        [x for name in WRITERS for x in loops(name)], disable=None
+    ):
+        for delta_size in (4, 1 << 30):
+            texts = [
+                start + unit * (size // len(unit))
+                for size in (options.size // GROWTH, options.size)
+            ]
+            for _ in range(3):  # noise does not repeat
+                small, large = (seconds(parser, text, delta_size) for text in texts)
+                if is_linear := large < 0.01 or large < small * GROWTH * _NOISE:
+                    break
+            if not is_linear:
+                failures += 1
+                print(
+                    f"not linear: {label}, {delta_size} a delta: {small:.3f} s, then {large:.3f} s"
+                )
+            costs.append((large, label, delta_size, parser, start, unit))
+    print(f"{len(costs)} runs, {failures} not linear. The slowest, in seconds per MB:")
+    for large, label, delta_size, parser, start, unit in sorted(costs, key=lambda c: -c[0])[
+        : options.slowest
+    ]:
+        long = seconds(parser, start + unit * (2_000_000 // len(unit)), delta_size) / 2
+        mode = "streamed" if delta_size == 4 else "whole"
+        short = large / options.size * 1e6
+        print(f"{short:6.1f} at {options.size:,}, {long:6.1f} at 2 MB  {label}, {mode}")
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

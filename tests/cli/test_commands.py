@@ -1,0 +1,135 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from callsift.cli import main
+from tests.support import SMOL, tool, write_files
+from tests.writers import hermes, qwen3_coder
+
+CALL = hermes("dim", {"pct": 40})
+DIM = tool("dim", room="string")
+TEMPLATE = "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls or [] %}"
+TEMPLATE += "<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}<|im_end|>{% endfor %}"
+
+
+@pytest.fixture
+def callsift(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def call(command, files=None):
+        write_files(tmp_path, files or {})
+        return main(command.split()), *capsys.readouterr()
+
+    return call
+
+
+def test_spans_are_coloured_by_what_they_became(callsift):
+    text = f"<think>Hm</think>Hi\x1b[2J{CALL}<tool_call>{{"
+    _, out, _ = callsift("parse --parser hermes --reasoning qwen3 --color always f", {"f": text})
+    spans = ["2m<think>", "36mHm", "2m</think>", "0mHi\\x1b[2J", f"32m{CALL}", "31m<tool_call>{"]
+    assert "".join(f"\x1b[{span}\x1b[0m" for span in spans) in out
+    assert ('dim {"pct": 40}' in out, "truncated_call" in out) == (True, True)
+
+
+def test_without_colour_spans_are_labelled(callsift):
+    _, out, _ = callsift(
+        "parse --reasoning qwen3 --prompt p f", {"f": "Hm</think>Hi", "p": "<think>\n"}
+    )
+    labelled = ["reasoning | Hm", "markup | </think>", "content | Hi", "", "finish stop"]
+    assert [line.strip() for line in out.splitlines()] == labelled
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("tools", [[DIM], DIM, DIM["function"], {"model": "m", "tools": [DIM]}])
+def test_files_as_people_save_them(callsift, encoding, tools):
+    files = {"f": qwen3_coder("dim", {"room": "7"}), "t": json.dumps(tools, indent=1)}
+    saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in files.items()}
+    _, out, _ = callsift("parse --parser qwen3_coder --tools t --json f", saved)
+    assert json.loads(out)["tool_calls"][0]["function"] == {
+        "name": "dim",
+        "arguments": '{"room": "7"}',
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("parse --parser hermse f", "did you mean 'hermes'"),
+        ("parse f", "--parser"),
+        ("parse --parser hermes missing", "missing: No such file"),
+        ("parse --parser hermes .", "Is a directory"),
+        ("parse --parser hermes binary", "binary is not UTF-8"),
+        ("parse --parser hermes --tools f f", "f is not valid JSON"),
+        ("parse --parser hermes --tools nameless f", "tool 1 has no name"),
+        ("detect .", "has no chat template"),
+        ("detect ./missing", "does not exist"),
+    ],
+)
+def test_bad_input_gives_one_line(callsift, command, cause):
+    status, out, err = callsift(command, {"f": "Hi", "binary": b"a\xff", "nameless": "[{}]"})
+    assert (status, out, err.count("\n"), cause in err) == (2, "", 1, True)
+
+
+def test_events_are_printed_while_input_arrives():
+    command = [sys.executable, "-m", "callsift.cli", "parse", "--parser", "hermes", "--events", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write("Hi é".encode()[:-1])
+        process.stdin.flush()
+        assert json.loads(process.stdout.readline()) == {"type": "Content", "text": "Hi "}
+        rest = process.communicate("é".encode()[-1:])[0]
+    assert [json.loads(line).get("text") for line in rest.splitlines()] == ["é", None]
+
+
+def test_jsonl_goes_on_past_bad_lines_and_counts_problems(callsift):
+    records = [
+        {"id": 7, "text": CALL},
+        {"text": 1},
+        {"output": CALL[:30], "finish_reason": "length"},
+        "Hi",
+    ]
+    lines = [json.dumps(record).encode() for record in records]
+    status, out, err = callsift(
+        "parse --parser hermes --jsonl f", {"f": b"\n".join([b"{", b'"\xff"', b"", *lines])}
+    )
+    results = [json.loads(line) for line in out.splitlines()]
+    assert [(r["line"], r["finish_reason"]) for r in results] == [
+        (4, "tool_calls"),
+        (6, "length"),
+        (7, "stop"),
+    ]
+    assert [line.split(": ")[1] for line in err.splitlines()[:3]] == ["line 1", "line 2", "line 5"]
+    assert (status, err.splitlines()[3:]) == (
+        1,
+        ["3 outputs, 1 calls, 3 bad lines", "truncated_call: 1"],
+    )
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"m": TEMPLATE},
+        {"m/chat_template.jinja": TEMPLATE},
+        {
+            "m/tokenizer_config.json": json.dumps(
+                {"chat_template": [{"name": "tool_use", "template": TEMPLATE}]}
+            )
+        },
+    ],
+)
+def test_detect_prints_the_flags(callsift, files):
+    status, out, _ = callsift("detect m --json", files)
+    assert (status, json.loads(out)["flags"]["sglang"]) == (0, "--tool-call-parser callsift_hermes")
+
+
+@pytest.mark.parametrize(
+    ("name", "status"), [("qwen", 0), ("callsift_hermes", 0), ("glm47", 1), ("nope", 2)]
+)
+def test_detect_checks_a_choice(callsift, name, status):
+    assert callsift(f"detect m --parser {name}", {"m": TEMPLATE})[0] == status
+
+
+def test_detect_takes_a_name_on_the_hub(callsift):
+    status, out, _ = callsift(f"detect {SMOL}")
+    assert (status, "renders no tool calls" in out) == (1, True)

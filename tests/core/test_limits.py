@@ -1,0 +1,82 @@
+import pytest
+import regex
+
+import callsift
+from callsift import Limits, Parser
+from callsift.parsers.gemma import FunctionGemmaParser
+from callsift.testing import check_output
+from tests.degenerate import TOOLS, loops
+from tests.support import calls_of, codes_of, load
+from tests.writers import WRITERS
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth > 1 else [1]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(
+    ("limit", "arguments"),
+    [("call_size", {"text": "x" * 900}), ("depth", {"rows": nested(4)})],
+)
+def test_a_limit_ends_the_call_and_the_stream_goes_on(name, limit, arguments):
+    parser = callsift.load(name, limits=Limits(call_size=800, depth=4))
+    text = WRITERS[name]("f", arguments) + "\n" + WRITERS[name]("f", {"rows": nested(3)})
+    message = check_output(parser, text, tools=TOOLS)
+    assert calls_of(message) == [("f", {"rows": nested(3)})]
+    assert (message.problems[0].code, limit in message.problems[0].message) == (
+        "limit_exceeded",
+        True,
+    )
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_the_default_depth_is_exact(name):
+    def codes(depth):
+        return codes_of(load(name).parse(WRITERS[name]("f", {"rows": nested(depth)}), tools=TOOLS))
+
+    assert (codes(127), codes(128)[:1]) == ([], ["limit_exceeded"])
+
+
+@pytest.mark.parametrize("name", sorted(set(WRITERS) - {"llama3_json", "pythonic"}))
+def test_a_name_that_never_ends_is_given_up_at_once(name):
+    events = (
+        load(name)
+        .stream()
+        .feed(WRITERS[name]("n" * 2000, {}).partition("n" * 2000)[0] + "n" * 1100)
+    )
+    assert "header_size" in events[0].message
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_looping_output(name):
+    for _, parser, start, unit in loops(name):
+        text = start + unit * (200 // len(unit) + 2)
+        check_output(parser, [text[at : at + 7] for at in range(0, len(text), 7)], tools=TOOLS)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_lone_surrogates_and_nul_come_out_as_utf8(name):
+    sent = {"text": "a\ud800\0b"}
+    assert calls_of(check_output(load(name), WRITERS[name]("f", sent), tools=TOOLS)) == [
+        ("f", sent)
+    ]
+
+
+def test_ten_thousand_calls():
+    assert len(load("hermes").parse(WRITERS["hermes"]("f", {}) * 10_000).tool_calls) == 10_000
+
+
+def test_a_backtracking_pattern_cannot_hang_a_stream():
+    class Careless(FunctionGemmaParser):
+        name_pattern = regex.compile(r"call:(?P<name>(a|aa)+)")
+
+    message = Parser(Careless).parse(WRITERS["functiongemma"]("a" * 80 + "b", {}) * 2000)
+    assert {problem.message for problem in message.problems} == {
+        "the call is past the pattern time limit of 0.25"
+    }
+
+
+def test_limits_are_checked():
+    with pytest.raises(ValueError, match=r"Limits\.depth"):
+        Limits(depth=0)

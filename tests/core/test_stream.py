@@ -1,0 +1,170 @@
+import gc
+import pickle
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import callsift
+from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Finish, Reasoning
+from tests.support import calls_of, codes_of, load, streamed, tool
+from tests.writers import WRITERS, hermes
+
+CALL = hermes("dim", {"room": "den", "pct": 40})
+
+
+def test_events_come_in_the_models_order():
+    stream = load("hermes", "qwen3").stream()
+    events = stream.feed(f"<think>Hm</think>A{CALL}B") + stream.finish()
+    kinds = [Reasoning, Content, CallStart, CallArguments, CallArguments, CallEnd, Content, Finish]
+    assert [type(event) for event in events] == kinds
+
+
+def test_a_call_ends_as_soon_as_its_closer_arrives():
+    assert load("hermes").stream().feed(CALL)[-1] == CallEnd(0)
+
+
+def test_whole_calls_hold_a_call_until_it_is_complete():
+    stream = load("hermes").stream(whole_calls=True)
+    assert stream.feed(CALL[:-1]) == []
+    assert stream.partial_arguments(0) == {"room": "den", "pct": 40}
+    assert stream.feed(">")[-1] == CallEnd(0)
+
+
+def test_json_is_forwarded_as_written():
+    arguments = '{ "a":1.50,\n"b" : "\\u00e9", "a": 1e999 }'
+    text = f'<tool_call>{{"name": "f", "arguments": {arguments}}}</tool_call>'
+    assert load("hermes").parse(text).tool_calls[0].arguments == arguments
+
+
+@pytest.mark.parametrize("reason", ["stop", "length", "abort", "error"])
+def test_an_unfinished_call_is_aborted_whatever_the_reason(reason):
+    stream = load("hermes").stream()
+    stream.feed(CALL[:-20])
+    abort, problem, finish = stream.finish(reason)
+    assert (abort, problem.text, finish) == (CallAbort(0), CALL[:-20], Finish(reason))
+
+
+def test_the_finish_reason_is_tool_calls_only_after_stop():
+    reasons = [
+        load("hermes").parse(CALL, finish_reason=r).finish_reason for r in ("stop", "length")
+    ]
+    assert reasons == ["tool_calls", "length"]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_tool_choice_none_leaves_the_markup(name):
+    text = WRITERS[name]("dim", {"room": "den"})
+    assert streamed(load(name), text, tool_choice="none").content == text
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_partial_arguments(name):
+    stream = load(name).stream(tools=[tool("dim", pct="integer", room="string")])
+    assert stream.partial_arguments(0) == {}
+    stream.feed(WRITERS[name]("dim", {"pct": 40, "room": "denXX"}).partition("XX")[0])
+    assert stream.partial_arguments(0) == {"pct": 40, "room": "den"}
+
+
+def test_a_bare_answer_is_released_as_soon_as_that_is_known():
+    stream = load("llama3_json").stream(tools=[tool("dim")])
+    assert stream.feed('{"name": "Fe') == []
+    assert stream.feed('rn"') == [Content('{"name": "Fern"')]
+
+
+def test_tools_in_every_shape():
+    from openai.types.responses import FunctionTool
+
+    function = tool("dim", room="string")["function"]
+    text = WRITERS["glm47"]("dim", {"room": "7"})
+    for one in (tool("dim", room="string"), function, FunctionTool(type="function", **function)):
+        message = load("glm47").parse(text, tools=[{"type": "web_search"}, one])
+        assert (calls_of(message), codes_of(message)) == ([("dim", {"room": "7"})], [])
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "options", "field"),
+    [
+        ("qwen3", {}, "content"),
+        ("qwen3", {"thinking": True}, "reasoning"),
+        ("qwen3", {"thinking": True, "prompt": "<|im_start|>assistant\n"}, "content"),
+        ("qwen3", {"prompt": "User: what is <think>?\nAssistant:"}, "content"),
+        ("glm47", {}, "reasoning"),
+        ("glm47", {"thinking": False}, "content"),
+        ("deepseek_r1", {"prompt": "<think>\n\n</think>"}, "content"),
+    ],
+)
+def test_the_starting_state(reasoning, options, field):
+    assert getattr(load(None, reasoning).parse("Text", **options), field) == "Text"
+
+
+def test_call_ids_have_the_shape_that_the_model_takes_back():
+    mistral = load("mistral").parse("[TOOL_CALLS]a[CALL_ID]a1B2c3D4e[ARGS]{}[TOOL_CALLS]b[ARGS]{}")
+    written, made = (call.id for call in mistral.tool_calls)
+    assert (written, len(made), made.isalnum()) == ("a1B2c3D4e", 9, True)
+    kimi = WRITERS["kimi_k2"]("a.b-c", {}).replace("functions.a.b-c:0", "a.b-c:7")
+    assert load("kimi_k2").parse(kimi).tool_calls[0].id == "functions.a.b-c:7"
+
+
+@pytest.mark.parametrize(
+    ("misuse", "error", "advice"),
+    [
+        (lambda s: (s.finish(), s.feed("x")), RuntimeError, "open another"),
+        (lambda s: (s.feed("x"), s.finish(), s.finish()), RuntimeError, "open another"),
+        (lambda s: s.finish("done"), ValueError, "must be one of"),
+        (lambda s: (s.feed("x"), s.feed(b"x")), TypeError, "takes text"),
+        (lambda s: s.feed_ids([1]), ValueError, "pass vocab="),
+        (lambda s: load("hermes").stream(tools=tool("f")), TypeError, "list of tools"),
+        (lambda s: load("hermes").stream(prompt=[1]), TypeError, "rendered text"),
+        (lambda s: load("hermes").stream(tool_choice="any"), ValueError, "must be one of"),
+        (lambda s: callsift.load("hermse"), ValueError, "did you mean 'hermes'"),
+        (lambda s: callsift.load("hermes", "openai_gptoss"), ValueError, "cannot be combined"),
+    ],
+)
+def test_misuse_says_what_to_do(misuse, error, advice):
+    with pytest.raises(error, match=advice):
+        misuse(load("hermes").stream())
+
+
+def test_a_parser_is_immutable_and_pickles():
+    parser = load("hermes", "qwen3")
+    for shared in (parser, parser._layout.tool):
+        with pytest.raises(AttributeError, match="threads share"):
+            shared.vocab = {}
+    assert pickle.loads(pickle.dumps(parser)).parse("<think>Hm</think>").reasoning == "Hm"
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_dropped_stream_is_freed_without_the_collector(name):
+    text = WRITERS[name]("dim", {"room": "den", "list": [1, {"a": "b"}]})
+    streamed(load(name), text)
+    gc.collect()
+    gc.disable()
+    try:
+        for size in range(len(text)):
+            stream = load(name).stream()
+            for char in text[:size]:
+                stream.feed(char)
+            reference = weakref.ref(stream)
+            del stream
+            assert reference() is None
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
+
+
+def test_threads_share_one_parser():
+    parser, interval = callsift.load("qwen3_coder"), sys.getswitchinterval()
+
+    def request(number):
+        text = WRITERS["qwen3_coder"]("dim", {"pct": number})
+        return calls_of(streamed(parser, text))
+
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(32) as threads:
+            results = list(threads.map(request, range(600)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert results == [[("dim", {"pct": number})] for number in range(600)]

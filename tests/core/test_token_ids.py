@@ -1,0 +1,93 @@
+"""With ids, a control token counts only where it was produced."""
+
+import pytest
+from transformers import AutoTokenizer
+
+import callsift
+from callsift import Message, Vocab
+from tests.support import SMOL, calls_of, tool
+from tests.writers import glm47, hermes
+
+CONTROL = "<tool_call> </tool_call> <think> </think> <arg_key> </arg_key> <arg_value> </arg_value>"
+CALL = hermes("ping", {})
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    loaded = AutoTokenizer.from_pretrained(SMOL)
+    loaded.add_tokens(CONTROL.split())
+    return loaded
+
+
+@pytest.fixture(params=["feed_ids", "all ids at once", "in step", "lagging", "mapping only"])
+def read(request, tokenizer):
+    """Read parts that alternate between text as the tokenizer encodes it and text spelled out."""
+
+    def run(names, *parts, **options):
+        pieces = [p for n, part in enumerate(parts) for p in (part if n % 2 else [part])]
+        ids = [i for piece in pieces for i in tokenizer.encode(piece)] + [tokenizer.eos_token_id]
+        texts = [tokenizer.decode(token) for token in ids[:-1]] + [""]
+        plain = request.param == "mapping only"
+        vocab = Vocab(tokenizer.get_vocab()) if plain else Vocab.from_tokenizer(tokenizer)
+        stream = callsift.load(*names, vocab=vocab).stream(**options)
+        if request.param == "feed_ids":
+            batches = [stream.feed_ids([token]) for token in ids]
+        elif request.param == "all ids at once":
+            batches = [stream.feed("".join(texts), ids)]
+        else:
+            if request.param == "lagging":
+                texts = ["", "", "", *texts[:-4], "".join(texts[-4:])]
+            batches = [stream.feed(text, [token]) for text, token in zip(texts, ids, strict=True)]
+        return Message.from_events([e for batch in (*batches, stream.finish()) for e in batch])
+
+    return run
+
+
+def test_a_spelled_out_call_is_text(read):
+    message = read(["hermes"], "Like ", CALL, CALL)
+    assert (message.content, calls_of(message)) == (f"Like {CALL}", [("ping", {})])
+
+
+def test_a_spelled_out_closer_does_not_end_reasoning(read):
+    message = read([None, "qwen3"], "<think>a", "</think>", "b</think>c")
+    assert (message.reasoning, message.content) == ("a</think>b", "c")
+
+
+def test_ids_settle_what_the_text_leaves_ambiguous(read):
+    value = "a</arg_value></tool_call>b"
+    before, after = glm47("f", {"v": "HOLE"}).split("HOLE")
+    assert calls_of(read(["glm47"], before, value, after, tools=[tool("f", v="string")])) == [
+        ("f", {"v": value})
+    ]
+
+
+def test_markers_outside_the_vocabulary_still_count(read):
+    assert calls_of(read(["longcat"], CALL.replace("tool_call", "longcat_tool_call"))) == [
+        ("ping", {})
+    ]
+
+
+EARLIER = "<think>Old</think>Hi<|im_end|>\n<|im_start|>assistant\n"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "output", "ended", "counted"),
+    [
+        (EARLIER, "", False, ""),
+        (EARLIER, "<think>one two", False, "one two"),
+        (EARLIER, "<think>one two</think>three", True, "one two"),
+        (EARLIER, "Hello", True, ""),
+        (EARLIER + "<think>\n", "one <b> two</think>", True, "one <b> two"),
+        (EARLIER + "<think>\n\n</think>\n\n", "", True, ""),
+    ],
+)
+def test_reasoning_from_ids_alone(tokenizer, prompt, output, ended, counted):
+    parser = callsift.load("hermes", "qwen3", vocab=Vocab.from_tokenizer(tokenizer))
+    ids = tokenizer.encode(prompt), tokenizer.encode(output)
+    assert parser.reasoning_ended(*ids) is ended
+    assert parser.count_reasoning_tokens(*ids) == len(tokenizer.encode(counted))
+
+
+def test_a_plain_mapping_cannot_decode():
+    with pytest.raises(ValueError, match="from_tokenizer"):
+        callsift.load("hermes", vocab={"a": 0}).stream().feed_ids([0])

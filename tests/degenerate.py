@@ -1,0 +1,56 @@
+"""Outputs of models that loop, for every grammar."""
+
+from tests.support import load, markers_of, tool
+from tests.writers import WRITERS
+
+TOOLS = [tool("f", text="string", count="integer", rows="array")]
+_HOLE = "HOLE"
+_UNITS = (
+    "\n",
+    " ",
+    "<",
+    "{",
+    "[",
+    "\\",
+    "7",
+    '"',
+    "'",
+    "a",
+    "\0",
+    "\ud800",
+    "NaN,",
+    '{"',
+    "[f(",
+    ",",
+)
+REASONING = {"hermes": "qwen3", "qwen3_coder": "qwen3", "glm47": "glm45", "gemma4": "gemma4"}
+
+
+def loops(name):
+    """Yield (label, what comes first, what then repeats) for one format."""
+    write = WRITERS[name]
+    parser = load(name, REASONING.get(name))
+    call = write("f", {"text": "a"})
+    places = {
+        "prose": "",
+        "name": write(_HOLE, {}).partition(_HOLE)[0],
+        "key": write("f", {_HOLE: 1}).partition(_HOLE)[0],
+        "string": write("f", {"text": _HOLE}).partition(_HOLE)[0],
+        "number": write("f", {"count": 987}).partition("987")[0],
+        "array": write("f", {"rows": [987]}).partition("987")[0],
+        "after a call": call,
+    }
+    if style := parser._layout.reasoning:
+        places["reasoning"] = style._starts[0]
+    markers = [m for m in markers_of(parser) if len(m) > 2 and " " not in m.strip()[:-1]]
+    units = [
+        *_UNITS,
+        *markers,
+        *(marker[:-1] for marker in markers),
+        call,
+        call[:-12],
+        call[: len(call) // 2],
+    ]
+    for place, start in places.items():
+        for unit in units:
+            yield f"{name}: {unit!r} in {place}", parser, start, unit
