@@ -24,7 +24,7 @@ class Glm47Parser(TagParser):
     stop_tokens = _STOP_TOKENS
 
     name_pattern = regex.compile(r"(?P<name>[\w.:/@$-]+)(?:\s|\\n)*")
-    key_pattern = regex.compile(r"\s*(?P<key>[^\n]*?)\s*</arg_key>(?:\s|\\n)*")
+    key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</arg_key>(?:\s|\\n)*")
 
 
 class Glm45Parser(Glm47Parser):
@@ -67,7 +67,7 @@ class XingParser(Glm47Parser):
     value_end = "</param_value>"
     accepts_objects = True
 
-    key_pattern = regex.compile(r"\s*(?P<key>[^\n]*?)\s*</param_key>\s*")
+    key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</param_key>\s*")
 
 
 class Glm45ReasoningParser(ThinkParser):

@@ -54,7 +54,7 @@ class Hy4Parser(_SuffixedTags, Glm47Parser):
     section_end = "</tool_calls>"
     stop_tokens = "<｜hy_eos｜>"
 
-    key_pattern = regex.compile(r"\s*(?P<key>[^\n]*?)\s*</arg_key(?::\w+)?>\s*")
+    key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</arg_key(?::\w+)?>\s*")
 
 
 class Hy3Parser(Hy4Parser):

@@ -27,7 +27,7 @@ class K2HorizonParser(Glm45Parser):
     stop_tokens = "<|ifm|im_end|>"
 
     key_pattern = regex.compile(
-        r"\s*(?P<key>[^\n]*?)\s*</ifm\|arg_key>\s*"
+        r"\s*+(?P<key>[^\n]*\S)\s*+</ifm\|arg_key>\s*"
         r"(?:<ifm\|arg_type>(?:(?P<text>string)|[^<]*)</ifm\|arg_type>\s*)?"
     )
 

@@ -10,7 +10,7 @@ import regex
 from callsift._declaration import Marker, Strings, pattern_with
 from callsift._faults import LimitExceeded, Malformed, Unreadable
 from callsift._markers import Markers
-from callsift._source import ENDS, STOP, Reading, Source
+from callsift._source import CUT, ENDS, Reading, Source
 from callsift._tool_parser import ToolParser
 from callsift._turn import Turn
 
@@ -77,8 +77,7 @@ class ChannelParser(ToolParser):
         return self._parse_header(source, header, whole=True)[0]
 
     def _read_messages(self, turn: Turn, *, in_header: bool) -> Reading[None]:
-        source = turn.source
-        header = (yield from self._read_boundary(turn, first=True)) if in_header else None
+        header = (yield from self._read_boundary(turn, "")) if in_header else None
         left_as_text = False
         while True:
             if header is not None:
@@ -86,62 +85,74 @@ class ChannelParser(ToolParser):
             marker = yield from turn.read_prose(self._boundaries)
             if marker in ENDS:
                 return
-            header = yield from self._read_boundary(turn, first=False)
-            if header is None and source.pos < source.end:
-                turn.keep_as_text(marker)
-            elif left_as_text and marker in self._message_ends:
-                turn.output.say(marker)
+            closes_text = left_as_text and marker in self._message_ends
+            header = yield from self._read_boundary(turn, marker, keep_marker=closes_text)
 
-    def _read_boundary(self, turn: Turn, *, first: bool) -> Reading[_Header | None]:
-        """Read what stands between two bodies, and go on holding it. If it is none, go back."""
-        source = turn.source
+    def _read_boundary(
+        self, turn: Turn, marker: str, *, keep_marker: bool = False
+    ) -> Reading[_Header | None]:
+        """Read from `marker` to the next body, and go on holding. If no header comes, it is text."""
+        source, output = turn.source, turn.output
         source.hold()
+        is_due, found = not marker or marker in self._message_ends, ""
         try:
             found = yield from source.follow(self._boundaries)
-            if closed := found in self._message_ends:
-                source.skip(found)
-                if (found := (yield from source.follow(self._boundaries))) in self._message_ends:
-                    source.skip(found)  # the end of the turn, after the end of its last message
+            for _ in range(2):  # the end of a message, then perhaps the end of the turn
+                if found in self._message_ends:
+                    source.skip(found)
                     found = yield from source.follow(self._boundaries)
-            trusted = (first or closed) and (found in self._header_starts or found in ENDS)
-            if found in ENDS and source.pos == source.end:  # only whitespace, or a stop token
+            if found in ENDS and source.pos == source.end:
+                output.say(marker if keep_marker else "")
                 source.release()
                 return None
-            if first or closed or found:
-                header = yield from self._read_header(turn, trusted)
-                if header is not None:
-                    return header
-        except LimitExceeded as fault:
-            turn.output.report(fault.code, str(fault), source.held())
-        source.seek(source.start)
+            is_due = is_due and (found in self._header_starts or found in ENDS)
+            if header := (yield from self._read_header(turn, is_due)):
+                output.say(marker if keep_marker else "")
+                return header
+            source.seek(source.start + len(marker))
+        except LimitExceeded as fault:  # all that was read is text, and is not read again
+            source.seek(max(source.tell(), source.start + len(marker)))
+            if is_due and found in self._header_starts:
+                output.report(fault.code, str(fault), source.held())
+        output.say(source.held())
         source.release()
         return None
 
-    def _read_header(self, turn: Turn, trusted: bool) -> Reading[_Header | None]:
-        """Read a header. One that stands where a header is due is `trusted`, even if garbled."""
-        source = turn.source
-        start = source.tell()
-        ends = self._header_stops if trusted else self._tidy_header_stops
-        text, marker = yield from source.until(ends, source.limits.header_size)
-        while not trusted and marker == " " and self._parse_header(source, text)[1] == len(text):
-            source.pos += 1  # prose is given up at its first word that is no field
-            more, marker = yield from source.until(ends, source.limits.header_size - len(text))
-            text = f"{text} {more}"
-            marker = marker if len(text) < source.limits.header_size else ""
-        if marker in self._message_starts or marker in self._call_openers:
-            opens_call = marker in self._call_openers
-            text += "" if opens_call else marker
-            header, size = self._parse_header(source, text, whole=trusted)
-            if not trusted and size < len(text):
+    def _read_header(self, turn: Turn, is_due: bool) -> Reading[_Header | None]:
+        """Read a header. One that stands where a header is due counts even if it is garbled."""
+        source, start = turn.source, turn.source.tell()
+        if is_due:
+            text, marker = yield from source.until(self._header_stops, source.limits.header_size)
+        else:
+            text, marker = yield from self._read_fields(source)
+        if opens_call := marker in self._call_openers:
+            marker = ""
+        elif marker not in self._message_starts:
+            return (yield from self._repair_header(turn, text, marker)) if is_due else None
+        header, size = self._parse_header(source, text + marker, whole=is_due)
+        if size < len(text + marker):
+            if not is_due:
                 return None
-            header.start, header.opens_call = start, opens_call
-            source.skip("" if opens_call else marker)
-            if size < len(text):
-                turn.output.report("repaired", "a header holds unknown text", text)
-            return header
-        if not trusted:
-            return None
-        if marker in ENDS and source.ending != STOP:
+            turn.output.report("repaired", "a header holds unknown text", text + marker)
+        source.skip(marker)
+        header.start, header.opens_call = start, opens_call
+        return header
+
+    def _read_fields(self, source: Source) -> Reading[tuple[str, str]]:
+        """Read what may be a header or prose, giving up at the first word that is no field."""
+        text = ""
+        while True:
+            word, marker = yield from source.header(self._word_stops, used=len(text))
+            text += word
+            if marker != " " or self._parse_header(source, word)[1] < len(word):
+                return text, marker
+            source.skip(marker)
+            text += marker
+
+    def _repair_header(self, turn: Turn, text: str, marker: str) -> Reading[_Header | None]:
+        """Make what can be made of a header that has no end marker."""
+        source = turn.source
+        if marker == CUT:
             source.skip_rest()
             turn.output.report("truncated_call", "the output ended inside a header", source.held())
             return _Header()
@@ -150,10 +161,11 @@ class ChannelParser(ToolParser):
             raise LimitExceeded("header_size", source.limits.header_size)
         if not (header.channel or header.recipient):
             return None
-        header.start = start
-        source.seek(start + size)
+        header.start = source.tell() - len(text)
+        source.seek(header.start + size)
         turn.output.report("repaired", "a header lacks its end marker", text[:size])
-        yield from source.skip_space()
+        if (yield from source.ahead(1)) == " ":
+            source.skip(" ")
         return header
 
     def _parse_header(self, source: Source, text: str, whole: bool = False) -> tuple[_Header, int]:
@@ -270,5 +282,5 @@ class ChannelParser(ToolParser):
         return self.markers(self.message_start, self.message_end, self.call_start, "{")
 
     @cached_property
-    def _tidy_header_stops(self) -> Markers:
+    def _word_stops(self) -> Markers:
         return self.markers(*self._header_stops, " ", "\n")

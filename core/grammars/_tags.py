@@ -30,7 +30,7 @@ class TagParser(JsonFallback):
     key_end: Marker = ()
     """The value begins right after this."""
     key_pattern: Annotated[regex.Pattern[str], pattern_with("key")] = regex.compile(
-        r"\s*(?P<key>[^<\n]*[^<\s])\s*"
+        r"\s*+(?P<key>[^<\n]*[^<\s])\s*"
     )
     """Applied to the text between the two. A group `text` or `json` that matches gives the type."""
     value_end: Marker = ()
