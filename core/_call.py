@@ -132,8 +132,10 @@ class Call(Sink):
     def complete(self) -> None:
         """End the call at the text read so far. The same writer then takes the next call."""
         source, output = self._source, self._output
-        text = source.held() if self.repairs or self.drafted else ""
-        problems = [Problem("repaired", message, text) for message in self.repairs]
+        text, problems = "", []
+        if self.repairs or self.drafted:
+            text = source.held()
+            problems = [Problem("repaired", message, text) for message in self.repairs]
         if self.drafted:
             output.draft(text)
         else:

@@ -171,7 +171,7 @@ class Source:
     ) -> Reading[str]:
         """Pass text to `write` up to the next marker, and return that marker, STOP or CUT."""
         while True:
-            at, marker = self._find(markers, self.end)
+            at, marker = self._find(markers, self.end) if self.pos < self.end else (self.end, "")
             if at > self.pos:
                 text, self.pos = self.text[self.pos : at], at
                 write(text)
@@ -185,40 +185,43 @@ class Source:
                 self.pos += 1
                 write(self.text[at])
 
-    def until(self, markers: Markers, limit: int) -> Reading[tuple[str, str]]:
+    def until(
+        self, markers: Markers, limit: int, *, strict: bool = False
+    ) -> Reading[tuple[str, str]]:
         """Return the text before the next marker, and the marker: empty after `limit` of text."""
         text = ""
 
         def collect(delta: str) -> str | None:
             nonlocal text
-            is_clear = markers.firsts.isdisjoint(delta) or not (
+            if not markers.firsts.isdisjoint(delta) and (
                 delta in markers or markers.touches(delta)
-            )
-            if is_clear and len(text) + len(delta) <= limit:
-                text += delta
-                return ""
-            return None
+            ):
+                return None
+            if len(text) + len(delta) > limit:
+                return None
+            text += delta
+            return ""
 
         while True:
-            last = self.pos + limit - len(text)
-            window = last + markers.longest + 1
-            at, marker = self._find(markers, self.end if self.end < window else window)
-            if at > last:
-                text, self.pos = text + self.text[self.pos : last], last
-                return text, ""
-            text, self.pos = text + self.text[self.pos : at], at
-            if marker:
-                return text, marker
+            if (pos := self.pos) < self.end:
+                last = pos + limit - len(text)
+                window = last + markers.longest + 1
+                at, marker = self._find(markers, self.end if self.end < window else window)
+                self.pos = at if at < last else last
+                text += self.text[pos : self.pos]
+                if at > last and strict:
+                    raise LimitExceeded("header_size", self.limits.header_size)
+                if at > last or marker:
+                    return text, "" if at > last else marker
             if (self.ending or self.room < 0) and self.over():
                 return text, self.ending
-            yield collect if at == self.end else self._await(markers)
+            yield collect if self.pos == self.end else self._await(markers)
 
     def header(self, markers: Markers, used: int = 0) -> Reading[tuple[str, str]]:
-        """Like `until`, for a name, key or header, which must end within its limit."""
-        text, marker = yield from self.until(markers, max(self.limits.header_size - used, 0))
-        if not marker or used > self.limits.header_size:
+        """Like `until`, for a name, key or header, of whose limit `used` is already spent."""
+        if used > self.limits.header_size:
             raise LimitExceeded("header_size", self.limits.header_size)
-        return text, marker
+        return self.until(markers, self.limits.header_size - used, strict=True)
 
     def word(self, markers: Markers) -> Reading[tuple[str, str]]:
         """Like `until`, for a value, which may be as long as the call."""
@@ -231,16 +234,9 @@ class Source:
 
     def peek(self, markers: Markers) -> Reading[str]:
         """Return the marker that stands here, STOP or CUT, or the empty string for other text."""
-        while True:
-            pos, end = self.pos, self.end
-            here = self.text[pos : end if end < pos + markers.longest else pos + markers.longest]
-            undecided = pos == end or (pos + len(here) == end and here in markers.prefixes)
-            if undecided and not ((self.ending or self.room < 0) and self.over()):
-                yield self._await(markers)
-            elif marker := here if here in markers else markers.at(self.text, pos, end):
-                return "" if self.look_alikes and self._is_look_alike(pos, marker) else marker
-            else:
-                return self.ending if undecided else ""
+        while (marker := self._standing(markers)) is None:
+            yield self._await(markers)
+        return marker
 
     def skip_space(self) -> Reading[str]:
         """Step over whitespace. Return the next character, or the empty string at the end."""
@@ -258,14 +254,17 @@ class Source:
 
     def follow(self, markers: Markers) -> Reading[str]:
         """Step over whitespace, then `peek`. A stop token that ends the output counts as STOP."""
-        if self.pos == self.end or (char := self.text[self.pos]) in _SPACE:
-            if not (char := (yield from self.skip_space())):
-                return self.ending
-        if char in markers.decided:  # punctuation
-            return char
-        if char in markers.firsts and (marker := (yield from self.peek(markers))):
-            return marker
-        if char in self._stop_tokens.firsts:
+        while True:
+            if self.pos < self.end and self.text[self.pos] in _SPACE:
+                found = _NOT_SPACE(self.text, self.pos, self.end)
+                self.pos = found.start() if found else self.end
+            if marker := self._standing(markers):
+                return marker
+            if marker is not None:
+                break
+            self._undecided = markers
+            yield self._space_or_spell_on
+        if self.text[self.pos] in self._stop_tokens.firsts:
             mark = self.tell()
             for _ in range(2):  # an end of turn, then perhaps an end of text
                 if (token := (yield from self.peek(self._stop_tokens))) not in self._stop_tokens:
@@ -330,16 +329,33 @@ class Source:
         return None if self.log is None else self._spell_on
 
     def _spell_on(self, delta: str) -> str | None:
-        if self.text[self.pos :] + delta not in self._undecided.prefixes:
+        if (text := self.text[self.pos :] + delta) not in self._undecided.prefixes:
             return None
-        self.text += delta
-        self.end += len(delta)
+        self.text, self.pos, self.end = text, 0, len(text)
         return ""
+
+    def _space_or_spell_on(self, delta: str) -> str | None:
+        if self.pos == self.end and delta[0] in _SPACE:
+            return _only_space(delta)
+        return self._spell_on(delta)
+
+    def _standing(self, markers: Markers) -> str | None:
+        """Like `peek`, but None while more text could change the answer."""
+        pos, end = self.pos, self.end
+        if pos == end:
+            return self.ending if (self.ending or self.room < 0) and self.over() else None
+        if self.text[pos] not in markers.firsts:
+            return ""
+        here = self.text[pos : end if end < pos + markers.longest else pos + markers.longest]
+        undecided = here in markers.prefixes
+        if undecided and not self.over():
+            return None
+        if marker := here if here in markers else markers.at(self.text, pos, end):
+            return "" if self.look_alikes and self._is_look_alike(pos, marker) else marker
+        return self.ending if undecided else ""
 
     def _find(self, markers: Markers, end: int) -> tuple[int, str]:
         start = self.pos
-        if start == end:
-            return end, ""
         if not start and self.text in markers.decided and not self.look_alikes and self.room >= 0:
             return 0, self.text  # a marker in a delta of its own
         while True:

@@ -9,7 +9,7 @@ from callsift._schema import ANYTHING, Schema
 class Tools:
     """Tools in the chat or Responses shape, as dicts or as objects."""
 
-    __slots__ = ("_given", "_parameters", "known")
+    __slots__ = ("_given", "_functions", "known")
 
     def __init__(self, tools: Iterable[object] | None) -> None:
         if not (tools is None or isinstance(tools, list | tuple)):
@@ -18,20 +18,21 @@ class Tools:
             tools = list(tools)
         self.known = tools is not None
         self._given = tools or ()
-        self._parameters: dict[str, object] | None = None
+        self._functions: dict[str, object] | None = None
 
     @property
     def declared(self) -> Mapping[str, object]:
-        """Each function's name and its parameters."""
-        if self._parameters is None:
-            self._parameters = dict(_functions(self._given))
-        return self._parameters
+        """Each function, by its name."""
+        if self._functions is None:
+            self._functions = dict(_functions(self._given))
+        return self._functions
 
     def excludes(self, name: str) -> bool:
         return self.known and name not in self.declared
 
     def schema(self, name: str) -> Schema:
-        parameters = self.declared.get(name)
+        function = self.declared.get(name)
+        parameters = _field(function, "parameters") or _field(function, "input_schema")
         return ANYTHING if parameters is None else Schema([parameters], parameters)
 
 
@@ -40,7 +41,7 @@ def _functions(tools: Iterable[object]) -> Iterator[tuple[str, object]]:
         function = _field(tool, "function") or tool
         # Hosted tools, such as web search, have no name and are never called as functions.
         if isinstance(name := _field(function, "name"), str):
-            yield name, _field(function, "parameters") or _field(function, "input_schema")
+            yield name, function
 
 
 def _field(record: object, name: str) -> Any:

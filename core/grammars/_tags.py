@@ -110,9 +110,9 @@ class TagParser(JsonFallback):
             return
         source.skip(marker)
         call.key(key := self.unescape(header["key"]))
-        schema, typed = parent.member(key), header.groupdict()
-        kinds = STRING if typed.get("text") else schema.kinds
-        if typed.get("json"):
+        schema, groups = parent.member(key), self._key_groups
+        kinds = STRING if "text" in groups and header["text"] else schema.kinds
+        if "json" in groups and header["json"]:
             kinds = EVERY_KIND - STRING
         padded = self.newline_padding and (yield from source.ahead(1)) == "\n"
         source.pos += padded
@@ -262,6 +262,10 @@ class TagParser(JsonFallback):
     @cached_property
     def _name_stops(self) -> Markers:
         return self._header_ends(self.name_end, self.empty_call_end, self.key_start)
+
+    @cached_property
+    def _key_groups(self) -> frozenset[str]:
+        return frozenset(self.key_pattern.groupindex)
 
     @cached_property
     def _key_starts(self) -> Markers:
