@@ -3,6 +3,7 @@
 python -m benchmarks.speed
 """
 
+import compileall
 import json
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import tracemalloc
 import callsift
 from benchmarks.timing import floor, measure, ours
 from benchmarks.workloads import FORMATS, TOOLS, source_code, workload
+from tests.support import ROOT
 from tests.writers import hermes
 
 _START_UP = """
@@ -87,6 +89,8 @@ def main() -> None:
     code = against_json_loads({"text": source_code(100_000)})
     rows = against_json_loads({"rows": [{"id": n, "label": "item"} for n in range(3400)]})
     print(f"parse of a 100 KB call against json.loads: {code:.1f}x for code, {rows:.1f}x for rows")
+    for folder in ("core", "parsers", "registry"):  # as pip does when it installs a wheel
+        compileall.compile_dir(ROOT / folder, quiet=1)
     own = start_up("import callsift; callsift.load('hermes')")
     peer = start_up("from transformers.utils.chat_parsing import ResponseParser")
     print(

@@ -10,7 +10,7 @@ import regex
 
 from callsift._frozen import Frozen
 from callsift._markers import Markers, markers
-from callsift._source import trusted_patterns
+from callsift._patterns import trusted_patterns
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")

@@ -5,7 +5,6 @@ until its answer is certain, so a reader cannot tell how the text was cut into d
 """
 
 import re
-import time
 from collections.abc import Callable, Generator
 from io import StringIO
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 from callsift._faults import LimitExceeded, Malformed, Truncated, Unreadable
 from callsift._limits import Limits
 from callsift._markers import Markers
+from callsift._patterns import PatternRunner
 
 if TYPE_CHECKING:
     import regex
@@ -33,12 +33,6 @@ ENDS = (STOP, CUT)
 _UNFENCED = 1 << 60
 _SPACE = " \t\r\n"
 _NOT_SPACE = re.compile(r"[^ \t\r\n]").search
-_SHORT_HEADER = 64
-_PATTERN_SECONDS = 0.25
-_SECONDS_EARNED_PER_MATCH = 0.0001
-
-trusted_patterns: "set[regex.Pattern[str]]" = set()
-"""The built-in formats' patterns, which are known to be quick on a short header."""
 
 
 def _only_space(delta: str) -> str | None:
@@ -52,7 +46,6 @@ class Source:
         "_fence",
         "_first",
         "_log_start",
-        "_pattern_seconds",
         "_stop_tokens",
         "_undecided",
         "bulk_failed_at",
@@ -61,6 +54,7 @@ class Source:
         "limits",
         "log",
         "look_alikes",
+        "patterns",
         "pos",
         "room",
         "start",
@@ -80,7 +74,7 @@ class Source:
         self.look_alikes: set[int] | None = None  # where spelled-out control tokens end
         self.bulk_failed_at = -1
         self._undecided = stop_tokens  # the markers that the unread text may be the start of
-        self._pattern_seconds = _PATTERN_SECONDS
+        self.patterns = PatternRunner()
 
     # The engine's side
 
@@ -289,28 +283,6 @@ class Source:
             if found is None or not found.partial or self.end >= reach or self.over():
                 return found is not None
             yield None
-
-    def match(
-        self, pattern: "regex.Pattern[str]", header: str, *, partial: bool = False
-    ) -> "regex.Match[str] | None":
-        """Match a declared pattern against a whole header."""
-        if len(header) <= _SHORT_HEADER and pattern in trusted_patterns and not partial:
-            return pattern.fullmatch(header)  # a time limit costs ten times the match
-        return self.timed(pattern.fullmatch, header, partial=partial)
-
-    def timed(self, method: Callable[..., T], *arguments: object, partial: bool = False) -> T:
-        """Run a declared pattern's method within the CPU time that this stream allows patterns."""
-        if self._pattern_seconds > 0:
-            began = time.thread_time()
-            try:
-                return method(
-                    *arguments, partial=partial, concurrent=False, timeout=_PATTERN_SECONDS
-                )
-            except TimeoutError:
-                self._pattern_seconds = -_PATTERN_SECONDS
-            finally:
-                self._pattern_seconds += _SECONDS_EARNED_PER_MATCH - (time.thread_time() - began)
-        raise LimitExceeded("pattern time", _PATTERN_SECONDS)
 
     def nest(self, depth: int) -> None:
         """Refuse a container that lies too deep."""

@@ -71,9 +71,9 @@ class ToolParser(Declaration):
         """Read up to one of `ends`. Return the match of `pattern`, and the marker, still unread."""
         header, marker = yield from source.header(ends)
         if marker in ENDS:
-            if source.match(pattern, header, partial=True):
+            if source.patterns.match(pattern, header, partial=True):
                 raise Truncated
-        elif found := source.match(pattern, header):
+        elif found := source.patterns.match(pattern, header):
             return found, marker
         raise Malformed("expected a name")
 

@@ -9,7 +9,7 @@ from callsift._schema import ANYTHING, Schema
 class Tools:
     """Tools in the chat or Responses shape, as dicts or as objects."""
 
-    __slots__ = ("_given", "_functions", "known")
+    __slots__ = ("_functions", "_given", "known")
 
     def __init__(self, tools: Iterable[object] | None) -> None:
         if not (tools is None or isinstance(tools, list | tuple)):

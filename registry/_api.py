@@ -22,7 +22,8 @@ def load(
 
     `vocab` is needed only for token ids. With it, a missing required token is an error.
     """
-    known = catalog()
+    wanted: list[Any] = [("tool", name), ("reasoning", reasoning)]
+    known = catalog(*(key for key in wanted if isinstance(key[1], str)))
     tool: Any = None if name is None else known.find("tool", name)
     style: Any = None if reasoning is None else known.find("reasoning", reasoning)
     return Parser(tool, style, vocab, limits)

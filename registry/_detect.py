@@ -1,10 +1,12 @@
 """Choosing parsers by proof: those that give back what a template was asked to render."""
 
+from __future__ import annotations
+
 import json
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from callsift._declaration import Marker
 from callsift._message import Message
@@ -12,8 +14,9 @@ from callsift._parser import Parser
 from callsift._reasoning_parser import ReasoningParser
 from callsift._tool_parser import ToolParser
 from callsift.registry._discovery import catalog
-from callsift.registry._probes import Probe, Probes
-from callsift.registry._templates import TemplateError
+
+if TYPE_CHECKING:
+    from callsift.registry._probes import Probe, Probes
 
 _UNTELLING_MARKERS = ("stop_tokens", "bare_start", "filler", "empty_call_end")
 
@@ -38,6 +41,9 @@ class Detection:
 
 def detect(chat_template: str) -> Detection:
     """Render probe conversations through a template, and pick the parsers that read them back."""
+    from callsift.registry._probes import Probes
+    from callsift.registry._templates import TemplateError
+
     if not isinstance(chat_template, str):
         raise TypeError(f"expected a chat template's text, not {type(chat_template).__name__}")
     try:

@@ -1,24 +1,24 @@
 """Collecting the built-in parsers and the installed plugins, once."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
-from callsift.registry._catalog import Catalog, Entry, PluginError, Refusal
+from callsift.registry._catalog import Catalog, Entry, Kind, PluginError, Refusal
+from callsift.registry._entry_points import plugin_entry_points
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
-
-GROUP = "callsift.parsers"
 
 hookimpl = pluggy.HookimplMarker("callsift")
 """Marks a module's `callsift_parsers` function. The name alone is enough too."""
 
 lock = threading.RLock()  # a plugin may call `register` while it is being imported
 _catalog: Catalog | None = None
+_built_in: Iterator[Entry] = iter(())  # those not yet imported
 
 
 class _Hooks:
@@ -33,27 +33,27 @@ class _Manager(pluggy.PluginManager):
         return {} if options is None and name == "callsift_parsers" else options
 
 
-def catalog() -> Catalog:
-    """Return all known parsers, discovering them on first use."""
-    global _catalog
+def catalog(*wanted: tuple[Kind, str]) -> Catalog:
+    """Return the known parsers: all of them, or at least the `wanted` ones."""
+    global _catalog, _built_in
     with lock:
-        if _catalog is None:
-            _catalog = Catalog()
-            try:
-                _discover(_catalog)
-            except BaseException:
-                _catalog = None
-                raise
+        try:
+            if _catalog is None:
+                _catalog, _built_in = (
+                    Catalog(),
+                    _offered(import_module("callsift.parsers"), "callsift"),
+                )
+                for entry_point in plugin_entry_points():
+                    _admit(entry_point, catalog())
+            # Importing every built-in family would add a third to the time that start-up takes.
+            while not (wanted and all(key in _catalog.claims for key in wanted)):
+                if (entry := next(_built_in, None)) is None:
+                    break
+                _catalog.add(entry)
+        except BaseException:
+            _catalog = None
+            raise
         return _catalog
-
-
-def _discover(found: Catalog) -> None:
-    from importlib.metadata import entry_points
-
-    for entry in _offered(import_module("callsift.parsers"), "callsift"):
-        found.add(entry)
-    for entry_point in sorted(entry_points(group=GROUP), key=lambda point: point.name):
-        _admit(entry_point, found)
 
 
 def _admit(entry_point: "EntryPoint", found: Catalog) -> None:
@@ -63,7 +63,7 @@ def _admit(entry_point: "EntryPoint", found: Catalog) -> None:
     names = {entry_point.name}
     try:
         check_module(entry_point.module, names)
-        entries = _offered(entry_point.load(), owner)
+        entries = list(_offered(entry_point.load(), owner))
     except (Exception, SystemExit) as error:  # one plugin must not take the others down
         failed = f"failed to load: {type(error).__name__}: {error}"
         reason = str(error) if isinstance(error, PluginError) else failed
@@ -73,13 +73,13 @@ def _admit(entry_point: "EntryPoint", found: Catalog) -> None:
             found.add(entry)
 
 
-def _offered(plugin: object, owner: str) -> list[Entry]:
-    if isinstance(plugin, type):
-        return [Entry.of(plugin, owner)]
-    manager = _Manager("callsift")  # one for each plugin, so that a failure stays with its owner
-    manager.add_hookspecs(_Hooks)
-    manager.register(plugin, owner)
-    manager.check_pending()
-    if not (results := manager.hook.callsift_parsers()):
-        raise TypeError("it is no parser class, and no callsift_parsers() hook returns any")
-    return [Entry.of(parser, owner) for parsers in results for parser in parsers]
+def _offered(plugin: object, owner: str) -> Iterator[Entry]:
+    results: list[Iterable[object]] = [[plugin]]
+    if not isinstance(plugin, type):
+        manager = _Manager("callsift")  # one for each plugin, so that a failure stays its own
+        manager.add_hookspecs(_Hooks)
+        manager.register(plugin, owner)
+        manager.check_pending()
+        if not (results := manager.hook.callsift_parsers()):
+            raise TypeError("it is no parser class, and no callsift_parsers() hook returns any")
+    return (Entry.of(parser, owner) for parsers in results for parser in parsers)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import regex
 
@@ -91,7 +91,7 @@ class ChannelParser(ToolParser):
     def _read_boundary(
         self, turn: Turn, marker: str, *, keep_marker: bool = False
     ) -> Reading[_Header | None]:
-        """Read from `marker` to the next body, and go on holding. If no header comes, it is text."""
+        """Read from `marker` to the next body, and go on holding. With no header, it is text."""
         source, output = turn.source, turn.output
         source.hold()
         is_due, found = not marker or marker in self._message_ends, ""
@@ -174,7 +174,7 @@ class ChannelParser(ToolParser):
         Fields are read up to the first other text, or with `whole`, past it.
         """
         header, size, end = _Header(), 0, 0
-        for field in source.timed(self._fields, text):
+        for field in source.patterns.find_all(self.header_field, text):
             if field.start() > end and not text[end : field.start()].isspace():
                 if not whole:
                     break
@@ -184,9 +184,6 @@ class ChannelParser(ToolParser):
             header.channel = groups.get("channel") or header.channel
             header.recipient = groups.get("recipient") or header.recipient
         return header, size + (len(text) - end) * text[end:].isspace()
-
-    def _fields(self, text: str, **limits: Any) -> list[regex.Match[str]]:
-        return list(self.header_field.finditer(text, **limits))
 
     def _route(self, turn: Turn, header: _Header) -> Reading[bool]:
         """Act on the header that is being held. Tell whether a call was left as text."""

@@ -7,7 +7,7 @@ from callsift._declaration import Marker
 from callsift._faults import Malformed, Truncated
 from callsift._json_text import quote
 from callsift._markers import Markers
-from callsift._schema import EVERY_KIND, Schema
+from callsift._schema import Schema
 from callsift._source import ENDS, Reading, Source
 from callsift._tool_parser import ToolParser
 from callsift.grammars._raw_value import RawValue
@@ -76,7 +76,7 @@ class ElementParser(ToolParser):
             )
             return
         stops = self._element_closes
-        value = RawValue(call, stops, schema, kinds or EVERY_KIND, depth=depth)
+        value = RawValue(call, stops, schema, kinds, depth=depth)
         while (marker := (yield from source.scan(stops, value.write, value.shortcut))) not in ENDS:
             if (yield from self._closes(source, name)):
                 value.close(source)

@@ -74,7 +74,11 @@ class GemmaParser(ToolParser):
                 yield from self._read_opened(source, call, inner, depth, closer, start)
             count += 1
             after = yield from source.follow(self._entry_ends[closer])
-            source.pos += after == ","
+            if after == ",":
+                source.pos += 1
+            elif not after and depth == 1 and (yield from source.sees(self._next_string)):
+                call.repair("a comma is missing")
+                after = ","
         if after == closer:
             source.pos += 1
         elif depth == 1 and after in self._call_ends:
@@ -156,6 +160,8 @@ class GemmaParser(ToolParser):
         source.pos += char == closer
         found = yield from source.follow(self._after_arguments)
         source.seek(mark)
+        if not found and char != closer:
+            return (yield from source.sees(self._next_string)) and not source.ending
         return bool(found) and found != CUT
 
     def _read_bare(
@@ -187,6 +193,10 @@ class GemmaParser(ToolParser):
     @cached_property
     def _delimiters(self) -> Markers:
         return self.markers(self.string_delimiter)
+
+    @cached_property
+    def _next_string(self) -> regex.Pattern[str]:
+        return regex.compile(r"[\w.-]+:\L<delimiters>", delimiters=self._delimiters)
 
     @cached_property
     def _name_ends(self) -> Markers:

@@ -118,7 +118,7 @@ class JsonParser(ToolParser):
             raise Malformed("expected a name and arguments")
 
     def _is_name(self, source: Source, name: str) -> bool:
-        return source.match(self.name_pattern, name) is not None
+        return source.patterns.match(self.name_pattern, name) is not None
 
     def _read_name(self, source: Source, call: Call) -> Reading[str]:
         char = yield from source.skip_space()

@@ -235,7 +235,9 @@ class TagParser(JsonFallback):
     def _is_new_key(self, source: Source, call: Call, tag: str) -> Reading[bool]:
         source.skip(tag)
         text, marker = yield from source.until(self._key_stops, source.limits.header_size)
-        if marker not in self._key_ends or not (header := source.match(self.key_pattern, text)):
+        if marker not in self._key_ends or not (
+            header := source.patterns.match(self.key_pattern, text)
+        ):
             return False
         key = self.unescape(header["key"])
         return key not in call.keys and not call.schema.excludes(key)
@@ -261,7 +263,7 @@ class TagParser(JsonFallback):
 
     @cached_property
     def _name_stops(self) -> Markers:
-        return self._header_ends(self.name_end, self.empty_call_end, self.key_start)
+        return self._header_ends(self.name_end, self.empty_call_end, self.key_start, "{")
 
     @cached_property
     def _key_groups(self) -> frozenset[str]:

@@ -7,7 +7,18 @@ from sglang.srt.function_call.base_format_detector import BaseFormatDetector
 from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
 from sglang.srt.parser import reasoning_parser
 
-from callsift import CallArguments, CallStart, Content, Event, Message, Problem, Reasoning, Stream
+from callsift import (
+    CallArguments,
+    CallStart,
+    Content,
+    Event,
+    Message,
+    Parser,
+    Problem,
+    Reasoning,
+    Stream,
+)
+from callsift.grammars import ChannelParser
 from callsift.servers._hosts import check_version, log_problem, model_of, whole_calls
 
 _DEFAULT_MODES = {
@@ -84,7 +95,7 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):
         tool = _in_use.get("tool") if tool_call_parser_active else None
         parser = model_of(tokenizer).parser(tool, self.name)
         style = parser._layout.reasoning
-        start, end = (style._starts[0], style._ends[0]) if style else ("", "")
+        start, end = _reasoning_markers(parser)
         mode = _DEFAULT_MODES[style.starts_inside if style else "no"]
         super().__init__(
             start,
@@ -117,6 +128,16 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):
         if self.stream_reasoning or last or not self._in_reasoning:
             reasoning, self._unsent = "".join(self._unsent), []
         return reasoning_parser.StreamingParseResult(message.content, reasoning)
+
+
+def _reasoning_markers(parser: Parser) -> tuple[str, str]:
+    """SGLang's grammar back end does not start without a closer to wait for."""
+    style, tool = parser._layout.reasoning, parser._layout.tool
+    if style:
+        return style._starts[0], style._ends[0]
+    if isinstance(tool, ChannelParser):
+        return tool._spell(tool.header_start)[0], tool._spell(tool.message_end)[0]
+    return "<think>", "</think>"
 
 
 def _segments(events: list[Event]) -> list[StreamingParseResult]:

@@ -1,4 +1,5 @@
 import json
+import sys
 import time
 
 import openai
@@ -11,6 +12,8 @@ from examples.hermes_prompt import with_tools
 from examples.server import MODEL, make_app
 from fixtures.record import WEATHER
 from tests.hosts.support import assemble, serving
+from tests.support import ROOT, run
+from tests.test_docs import blocks
 
 QUESTION = [{"role": "user", "content": "What is the weather in Paris?"}]
 
@@ -75,3 +78,8 @@ def test_the_generate_streamer(app, limit, reason, calls):
         reason,
         calls,
     )
+
+
+def test_the_example_in_the_docs():
+    (example,) = [b for b in blocks(ROOT / "docs" / "servers.md", "python") if "Needs torch" in b]
+    assert "Finish(reason=" in run(sys.executable, "-c", example).stdout

@@ -97,6 +97,14 @@ def test_auto_reads_the_tokenizers_template(tmp_path, per_delta):
     assert choice["finish_reason"] == "tool_calls"
 
 
+def test_every_reasoning_parser_gives_the_grammar_back_end_a_closer(qwen):
+    from sglang.srt.parser.reasoning_parser import ReasoningParser
+
+    for name in _hosts.callsift.available_reasoning():
+        detector = ReasoningParser(f"callsift_{name}").detector
+        assert detector.get_think_end_token_ids(qwen.manager.tokenizer), name
+
+
 def test_an_unsupported_version_is_named(qwen, monkeypatch):
     from sglang.srt.function_call.function_call_parser import FunctionCallParser
 
