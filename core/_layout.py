@@ -12,6 +12,7 @@ class Role(Enum):
 
     CALL = auto()
     BARE_CALL = auto()
+    FENCE = auto()
     OWED_CLOSER = auto()
     REASONING_START = auto()
     REASONING_END = auto()
@@ -60,6 +61,7 @@ class Layout:
         if tool and calls:
             if not in_reasoning:
                 roles |= dict.fromkeys(tool._spell(tool.bare_start), Role.BARE_CALL)
+                roles |= dict.fromkeys(tool._spell(tool.example_fence), Role.FENCE)
                 roles |= dict.fromkeys(owed or (), Role.OWED_CLOSER)
             if not (in_reasoning and reasoning and not reasoning.reads_calls):
                 roles |= dict.fromkeys(tool._spell(tool.section_start, tool.call_start), Role.CALL)

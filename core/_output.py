@@ -60,6 +60,11 @@ class Output:
     def in_reasoning(self) -> bool:
         return self.prose is self.reasoning
 
+    @property
+    def follows_call(self) -> bool:
+        """Whether a call has been made, and no text has come since."""
+        return self.completed and not self.in_reasoning and not self.content.has_news
+
     def say(self, text: str) -> None:
         """Add text to the content or the reasoning, whichever is open."""
         if self.waiting:

@@ -60,6 +60,11 @@ class Prose:
         return self._skipping
 
     @property
+    def has_news(self) -> bool:
+        """Whether text has come since the last `trim`."""
+        return bool(self._last)
+
+    @property
     def mentions(self) -> bool:
         """Whether a marker here would stand inside a sentence, as a word does."""
         return self.visible and not self._newlines and self._last.endswith(_BEFORE_A_MENTION)
@@ -84,4 +89,4 @@ class Prose:
         """Return what is still held at the end of the turn."""
         if not self.visible:
             return "" if beside_calls else "".join(self._blank + self._newlines)
-        return "".join(self._newlines) if self._last else ""
+        return "".join(self._newlines) if self.has_news else ""

@@ -31,6 +31,8 @@ class ReasoningParser(Declaration):
 
     start: Marker = ()
     end: Marker = ()
+    paired: Flag = False
+    """True if each spelling of `start` is closed only by the spelling of `end` in its place."""
     starts_inside: Literal["no", "by_default", "always"] = "no"
     """`by_default` holds when there is no prompt; `always` expects reasoning after any prompt."""
     opens: Literal["once", "before_content", "anywhere"] = "before_content"
@@ -46,6 +48,8 @@ class ReasoningParser(Declaration):
     def _check_complete(cls) -> None:
         if cls.framing is None:
             cls._require("start", "end")
+        if cls.paired and (isinstance(cls.start, str) or len(cls.start) != len(cls.end)):
+            cls._refuse("paired", "needs `start` and `end` to be tuples of one length")
 
     @cached_property
     def _starts(self) -> tuple[str, ...]:
@@ -54,6 +58,9 @@ class ReasoningParser(Declaration):
     @cached_property
     def _ends(self) -> tuple[str, ...]:
         return self._spell(self.end)
+
+    def _closers_of(self, opener: str) -> tuple[str, ...]:
+        return (self._ends[self._starts.index(opener)],) if self.paired and opener else self._ends
 
     def _state(
         self, prompt: str | None, thinking: bool | None

@@ -34,6 +34,8 @@ class ToolParser(Declaration):
 
     section_start: Marker = ()
     section_end: Marker = ()
+    section_optional: Flag = True
+    """False if `call_start` is so ordinary that, outside a section, a call is a bare one."""
     call_start: Marker = ()
     call_end: Marker = ()
     closer_optional: Flag = False
@@ -44,6 +46,8 @@ class ToolParser(Declaration):
     """How a call without a marker begins. A declared tool's name must then vouch for it."""
     bare_after_text: Flag = True
     """False if a call without a marker can only open the reply."""
+    example_fence: Marker = ()
+    """Between two of these, a call without a marker is an example, and so is text."""
     name_pattern: Annotated[regex.Pattern[str], pattern_with("name")] = regex.compile(
         r"\s*(?P<name>[\w.:/@$-]+)\s*"
     )
@@ -120,6 +124,9 @@ class ToolParser(Declaration):
             if not (found := (yield from self._enter_section(source, call, found))):
                 return
         elif self.section_start and call.owed is not self._section_ends:
+            call.bare = not self.section_optional
+            if call.bare and call.mentioned:
+                raise Malformed("expected a section")
             call.repair("the section's opener is missing")
         while True:
             if found in self._call_starts:

@@ -20,6 +20,8 @@ class Turn:
     __slots__ = (
         "_call",
         "_drafts_allowed",
+        "_fenced",
+        "_opener",
         "_whole_calls",
         "layout",
         "output",
@@ -40,6 +42,8 @@ class Turn:
         self.layout, self.source, self.output, self.tools = layout, source, output, tools
         self.reads_calls, self._whole_calls = reads_calls, whole_calls
         self._drafts_allowed = True
+        self._opener = ""  # of the reasoning, if the model wrote it
+        self._fenced = False
         self._call: Call | None = None
 
     @property
@@ -101,6 +105,9 @@ class Turn:
                 case Role.REASONING_START if self._opens_reasoning():
                     source.skip(marker)
                     output.open_reasoning()
+                    self._opener = marker
+                case Role.REASONING_END if marker not in self._reasoning_closers():
+                    self.keep_as_text(marker)
                 case Role.REASONING_END if in_reasoning:
                     source.skip(marker)
                     output.close_reasoning()
@@ -122,6 +129,9 @@ class Turn:
                         output.prose.trim()
                     else:
                         self.keep_as_text(marker)
+                case Role.FENCE:
+                    self._fenced = not self._fenced
+                    self.keep_as_text(marker)
                 case Role.BARE_CALL:
                     self.keep_as_text(marker[0])
                 case _:
@@ -130,8 +140,12 @@ class Turn:
     def _allows_bare_call(self) -> bool:
         assert self.layout.tool is not None
         if self.output.content.visible:  # where no name can vouch for a call, its place must
-            return self.tools.known and self.layout.tool.bare_after_text
+            return self.tools.known and self.layout.tool.bare_after_text and not self._fenced
         return True
+
+    def _reasoning_closers(self) -> tuple[str, ...]:
+        assert self.layout.reasoning is not None
+        return self.layout.reasoning._closers_of(self._opener)
 
     def _opens_reasoning(self) -> bool:
         output, reasoning = self.output, self.layout.reasoning
@@ -230,8 +244,5 @@ class Turn:
 
     def _return_to_closer(self) -> None:
         """Undo the reading of a broken call in reasoning that ran over the block's closer."""
-        source, reasoning = self.source, self.layout.reasoning
-        assert reasoning is not None
-        closers = markers(*reasoning._ends)
-        if source.rewind_to(closers):
+        if self.source.rewind_to(markers(*self._reasoning_closers())):
             self._drafts_allowed = False  # so that no text is read a third time

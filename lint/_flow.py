@@ -58,15 +58,18 @@ class Flow:
         self.too_deep: set[Scope] = set()
         self._functions: list[Scope] = []
         self._seen: set[Scope] = set()
+        self._bound: set[tuple[Scope, Scope]] = set()
 
     def add(self, function: Scope, owner: Scope | None = None) -> None:
         """Follow a function, as a method of `owner` if that is given."""
         if function not in self._seen:
             self._seen.add(function)
             self._functions.append(function)
+        if owner is None or (function, owner) in self._bound:
+            return
+        self._bound.add((function, owner))
         assert isinstance(function.node, FunctionNode)
-        first = parameters(function.node)[:1]
-        if owner is not None and first and "staticmethod" not in function.decorators:
+        if (first := parameters(function.node)[:1]) and "staticmethod" not in function.decorators:
             kind = Class if "classmethod" in function.decorators else Instance
             function.variables[first[0].arg].update({kind(owner)})
 

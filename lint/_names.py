@@ -32,7 +32,8 @@ class Names:
 
     def read(self, values: Values) -> Values:
         """Note that the code being followed depends on a set which may still grow."""
-        self.reads[id(values)] = values, self.reads.get(id(values), (values, len(values)))[1]
+        if id(values) not in self.reads:
+            self.reads[id(values)] = values, len(values)
         return values
 
     def refresh(self) -> None:

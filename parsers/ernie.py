@@ -19,6 +19,7 @@ class Ernie55Parser(InvokeParser):
 
     section_start = "<ernie:tool_call>"
     section_end = "</ernie:tool_call>"
+    section_optional = False
 
 
 class Ernie45ReasoningParser(OpenThinkParser):

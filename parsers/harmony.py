@@ -14,7 +14,8 @@ _MESSAGE_END = ("<|end|>", "<|call|>", "<|return|>")
 
 
 class _JsonBody(HeaderParser):
-    """The arguments alone. The message's end marker closes them."""
+    call_end = _MESSAGE_END
+    closer_optional = True  # it is also the stop token
 
 
 class _BeamBody(InvokeParser):

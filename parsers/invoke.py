@@ -32,6 +32,7 @@ class DotsParser(InvokeParser):
 
     section_start = "<dots_function_call>"
     section_end = "</dots_function_call>"
+    section_optional = False
     accepts_objects = True
 
 

@@ -22,6 +22,7 @@ class Llama3JsonParser(JsonParser):
     call_start = "<|python_tag|>"
     required_tokens = ("<|python_tag|>",)
     bare_start = ('{"', "{'", "{ ", "{\n", "{\r", "{\t", "[{")
+    example_fence = "```"
     stop_tokens = _LLAMA3_ENDS
 
     name_pattern = regex.compile(r"(?P<name>\S.*)")

@@ -22,6 +22,7 @@ class MiniMaxM2Parser(InvokeParser):
 
     section_start = "<minimax:tool_call>"
     section_end = "</minimax:tool_call>"
+    section_optional = False
     stop_tokens = _END_OF_TURN
 
 

@@ -41,4 +41,5 @@ class MistralReasoningParser(ReasoningParser):
 
     start = ("[THINK]", "<think>")
     end = ("[/THINK]", "</think>")
+    paired = True
     stop_tokens = "</s>"

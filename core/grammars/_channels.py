@@ -7,12 +7,14 @@ from typing import Annotated
 
 import regex
 
+from callsift._call import Call
 from callsift._declaration import Marker, Strings, pattern_with
 from callsift._faults import LimitExceeded, Malformed, Unreadable
 from callsift._markers import Markers
-from callsift._source import CUT, ENDS, Reading, Source
+from callsift._source import CUT, ENDS, STOP, Reading, Source
 from callsift._tool_parser import ToolParser
 from callsift._turn import Turn
+from callsift.grammars._json_value import read_all, read_json_arguments
 
 
 def _body_class(value: object) -> object:
@@ -94,7 +96,9 @@ class ChannelParser(ToolParser):
         """Read from `marker` to the next body, and go on holding. With no header, it is text."""
         source, output = turn.source, turn.output
         source.hold()
-        is_due, found = not marker or marker in self._message_ends, ""
+        # A call's reader may have taken its message's end marker already.
+        is_due = not marker or marker in self._message_ends or output.follows_call
+        found = ""
         try:
             found = yield from source.follow(self._boundaries)
             for _ in range(2):  # the end of a message, then perhaps the end of the turn
@@ -157,6 +161,8 @@ class ChannelParser(ToolParser):
             turn.output.report("truncated_call", "the output ended inside a header", source.held())
             return _Header()
         header, size = self._parse_header(source, text)
+        if marker == STOP and size == len(text) and not header.recipient:  # nothing more came
+            return header
         if not marker and size == len(text):
             raise LimitExceeded("header_size", source.limits.header_size)
         if not (header.channel or header.recipient):
@@ -226,6 +232,8 @@ class ChannelParser(ToolParser):
                 if (found := (yield from source.follow(body._framing))) not in body._framing:
                     raise source.fault("a call", found)
                 yield from body._read_block(source, call)
+            elif self.tool_prefix and not prefix and header.recipient not in call.tools.declared:
+                yield from self._read_whole_json(source, call, header.recipient)
             else:
                 yield from body._read_named(source, call, header.recipient.removeprefix(prefix))
         except Unreadable as fault:
@@ -240,6 +248,15 @@ class ChannelParser(ToolParser):
                 turn.recover(fault)
         else:
             source.release()
+
+    def _read_whole_json(self, source: Source, call: Call, name: str) -> Reading[None]:
+        """A built-in tool's body may be code that only begins like JSON, so wait for all of it."""
+        text, _ = yield from source.word(self._message_ends)
+        text = text.strip()
+        if not (text.startswith("{") and read_all(read_json_arguments, text, source, call)):
+            raise Malformed("expected a JSON object of arguments")
+        call.begin(name)
+        call.complete()
 
     def _set_aside(self, turn: Turn, code: str, message: str, text: str) -> Reading[None]:
         pieces = [text]

@@ -16,6 +16,14 @@ from callsift.grammars._json_value import JsonScanner, read_json_arguments, read
 from callsift.grammars._python_value import read_dict_members, read_literal
 
 _PYTHON_KEY = regex.compile(r"\{\s*'")
+_LABEL = regex.compile(r'"?([A-Za-z0-9_.:-]{1,128})"?').fullmatch
+
+
+def _read_label(source: Source) -> Reading[str]:
+    """Read a value, and return it if it is a plain word or number, as an id or a type is."""
+    yield from read_literal(source, value := Sink())
+    found = _LABEL("".join(value.pieces))
+    return found[1] if found else ""
 
 
 class JsonParser(ToolParser):
@@ -94,16 +102,19 @@ class JsonParser(ToolParser):
                 call.vouch(name)
                 if has_arguments or not call.bare:
                     call.begin(name, written_id)
-            elif key in self.id_keys and (yield from source.skip_space()) == '"':
-                call.identify(written_id := (yield from read_json_name(source)))
             else:
-                if key != "type" and key not in self.id_keys:
+                may_be_framing = key == "type" or key in self.id_keys
+                value = (yield from _read_label(source)) if may_be_framing else ""
+                if value and key in self.id_keys:
+                    call.identify(written_id := value)
+                elif value != "function":
                     if call.bare and not call.name:
                         call.evident = False
                         raise Malformed("expected only the keys of a call")
                     has_others = True
                     call.repair("a key beside the name and the arguments is ignored")
-                yield from read_literal(source, Sink())
+                    if not may_be_framing:
+                        yield from read_literal(source, Sink())
             char = yield from source.skip_space()
             if char not in (",", "}"):
                 if (found := (yield from source.follow(self._closers))) in ENDS or not found:

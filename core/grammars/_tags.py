@@ -11,7 +11,7 @@ from callsift._faults import Malformed, Truncated
 from callsift._json_text import escape
 from callsift._markers import Markers
 from callsift._schema import EVERY_KIND, STRING, Kinds, Schema
-from callsift._source import ENDS, STOP, Reading, Source
+from callsift._source import CUT, ENDS, STOP, Reading, Source
 from callsift.grammars._json import JsonFallback
 from callsift.grammars._json_value import read_json, read_json_arguments
 from callsift.grammars._python_value import read_literal
@@ -157,6 +157,14 @@ class TagParser(JsonFallback):
                 marker = yield from source.follow(self._value_stops)
                 if marker not in self._value_stops:
                     raise source.fault("the value's closer", marker)
+                if marker in self._value_ends:
+                    source.skip(marker)
+                elif not (yield from self._ends_value(source, call, marker)):
+                    raise (
+                        Truncated
+                        if source.ending == CUT
+                        else Malformed("expected the value's closer")
+                    )
             except (Malformed, Truncated) as fault:
                 withdrawn = call.end_trial(keep=False)
                 if isinstance(fault, Truncated) and not (withdrawn and source.ending == STOP):
@@ -167,10 +175,6 @@ class TagParser(JsonFallback):
                     return True
             else:
                 call.end_trial(keep=True)
-                if marker in self._value_ends:
-                    source.skip(marker)
-                else:
-                    call.repair("a value's closer is missing")
                 return True
         source.seek(start)
         return False
@@ -222,11 +226,12 @@ class TagParser(JsonFallback):
             ends = (closed or in_place) and (yield from self._is_new_key(source, call, tag))
         else:
             source.skip(tag)
-            ends = closed and in_place and tag in self._call_ends
-            if ends and self.section_end:
+            ends = firm = closed and in_place and tag in self._call_ends
+            if firm and self.section_end:
                 ends = bool((yield from source.follow(self._framing)))
             if not ends:
-                ends = yield from self._has_no_later_closer(source, tag in self._openers)
+                later = yield from self._next_telling_tag(source, tag in self._openers)
+                ends = later == STOP or later in self._key_starts or (firm and not later)
         source.seek(after if ends else here)
         if ends and not closed:
             call.repair("a value's closer is missing")
@@ -242,16 +247,17 @@ class TagParser(JsonFallback):
         key = self.unescape(header["key"])
         return key not in call.keys and not call.schema.excludes(key)
 
-    def _has_no_later_closer(self, source: Source, reopened: bool) -> Reading[bool]:
-        """Whether the turn ends, or another call's arguments begin, before any value's closer."""
+    def _next_telling_tag(self, source: Source, reopened: bool) -> Reading[str]:
+        """Find the end, a value's closer, or a key of another call, if one is near."""
         left = source.limits.header_size
-        while True:
+        while left >= 0:
             text, marker = yield from source.until(self._telling_tags, left)
-            left -= len(text) + len(marker)
-            if marker not in self._openers or left < 0:
-                return marker == STOP or (reopened and marker in self._key_starts)
+            if marker not in self._openers and (reopened or marker not in self._key_starts):
+                return marker
             source.skip(marker)
-            reopened = True
+            left -= len(text) + len(marker)
+            reopened = reopened or marker in self._openers
+        return ""
 
     @cached_property
     def _name_ends(self) -> Markers:

@@ -168,3 +168,12 @@ def test_threads_share_one_parser():
     finally:
         sys.setswitchinterval(interval)
     assert results == [[("dim", {"pct": number})] for number in range(600)]
+
+
+def test_a_long_answer_after_an_unwrapped_call_does_not_swallow_it():
+    call = WRITERS["qwen3_coder"]("dim", {"room": "den"}).removesuffix("</tool_call>")
+    message = load("qwen3_coder").parse(call + "word " * 400)
+    assert (calls_of(message), message.content) == (
+        [("dim", {"room": "den"})],
+        "\n" + "word " * 400,
+    )
