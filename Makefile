@@ -29,8 +29,9 @@ test-tokenizers: .venv/installed .venv-tokenizers/0.22 .venv-tokenizers/1.0
 bench: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.compare --plot docs/cost-per-token.png
 
-bench-threads: .venv/installed .venv-tokenizers/0.22 .venv-tokenizers/0.23
-	PYTHONPATH=.venv-tokenizers/0.22 .venv/bin/python -m benchmarks.threads
+bench-threads: .venv/installed .venv-tokenizers/0.23
+	.venv/bin/python $(PIP) --target .venv-tokenizers/old 'tokenizers==0.22.*' 'transformers==5.0.*'
+	PYTHONPATH=.venv-tokenizers/old .venv/bin/python -m benchmarks.threads
 	PYTHONPATH=.venv-tokenizers/0.23 .venv/bin/python -m benchmarks.threads
 
 bench-degenerate: .venv/installed

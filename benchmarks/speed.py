@@ -28,8 +28,8 @@ def best(*runs, rounds: int = 9) -> list[float]:
     """The least time of each (contender, workload), taken in turns."""
     timings = [[measure(*run) for run in runs] for _ in range(rounds)]
     for (contender, work), timing in zip(runs, timings[0], strict=True):
-        if contender is ours and not timing.correct:
-            raise SystemExit(f"callsift is wrong on {work.format.name}")
+        if contender is not floor and not timing.correct:
+            raise SystemExit(f"{contender.__name__} is wrong on {work.format.name}")
     return [min(t.microseconds for t in column) for column in zip(*timings, strict=True)]
 
 

@@ -72,8 +72,17 @@ class Stream:
 
     def feed_ids(self, token_ids: Sequence[int]) -> list[Event]:
         """Read more token ids, detokenizing them from the vocab's frozen table."""
-        text, look_alikes = (self._ids or self._open_ids()).decode(token_ids)
-        return self._read(text, look_alikes) if look_alikes else self.feed(text)
+        ids = self._ids or self._open_ids()
+        if len(token_ids) != 1 or (piece := ids.plain.get(token_ids[0])) is None:
+            piece, look_alikes = ids.decode(token_ids)
+            return self._read(piece, look_alikes) if look_alikes else self.feed(piece)
+        if self._source.log is not None or self._shortcut is None:
+            return self.feed(piece)
+        if not (text := self._shortcut(piece)):  # as in `feed`, without the cost of calling it
+            return self._read(piece) if text is None else []
+        event = _new(self._output.prose.event)
+        event.text = text
+        return [event]
 
     def finish(self, reason: FinishReason = "stop") -> list[Event]:
         """End the stream, and return all that was held back. The last event is `Finish`."""

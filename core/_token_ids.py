@@ -22,12 +22,13 @@ _COMMON_ENDS = (
     "</s>",
 )
 _PROMPT_STEP = 512
+_NO_PIECES: dict[int, str] = {}
 
 
 class IdTables:
     """What one loaded parser knows about one vocabulary's ids."""
 
-    __slots__ = ("control", "controls", "decodes", "ends", "firsts", "stops", "table")
+    __slots__ = ("control", "controls", "decodes", "ends", "firsts", "plain", "stops", "table")
 
     def __init__(self, vocab: Vocab, layout: Layout) -> None:
         self.decodes = vocab._table is not None
@@ -42,6 +43,14 @@ class IdTables:
         last = [t for t in getattr(layout.tool, "message_end", ()) if t in vocab]
         self.stops = frozenset(vocab[token] for token in (*ends, *last))
         self.firsts = self.controls.firsts | {token[0] for token in ends}
+        if self.firsts not in vocab._plain:  # so that only the first load pays for it
+            vocab._plain[self.firsts] = {
+                token_id: piece
+                for token_id, piece in self.table.pieces.items()
+                if piece and type(piece) is str and self.firsts.isdisjoint(piece)
+            }
+        self.plain = vocab._plain[self.firsts]
+        """The tokens that are whole characters, and in which no control token can begin."""
 
     @staticmethod
     def required(tables: "IdTables | None") -> "IdTables":
@@ -107,6 +116,7 @@ class IdReader:
         "_in_text",
         "_produced",
         "_tables",
+        "plain",
     )
 
     def __init__(self, tables: IdTables) -> None:
@@ -114,16 +124,14 @@ class IdReader:
         self._detokenizer = Detokenizer(tables.table)
         self._in_ids, self._in_text = _Spotter(tables.controls), _Spotter(tables.controls)
         self._produced: defaultdict[str, deque[bool]] = defaultdict(deque)
+        self.plain = _NO_PIECES
+        """The ids that can now skip `decode`, and their text."""
         self._decoding = False  # the text comes from the ids, not from the host
         self._calm = False  # nothing is pending, so a plain token needs no bookkeeping
 
     def decode(self, token_ids: Sequence[int]) -> tuple[str, Sequence[int]]:
         """Return the ids' text, and where in it look-alikes end."""
         tables = self._tables
-        if self._calm and self._decoding and len(token_ids) == 1:
-            piece = tables.table.pieces.get(token_ids[0])
-            if type(piece) is str and tables.firsts.isdisjoint(piece):
-                return piece, ()
         if not tables.decodes:
             raise ValueError(
                 "a Vocab made from a mapping cannot decode ids: make it with "
@@ -135,11 +143,9 @@ class IdReader:
 
     def check(self, delta: str, token_ids: Sequence[int]) -> Sequence[int]:
         """Return where look-alikes end in text that the host decoded."""
-        tables = self._tables
-        if self._calm and tables.firsts.isdisjoint(delta):
+        if self._calm and self._tables.firsts.isdisjoint(delta):
             for token_id in token_ids:
-                piece = tables.table.pieces.get(token_id)
-                if type(piece) is not str or not tables.firsts.isdisjoint(piece):
+                if token_id not in self._tables.plain:
                     break
             else:
                 return ()
@@ -166,4 +172,5 @@ class IdReader:
             if not (produced[token] and produced[token].popleft())
         ]
         self._calm = self._detokenizer.idle and not (self._in_ids.tail or self._in_text.tail)
+        self.plain = self._tables.plain if self._calm and self._decoding else _NO_PIECES
         return look_alikes

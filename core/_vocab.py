@@ -23,12 +23,13 @@ class Vocab(Frozen, Mapping[str, int]):
     One made from a tokenizer also carries the table that `feed_ids` decodes from.
     """
 
-    __slots__ = ("__weakref__", "_added", "_end_of_text", "_ids", "_table")
+    __slots__ = ("__weakref__", "_added", "_end_of_text", "_ids", "_plain", "_table")
 
     _ids: Mapping[str, int]
     _table: TokenTable | None
     _added: frozenset[str] | None
     _end_of_text: str | None
+    _plain: dict[frozenset[str], dict[int, str]]  # derived from the table, and not pickled
 
     def __init__(self, mapping: Mapping[str, int]) -> None:
         if isinstance(mapping, Vocab):
@@ -103,6 +104,7 @@ class Vocab(Frozen, Mapping[str, int]):
         end_of_text: str | None,
     ) -> None:
         self._set(_ids=MappingProxyType(ids), _table=table, _added=added, _end_of_text=end_of_text)
+        self._set(_plain={})
 
 
 def _unpickle_v1(ids: dict[str, int], table: tuple[Any, ...] | None, *rest: object) -> Vocab:
