@@ -9,7 +9,7 @@ from callsift._token_ids import IdReader, IdTables
 from callsift._turn import Turn
 
 _FINISH_REASONS = get_args(FinishReason)
-_new = object.__new__  # filling in an event's slots takes half the time of calling its class
+_new = object.__new__  # filling in an event's slots is quicker than calling its class
 
 
 class Stream:

@@ -68,7 +68,7 @@ def _lint(options: argparse.Namespace) -> list[Finding]:
     if not any("SYN001".startswith(prefix.upper()) for prefix in settings.ignore):
         codes.add("SYN001")
     all_functions = options.all_functions or settings.all_functions
-    gc.disable()  # syntax trees hold no garbage, and walking them would triple the run
+    gc.disable()  # syntax trees hold no garbage, and walking them again and again is slow
     try:
         findings = check_paths(options.paths, all_functions=all_functions)
     finally:

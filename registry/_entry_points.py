@@ -23,7 +23,7 @@ def plugin_entry_points() -> "list[EntryPoint]":
 
 
 def _may_have_plugins() -> bool:
-    """Rule plugins out in a tenth of the time that importing `importlib.metadata` takes."""
+    """Rule plugins out without `importlib.metadata`, which is slow to import."""
     if any(hasattr(f, "find_distributions") for f in sys.meta_path if f is not PathFinder):
         return True
     for folder in sys.path:

@@ -188,7 +188,7 @@ def read_all(
 
 
 def _read_bulk(source: Source, depth: int) -> str | None:
-    """Take a value that is all there through the C decoder, which is some 30 times faster."""
+    """Take a value that is all there through the standard library's C decoder."""
     start = source.pos
     # A failure costs time in proportion to all the text at hand, so allow one for each delta.
     if source.end - start < _BULK_SIZE or source.bulk_failed_at == source.received:
