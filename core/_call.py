@@ -46,6 +46,7 @@ class Call(Sink):
         "_source",
         "_trial",
         "_whole",
+        "announced",
         "arguments",
         "bare",
         "drafted",
@@ -83,6 +84,7 @@ class Call(Sink):
         self.live = False  # arguments go out as they come
         self.evident = False  # its name shows that a call was meant
         self.mentioned = False  # its opener stands inside a sentence
+        self.announced = ""  # the name that a header before it gave
         self.keys: set[str] = set()
         self.arguments = StringIO()
         self.arguments.write("{")
@@ -105,6 +107,8 @@ class Call(Sink):
         self.vouch(name)
         output = self._output
         self.name, self.evident = name, True
+        if self.announced not in ("", name):
+            self.repair("the header names another tool than the call does")
         self.identify(written_id)
         if not (self._whole or self.drafted or output.waiting):
             self.flush()

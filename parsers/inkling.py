@@ -31,7 +31,7 @@ class InklingParser(ChannelParser):
     body = _InklingBody
 
     header_field = regex.compile(
-        r"<\|message_model\|>|<\|content_(?P<channel>\w+)\|>|[\w.:/@$-]+\Z"
+        r"<\|message_model\|>|<\|content_(?P<channel>\w+)\|>|(?P<recipient>[\w.:/@$-]+)\Z"
     )
     reasoning_routes = ("thinking",)
 

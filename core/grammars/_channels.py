@@ -187,6 +187,8 @@ class ChannelParser(ToolParser):
                 size -= field.start() - end
             size, end = size + field.end() - end, field.end()
             groups = field.groupdict()
+            if header.recipient and groups.get("recipient") not in (None, header.recipient):
+                size -= 1  # the first recipient is then text that nothing accounts for
             header.channel = groups.get("channel") or header.channel
             header.recipient = groups.get("recipient") or header.recipient
         return header, size + (len(text) - end) * text[end:].isspace()
@@ -229,6 +231,7 @@ class ChannelParser(ToolParser):
         )
         try:
             if body.call_start:
+                call.announced = header.recipient
                 if (found := (yield from source.follow(body._framing))) not in body._framing:
                     raise source.fault("a call", found)
                 yield from body._read_block(source, call)
