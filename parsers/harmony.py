@@ -31,6 +31,7 @@ class HarmonyParser(ChannelParser):
     aliases = ("gpt-oss",)
 
     header_start = ("<|start|>", "<|channel|>")
+    header_lead = "to="
     message_start = "<|message|>"
     message_end = _MESSAGE_END
     body = _JsonBody

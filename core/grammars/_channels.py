@@ -35,6 +35,8 @@ class ChannelParser(ToolParser):
     """The grammar of header, body and end marker, repeated. The output begins in a header."""
 
     header_start: Marker = ()
+    header_lead: Marker = ()
+    """Words that begin a header only where one is due, as at the start of the output."""
     header_field: Annotated[regex.Pattern[str], pattern_with()] = regex.compile(r"(?!)")
     """Matches each field of a header in turn. The groups `channel` and `recipient` route it."""
     message_start: Marker = ()
@@ -100,11 +102,11 @@ class ChannelParser(ToolParser):
         is_due = not marker or marker in self._message_ends or output.follows_call
         found = ""
         try:
-            found = yield from source.follow(self._boundaries)
+            found = yield from source.follow(self._between_messages)
             for _ in range(2):  # the end of a message, then perhaps the end of the turn
                 if found in self._message_ends:
                     source.skip(found)
-                    found = yield from source.follow(self._boundaries)
+                    found = yield from source.follow(self._between_messages)
             if found in ENDS and source.pos == source.end:
                 output.say(marker if keep_marker else "")
                 source.release()
@@ -276,7 +278,7 @@ class ChannelParser(ToolParser):
 
     @cached_property
     def _header_starts(self) -> Markers:
-        return self.markers(self.header_start)
+        return self.markers(self.header_start, self.header_lead)
 
     @cached_property
     def _message_starts(self) -> Markers:
@@ -293,6 +295,10 @@ class ChannelParser(ToolParser):
     @cached_property
     def _boundaries(self) -> Markers:
         return self.markers(self.message_end, self.header_start)
+
+    @cached_property
+    def _between_messages(self) -> Markers:
+        return self.markers(self.message_end, self.header_start, self.header_lead)
 
     @cached_property
     def _header_stops(self) -> Markers:
