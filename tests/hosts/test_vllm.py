@@ -228,10 +228,12 @@ def test_auto_reads_the_tokenizers_template(tmp_path, caplog):
         "{% endfor %}"
     )
     with running(tmp_path, "longcat", None, ["callsift_auto"] * 2, template=template) as server:
+        assert "chose tool parser longcat" in caplog.text
+        caplog.clear()
         for stream in (False, True):
             choice = server.ask(Script(CALL.replace("tool_call", "longcat_tool_call")), stream)
             assert reply_of(choice["message"])["tool_calls"] == [DIM]
-    assert caplog.text.count("chose tool parser longcat") == 1
+    assert "chose" not in caplog.text  # it was settled at start-up
 
 
 def test_every_name_is_offered_and_vllms_own_are_untouched(qwen):
