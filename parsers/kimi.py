@@ -12,6 +12,8 @@ from callsift import ReasoningParser
 from callsift.grammars import HeaderParser, TagParser
 from callsift.parsers.think import ThinkParser
 
+_INDEX = r'(?:index="[0-9]*"\s*)?'
+
 
 class KimiK2Parser(HeaderParser):
     name = "kimi_k2"
@@ -75,11 +77,9 @@ class KimiK3Parser(TagParser):
     value_end = "<|close|>argument<|sep|>"
     filler = ('<|open|>json type="object"<|sep|>', "<|close|>json<|sep|>")
 
-    name_pattern = regex.compile(
-        r'(?:\w+="[^"]*"\s*)*?tool="(?P<name>[^"]+)"(?:\s*\w+="[^"]*")*\s*'
-    )
+    name_pattern = regex.compile(rf'{_INDEX}tool="(?P<name>[^"]+)"\s*{_INDEX}')
     key_pattern = regex.compile(
-        r'(?:\s*(?:key="(?P<key>[^"]*)"|type="(?:(?P<text>string)|(?P<json>\w+))"))+\s*(?(key)|(?!))'
+        r'(?:\s*(?:key="(?P<key>[^"]*)"|type="(?:(?P<text>string)|(?P<json>[a-z]+))"))+\s*(?(key)|(?!))'
     )
 
     def unescape(self, attribute: str) -> str:
