@@ -14,7 +14,7 @@ from callsift.grammars import JsonParser
 from callsift.parsers.glm import Glm47Parser
 from callsift.parsers.think import ThinkParser
 
-_SUFFIXED = regex.compile(r"<(?:think|tool_calls)(:\w+)>")
+_SUFFIXED = regex.compile(r"<(?:think|tool_calls)(:[A-Za-z0-9_]+)>")
 
 
 class _SuffixedTags:
@@ -54,7 +54,7 @@ class Hy4Parser(_SuffixedTags, Glm47Parser):
     section_end = "</tool_calls>"
     stop_tokens = "<｜hy_eos｜>"
 
-    key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</arg_key(?::\w+)?>\s*")
+    key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</arg_key(?::[A-Za-z0-9_]+)?>\s*")
 
 
 class Hy3Parser(Hy4Parser):
