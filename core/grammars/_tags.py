@@ -71,7 +71,7 @@ class TagParser(JsonFallback):
     def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
         tag = yield from self._next_tag(source)
         is_json = not tag and (yield from source.ahead(1)) == "{"
-        if not is_json and tag not in self._key_starts and tag not in self._outer_closers:
+        if not is_json and tag not in self._key_starts and tag not in self._closers:
             if tag != STOP or self.section_end or name not in call.tools.declared or call.mentioned:
                 raise source.fault("an argument or the call's closer", tag)
         call.begin(name)
@@ -298,10 +298,6 @@ class TagParser(JsonFallback):
     @cached_property
     def _openers(self) -> Markers:
         return self.markers(self.section_start, self.call_start)
-
-    @cached_property
-    def _outer_closers(self) -> Markers:
-        return self.markers(self.call_end, self.section_end)
 
     @cached_property
     def _telling_tags(self) -> Markers:
