@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from io import StringIO
+from typing import Literal, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, Problem
 from callsift._faults import Malformed
@@ -12,6 +13,9 @@ from callsift._schema import ANYTHING, Schema
 from callsift._source import Source
 from callsift._tools import Tools
 
+WholeCalls: TypeAlias = bool | Literal["short"]
+
+_SHORT_CALL = 256  # characters of arguments that `whole_calls="short"` holds back
 _TRIAL_SIZE = 200
 
 
@@ -68,7 +72,7 @@ class Call(Sink):
         output: Output,
         tools: Tools,
         make_id: Callable[[str, int, str | None], str],
-        whole: bool,
+        whole: WholeCalls,
     ) -> None:
         super().__init__()
         self._source, self._output, self.tools = source, output, tools
@@ -105,14 +109,18 @@ class Call(Sink):
     def begin(self, name: str, written_id: str | None = None) -> None:
         """Name the call. Arguments may have been written already."""
         self.vouch(name)
-        output = self._output
         self.name, self.evident = name, True
         if self.announced not in ("", name):
             self.repair("the header names another tool than the call does")
         self.identify(written_id)
-        if not (self._whole or self.drafted or output.waiting):
+        if not self._whole:
             self.flush()
-            self.index = output.start_call(self._id, name, self.arguments)
+            self._start()
+
+    def _start(self) -> None:
+        """Send the name and the arguments so far, unless the call has to wait."""
+        if not (self.drafted or self._output.waiting):
+            self.index = self._output.start_call(self._id, self.name, self.arguments)
             self.live = True
 
     def identify(self, written_id: str | None) -> None:
@@ -208,6 +216,9 @@ class Call(Sink):
         self.arguments.write(text)
         if self.live and text:
             self._output.events.append(CallArguments(self.index, text))
+        elif self._whole == "short" and self.name and self.index < 0:
+            if self.arguments.tell() > _SHORT_CALL:
+                self._start()
 
     def abort(self) -> None:
         if self.index >= 0:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from callsift._call import WholeCalls
 from callsift._events import FinishReason, Reasoning
 from callsift._frozen import Frozen
 from callsift._layout import Layout
@@ -64,14 +65,17 @@ class Parser(Frozen):
         tool_choice: object = "auto",
         prompt: str | None = None,
         thinking: bool | None = None,
-        whole_calls: bool = False,
+        whole_calls: WholeCalls = False,
     ) -> Stream:
         """Open a stream for one output.
 
         `tools` gives types and names; None means that they are unknown. The end of `prompt` tells
         whether reasoning is open, and without a prompt `thinking` does. With `whole_calls`, a
-        call's events wait until it is complete and valid.
+        call's events wait until it is complete and valid. With `"short"`, they wait only until its
+        arguments pass 256 characters, and then stream.
         """
+        if isinstance(whole_calls, str) and whole_calls != "short":
+            raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
         return self._open(Output(), tools, tool_choice, prompt, thinking, whole_calls)
 
     def parse(
@@ -127,7 +131,7 @@ class Parser(Frozen):
         tool_choice: object,
         prompt: str | None,
         thinking: bool | None,
-        whole_calls: bool,
+        whole_calls: WholeCalls,
     ) -> Stream:
         if isinstance(tool_choice, str) and tool_choice not in _TOOL_CHOICES:
             raise ValueError(f"tool_choice must be one of {_TOOL_CHOICES}, or name a function")

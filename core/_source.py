@@ -54,6 +54,7 @@ class Source:
         "limits",
         "log",
         "look_alikes",
+        "may_be_cut",
         "patterns",
         "pos",
         "room",
@@ -67,6 +68,7 @@ class Source:
         self.text = ""  # readers may look at text[pos:end]
         self.pos = self.end = 0
         self.ending = ""  # STOP or CUT, once the output is over
+        self.may_be_cut = False  # the ending is STOP only because the host did not say
         self._fence = self.room = _UNFENCED  # where the call must end, and how far off that is
         self.start = self._log_start = 0
         self._first = ""  # the text at hand when holding began
@@ -265,6 +267,7 @@ class Source:
                     break
                 self.skip(token)
                 if not (yield from self.skip_space()):
+                    self.may_be_cut = False
                     return STOP
             self.seek(mark)
         return ""

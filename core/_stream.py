@@ -95,6 +95,14 @@ class Stream:
         self._output.finish(reason)
         return events + self._take_events()
 
+    def _finish_without_reason(self) -> list[Event]:
+        """Like `finish`, in a host that does not tell why the output ended.
+
+        It most likely stopped, but a call that might have had more arguments does not count.
+        """
+        self._source.may_be_cut = True
+        return self.finish()
+
     def partial_arguments(self, index: int) -> dict[str, Any]:
         """Guess at the arguments of a call so far, for display. Each call reads all their text."""
         import partial_json_parser

@@ -40,7 +40,7 @@ class IdTables:
         common = [token for token in _COMMON_ENDS if token in (vocab._added or ())]
         ends = [t for t in (*layout.stop_tokens, *common, vocab._end_of_text) if t and t in vocab]
         self.ends = frozenset(vocab[token] for token in ends if token not in framing)
-        last = [t for t in getattr(layout.tool, "message_end", ()) if t in vocab]
+        last = [t for t in getattr(layout.tool, "_message_ends", ()) if t in vocab]
         self.stops = frozenset(vocab[token] for token in (*ends, *last))
         self.firsts = self.controls.firsts | {token[0] for token in ends}
         if self.firsts not in vocab._plain:  # so that only the first load pays for it

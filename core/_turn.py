@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from callsift._call import Call
+from callsift._call import Call, WholeCalls
 from callsift._faults import LimitExceeded, Malformed, Truncated, Unreadable
 from callsift._layout import Layout, Role
 from callsift._markers import Markers, markers
@@ -37,7 +37,7 @@ class Turn:
         output: Output,
         tools: Tools,
         reads_calls: bool,
-        whole_calls: bool,
+        whole_calls: WholeCalls,
     ) -> None:
         self.layout, self.source, self.output, self.tools = layout, source, output, tools
         self.reads_calls, self._whole_calls = reads_calls, whole_calls

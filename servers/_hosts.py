@@ -3,12 +3,14 @@
 import logging
 import os
 import threading
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import callsift
 from callsift import Detection, Parser, Problem, Vocab
+from callsift._call import WholeCalls
 from callsift._token_table import UnsupportedDecoderError
 from callsift.registry._catalog import Kind
 from callsift.registry._discovery import catalog
@@ -21,6 +23,7 @@ if not logger.level:  # a package that vLLM imports raises the root logger's lev
     logger.setLevel(logging.WARNING)
 
 _lock = threading.RLock()
+_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 def offered_names(kind: Kind) -> list[str]:
@@ -43,11 +46,20 @@ def check_version(package: str, supported: str) -> None:
 
 
 def switched_on(variable: str) -> bool:
-    return os.environ.get(variable, "").lower() in ("1", "true", "yes", "on")
+    return os.environ.get(variable, "").lower() in _ON
 
 
-def whole_calls() -> bool:
-    return switched_on("CALLSIFT_WHOLE_CALLS")
+def whole_calls() -> WholeCalls:
+    return _whole_calls_from(os.environ.get("CALLSIFT_WHOLE_CALLS", "").strip().lower())
+
+
+@cache  # so that a wrong value is logged once
+def _whole_calls_from(setting: str) -> WholeCalls:
+    if setting in _ON + _OFF:
+        return setting in _ON
+    if setting not in ("", "short"):
+        logger.warning("CALLSIFT_WHOLE_CALLS must be 0, short or 1, not %r; using short", setting)
+    return "short"
 
 
 def log_problem(problem: Problem) -> None:

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Se
 from typing import Any, TypeAlias
 
 from callsift import (
-    CallAbort,
     CallArguments,
     CallStart,
     Content,
@@ -17,8 +16,9 @@ from callsift import (
     Reasoning,
     Stream,
 )
+from callsift.servers._aborts import AbortBreaker, broken_ending
 
-__all__ = ["ChunkEncoder", "assistant_message", "async_sse", "completion", "sse"]
+__all__ = ["ChunkEncoder", "assistant_message", "async_sse", "broken_ending", "completion", "sse"]
 
 Delta: TypeAlias = str | Sequence[int] | Finish
 """Text, token ids, or the reason why generation ended. Without one, the reason is `stop`."""
@@ -37,11 +37,11 @@ class ChunkEncoder:
         self._head = _head("chat.completion.chunk", model, id)
         self._reasoning_key = reasoning_key
         self._started = False
-        self._arguments: list[str] = []
+        self._aborts = AbortBreaker()
 
     def encode(self, events: Iterable[Event]) -> list[dict[str, Any]]:
         chunks = []
-        for event in events:
+        for event in self._aborts.convert(list(events)):
             delta, reason = self._delta(event), None
             if isinstance(event, Finish):
                 reason = _WIRE_REASONS.get(event.reason, event.reason)
@@ -60,15 +60,12 @@ class ChunkEncoder:
             case Reasoning():
                 return {self._reasoning_key: event.text}
             case CallArguments():
-                self._arguments.append(event.text)
-                return _fragment(event.index, event.text)
+                function = {"arguments": event.text}
+                return {"tool_calls": [{"index": event.index, "function": function}]}
             case CallStart():
-                self._arguments = []
                 function = {"name": event.name, "arguments": ""}
                 call = {"index": event.index, "id": event.id, "type": "function"}
                 return {"tool_calls": [{**call, "function": function}]}
-            case CallAbort() if _looks_runnable("".join(self._arguments)):
-                return _fragment(event.index, "{")  # the wire cannot take a call back
         return {}
 
 
@@ -106,6 +103,9 @@ def sse(stream: Stream, deltas: Iterable[Delta], encoder: ChunkEncoder) -> Itera
                 last = delta
                 break
             yield from _frames(stream, delta, encoder)
+    except Exception:
+        yield from _frames_after_failure(stream, encoder)
+        raise
     finally:  # a client that leaves must stop the generation
         if hasattr(source, "close"):
             source.close()
@@ -124,6 +124,10 @@ async def async_sse(
                 break
             for frame in _frames(stream, delta, encoder):
                 yield frame
+    except Exception:
+        for frame in _frames_after_failure(stream, encoder):
+            yield frame
+        raise
     finally:
         if hasattr(source, "aclose"):
             await source.aclose()
@@ -136,23 +140,21 @@ def _frames(stream: Stream, delta: Delta, encoder: ChunkEncoder) -> list[str]:
         events = stream.finish(delta.reason)  # type: ignore[arg-type]  # `finish` checks it
     else:
         events = stream.feed(delta) if isinstance(delta, str) else stream.feed_ids(delta)
-    # ASCII only, so that a lone surrogate in the text cannot fail the response.
-    frames = [f"data: {json.dumps(chunk)}\n\n" for chunk in encoder.encode(events)]
+    frames = _encoded(events, encoder)
     return [*frames, _DONE] if isinstance(delta, Finish) else frames
+
+
+def _frames_after_failure(stream: Stream, encoder: ChunkEncoder) -> list[str]:
+    """Break the call that a failed generation leaves open. The reply itself stays unfinished."""
+    events = stream.finish("error")
+    return _encoded([event for event in events if not isinstance(event, Finish)], encoder)
+
+
+def _encoded(events: list[Event], encoder: ChunkEncoder) -> list[str]:
+    # ASCII only, so that a lone surrogate in the text cannot fail the response.
+    return [f"data: {json.dumps(chunk)}\n\n" for chunk in encoder.encode(events)]
 
 
 def _head(kind: str, model: str, response_id: str | None) -> dict[str, Any]:
     response_id = response_id or "chatcmpl-" + os.urandom(12).hex()
     return {"id": response_id, "object": kind, "created": int(time.time()), "model": model}
-
-
-def _fragment(index: int, text: str) -> dict[str, Any]:
-    return {"tool_calls": [{"index": index, "function": {"arguments": text}}]}
-
-
-def _looks_runnable(arguments: str) -> bool:
-    try:
-        json.loads(arguments.strip() or "{}", parse_int=str)
-    except (ValueError, RecursionError):
-        return False
-    return True

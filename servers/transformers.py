@@ -5,6 +5,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from callsift import Event, Finish, Parser, Stream
+from callsift._call import WholeCalls
 
 __all__ = ["EventStreamer"]
 
@@ -21,7 +22,7 @@ class EventStreamer:
         *,
         tools: Iterable[object] | None = None,
         tool_choice: object = "auto",
-        whole_calls: bool = False,
+        whole_calls: WholeCalls = False,
         eos_token_ids: Iterable[int] = (),
         timeout: float | None = None,
     ) -> None:

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple, NoReturn
 
 import callsift
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Event, Finish, Message, Parser
+from callsift._call import WholeCalls
 from callsift.testing._cases import Case
 
 _THREADS = 8
+_CALL_MODES: tuple[WholeCalls, ...] = (False, "short", True)
 # A repair or a later fault can rest on text after a call, so a cut before that may differ.
 _HARMLESS_PROBLEMS = {"unknown_tool", "truncated_call"}
 
@@ -26,7 +28,7 @@ class _Result(NamedTuple):
 
 
 def check_case(case: Case, parser: Parser | None = None) -> None:
-    """Check a case whole, at every split, cut at every length, in both modes and from threads.
+    """Check a case whole, at every split, cut at every length, in each mode and from threads.
 
     `parser` defaults to the one that the case names. A failure shows the smallest split.
     """
@@ -75,7 +77,7 @@ def _check_expected(case: Case, result: _Result) -> None:
 
 
 def _check_same(parser: Parser, case: Case, chunks: list[str], whole: _Result) -> None:
-    for whole_calls in (False, True):
+    for whole_calls in _CALL_MODES:
         result = _replay(parser, case, chunks, whole_calls=whole_calls)
         for field, streamed, wanted in zip(result._fields, result, whole, strict=True):
             if streamed != wanted:
@@ -95,7 +97,7 @@ def _check_truncations(parser: Parser, case: Case, whole: _Result) -> None:
             _fail(cut, halves, "cut off here, the split or the call mode changes the result")
 
 
-def _replay(parser: Parser, case: Case, chunks: list[str], *, whole_calls: bool) -> _Result:
+def _replay(parser: Parser, case: Case, chunks: list[str], *, whole_calls: WholeCalls) -> _Result:
     stream = parser.stream(tools=case.tools, prompt=case.prompt_tail, whole_calls=whole_calls)
     try:
         events = [event for chunk in chunks for event in stream.feed(chunk)]
@@ -110,7 +112,7 @@ def _replay(parser: Parser, case: Case, chunks: list[str], *, whole_calls: bool)
     return _Result(message.content, message.reasoning, calls, problems, message.finish_reason)
 
 
-def _protocol_fault(events: list[Event], whole_calls: bool) -> str:
+def _protocol_fault(events: list[Event], whole_calls: WholeCalls) -> str:
     """Describe the first way in which the events break their contract."""
     started, is_open = 0, False
     arguments: list[str] = []
@@ -126,7 +128,7 @@ def _protocol_fault(events: list[Event], whole_calls: bool) -> str:
                 arguments.append(event.text)
             elif _is_strict_object("".join(arguments)) != isinstance(event, CallEnd):
                 return f"{event} follows the arguments {''.join(arguments)!r}"
-            elif whole_calls and isinstance(event, CallAbort):
+            elif whole_calls is True and isinstance(event, CallAbort):
                 return "a broken call was sent despite whole_calls"
         if not getattr(event, "text", "-") and not isinstance(event, callsift.Problem):
             return f"{event} is empty"

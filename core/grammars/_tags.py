@@ -72,7 +72,8 @@ class TagParser(JsonFallback):
         tag = yield from self._next_tag(source)
         is_json = not tag and (yield from source.ahead(1)) == "{"
         if not is_json and tag not in self._key_starts and tag not in self._closers:
-            if tag != STOP or self.section_end or name not in call.tools.declared or call.mentioned:
+            is_vouched_for = name in call.tools.declared and not call.mentioned
+            if not (is_vouched_for and self._stops_one_closer_short(source, tag)):
                 raise source.fault("an argument or the call's closer", tag)
         call.begin(name)
         if is_json:
@@ -86,14 +87,17 @@ class TagParser(JsonFallback):
             tag = yield from self._next_tag(source)
         if tag in self._call_ends:
             source.skip(tag)
-        # Where a section should close too, ending here is more than one closer short.
-        elif tag in self._framing or (tag == STOP and not self.section_end):
+        elif tag in self._framing or self._stops_one_closer_short(source, tag):
             if tag == STOP:
                 source.skip_rest()
             call.repair("the call's closer is missing")
         else:
             raise source.fault("an argument or the call's closer", tag)
         call.complete()
+
+    def _stops_one_closer_short(self, source: Source, tag: str) -> bool:
+        """One missing closer is repaired. Two, as `</function></tool_call>`, mean a cut call."""
+        return tag == STOP and not self.section_end and not source.may_be_cut
 
     def _next_tag(self, source: Source) -> Reading[str]:
         return self._tag_after_filler(source) if self.filler else source.follow(self._tags)

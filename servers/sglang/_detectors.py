@@ -19,6 +19,7 @@ from callsift import (
     Stream,
 )
 from callsift.grammars import ChannelParser
+from callsift.servers._aborts import AbortBreaker
 from callsift.servers._hosts import check_version, log_problem, model_of, whole_calls
 
 _DEFAULT_MODES = {
@@ -44,6 +45,7 @@ class ToolDetector(BaseFormatDetector):
         super().__init__()
         self._parser = model_of(tokenizer).parser(self.name, None)
         self._stream: Stream | None = None
+        self._aborts = AbortBreaker()
         _in_use["tool"] = self.name
 
     def has_tool_call(self, text: str) -> bool:
@@ -52,18 +54,18 @@ class ToolDetector(BaseFormatDetector):
 
     def detect_and_parse(self, text: str, tools: list[Any]) -> StreamingParseResult:
         stream = self._parser.stream(tools=tools, thinking=False, whole_calls=True)
-        return _joined(_segments(stream.feed(text) + stream.finish()))
+        return _joined(_segments(stream.feed(text) + stream._finish_without_reason()))
 
     def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
         if self._stream is None:
             self._stream = self._parser.stream(
                 tools=tools, thinking=False, whole_calls=whole_calls()
             )
-        return _segments(self._stream.feed(new_text))
+        return _segments(self._aborts.convert(self._stream.feed(new_text)))
 
     def finish_streaming_segments(self, tools: list[Any]) -> list[Any]:
         stream, self._stream = self._stream, None
-        return _segments(stream.finish() if stream else [])
+        return _segments(self._aborts.convert(stream._finish_without_reason() if stream else []))
 
     def parse_streaming_increment(self, new_text: str, tools: list[Any]) -> StreamingParseResult:
         return _joined(self.parse_streaming_segments(new_text, tools))

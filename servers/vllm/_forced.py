@@ -1,6 +1,7 @@
 """A forced tool choice for which vLLM has no grammar of the format's own, and so enforces JSON."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from callsift import CallStart, Content, Event, Parser, Stream
@@ -31,13 +32,17 @@ class ForcedStream:
         return self._relay(self._split.feed(delta, token_ids))
 
     def finish(self, reason: FinishReason) -> list[Event]:
-        *events, last = self._split.finish(reason)
+        return self._end(lambda stream: stream.finish(reason))
+
+    def _finish_without_reason(self) -> list[Event]:
+        return self._end(Stream._finish_without_reason)
+
+    def _end(self, finish: Callable[[Stream], list[Event]]) -> list[Event]:
+        *events, last = finish(self._split)
         events = self._relay(events)
         if self._answer is None:
             return [*events, last]
-        return events + self._with_ids(
-            self._answer.feed(self._closing) + self._answer.finish(reason)
-        )
+        return events + self._with_ids(self._answer.feed(self._closing) + finish(self._answer))
 
     def _relay(self, events: list[Event]) -> list[Event]:
         relayed: list[Event] = []

@@ -15,6 +15,8 @@ from vllm.tool_parsers import ToolParser, ToolParserManager
 from vllm.tool_parsers.structural_tag_registry import SUPPORTED_STRUCTURAL_TAG_MODELS
 
 from callsift import Message, Stream
+from callsift._call import WholeCalls
+from callsift.servers._aborts import AbortBreaker
 from callsift.servers._hosts import log_problem, model_of, whole_calls
 from callsift.servers.vllm._deltas import delta_message
 from callsift.servers.vllm._forced import ForcedStream
@@ -35,7 +37,10 @@ class ToolHalf(ToolParser):
         self._parser = model.parser(self.name, self._reasoning and self._reasoning.name)
         self.structural_tag_model = _native_grammar(model.resolve(self.name, None)[0])
         self._stream: Stream | ForcedStream | None = None
+        self._aborts = AbortBreaker()
         self._whole: Message | None = None
+        self._stop_ids = self._parser._tables().stops if tokenizer is not None else frozenset()
+        self._stopped = False  # the last token was an end of turn
         self._tokens = 0
         self._token_limit: int | None = None
 
@@ -48,7 +53,7 @@ class ToolHalf(ToolParser):
 
     def read_whole(self, text: str, request: Any) -> Message:
         stream = self._open(request, whole=True)
-        self._whole = Message.from_events(stream.feed(text) + stream.finish("stop"))
+        self._whole = Message.from_events(stream.feed(text) + stream._finish_without_reason())
         for problem in self._whole.problems:
             log_problem(problem)
         return self._whole
@@ -78,15 +83,24 @@ class ToolHalf(ToolParser):
             stream = self._stream = self._open(request, whole=whole_calls())
             self._token_limit = next(filter(None, map(vars(request).get, _TOKEN_LIMITS)), None)
         self._tokens += len(delta_token_ids)
-        return delta_message(stream.feed(delta_text, delta_token_ids if self._tokens else None))
+        if delta_token_ids:
+            self._stopped = delta_token_ids[-1] in self._stop_ids
+        events = stream.feed(delta_text, delta_token_ids if self._tokens else None)
+        return delta_message(self._aborts.convert(events))
 
     def finish_streaming(self) -> DeltaMessage | None:
         # vLLM does not pass the finish reason.
         cut_off = self._token_limit is not None and self._tokens >= self._token_limit
         stream, self._stream = self._stream, None
-        return delta_message(stream.finish("length" if cut_off else "stop")) if stream else None
+        if stream is None:
+            return None
+        if cut_off or self._stopped:
+            events = stream.finish("length" if cut_off else "stop")
+        else:
+            events = stream._finish_without_reason()
+        return delta_message(self._aborts.convert(events))
 
-    def _open(self, request: Any, *, whole: bool) -> Stream | ForcedStream:
+    def _open(self, request: Any, *, whole: WholeCalls) -> Stream | ForcedStream:
         half, choice = self._reasoning, request.tool_choice
         options: dict[str, Any] = {
             "tools": request.tools or [],

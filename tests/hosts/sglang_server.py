@@ -114,6 +114,7 @@ class Server:
         if hasattr(response, "choices"):
             return response.choices[0].model_dump()
         assert hasattr(response, "body_iterator"), response.body
-        frames = [frame.removeprefix("data: ") async for frame in response.body_iterator]
+        self.frames = [frame async for frame in response.body_iterator]
+        frames = [frame.removeprefix("data: ") for frame in self.frames]
         assert frames.pop().strip() == "[DONE]"
         return assemble(ChatCompletionChunk.construct(**json.loads(frame)) for frame in frames)

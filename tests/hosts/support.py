@@ -28,6 +28,14 @@ FAMILIES = [
     ("gemma4", "gemma4"),
     ("minimax_m2", "minimax_m2"),
 ]
+# For each setting, whether a client sees the start of a short broken call, and of a long one.
+WHOLE_CALL_SETTINGS = [
+    ("", (False, True)),
+    ("short", (False, True)),
+    ("0", (True, True)),
+    ("1", (False, False)),
+    ("sometimes", (False, True)),
+]
 # The last message is the end of the prompt, so that each request can choose it.
 ECHO_TEMPLATE = "<|im_start|>assistant\n{{ messages[-1].content }}"
 

@@ -4,8 +4,16 @@ import pytest
 
 from callsift.servers import _hosts
 from tests import writers
+from tests.clients import would_run
 from tests.hosts.sglang_server import Server
-from tests.hosts.support import FAMILIES, cases_of, expected_of, reply_of, stand_in_model
+from tests.hosts.support import (
+    FAMILIES,
+    WHOLE_CALL_SETTINGS,
+    cases_of,
+    expected_of,
+    reply_of,
+    stand_in_model,
+)
 from tests.support import load, tool
 
 TOOLS = [tool("dim", room="string", pct="integer"), tool("ping")]
@@ -75,12 +83,28 @@ def test_a_forced_choice_is_enforced_by_the_json_grammar(qwen, per_delta, tool_c
     assert "pct" in qwen.manager.requests[0].sampling_params["json_schema"]
 
 
-def test_whole_calls_from_the_environment(qwen, monkeypatch, caplog):
+@pytest.mark.parametrize(("parser", "text"), [("hermes", CALL), ("glm47", writers.glm47(**DIM))])
+def test_no_client_runs_a_call_that_was_cut(tmp_path, monkeypatch, parser, text):
+    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", "0")
+    server = start(tmp_path, parser, None)
+    for size in range(1, len(text) + 1):
+        run = []
+        for per_delta in (1, 10_000):
+            server.ask(text[:size], per_delta, "length", tools=TOOLS)
+            run += [call for client in would_run(server.frames) for call in client]
+        whole = reply(server.ask(text[:size], None, "length", tools=TOOLS))
+        run += [call["arguments"] for call in whole["tool_calls"]]
+        assert run in ([], [DIM["arguments"]] * 5), text[:size]
+    assert run
+
+
+@pytest.mark.parametrize(("setting", "sent"), WHOLE_CALL_SETTINGS)
+def test_whole_calls_from_the_environment(qwen, monkeypatch, caplog, setting, sent):
     broken = CALL.replace("40", "4O")
-    assert qwen.ask(broken, 1, tools=TOOLS)["message"]["tool_calls"]
-    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", "1")
-    message = qwen.ask(broken, 1, tools=TOOLS)["message"]
-    assert (message["content"], message["tool_calls"]) == (broken, None)
+    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", setting)
+    for text, is_sent in zip((broken, broken.replace("den", "den " * 80)), sent, strict=True):
+        message = qwen.ask(text, 1, tools=TOOLS)["message"]
+        assert (message["content"], bool(message["tool_calls"])) == (text, is_sent)
     assert ("malformed_call" in caplog.text, "den" in caplog.text) == (True, False)
 
 

@@ -2,16 +2,26 @@ import json
 import logging
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import product
 
 import anthropic
 import openai
 import pytest
+from langchain_openai import ChatOpenAI
 
 from callsift import Vocab
 from callsift.servers import _hosts
 from tests import writers
-from tests.hosts.support import FAMILIES, assemble, cases_of, expected_of, reply_of, stand_in_model
+from tests.hosts.support import (
+    FAMILIES,
+    WHOLE_CALL_SETTINGS,
+    assemble,
+    cases_of,
+    expected_of,
+    reply_of,
+    stand_in_model,
+)
 from tests.hosts.vllm_server import Script, vllm_server
 from tests.support import tool
 
@@ -48,6 +58,13 @@ def running(folder, parser, reasoning, flags=None, **model):
 @pytest.fixture(scope="module")
 def qwen(tmp_path_factory):
     with running(tmp_path_factory.mktemp("model"), "hermes", "qwen3") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def glm(tmp_path_factory):
+    """A family whose calls have one closer only."""
+    with running(tmp_path_factory.mktemp("model"), "glm47", None) as server:
         yield server
 
 
@@ -151,12 +168,34 @@ def test_the_grammar_waits_for_the_reasoning_of_this_turn(qwen):
     assert ended == [False] * (len(output) - 2) + [True, True]
 
 
-def test_whole_calls_from_the_environment(qwen, monkeypatch):
+@pytest.mark.parametrize(("setting", "sent"), WHOLE_CALL_SETTINGS)
+def test_whole_calls_from_the_environment(qwen, monkeypatch, setting, sent):
     broken = CALL.replace("40", "4O")
-    assert qwen.ask(Script(broken), True)["message"]["tool_calls"]
-    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", "1")
-    message = qwen.ask(Script(broken), True)["message"]
-    assert (message["content"], message["tool_calls"]) == (broken, None)
+    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", setting)
+    for text, is_sent in zip((broken, broken.replace("den", "den " * 80)), sent, strict=True):
+        message = qwen.ask(Script(text), True)["message"]
+        assert (message["content"], bool(message["tool_calls"])) == (text, is_sent)
+
+
+@pytest.mark.parametrize(("server", "text"), [("qwen", CALL), ("glm", writers.glm47(**DIM))])
+def test_no_client_runs_a_call_that_was_cut(request, monkeypatch, server, text):
+    server = request.getfixturevalue(server)
+    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", "0")
+    ids = server.engine.tokenizer.encode(text, add_special_tokens=False)
+    chat = ChatOpenAI(model="m", api_key="none", base_url=f"{server.url}/v1").bind_tools(TOOLS)
+    messages = anthropic.Anthropic(base_url=server.url, api_key="none").messages
+    tools = [{"name": "dim", "input_schema": TOOLS[0]["function"]["parameters"]}]
+    body = {"model": "m", "max_tokens": 500, "messages": [{"role": "user", "content": "Hi"}]}
+    for size, per_delta in product(range(1, len(ids) + 1), (1, 10_000)):
+        # The context ran out, so the request's own limit does not show that the output was cut.
+        server.engine.script = Script("", per_delta, "length", ids[:size])
+        first, *rest = chat.stream("Hi")
+        replies = [sum(rest, first), chat.invoke("Hi")]
+        run = [call["args"] for reply in replies for call in reply.tool_calls]
+        with suppress(ValueError), messages.stream(tools=tools, **body) as events:
+            run += [b.input for b in events.get_final_message().content if b.type == "tool_use"]
+        assert run in ([], [DIM["arguments"]] * 3), (size, per_delta)
+    assert run
 
 
 @EITHER_WAY

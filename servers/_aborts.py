@@ -1,0 +1,55 @@
+"""Making an aborted call unusable on a wire that cannot take it back.
+
+Clients complete partial JSON: given `{"path": "/data/bu`, LangChain and Anthropic's SDK both call
+the tool with `/data/bu`. None can mend a bracket of the wrong kind, so the arguments of an aborted
+call go on to `{"path": "/data/bu"]`.
+"""
+
+import re
+
+from callsift import CallAbort, CallArguments, CallStart, Event
+
+# A bracket, or a string. The last string may lack its quote, and may stop inside an escape.
+_BRACKET_OR_STRING = re.compile(
+    r'[][{}]|"(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+(?P<escape>\\(?:u\w{0,3})?)?(?P<quote>")?'
+)
+
+
+def broken_ending(arguments: str) -> str:
+    """Return the text to send after an aborted call's `arguments`, so that no client runs it."""
+    open_brackets: list[str] = []
+    string_end = ""
+    for found in _BRACKET_OR_STRING.finditer(arguments):
+        if found[0] in "[{":
+            open_brackets.append(found[0])
+        elif found[0] in "]}":
+            del open_brackets[-1:]
+        elif not found["quote"]:
+            string_end = _rest_of_escape(found["escape"] or "") + '"'
+    if not open_brackets:
+        return string_end + "{]"
+    return string_end + ("]" if open_brackets[-1] == "{" else "}")
+
+
+def _rest_of_escape(begun: str) -> str:
+    return "0" * (len(r"\u0000") - len(begun)) if begun.startswith(r"\u") else begun
+
+
+class AbortBreaker:
+    """Follows one stream's events, and puts the broken ending in the place of each `CallAbort`."""
+
+    def __init__(self) -> None:
+        self._sent: list[str] = []
+
+    def convert(self, events: list[Event]) -> list[Event]:
+        converted = events
+        for position, event in enumerate(events):
+            if type(event) is CallArguments:
+                self._sent.append(event.text)
+            elif type(event) is CallStart:
+                self._sent = []
+            elif type(event) is CallAbort:
+                converted = converted.copy()
+                ending = broken_ending("".join(self._sent))
+                converted[position] = CallArguments(event.index, ending)
+        return converted
