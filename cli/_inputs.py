@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from callsift._text_files import decode
-from callsift._tools import Tools
+from callsift._tool_shapes import functions_in
 
 _BLOCK_SIZE = 1 << 16
 
@@ -53,10 +53,6 @@ def tools_in(value: Any, name: str) -> list[Any]:
     if not isinstance(value, list):
         raise ValueError(f"{name} must hold a list of tools, one tool, or a request with tools")
     for position, tool in enumerate(value, 1):
-        is_hosted = isinstance(tool, dict) and tool.get("type", "function") not in (
-            "function",
-            "object",
-        )
-        if not (is_hosted or Tools([tool]).declared):
+        if not all(function_name for function_name, _ in functions_in(tool)):
             raise ValueError(f"{name}: tool {position} has no name")
     return value

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
+import regex
+
 Kinds: TypeAlias = frozenset[str]
 
 STRING: Kinds = frozenset({"string"})
@@ -31,12 +33,14 @@ _KIND_BY_CLASS = {
     list: "array",
     type(None): "null",
 }
-_COMBINATORS = ("anyOf", "oneOf", "allOf")
+_COMBINATORS = ("anyOf", "oneOf", "allOf", "any_of")  # the last is Gemini's spelling
 _INDIRECT = frozenset({"$ref", *_COMBINATORS})
 _NARROWING = _INDIRECT | {"enum", "const", "nullable"}
 _MAPPING = (dict, Mapping)  # the first test is the quick one
 _CYCLE: Kinds = frozenset({"cycle"})  # what a reference back to an open schema gives
+_NO_KIND: Kinds = frozenset()
 _DEEPEST_REFERENCE = 48
+_PATTERN_SECONDS = 0.05
 
 
 class Schema:
@@ -67,7 +71,8 @@ class Schema:
         for node in self._nodes:
             if isinstance(properties := node.get("properties"), _MAPPING) and key in properties:
                 nodes.append(properties[key])
-        return self._child(key, nodes or self._all("additionalProperties", Mapping))
+        nodes = nodes or self._matching(key) or self._all("additionalProperties", Mapping)
+        return self._child(key, nodes)
 
     def item(self, position: int) -> "Schema":
         """The schema of an array's value."""
@@ -77,14 +82,27 @@ class Schema:
         nodes = [items[position] for items in tuples if position < len(items)]
         return self._child(position if tuples else -1, nodes or self._all("items", Mapping))
 
+    def names(self, key: str) -> bool:
+        """Whether `key` is among the listed properties."""
+        return any(key in properties for properties in self._all("properties", Mapping))
+
     def excludes(self, key: str) -> bool:
-        """Whether properties are listed, and `key` is not among them."""
-        listed = self._all("properties", Mapping)
-        return any(listed) and not any(key in properties for properties in listed)
+        """Whether the schema says which keys there are, and `key` is not one of them."""
+        if self.names(key) or self._matching(key):
+            return False
+        others = [node.get("additionalProperties") for node in self._nodes]
+        if any(other is True or isinstance(other, _MAPPING) for other in others):
+            return False
+        return any(self._all("properties", Mapping)) or False in others
 
     def lists(self, text: str) -> bool:
         """Whether `text` is one of the enumerated strings."""
         return text in self._all("const", str) or any(text in e for e in self._all("enum", list))
+
+    def _matching(self, key: str) -> list[Any]:
+        """The schemas of the `patternProperties` that `key` fits."""
+        patterns = self._all("patternProperties", Mapping)
+        return [node for each in patterns for pattern, node in each.items() if _fits(pattern, key)]
 
     def _child(self, key: str | int, nodes: list[Any]) -> "Schema":
         if not nodes:
@@ -113,7 +131,9 @@ class Schema:
 
     def _kinds(self, node: object, known: dict[int, Kinds], depth: int) -> Kinds:
         if not isinstance(node, _MAPPING) or depth > _DEEPEST_REFERENCE:
-            return EVERY_KIND
+            return _NO_KIND if node is False else EVERY_KIND
+        if "not" in node and node["not"] in ({}, True):  # zod's way to say "left out"
+            return _NO_KIND
         if id(node) in known:
             return known[id(node)]
         known[id(node)] = _CYCLE
@@ -134,7 +154,7 @@ class Schema:
     ) -> Iterator[Kinds]:
         for keyword, value in node.items():
             if keyword == "type":
-                names = [str(name).lower() for name in _as_list(value)]
+                names = [str(getattr(name, "value", name)).lower() for name in _as_list(value)]
                 yield frozenset().union(*[_KINDS_BY_TYPE.get(name, ()) for name in names])
             elif keyword in ("enum", "const"):
                 values = _as_list(value) if keyword == "enum" else [value]
@@ -158,6 +178,13 @@ class Schema:
             except (LookupError, TypeError, ValueError):
                 return None
         return node
+
+
+def _fits(pattern: str, key: str) -> bool:
+    try:
+        return regex.search(pattern, key, timeout=_PATTERN_SECONDS) is not None
+    except (regex.error, TimeoutError, TypeError, RecursionError):
+        return False
 
 
 def _as_list(value: object) -> list[Any]:

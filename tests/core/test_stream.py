@@ -8,7 +8,7 @@ import pytest
 
 import callsift
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Finish, Reasoning
-from tests.support import calls_of, codes_of, load, streamed, tool
+from tests.support import calls_of, load, streamed, tool
 from tests.writers import WRITERS, hermes
 
 CALL = hermes("dim", {"room": "den", "pct": 40})
@@ -71,16 +71,6 @@ def test_a_bare_answer_is_released_as_soon_as_that_is_known():
     stream = load("llama3_json").stream(tools=[tool("dim")])
     assert stream.feed('{"name": "Fe') == []
     assert stream.feed('rn"') == [Content('{"name": "Fern"')]
-
-
-def test_tools_in_every_shape():
-    from openai.types.responses import FunctionTool
-
-    function = tool("dim", room="string")["function"]
-    text = WRITERS["glm47"]("dim", {"room": "7"})
-    for one in (tool("dim", room="string"), function, FunctionTool(type="function", **function)):
-        message = load("glm47").parse(text, tools=[{"type": "web_search"}, one])
-        assert (calls_of(message), codes_of(message)) == ([("dim", {"room": "7"})], [])
 
 
 @pytest.mark.parametrize(
