@@ -119,14 +119,14 @@ class Call(Sink):
 
     def _start(self) -> None:
         """Send the name and the arguments so far, unless the call has to wait."""
-        if not (self.drafted or self._output.waiting):
+        if not self.drafted:
             self.index = self._output.start_call(self._id, self.name, self.arguments)
             self.live = True
 
     def identify(self, written_id: str | None) -> None:
         """Take the id that the model wrote, unless the call has gone out with another."""
         if self.name and self.index < 0:
-            index = len(self._output.arguments) + len(self._output.waiting)
+            index = self._output.started + len(self._output.waiting)
             self._id = self._make_id(self.name, index, written_id)
 
     @property
@@ -148,9 +148,7 @@ class Call(Sink):
         if self.repairs or self.drafted:
             text = source.held()
             problems = [Problem("repaired", message, text) for message in self.repairs]
-        if self.drafted:
-            output.draft(text)
-        else:
+        if not self.drafted:
             output.prose.trim()
             output.attempted = True
         if self.name:
@@ -159,6 +157,8 @@ class Call(Sink):
             self._deliver(problems, (source.start, source.tell()))
         elif not self.drafted:  # only framing was read
             output.events += problems
+        if self.drafted:
+            output.draft(text)
         self._reset()
         source.hold()
 
@@ -169,8 +169,8 @@ class Call(Sink):
         if self.index >= 0:
             output.end_call(self.index, problems, span)
             return
-        call = HeldCall(self._id, self.name, self.arguments, problems, self.drafted, span)
-        if self.drafted or output.waiting:
+        call = HeldCall(self._id, self.name, self.arguments, problems, span)
+        if self.drafted:
             output.waiting.append(call)
         else:
             output.publish(call)

@@ -4,6 +4,8 @@ import codecs
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+_LONGEST_RUN = 4096  # byte tokens that are held back
+
 
 class TokenTable(NamedTuple):
     """What each id decodes to: text, or bytes that are no text by themselves."""
@@ -36,7 +38,8 @@ class Detokenizer:
         if isinstance(piece, str):
             return self.flush() + self._begin(piece)
         self._bytes += piece
-        if self._table.byte_fallback:  # one bad byte spoils its whole run, so wait for the end
+        # One bad byte spoils its whole run, so wait for the end.
+        if self._table.byte_fallback and len(self._bytes) < _LONGEST_RUN:
             return ""
         text, used = codecs.utf_8_decode(self._bytes, "replace", False)
         del self._bytes[:used]

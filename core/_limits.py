@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# Literal values are read recursively, and must stay well inside Python's recursion limit.
+# Arguments must stay well inside what the clients' recursive JSON readers can take.
 _DEEPEST = 256
 
 
@@ -11,9 +11,9 @@ class Limits:
     """Past one of these, the call ends with a `limit_exceeded` problem and the stream goes on."""
 
     call_size: int = 16 * 1024 * 1024
-    """Characters held for one call."""
+    """Characters held for one call, for one quote with a call in it, or for all drafts."""
     header_size: int = 1024
-    """Characters in a name, a key or a header."""
+    """Characters in a name, a key or a header, and of whitespace that is held back."""
     depth: int = 128
     """Levels of nesting, the arguments object included."""
 

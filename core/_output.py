@@ -13,6 +13,7 @@ from callsift._events import (
     Problem,
     Reasoning,
 )
+from callsift._limits import Limits
 from callsift._prose import Prose
 
 
@@ -24,7 +25,6 @@ class HeldCall:
     name: str
     arguments: StringIO
     problems: list[Problem]
-    drafted: bool
     span: tuple[int, int]
 
 
@@ -33,6 +33,9 @@ class Output:
 
     __slots__ = (
         "_draft",
+        "_draft_size",
+        "_kept_size",
+        "_limit",
         "arguments",
         "attempted",
         "completed",
@@ -41,20 +44,26 @@ class Output:
         "prose",
         "reasoned",
         "reasoning",
+        "started",
         "waiting",
     )
 
     defers_calls = False
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
         self.events: list[Event] = []
-        self.content, self.reasoning = Prose(Content), Prose(Reasoning)
+        self._limit = limits.call_size
+        space = min(limits.header_size, limits.call_size)
+        self.content, self.reasoning = Prose(Content, space), Prose(Reasoning, space)
         self.prose = self.content  # where text goes now
         self.reasoned = False  # reasoning has been closed
-        self.arguments: list[StringIO] = []  # of every call started, by index
+        self.started = 0  # calls
+        self.arguments: dict[int, StringIO] = {}  # of the latest of them, by index
+        self._kept_size = 0
         self.completed = self.attempted = False
-        self.waiting: list[HeldCall] = []  # calls made in reasoning, and those behind them
+        self.waiting: list[HeldCall] = []  # drafts: calls made in reasoning
         self._draft: list[str] = []  # their text, should it turn out to be reasoning
+        self._draft_size = 0
 
     @property
     def in_reasoning(self) -> bool:
@@ -67,12 +76,12 @@ class Output:
 
     def say(self, text: str) -> None:
         """Add text to the content or the reasoning, whichever is open."""
-        if self.waiting:
-            if text.strip():
-                self._reject_drafts()
-            elif self.in_reasoning:
-                self._draft.append(text)
-                return
+        if self.waiting and self.in_reasoning:
+            words = text.lstrip()
+            self.draft(text[: len(text) - len(words)])
+            text = words
+        if self.waiting and text.strip():
+            self.reject_drafts()
         if text := self.prose.settle(text):
             self.events.append(self.prose.event(text))
 
@@ -80,7 +89,7 @@ class Output:
         self.events.append(Problem(code, message, text))
 
     def open_reasoning(self) -> None:
-        self._reject_drafts()
+        self.reject_drafts()
         self.content.forget_blank()
         self.reasoning.frame()
         self.prose = self.reasoning
@@ -94,8 +103,11 @@ class Output:
 
     def start_call(self, call_id: str, name: str, arguments: StringIO) -> int:
         """Report a call with the arguments that it has so far, and return its index."""
-        index = len(self.arguments)
-        self.arguments.append(arguments)
+        index, kept = self.started, self.arguments
+        self._kept_size += kept[index - 1].tell() if kept else 0
+        while self._kept_size > self._limit:
+            self._kept_size -= kept.pop(index - len(kept)).tell()
+        kept[index], self.started = arguments, index + 1
         self.events += CallStart(index, call_id, name), CallArguments(index, arguments.getvalue())
         return index
 
@@ -111,25 +123,31 @@ class Output:
     def draft(self, text: str) -> None:
         """Keep the text of calls in reasoning until their meaning is known."""
         self._draft.append(text)
+        self._draft_size += len(text)
+        if not self.waiting:
+            self.reject_drafts()
+        elif self._draft_size > self._limit:
+            self.reject_drafts()
+            message = f"the calls in reasoning are past the call_size limit of {self._limit}"
+            self.report("limit_exceeded", message, "")
+
+    def reject_drafts(self) -> None:
+        """Give the calls that wait back to the reasoning, as something has come after them."""
+        if self._draft and (text := self.reasoning.settle("".join(self._draft))):
+            self.events.append(Reasoning(text))
+        self.waiting.clear()
+        self._draft.clear()
+        self._draft_size = 0
 
     def finish(self, reason: str) -> None:
         # A turn that was cut off in its reasoning might have gone on to disown its calls.
-        if reason != "stop" and not self.attempted:
-            self._reject_drafts()
+        if reason != "stop":
+            self.reject_drafts()
         for call in self.waiting:
             self.publish(call)
         if text := self.content.rest(beside_calls=self.attempted or self.completed):
             self.events.append(Content(text))
         self.events.append(Finish("tool_calls" if reason == "stop" and self.completed else reason))
-
-    def _reject_drafts(self) -> None:
-        waiting, self.waiting = self.waiting, []
-        if self._draft and (text := self.reasoning.settle("".join(self._draft))):
-            self.events.append(Reasoning(text))
-        self._draft.clear()
-        for call in waiting:
-            if not call.drafted:
-                self.publish(call)
 
 
 class SplitOutput(Output):

@@ -76,7 +76,7 @@ class Parser(Frozen):
         """
         if isinstance(whole_calls, str) and whole_calls != "short":
             raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
-        return self._open(Output(), tools, tool_choice, prompt, thinking, whole_calls)
+        return self._open(Output(self.limits), tools, tool_choice, prompt, thinking, whole_calls)
 
     def parse(
         self,
@@ -89,9 +89,17 @@ class Parser(Frozen):
         finish_reason: FinishReason = "stop",
         token_ids: Sequence[int] | None = None,
     ) -> Message:
-        """Read a whole output. This is one `feed`, then `finish`."""
-        stream = self._open(Output(), tools, tool_choice, prompt, thinking, True)
-        return Message.from_events(stream.feed(text, token_ids) + stream.finish(finish_reason))
+        """Read a whole output: one `feed`, then `finish`. Without text, the ids are decoded."""
+        stream = self._open(Output(self.limits), tools, tool_choice, prompt, thinking, True)
+        if token_ids is None or not len(token_ids):
+            events = stream.feed(text)
+        elif text == "" and not self._tables().ends.issuperset(map(int, token_ids)):
+            events = stream.feed_ids(token_ids)
+        else:
+            events = stream.feed(text, token_ids)
+            if stream._source.look_alikes and not self._tables().could_spell(token_ids, text):
+                raise ValueError("token_ids are not the ids of this text in this vocabulary")
+        return Message.from_events(events + stream.finish(finish_reason))
 
     def reasoning_ended(self, prompt_ids: Sequence[int], output_ids: Sequence[int] = ()) -> bool:
         """Tell from ids alone whether the current turn is past its reasoning."""
@@ -116,7 +124,7 @@ class Parser(Frozen):
 
     def _split(self, prompt: str | None, thinking: bool | None) -> Stream:
         """Open a stream for a host that reads the calls in a second stage."""
-        return self._open(SplitOutput(), None, "auto", prompt, thinking, True)
+        return self._open(SplitOutput(self.limits), None, "auto", prompt, thinking, True)
 
     def _prompt(self, prompt_ids: Sequence[int]) -> str | None:
         return self._tables().spell_tail(prompt_ids) if len(prompt_ids) else None

@@ -5,7 +5,7 @@ until its answer is certain, so a reader cannot tell how the text was cut into d
 """
 
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from io import StringIO
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
@@ -93,6 +93,15 @@ class Source:
     def received(self) -> int:
         """The place just after the newest text."""
         return self._fence - self.room
+
+    def note_look_alikes(self, ends: Sequence[int]) -> None:
+        """Note where look-alikes end in the next delta, and forget those that are behind."""
+        known = self.look_alikes or set()
+        if self.log is None:
+            here = self.tell()
+            known = {place for place in known if place > here}
+        known.update(self.received + end for end in ends)
+        self.look_alikes = known
 
     def hold(self) -> None:
         """Keep the text from here on, up to the limit for one call."""

@@ -4,6 +4,7 @@ from itertools import groupby
 from typing import Any
 
 from callsift._events import FinishReason, Problem
+from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output import Output
 from callsift._parser import Parser
@@ -15,8 +16,8 @@ class _TracingOutput(Output):
 
     source: Source
 
-    def __init__(self, size: int) -> None:
-        super().__init__()
+    def __init__(self, limits: Limits, size: int) -> None:
+        super().__init__(limits)
         self.labels = ["markup"] * size
 
     def say(self, text: str) -> None:
@@ -46,7 +47,7 @@ def trace(
     parser: Parser, text: str, reason: FinishReason, tools: Any, prompt: str | None
 ) -> tuple[Message, list[tuple[str, str]]]:
     """Parse `text`, and also return it in pieces, each with a label."""
-    output = _TracingOutput(len(text))
+    output = _TracingOutput(parser.limits, len(text))
     stream = parser._open(output, tools, "auto", prompt, None, True)
     output.source = stream._source
     message = Message.from_events(stream.feed(text) + stream.finish(reason))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from callsift._events import CallArguments, Event, FinishReason
+from callsift._json_text import without_lone_surrogates
 from callsift._source import CUT, STOP, Reading, Shortcut
 from callsift._token_ids import IdReader, IdTables
 from callsift._turn import Turn
@@ -28,7 +29,7 @@ class Stream:
 
     def __init__(self, turn: Turn, reader: Reading[None], id_tables: IdTables | None) -> None:
         self._turn, self._source, self._output = turn, turn.source, turn.output
-        self._reader = reader
+        self._reader: Reading[None] | None = reader  # None once an exception has ended it
         self._shortcut: Shortcut | None = None
         self._id_tables = id_tables
         self._ids: IdReader | None = None
@@ -88,7 +89,10 @@ class Stream:
         """End the stream, and return all that was held back. The last event is `Finish`."""
         if reason not in _FINISH_REASONS:
             raise ValueError(f"the finish reason must be one of {_FINISH_REASONS}, not {reason!r}")
+        if self._reader is None and not self._source.ending:
+            return self._finish_interrupted()
         events = self._read(self._ids.flush() if self._ids else "")
+        assert self._reader is not None
         self._shortcut = None
         self._source.ending = STOP if reason == "stop" else CUT
         next(self._reader, None)
@@ -103,19 +107,30 @@ class Stream:
         self._source.may_be_cut = True
         return self.finish()
 
+    def _finish_interrupted(self) -> list[Event]:
+        """Abort the open call, and put the text that was never settled on a problem."""
+        source, call = self._source, self._turn._call
+        source.ending, source.pos = CUT, source.pos if source.log is None else len(source.text)
+        if call is not None:
+            call.abort()
+        if unread := source.text[source.pos :] if source.log is None else source.held():
+            self._output.report("truncated_call", "an exception interrupted the stream", unread)
+        self._output.finish("error")
+        return self._take_events()
+
     def partial_arguments(self, index: int) -> dict[str, Any]:
         """Guess at the arguments of a call so far, for display. Each call reads all their text."""
         import partial_json_parser
 
-        started, call = self._output.arguments, self._turn._call
-        if 0 <= index < len(started):
-            text = started[index].getvalue()
-        elif index == len(started) and call and call.index < 0 and not call.drafted:
+        output, call = self._output, self._turn._call
+        if index in output.arguments:
+            text = output.arguments[index].getvalue()
+        elif index == output.started and call and call.index < 0 and not call.drafted:
             text = call.arguments.getvalue()
         else:
             return {}
         try:
-            guess = partial_json_parser.loads(text)
+            guess = partial_json_parser.loads(without_lone_surrogates(text))
         except (ValueError, LookupError, AssertionError, RecursionError):
             return {}
         return guess if isinstance(guess, dict) else {}
@@ -140,13 +155,18 @@ class Stream:
         source = self._source
         if source.ending:
             raise RuntimeError("this stream has finished; open another with parser.stream()")
+        if self._reader is None:
+            raise RuntimeError("an exception interrupted this stream; finish() it and open another")
         if not isinstance(delta, str):
             raise TypeError(f"feed() takes text, not {type(delta).__name__}; see also feed_ids()")
         if look_alikes:
-            source.look_alikes = source.look_alikes or set()
-            source.look_alikes.update(source.received + end for end in look_alikes)
+            source.note_look_alikes(look_alikes)
         source.push(delta)
-        self._shortcut = next(self._reader)
+        try:
+            self._shortcut = next(self._reader)
+        except BaseException:
+            self._reader = self._shortcut = None
+            raise
         call = self._turn._call
         return self._take_events() if self._output.events or (call and call.pieces) else []
 

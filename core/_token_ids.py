@@ -21,6 +21,8 @@ _COMMON_ENDS = (
     "<eos>",
     "</s>",
 )
+_NOT_LETTERS = re.compile("[^A-Za-z0-9]+")
+_PLAIN_TOKEN = re.compile("[!-~]+")  # spelled alike in every vocabulary's own alphabet
 _PROMPT_STEP = 512
 _NO_PIECES: dict[int, str] = {}
 
@@ -63,6 +65,11 @@ class IdTables:
     def spell(self, token_ids: Sequence[int]) -> str:
         detokenizer = Detokenizer(self.table._replace(leading_space="keep"))
         return "".join([detokenizer.step(int(i)) for i in token_ids]) + detokenizer.flush()
+
+    def could_spell(self, token_ids: Sequence[int], text: str) -> bool:
+        """Whether `text` can be what the ids decode to, less any tokens that the host skipped."""
+        spelled = iter(_NOT_LETTERS.sub("", self.spell(token_ids)))
+        return all(letter in spelled for letter in _NOT_LETTERS.sub("", text))
 
     def spell_tail(self, prompt_ids: Sequence[int]) -> str:
         """Spell as much of a prompt as is ever read."""
@@ -165,12 +172,15 @@ class IdReader:
         return "".join(pieces)
 
     def _sort(self, text: str) -> list[int]:
-        produced = self._produced
-        look_alikes = [
-            end
-            for token, end in self._in_text.spot(text)
-            if not (produced[token] and produced[token].popleft())
-        ]
+        look_alikes = [end for token, end in self._in_text.spot(text) if self._was_spelled(token)]
         self._calm = self._detokenizer.idle and not (self._in_ids.tail or self._in_text.tail)
         self.plain = self._tables.plain if self._calm and self._decoding else _NO_PIECES
         return look_alikes
+
+    def _was_spelled(self, token: str) -> bool:
+        """Whether the ids show that ordinary tokens made this occurrence of a control token."""
+        if produced := self._produced[token]:
+            return not produced.popleft()
+        # The ids hold no trace of it. Either some are missing, and prove nothing, or the vocab is
+        # a plain mapping, whose pieces do not spell other alphabets.
+        return not (self._tables.decodes or _PLAIN_TOKEN.fullmatch(token))

@@ -202,6 +202,8 @@ class Turn:
         assert tool is not None
         call.bare, call.mentioned = bare, output.prose.mentions
         call.drafted = output.in_reasoning and (output.defers_calls or not tool.calls_in_reasoning)
+        if not call.drafted:
+            output.reject_drafts()
         if call.owed is tool._call_ends:
             call.owed = None
         source.hold()

@@ -10,6 +10,7 @@ from callsift._markers import Markers
 from callsift._schema import Schema
 from callsift._source import ENDS, Reading, Source
 from callsift._tool_parser import ToolParser
+from callsift.grammars._nesting import descend, unnest
 from callsift.grammars._raw_value import RawValue
 
 _EMPTY_VALUES = {"string": '""', "array": "[]", "object": "{}", "null": "null"}
@@ -38,7 +39,7 @@ class ElementParser(ToolParser):
         schema = call.schema
         while (tag := (yield from source.follow(self._tags))) in self._element_starts:
             call.key(key := (yield from self._read_tag(source, tag)))
-            yield from self._read_element(source, call, key, schema.member(key), 1)
+            yield from unnest(self._read_element(source, call, key, schema.member(key), 1))
         if tag in self._call_ends:
             source.skip(tag)
         elif tag in self._section_ends:
@@ -63,7 +64,7 @@ class ElementParser(ToolParser):
         tag = yield from source.follow(self._inner_tags)
         if tag in self._element_starts and not kinds.isdisjoint(("array", "object")):
             source.nest(depth + 1)
-            yield from self._read_children(source, call, tag, schema, depth + 1)
+            yield from descend(self._read_children(source, call, tag, schema, depth + 1))
             if not (yield from self._closes(source, name)):
                 raise source.fault(
                     "the element's closing tag", (yield from source.follow(self._tags))

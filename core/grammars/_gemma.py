@@ -12,6 +12,7 @@ from callsift._markers import Markers
 from callsift._schema import STRING, Schema
 from callsift._source import CUT, ENDS, Reading, Source
 from callsift._tool_parser import ToolParser
+from callsift.grammars._nesting import descend, unnest
 from callsift.grammars._python_string import QUOTES, read_string
 from callsift.grammars._python_value import JSON_NUMBER, KEYWORDS, scalar
 from callsift.grammars._raw_value import RawValue
@@ -41,7 +42,7 @@ class GemmaParser(ToolParser):
             if marker == "(":
                 call.repair("the arguments stand in parentheses")
             source.pos += 1
-            yield from self._read_entries(source, call, call.schema, 1, _CLOSERS[marker])
+            yield from unnest(self._read_entries(source, call, call.schema, 1, _CLOSERS[marker]))
         yield from self.close_call(source, call)
 
     def _read_entries(
@@ -128,7 +129,7 @@ class GemmaParser(ToolParser):
         source.nest(depth)
         source.pos += 1
         call.write(opener)
-        yield from self._read_entries(source, call, schema, depth, _CLOSERS[opener])
+        yield from descend(self._read_entries(source, call, schema, depth, _CLOSERS[opener]))
         call.write(_CLOSERS[opener])
 
     def _read_string(

@@ -8,6 +8,7 @@ from callsift._call import Sink
 from callsift._json_text import quote
 from callsift._markers import markers
 from callsift._source import Reading, Source
+from callsift.grammars._nesting import descend, unnest
 from callsift.grammars._python_string import QUOTES, read_string
 
 KEYWORDS = {"true": "true", "false": "false", "null": "null"}
@@ -31,13 +32,24 @@ def read_literal(
     source: Source, sink: Sink, depth: int = 1, follower: regex.Pattern[str] = NESTED_FOLLOWER
 ) -> Reading[None]:
     """Read one literal that stands inside `depth` containers. JSON's keywords count too."""
+    return unnest(_read_literal(source, sink, depth, follower))
+
+
+def read_dict_members(source: Source, sink: Sink, depth: int) -> Reading[None]:
+    """Read from just after a dict's opening brace through its closing brace."""
+    return unnest(_read_dict_members(source, sink, depth))
+
+
+def _read_literal(
+    source: Source, sink: Sink, depth: int, follower: regex.Pattern[str] = NESTED_FOLLOWER
+) -> Reading[None]:
     char = yield from source.skip_space()
     if char in QUOTES:
         yield from read_string(source, sink, follower)
     elif char in _CLOSERS:
         source.nest(depth + 1)
         source.pos += 1
-        yield from _read_container(source, sink, depth + 1, _CLOSERS[char])
+        yield from descend(_read_container(source, sink, depth + 1, _CLOSERS[char]))
     else:
         word, marker = yield from source.word(_WORD_ENDS)
         if marker in QUOTES and word.lower() in _STRING_PREFIXES:
@@ -48,7 +60,7 @@ def read_literal(
             raise source.fault("a literal", marker)
 
 
-def read_dict_members(
+def _read_dict_members(
     source: Source, sink: Sink, depth: int, first: Sink | None = None
 ) -> Reading[None]:
     """Read through a dict's closing brace, from its start or from just after its `first` key."""
@@ -56,13 +68,13 @@ def read_dict_members(
     while first or (yield from source.skip_space()) != "}":
         key, first = first, None
         if key is None:
-            yield from read_literal(source, key := Sink(), depth)
+            yield from _read_literal(source, key := Sink(), depth)
         text = "".join(key.pieces)
         if (yield from source.skip_space()) != ":" or text[0] in "[{":
             raise source.fault("a key and a colon")
         source.pos += 1
         sink.write(f"{separator}{text if text[0] == chr(34) else quote(text)}: ")
-        yield from read_literal(source, sink, depth)
+        yield from _read_literal(source, sink, depth)
         yield from read_comma(source, "}")
         separator = ", "
     source.pos += 1
@@ -104,15 +116,15 @@ def _read_container(source: Source, sink: Sink, depth: int, closer: str) -> Read
         return
     if closer == "]":
         sink.write("[")
-        yield from read_literal(source, sink, depth)
+        yield from _read_literal(source, sink, depth)
     else:  # only what follows the first value tells a dict from a set, or a tuple from brackets
-        yield from read_literal(source, first := Sink(), depth)
+        yield from _read_literal(source, first := Sink(), depth)
         for message in first.repairs:
             sink.repair(message)
         char = yield from source.skip_space()
         if closer == "}" and char == ":":
             sink.write("{")
-            yield from read_dict_members(source, sink, depth, first)
+            yield from _read_dict_members(source, sink, depth, first)
             sink.write("}")
             return
         if char == closer == ")":
@@ -122,6 +134,6 @@ def _read_container(source: Source, sink: Sink, depth: int, closer: str) -> Read
         sink.write("[" + "".join(first.pieces))
     while (yield from read_comma(source, closer)) and (yield from source.skip_space()) != closer:
         sink.write(", ")
-        yield from read_literal(source, sink, depth)
+        yield from _read_literal(source, sink, depth)
     source.pos += 1
     sink.write("]")

@@ -1,3 +1,6 @@
+import inspect
+import sys
+
 import pytest
 import regex
 
@@ -80,3 +83,39 @@ def test_a_backtracking_pattern_cannot_hang_a_stream():
 def test_limits_are_checked():
     with pytest.raises(ValueError, match=r"Limits\.depth"):
         Limits(depth=0)
+
+
+@pytest.mark.parametrize("start", ["", "Hi", "<think>Hm", "<think>" + WRITERS["hermes"]("f", {})])
+@pytest.mark.parametrize("unit", ["\n", " \n"])
+def test_whitespace_is_held_only_up_to_the_limits(start, unit):
+    parser = callsift.load("hermes", "qwen3", limits=Limits(call_size=100, header_size=20))
+    stream = parser.stream()
+    events = [event for delta in (start, *[unit] * 500) for event in stream.feed(delta)]
+    assert "".join(event.text for event in events).count("\n") >= 480
+    check_output(parser, [start, *[unit] * 500, "Bye"])
+
+
+def test_drafts_are_held_only_up_to_the_limit():
+    parser = callsift.load("hermes", "qwen3", limits=Limits(call_size=100))
+    drafts = WRITERS["hermes"]("f", {}) * 2
+    message = check_output(parser, f"<think>{drafts}</think>")
+    assert (message.reasoning, message.tool_calls) == (drafts, [])
+    assert codes_of(message) == ["limit_exceeded"]
+
+
+def test_old_arguments_are_kept_only_up_to_the_limit():
+    stream = callsift.load("hermes", limits=Limits(call_size=100)).stream()
+    stream.feed(WRITERS["hermes"]("f", {"text": "x" * 30}) * 5)
+    assert [bool(stream.partial_arguments(i)) for i in range(5)] == [False] * 2 + [True] * 3
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_depth_needs_no_room_on_the_callers_stack(name):
+    parser = callsift.load(name, limits=Limits(depth=256))
+    text = WRITERS[name]("f", {"rows": nested(255)})
+
+    def parse_from(depth):
+        return parse_from(depth - 1) if depth else parser.parse(text, tools=TOOLS)
+
+    message = parse_from(sys.getrecursionlimit() - len(inspect.stack(0)) - 80)
+    assert calls_of(message) == [("f", {"rows": nested(255)})]

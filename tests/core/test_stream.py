@@ -8,6 +8,7 @@ import pytest
 
 import callsift
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Finish, Reasoning
+from callsift.parsers.hermes import HermesParser
 from tests.support import calls_of, load, streamed, tool
 from tests.writers import WRITERS, hermes
 
@@ -168,3 +169,28 @@ def test_a_long_answer_after_an_unwrapped_call_does_not_swallow_it():
         [("dim", {"room": "den"})],
         "\n" + "word " * 400,
     )
+
+
+def test_a_stream_that_an_exception_interrupted_says_so_and_still_ends():
+    class Interrupted(HermesParser):
+        def close_call(self, source, call):
+            raise KeyboardInterrupt
+
+    text = WRITERS["hermes"]("dim", {"pct": 40})
+    stream = callsift.Parser(Interrupted).stream()
+    events = stream.feed(text[:-16])
+    with pytest.raises(KeyboardInterrupt):
+        stream.feed(text[-16:])
+    with pytest.raises(RuntimeError, match="interrupted"):
+        stream.feed("more")
+    *_, abort, problem, last = events + stream.finish()
+    assert (abort, problem.text, last) == (CallAbort(0), text, Finish("error"))
+
+
+def test_partial_arguments_always_encode():
+    stream, seen = load("hermes").stream(), []
+    for char in r'<tool_call>{"name": "f", "arguments": {"a": "\ud83d\ude00 \\ud83d \ud83d!':
+        stream.feed(char)
+        seen.append(stream.partial_arguments(0).get("a", "").encode().decode())
+    assert seen[-1] == "😀 \\ud83d \ufffd!"
+    assert "\ufffd" not in "".join(seen[:-1])

@@ -91,3 +91,29 @@ def test_reasoning_from_ids_alone(tokenizer, prompt, output, ended, counted):
 def test_a_plain_mapping_cannot_decode():
     with pytest.raises(ValueError, match="from_tokenizer"):
         callsift.load("hermes", vocab={"a": 0}).stream().feed_ids([0])
+
+
+@pytest.fixture(scope="module")
+def parser(tokenizer):
+    return callsift.load("hermes", vocab=Vocab.from_tokenizer(tokenizer))
+
+
+@pytest.mark.parametrize("other", ["", "Other words"])
+def test_ids_that_say_nothing_of_a_marker_leave_it_one(parser, tokenizer, other):
+    ids = tokenizer.encode(other)
+    assert calls_of(parser.parse(CALL, token_ids=ids)) == [("ping", {})]
+    stream = parser.stream()
+    assert Message.from_events(stream.feed(CALL, ids) + stream.finish()).tool_calls
+
+
+def test_ids_of_other_text_cannot_switch_a_marker_off(parser, tokenizer):
+    ids = [i for char in "<tool_call>" for i in tokenizer.encode(char)]
+    with pytest.raises(ValueError, match="not the ids of this text"):
+        parser.parse(CALL, token_ids=ids)
+
+
+def test_ids_without_text_are_decoded(parser, tokenizer):
+    ids = tokenizer.encode(CALL)
+    assert calls_of(parser.parse("", token_ids=ids)) == [("ping", {})]
+    with pytest.raises(ValueError, match="need a vocabulary"):
+        callsift.load("hermes").parse("", token_ids=ids)
