@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from io import StringIO
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, Problem
 from callsift._faults import Malformed
 from callsift._json_text import quote
 from callsift._markers import Markers
-from callsift._output import HeldCall, Output
+from callsift._output import SURPLUS, HeldCall, Output
 from callsift._schema import ANYTHING, Schema
 from callsift._source import Source
 from callsift._tools import Tools
+
+if TYPE_CHECKING:
+    from callsift._layout import Layout
 
 WholeCalls: TypeAlias = bool | Literal["short"]
 
@@ -45,7 +48,7 @@ class Call(Sink):
 
     __slots__ = (
         "_id",
-        "_make_id",
+        "_layout",
         "_output",
         "_source",
         "_trial",
@@ -54,6 +57,7 @@ class Call(Sink):
         "arguments",
         "bare",
         "drafted",
+        "drifted",
         "evident",
         "index",
         "keys",
@@ -61,6 +65,8 @@ class Call(Sink):
         "mentioned",
         "name",
         "owed",
+        "screen",
+        "strays",
         "tools",
     )
 
@@ -71,15 +77,16 @@ class Call(Sink):
         source: Source,
         output: Output,
         tools: Tools,
-        make_id: Callable[[str, int, str | None], str],
+        layout: "Layout",
         whole: WholeCalls,
     ) -> None:
         super().__init__()
         self._source, self._output, self.tools = source, output, tools
-        self._make_id, self._whole = make_id, whole
+        self._layout, self._whole = layout, whole
         self.bare = False  # no marker announced it
         self.drafted = False  # it stands in reasoning
         self.owed: Markers | None = None  # closers that may still come, after other text
+        self.screen: Callable[[str, bool], str] | None = None  # checks a plugin's JSON
         self._reset()
 
     def _reset(self) -> None:
@@ -88,6 +95,8 @@ class Call(Sink):
         self.live = False  # arguments go out as they come
         self.evident = False  # its name shows that a call was meant
         self.mentioned = False  # its opener stands inside a sentence
+        self.drifted = False  # it is not written in the format's own way
+        self.strays: tuple[str, ...] = ()  # surplus markup that stood in it
         self.announced = ""  # the name that a header before it gave
         self.keys: set[str] = set()
         self.arguments = StringIO()
@@ -102,13 +111,15 @@ class Call(Sink):
         """Weigh a name as evidence. Without a marker, only a declared one makes a call."""
         if not name or not name.isprintable():
             raise Malformed("expected a tool name")
-        if self.bare and self.tools.excludes(name):
+        if (self.bare or self.drifted) and self.tools.excludes(name):
             raise Malformed("expected a declared tool")
         self.evident = self.tools.known or not self.bare
 
     def begin(self, name: str, written_id: str | None = None) -> None:
         """Name the call. Arguments may have been written already."""
         self.vouch(name)
+        if self.name:
+            raise RuntimeError("begin() came twice, without complete()")
         self.name, self.evident = name, True
         if self.announced not in ("", name):
             self.repair("the header names another tool than the call does")
@@ -127,12 +138,18 @@ class Call(Sink):
         """Take the id that the model wrote, unless the call has gone out with another."""
         if self.name and self.index < 0:
             index = self._output.started + len(self._output.waiting)
-            self._id = self._make_id(self.name, index, written_id)
+            assert self._layout.tool is not None
+            self._id = self._layout.tool.make_id(self.name, index, written_id)
 
     @property
     def schema(self) -> Schema:
         """The schema of the named tool's arguments."""
         return self.tools.schema(self.name) if self.name else ANYTHING
+
+    @property
+    def wanted_after(self) -> Markers:
+        """The markers that have a meaning directly after this call."""
+        return self._layout.wanted_after_call(self._output.in_reasoning, None)
 
     def key(self, key: str) -> None:
         """Write the key of the next argument."""
@@ -148,9 +165,16 @@ class Call(Sink):
         if self.repairs or self.drafted:
             text = source.held()
             problems = [Problem("repaired", message, text) for message in self.repairs]
+        if self.strays:
+            problems += [Problem("stray_marker", SURPLUS, markup) for markup in self.strays]
+        if self.screen:
+            self.flush()
+            self.screen("", True)
         if not self.drafted:
             output.prose.trim()
             output.attempted = True
+        elif self._layout.abandons_draft(text, was_repaired=bool(self.repairs)):
+            raise Malformed("expected the draft to end before the reasoning does")
         if self.name:
             if self.tools.excludes(self.name):
                 problems.append(Problem("unknown_tool", "the tool was not declared", self.name))
@@ -164,8 +188,10 @@ class Call(Sink):
 
     def _deliver(self, problems: list[Problem], span: tuple[int, int]) -> None:
         output = self._output
+        screen, self.screen = self.screen, None
         self.write("}")
         self.flush()
+        self.screen = screen
         if self.index >= 0:
             output.end_call(self.index, problems, span)
             return
@@ -213,6 +239,8 @@ class Call(Sink):
                 self.pieces.append(text)
                 return
             self._trial, self.live = False, self.index >= 0
+        if self.screen:
+            text = self.screen(text, False)
         self.arguments.write(text)
         if self.live and text:
             self._output.events.append(CallArguments(self.index, text))

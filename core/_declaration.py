@@ -14,6 +14,8 @@ from callsift._patterns import trusted_patterns
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+# A plugin may be older than these, and have an attribute of its own with a similar name.
+_LATER_ATTRIBUTES = frozenset({"key_closer", "name_lead", "sibling_formats", "writes_fences"})
 
 
 def _marker(value: object) -> object:
@@ -172,5 +174,5 @@ def _checked(value: object, annotation: object) -> object:
 def _refuse_misspelling(attribute: str, known: Mapping[str, object]) -> None:
     from difflib import get_close_matches
 
-    if close := get_close_matches(attribute, known, n=1, cutoff=0.88):
+    if close := get_close_matches(attribute, known.keys() - _LATER_ATTRIBUTES, n=1, cutoff=0.88):
         raise ValueError(f"is not an attribute of this grammar; did you mean {close[0]!r}?")

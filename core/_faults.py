@@ -27,3 +27,13 @@ class LimitExceeded(Unreadable):
 
     def __init__(self, limit: str, value: float) -> None:
         super().__init__(f"the call is past the {limit} limit of {value}")
+
+
+class PluginFault(Unreadable):
+    """A plugin's code made a mistake. The text may be a perfectly good call."""
+
+    code = "plugin_error"
+
+    def __init__(self, plugin: object, mistake: str) -> None:
+        name = getattr(plugin, "name", "") or type(plugin).__name__
+        super().__init__(f"the parser {name!r} {mistake}")

@@ -14,6 +14,7 @@ class Role(Enum):
     BARE_CALL = auto()
     FENCE = auto()
     OWED_CLOSER = auto()
+    STRAY_CLOSER = auto()
     REASONING_START = auto()
     REASONING_END = auto()
     ANSWER_END = auto()
@@ -24,13 +25,29 @@ class Role(Enum):
 class Layout:
     """One tool format and one reasoning style, combined."""
 
-    __slots__ = ("_tables", "reasoning", "reasons", "stop_tokens", "tool")
+    __slots__ = (
+        "_tables",
+        "_wanted",
+        "body",
+        "forms",
+        "reasoning",
+        "reasons",
+        "stop_tokens",
+        "tool",
+    )
 
-    def __init__(self, tool: ToolParser | None, reasoning: ReasoningParser | None) -> None:
+    def __init__(
+        self, tool: ToolParser | None, reasoning: ReasoningParser | None, fallback: ToolParser
+    ) -> None:
         self.tool, self.reasoning = tool, reasoning
         self.reasons = bool(reasoning or (tool and tool._routes_reasoning))
         self.stop_tokens = markers(*(t for half in self.halves for t in half._stop_tokens))
+        self.body: ToolParser | None = getattr(tool, "_body", tool)
+        """The format of a call itself, which in a channel format is that of a message's body."""
+        self.forms = (self.body, *self.body._siblings, fallback) if self.body else ()
+        """That format, then each in which its model may write a call by mistake."""
         self._tables: dict[object, tuple[Markers, dict[str, Role]]] = {}
+        self._wanted: dict[object, Markers] = {}
 
     @property
     def halves(self) -> list[ToolParser | ReasoningParser]:
@@ -52,9 +69,37 @@ class Layout:
             self._tables[state] = markers(*roles), roles
         return self._tables[state]
 
+    def wanted_after_call(self, in_reasoning: bool, owed: Markers | None) -> Markers:
+        """Return the markers that have a meaning directly after a call, and so are no surplus."""
+        state = in_reasoning, owed
+        if state not in self._wanted:
+            roles = self.table(in_reasoning, True, owed)[1]
+            own = [marker for marker, role in roles.items() if role is not Role.STRAY_CLOSER]
+            self._wanted[state] = markers(*own, *getattr(self.tool, "_between_messages", ()))
+        return self._wanted[state]
+
+    def abandons_draft(self, text: str, *, was_repaired: bool) -> bool:
+        """Whether what read as one call in reasoning is an unfinished draft, then a real call.
+
+        That is so if the reasoning's closer and then an opener stand in it, unless they are plainly
+        part of a value: inside a well-formed string, or closed again before the draft is.
+        """
+        tool, reasoning = self.tool, self.reasoning
+        if not (tool and reasoning):
+            return False
+        after = text[markers(*reasoning._ends).find(text, 0, len(text))[0] :]
+        if not tool.markers(tool.section_start, tool.call_start, tool.bare_start).count(after):
+            return False
+        steals_closer = tool._call_starts.count(after) >= tool._call_ends.count(after)
+        return was_repaired or (steals_closer and not tool._escapes_strings)
+
     def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:
         tool, reasoning = self.tool, self.reasoning
-        roles = dict.fromkeys(self.stop_tokens, Role.STOP_TOKEN)
+        roles: dict[str, Role] = {}
+        if tool and calls and not in_reasoning:
+            tags = [closer for closer in sorted(tool._own_closers) if _is_tag(closer)]
+            roles |= dict.fromkeys(tags, Role.STRAY_CLOSER)
+        roles |= dict.fromkeys(self.stop_tokens, Role.STOP_TOKEN)
         if not in_reasoning:
             for half in self.halves:
                 roles |= dict.fromkeys(half._spell(half.content_wrappers), Role.WRAPPER)
@@ -72,3 +117,8 @@ class Layout:
             if in_reasoning:
                 roles |= dict.fromkeys(reasoning._spell(reasoning.answer_end), Role.ANSWER_END)
         return roles
+
+
+def _is_tag(marker: str) -> bool:
+    """Whether a marker is markup wherever it stands, unlike a closer such as "```" or "END"."""
+    return len(marker) > 3 and marker[0] in "<[]"

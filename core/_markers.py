@@ -42,6 +42,13 @@ class Markers(frozenset[str]):
         """Whether a marker stands in `delta`, or may begin in it."""
         return not self.firsts.isdisjoint(delta) and self.find(delta, 0, len(delta))[0] < len(delta)
 
+    def count(self, text: str) -> int:
+        """Count the markers that stand whole in `text`."""
+        count = start = 0
+        while found := self.search(text, start):
+            count, start = count + (found[0] in self), found.end()
+        return count
+
     def at(self, text: str, start: int, end: int) -> str:
         """Return the marker that stands whole at `start`, or the empty string."""
         found = self.search(text, start, min(end, start + self.longest))

@@ -16,6 +16,8 @@ from callsift._events import (
 from callsift._limits import Limits
 from callsift._prose import Prose
 
+SURPLUS = "a closer closes nothing"
+
 
 @dataclass(slots=True)
 class HeldCall:
@@ -87,6 +89,9 @@ class Output:
 
     def report(self, code: str, message: str, text: str) -> None:
         self.events.append(Problem(code, message, text))
+
+    def report_surplus(self, markup: str) -> None:
+        self.report("stray_marker", SURPLUS, markup)
 
     def open_reasoning(self) -> None:
         self.reject_drafts()

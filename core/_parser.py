@@ -11,6 +11,7 @@ from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output import Output, SplitOutput
 from callsift._reasoning_parser import ReasoningParser
+from callsift._running_text import begin
 from callsift._source import Source
 from callsift._stream import Stream
 from callsift._token_ids import IdTables
@@ -18,6 +19,7 @@ from callsift._tool_parser import ToolParser
 from callsift._tools import Tools
 from callsift._turn import Turn
 from callsift._vocab import Vocab
+from callsift.grammars._json import PlainObjects
 
 _TOOL_CHOICES = ("auto", "none", "required")
 
@@ -42,7 +44,7 @@ class Parser(Frozen):
     ) -> None:
         frozen = vocab if vocab is None or isinstance(vocab, Vocab) else Vocab(vocab)
         limits = limits or Limits()
-        layout = Layout(*_instantiate(tool, reasoning, frozen))
+        layout = Layout(*_instantiate(tool, reasoning, frozen), fallback=PlainObjects())
         self._set(
             _arguments=(tool, reasoning, frozen, limits),
             _id_tables=None if frozen is None else IdTables(frozen, layout),
@@ -149,7 +151,7 @@ class Parser(Frozen):
         reads_calls = tool_choice != "none" and self._arguments[0] is not None
         source = Source(self.limits, layout.stop_tokens)
         turn = Turn(layout, source, output, Tools(tools), reads_calls, whole_calls)
-        return Stream(turn, turn.begin(prompt, thinking), self._id_tables)
+        return Stream(turn, begin(turn, prompt, thinking), self._id_tables)
 
 
 def _instantiate(

@@ -1,12 +1,19 @@
 """Running text: its whitespace rules, and what a marker would stand inside."""
 
+from functools import lru_cache
+
 from callsift._events import Content, Reasoning
 from callsift._markers import Markers
-from callsift._quotes import Quotes
+from callsift._quotes import NOTABLE, Quotes, ends_in_a_word
 
 _NEWLINES = "\r\n"
 _BEFORE_A_MENTION = tuple(" `'\"(")
 _BATCH = 256  # characters that gather before `Quotes` reads them, to keep it off the per-token path
+
+
+@lru_cache(maxsize=1024)
+def _notable_with(marks: Markers) -> frozenset[str]:
+    return marks.firsts | NOTABLE
 
 
 class Prose:
@@ -16,17 +23,16 @@ class Prose:
         "_held",
         "_last",
         "_limit",
+        "_marks",
+        "_notable",
         "_plain",
         "_quotes",
         "_recent",
         "_skipping",
         "event",
         "has_news",
-        "marks",
         "visible",
     )
-
-    marks: Markers  # what can interrupt the text at present
 
     def __init__(self, event: type[Content] | type[Reasoning], limit: int) -> None:
         self.event = event
@@ -35,29 +41,31 @@ class Prose:
         self._held = ""  # the last newlines, or while nothing is visible, all whitespace
         self._limit = limit  # of `_held`; older whitespace goes out as text
         self._skipping = False
-        self._plain = False  # nothing is held or being skipped
+        self._plain = False  # nothing is held or being skipped, and the text ends in a word
         self._quotes: Quotes | None = None
         self._recent = ""  # what `_quotes` has not read yet
-        self._last = ""  # the last character that it has read
+        self._last = ""  # the latest text
+
+    def watch_for(self, marks: Markers) -> None:
+        """Say what can interrupt the text from now on."""
+        self._marks, self._notable = marks, _notable_with(marks)
 
     def shortcut(self, delta: str) -> str | None:
         """Settle a delta in which no marker can begin."""
-        marks = self.marks
-        if marks.first in delta and not marks.firsts.isdisjoint(delta) and marks.touches(delta):
-            return None
-        if self._plain and delta[-1] not in _NEWLINES:
-            recent = self._recent = self._recent + delta
-            if len(recent) > _BATCH:
-                self._catch_up()
-            return delta
-        return self.settle(delta)
+        if not (self._plain and self._notable.isdisjoint(delta)):
+            if self._marks.touches(delta):
+                return None
+            if not (self._plain and NOTABLE.isdisjoint(delta)):
+                return self.settle(delta)
+        self._last = delta  # more ordinary words after a word change nothing for `Quotes`
+        return delta
 
     def settle(self, text: str) -> str:
         """Take more text, and return what is now known to be no framing."""
         if self._skipping:
             text = text.lstrip(_NEWLINES)
             self._skipping = not text
-        self._recent += text
+        self._recent, self._last = self._recent + text, text[-1:] or self._last
         if len(self._recent) > _BATCH:
             self._catch_up()
         body = text.rstrip(_NEWLINES)
@@ -71,7 +79,7 @@ class Prose:
         if len(held) > self._limit:
             settled, held = settled + held[: -self._limit], held[-self._limit :]
         self._held = held
-        self._plain = self.visible and self.has_news and not held
+        self._plain = self.visible and not held and ends_in_a_word(text)
         return settled
 
     @property
@@ -82,7 +90,7 @@ class Prose:
     @property
     def mentions(self) -> bool:
         """Whether a marker here would stand inside a sentence, as a word does."""
-        return self.visible and (self._recent or self._last).endswith(_BEFORE_A_MENTION)
+        return self.visible and self._last.endswith(_BEFORE_A_MENTION)
 
     @property
     def quotes(self) -> Quotes:
@@ -92,9 +100,8 @@ class Prose:
         return quotes
 
     @quotes.setter
-    def quotes(self, quotes: Quotes | None) -> None:
-        self._last = self._recent[-1:] or self._last
-        self._quotes, self._recent = quotes, ""
+    def quotes(self, quotes: Quotes) -> None:
+        self._quotes, self._recent, self._plain = quotes, "", False
 
     def trim(self) -> None:
         """Drop the newlines that stand before this point. No quote goes on past it."""
@@ -121,5 +128,5 @@ class Prose:
         quotes = self._quotes = self._quotes or Quotes()
         if self._recent:
             quotes.read(self._recent)
-            self._last, self._recent = self._recent[-1], ""
+            self._recent = ""
         return quotes

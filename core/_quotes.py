@@ -16,6 +16,12 @@ _ESCAPE = re.compile(r"\\.?", re.DOTALL)
 _INDENT = " \t\r>"
 _LONGEST_RUN = 64
 FENCE_SIZE = 3
+NOTABLE = frozenset('`~"\\\r\n')
+
+
+def ends_in_a_word(text: str) -> bool:
+    """Whether, after `text`, only a `NOTABLE` character can open or close a quote."""
+    return bool(text) and text[-1] not in NOTABLE and text[-1] not in _INDENT
 
 
 class Quotes:
@@ -47,6 +53,10 @@ class Quotes:
     @property
     def is_open(self) -> bool:
         return bool(self.fence or self.span or self.in_string)
+
+    @property
+    def may_hold_example(self) -> bool:
+        return bool(self.fence or self.span or self.hint or self.broken_calls)
 
     def read(self, text: str) -> None:
         for position, piece in enumerate(_RUNS.split(text)):

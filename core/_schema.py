@@ -95,6 +95,17 @@ class Schema:
             return False
         return any(self._all("properties", Mapping)) or False in others
 
+    def forbids(self, key: str) -> bool:
+        """Whether the schema excludes `key`, and says outright that it takes no other keys."""
+        is_closed = any(node.get("additionalProperties") is False for node in self._nodes)
+        return is_closed and self.excludes(key)
+
+    @property
+    def required(self) -> list[str]:
+        """The keys that the schema itself requires, whatever its branches do."""
+        keys = self._nodes[0].get("required") if self._nodes else None
+        return [key for key in keys if isinstance(key, str)] if isinstance(keys, list) else []
+
     def lists(self, text: str) -> bool:
         """Whether `text` is one of the enumerated strings."""
         return text in self._all("const", str) or any(text in e for e in self._all("enum", list))

@@ -31,6 +31,8 @@ CUT = "(the output was cut off)"
 ENDS = (STOP, CUT)
 
 _UNFENCED = 1 << 60
+# Text may be read again only so often, which keeps the whole linear whatever the model writes.
+_REREADS, _FREE_REREADING = 8, 1 << 16
 _SPACE = " \t\r\n"
 _NOT_SPACE = re.compile(r"[^ \t\r\n]").search
 
@@ -45,12 +47,15 @@ class Source:
     __slots__ = (
         "_fence",
         "_first",
+        "_furthest",
         "_log_start",
+        "_reread",
         "_stop_tokens",
         "_undecided",
         "bulk_failed_at",
         "end",
         "ending",
+        "is_fork",
         "limits",
         "log",
         "look_alikes",
@@ -68,6 +73,7 @@ class Source:
         self.text = ""  # readers may look at text[pos:end]
         self.pos = self.end = 0
         self.ending = ""  # STOP or CUT, once the output is over
+        self.is_fork = False
         self.may_be_cut = False  # the ending is STOP only because the host did not say
         self._fence = self.room = _UNFENCED  # where the call must end, and how far off that is
         self.start = self._log_start = 0
@@ -75,6 +81,7 @@ class Source:
         self.log: StringIO | None = None  # every delta since then
         self.look_alikes: set[int] | None = None  # where spelled-out control tokens end
         self.bulk_failed_at = -1
+        self._furthest = self._reread = 0  # the account that `go_back` keeps
         self._undecided = stop_tokens  # the markers that the unread text may be the start of
         self.patterns = PatternRunner()
 
@@ -145,6 +152,30 @@ class Source:
             self.text, self.pos = self._received_since(mark), 0
             self.end = len(self.text) + min(self.room, 0)
 
+    @property
+    def may_reread(self) -> bool:
+        """Whether the stream can afford to undo another look ahead of any length."""
+        return self._reread <= _FREE_REREADING + _REREADS * max(self._furthest, self.tell())
+
+    def go_back(self, mark: int) -> None:
+        """Like `seek`, after a look ahead of any length. Check `may_reread` first."""
+        here = self.tell()
+        self._furthest, self._reread = max(self._furthest, here), self._reread + here - mark
+        self.seek(mark)
+
+    def fork(self) -> "Source":
+        """Return a cursor at this place that has no text yet, for a trial reading."""
+        fork = Source(self.limits, self._stop_tokens)
+        fork.room -= self.tell()
+        fork._furthest, fork._reread = self._furthest, self._reread
+        fork.patterns, fork.is_fork = self.patterns, True
+        return fork
+
+    def join(self, fork: "Source") -> None:
+        """Go to where a fork has got, and take over its account of rereading."""
+        self._furthest, self._reread = fork._furthest, fork._reread
+        self.seek(fork.tell())
+
     def rewind_to(self, markers: Markers) -> bool:
         """Go back to the first of `markers` that begins in the held text, if there is one."""
         here = self.tell()
@@ -154,6 +185,11 @@ class Source:
         # A marker that reading stopped inside is found again by whoever reads on from its start.
         found, self.pos = at - self.pos < size, at
         return found
+
+    @property
+    def previous(self) -> str:
+        """The character before this place, in held text."""
+        return self.held(self.tell() - 1)
 
     def skip(self, text: str) -> None:
         """Step over text that another method has just returned."""
@@ -296,6 +332,27 @@ class Source:
                 return found is not None
             yield None
 
+    def match(self, pattern: "regex.Pattern[str]") -> Reading[str]:
+        """Like `sees`, but return the text that fits, and only if all of it is there."""
+        yield from self.sees(pattern)
+        reach = min(self.end, self.pos + self.limits.header_size)
+        found = pattern.match(self.text, self.pos, reach)
+        return found[0] if found else ""
+
+    def take(self, most: int) -> Reading[str]:
+        """Step over as much text as is at hand, up to `most`. Return it, or nothing at the end."""
+        yield from self.ahead(1)
+        self.skip(text := self.text[self.pos : min(self.pos + most, self.end)])
+        return text
+
+    def pass_space(self, write: Callable[[str], object]) -> Reading[str]:
+        """Like `skip_space`, passing the whitespace to `write`."""
+        while (char := (yield from self.ahead(1))) and char in _SPACE:
+            found = _NOT_SPACE(self.text, self.pos, self.end)
+            self.skip(space := self.text[self.pos : found.start() if found else self.end])
+            write(space)
+        return char
+
     def nest(self, depth: int) -> None:
         """Refuse a container that lies too deep."""
         if depth > self.limits.depth:
@@ -326,7 +383,7 @@ class Source:
     def _standing(self, markers: Markers) -> str | None:
         """Like `peek`, but None while more text could change the answer."""
         pos, end = self.pos, self.end
-        if pos == end:
+        if pos >= end:
             return self.ending if (self.ending or self.room < 0) and self.over() else None
         if self.text[pos] not in markers.firsts:
             return ""

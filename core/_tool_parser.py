@@ -3,26 +3,41 @@
 import os
 from collections.abc import Callable
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated
 
 import regex
 
 from callsift._call import Call
-from callsift._declaration import Declaration, Flag, Marker, pattern_with
+from callsift._declaration import Declaration, Flag, Marker, Strings, pattern_with
 from callsift._faults import Malformed, Truncated
-from callsift._markers import Markers
+from callsift._markers import Markers, markers
 from callsift._reasoning_parser import ReasoningParser
+from callsift._schema import Schema
 from callsift._source import ENDS, Reading, Source
+from callsift._supervision import supervise
+from callsift._surplus import next_surplus
 
 if TYPE_CHECKING:
     from callsift._turn import Turn
 
 _LEFTOVER_JSON = tuple('}],"')
+_STRUCTURE = tuple('<{["`')  # text with one of these may be a call in another form, or a quote
+_QUOTE_MARKS = regex.compile(r"""(["'`])([\w.:/@$-]+)\1""")
+_AFTER_A_NAME = regex.compile(r'\n?[<{(\[]|\n```|:[0-9]|">')
 
 
 def _reasoning_class(value: object) -> object:
     if not (value is None or (isinstance(value, type) and issubclass(value, ReasoningParser))):
         raise ValueError("must be a ReasoningParser class")
+    return value
+
+
+def _tool_parser_classes(value: object) -> object:
+    if not isinstance(value, tuple) or not all(
+        isinstance(one, str) or hasattr(one, "read_call") for one in value
+    ):
+        raise ValueError("must be a tuple of ToolParser classes, or of their 'module:Class' names")
     return value
 
 
@@ -47,17 +62,27 @@ class ToolParser(Declaration):
     bare_after_text: Flag = True
     """False if a call without a marker can only open the reply."""
     example_fence: Marker = ()
-    """Between two of these, a call without a marker is an example, and so is text."""
+    """Between two of these, a call without a marker is text. Markdown's fences need no mention."""
+    writes_fences: Flag = False
+    """True if calls in a code fence that is the whole reply are no deviation."""
     name_pattern: Annotated[regex.Pattern[str], pattern_with("name")] = regex.compile(
         r"\s*(?P<name>[\w.:/@$-]+)\s*"
     )
     """Applied to the complete header of a call. A group called `id` gives the call's id."""
+    name_lead: Strings = ()
+    """What `name_pattern` takes before the name, by which a call without its opener is known."""
+    sibling_formats: Annotated["tuple[type[ToolParser] | str, ...]", _tool_parser_classes] = ()
+    """Formats that the model sometimes writes in place of its own. JSON objects need no mention.
+
+    Each is a class, or where two formats list each other, its name as `"module:Class"`.
+    """
     calls_in_reasoning: Flag = False
     """True if the model calls from inside reasoning by design."""
     reasoning: Annotated[type[ReasoningParser] | None, _reasoning_class] = None
     """The reasoning style that is part of this format, and so applies without being asked for."""
 
     _routes_reasoning = False
+    _escapes_strings = False  # if so, no marker inside a string can be taken for a real one
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         """Read from just after `call_start` to the end of the call, and `complete` it."""
@@ -74,18 +99,52 @@ class ToolParser(Declaration):
     ) -> Reading[tuple[regex.Match[str], str]]:
         """Read up to one of `ends`. Return the match of `pattern`, and the marker, still unread."""
         header, marker = yield from source.header(ends)
+        return self._match_header(source, pattern, header, marker), marker
+
+    def _match_header(
+        self, source: Source, pattern: regex.Pattern[str], header: str, marker: str
+    ) -> regex.Match[str]:
         if marker in ENDS:
             if source.patterns.match(pattern, header, partial=True):
                 raise Truncated
         elif found := source.patterns.match(pattern, header):
-            return found, marker
+            return found
         raise Malformed("expected a name")
+
+    def _read_call_header(
+        self, source: Source, call: Call, ends: Markers
+    ) -> Reading[tuple[regex.Match[str], str]]:
+        """Like `read_header` with `name_pattern`, repairing a name that stands in quotes."""
+        header, marker = yield from source.header(ends)
+        if marker == '"' and (quoted := (yield from source.match(_QUOTE_MARKS))):
+            source.skip(quoted)
+            rest, marker = yield from source.header(ends, len(header))
+            header += quoted + rest
+        return self._match_name(source, call, header, marker), marker
+
+    def _match_name(self, source: Source, call: Call, header: str, marker: str) -> regex.Match[str]:
+        try:
+            return self._match_header(source, self.name_pattern, header, marker)
+        except Malformed:
+            unquoted, count = _QUOTE_MARKS.subn(r"\2", header, count=1)
+            if not count or call.bare:
+                raise
+        call.repair("the name stands in quotes")
+        return self._match_header(source, self.name_pattern, unquoted, marker)
+
+    def _unquoted_key(self, call: Call, key: str, schema: Schema) -> str:
+        """Take the quotes off `"room"`, unless they are part of a key that the schema names."""
+        if len(key) > 2 and key[0] == key[-1] and key[0] in "\"'`" and not schema.names(key):
+            call.repair("a key stands in quotes")
+            return key[1:-1]
+        return key
 
     def close_call(self, source: Source, call: Call) -> Reading[None]:
         """Read the closer after a complete body, or do without it, and `complete` the call."""
         if self._call_ends:
             body_end = source.tell()
             found = yield from source.follow(self._call_ends)
+            found = found or (yield from self._skip_surplus(source, call, self._call_ends))
             if found in self._call_ends:
                 source.skip(found)
             elif found in ENDS:
@@ -100,6 +159,19 @@ class ToolParser(Declaration):
                     call.owed = call.owed or self._call_ends
                     call.repair("the call's closer is missing")
         call.complete()
+
+    def _skip_surplus(self, source: Source, call: Call, wanted: Markers) -> Reading[str]:
+        """Step over surplus closers if one of `wanted`, or the end, follows. Return which."""
+        mark, strays = source.tell(), []
+        kept = markers(*sorted(wanted | self._framing))
+        while stray := (yield from next_surplus(source, self._own_closers, kept)):
+            strays.append(stray)
+        if strays and (found := (yield from source.follow(wanted))):
+            if not call.drifted:  # else they close its wrapper, and the repair reports them
+                call.strays += ("".join(strays),)
+            return found
+        source.seek(mark)
+        return ""
 
     # For the engine
 
@@ -138,12 +210,14 @@ class ToolParser(Declaration):
                     call.repair("the call's opener is repeated")
                 if found in ENDS:
                     raise Truncated
-            yield from self.read_call(source, call)
+            yield from self._read_body(source, call)
             if not self._section_ends:
                 return
             call.owed = self._section_ends
             call_end = source.tell()
-            if (found := (yield from source.follow(self._framing))) not in self._call_starts:
+            found = yield from source.follow(self._framing)
+            found = found or (yield from self._skip_surplus(source, call, self._framing))
+            if found not in self._call_starts:
                 break
         if found in self._section_ends:
             source.skip(found)
@@ -154,28 +228,60 @@ class ToolParser(Declaration):
         else:
             if in_section and found in self._section_starts:
                 call.repair("the section's closer is missing")
+            call.strays = ()  # they are read again
             source.seek(call_end)
-        if call.repairs or call.drafted:  # else there is nothing to tell of the framing
+        if (
+            call.repairs or call.strays or call.drafted
+        ):  # else there is nothing to tell of the framing
             call.complete()
 
     def _enter_section(self, source: Source, call: Call, opener: str) -> Reading[str]:
         """Read up to the first call and return what begins it, or nothing for an empty section."""
         source.skip(opener)
-        found = yield from source.follow(self._framing)
+        while (found := (yield from source.follow(self._framing))) in self._section_starts:
+            source.skip(found)
+            call.repair("the section's opener is repeated")
         if found in self._call_starts:
             return found
         if not found and self._takes_object(char := (yield from source.ahead(1))):
             return char
-        if not (call.mentioned or call.drafted):
+        if not (call.mentioned or call.drafted or call.drifted):
             if found in self._section_ends:
                 source.skip(found)
                 call.set_aside("", "a section holds no call")
                 return ""
-            stray, marker = yield from source.until(self._framing, source.limits.header_size)
+            stray, marker = yield from source.until(self._stray_ends, source.limits.header_size)
             if marker in self._call_starts:
                 call.set_aside(stray, "a section holds text before its first call")
                 return marker
         raise Truncated if found in ENDS else Malformed("expected a call")
+
+    def _read_body(self, source: Source, call: Call) -> Reading[None]:
+        """Return `read_call`, under supervision if a plugin wrote it."""
+        if self._has_built_in_reader:
+            return self.read_call(source, call)
+        return supervise(self, source, call)
+
+    def _begins_body(self, source: Source, call: Call) -> Reading[bool]:
+        """Whether a call without its opener seems to begin here, as in `call:dim{`."""
+        first = yield from source.ahead(1)
+        starts = [
+            lead + name
+            for lead in ("", *self.name_lead)
+            if lead[:1] in ("", first)
+            for name in call.tools.declared
+            if lead or name[0] == first
+        ]
+        mark, size = source.tell(), 0
+        while starts and len(text := (yield from source.ahead(size := size + 1))) == size:
+            if text in starts:
+                source.skip(text)
+                is_call = yield from source.match(_AFTER_A_NAME)
+                source.seek(mark)
+                if is_call:
+                    return True
+            starts = [start for start in starts if start.startswith(text) and start != text]
+        return False
 
     def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
         """Read the arguments and the closer of a call whose name is known."""
@@ -213,3 +319,26 @@ class ToolParser(Declaration):
     @cached_property
     def _framing(self) -> Markers:
         return self.markers(self.section_start, self.section_end, self.call_start)
+
+    @cached_property
+    def _openers(self) -> Markers:
+        return self.markers(self.section_start, self.call_start)
+
+    @cached_property
+    def _own_closers(self) -> Markers:
+        return self.markers(self.section_end, self.call_end)
+
+    @cached_property
+    def _stray_ends(self) -> Markers:
+        return markers(*sorted(self._framing), *_STRUCTURE)
+
+    @cached_property
+    def _has_built_in_reader(self) -> bool:
+        return type(self).read_call.__module__.startswith("callsift.")
+
+    @cached_property
+    def _siblings(self) -> tuple["ToolParser", ...]:
+        classes = [
+            resolve_name(one) if isinstance(one, str) else one for one in self.sibling_formats
+        ]
+        return tuple(sibling() for sibling in classes if sibling is not type(self))

@@ -17,8 +17,9 @@ class Phi4MiniParser(JsonParser):
 class XlamParser(JsonParser):
     name = "xlam"
 
-    call_start = ("[TOOL_CALLS]", "<tool_call>", "```json", "```")
-    call_end = ("</tool_call>", "```")
+    call_start = ("[TOOL_CALLS]", "<tool_call>")
+    call_end = "</tool_call>"
+    writes_fences = True
     closer_optional = True
     opener_is_a_word = True
     bare_start = ("[{", "[ ", "[\n")

@@ -17,6 +17,8 @@ from callsift.parsers.think import OpenThinkParser, ThinkParser
 
 _END_OF_TURN = "<｜end▁of▁sentence｜>"
 _SECTIONS = ("tool_calls", "function_calls", "toolcalls", "tool")  # each is seen in each model
+# Each generation slips into the others' forms, and into plain tags when it drops its own prefix.
+_FORMS = (*(f"{__name__}:DeepSeek{v}Parser" for v in ("V3", "V31", "V4", "V41")), InvokeParser)
 
 
 class DeepSeekV31Parser(HeaderParser):
@@ -29,6 +31,7 @@ class DeepSeekV31Parser(HeaderParser):
     call_end = "<｜tool▁call▁end｜>"
     header_tokens = "<｜tool▁sep｜>"
     stop_tokens = _END_OF_TURN
+    sibling_formats = _FORMS
 
     name_pattern = regex.compile(r"(?P<name>[\w.:/@$-]+)\s*<｜tool▁sep｜>\s*")
 
@@ -39,6 +42,7 @@ class DeepSeekV3Parser(DeepSeekV31Parser):
 
     call_end = ("```<｜tool▁call▁end｜>", "```\n<｜tool▁call▁end｜>", "<｜tool▁call▁end｜>")
 
+    name_lead = ("function<｜tool▁sep｜>",)
     name_pattern = regex.compile(
         r"function\s*<｜tool▁sep｜>\s*(?P<name>[\w.:/@$-]+)\s*(?:```json\s*|```\s*)?"
     )
@@ -55,6 +59,7 @@ class DeepSeekV4Parser(InvokeParser):
     key_start = "<｜DSML｜parameter "
     value_end = "</｜DSML｜parameter>"
     stop_tokens = _END_OF_TURN
+    sibling_formats = _FORMS
 
     key_pattern = regex.compile(
         r'\s*name="(?P<key>.*?)"(?:\s+string="(?:(?P<text>true)|(?P<json>false))")?\s*'

@@ -19,7 +19,9 @@ class FunctionGemmaParser(GemmaParser):
     call_end = "<end_function_call>"
     string_delimiter = "<escape>"
     stop_tokens = ("<start_function_response>", "<end_of_turn>", "<eos>")
+    sibling_formats = (f"{__name__}:Gemma4Parser",)
 
+    name_lead = ("call:", "call: ")
     name_pattern = regex.compile(r"(?:call)?: *(?P<name>[\w.:/@$-]+)\s*")
 
 
@@ -30,6 +32,7 @@ class Gemma4Parser(FunctionGemmaParser):
     call_end = "<tool_call|>"
     string_delimiter = '<|"|>'
     stop_tokens = ("<|tool_response>", "<turn|>", "<eos>")
+    sibling_formats = (FunctionGemmaParser,)
 
 
 class Gemma4ReasoningParser(ReasoningParser):

@@ -6,6 +6,8 @@
 import regex
 
 from callsift.grammars import TagParser
+from callsift.parsers.invoke import InvokeParser
+from callsift.parsers.qwen import Qwen3CoderParser
 from callsift.parsers.think import OpenThinkParser, ThinkParser
 
 _STOP_TOKENS = ("<|observation|>", "<|user|>", "<|endoftext|>")
@@ -18,10 +20,12 @@ class Glm47Parser(TagParser):
     call_start = "<tool_call>"
     call_end = "</tool_call>"
     key_start = "<arg_key>"
+    key_closer = "</arg_key>"
     key_end = "<arg_value>"
     value_end = "</arg_value>"
     filler = "\\n"  # a backslash and an n, written where a newline was meant
     stop_tokens = _STOP_TOKENS
+    sibling_formats = (Qwen3CoderParser, InvokeParser)
 
     name_pattern = regex.compile(r"(?P<name>[\w.:/@$-]+)(?:\s|\\n)*")
     key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</arg_key>(?:\s|\\n)*")
@@ -63,6 +67,7 @@ class XingParser(Glm47Parser):
     name = "xing4_0"
 
     key_start = "<param_key>"
+    key_closer = "</param_key>"
     key_end = "<param_value>"
     value_end = "</param_value>"
     accepts_objects = True

@@ -8,6 +8,9 @@
 import regex
 
 from callsift.grammars import JsonParser
+from callsift.parsers.glm import Glm47Parser
+from callsift.parsers.invoke import InvokeParser
+from callsift.parsers.qwen import Qwen3CoderParser
 
 
 class HermesParser(JsonParser):
@@ -17,6 +20,7 @@ class HermesParser(JsonParser):
     call_start = "<tool_call>"
     call_end = "</tool_call>"
     stop_tokens = ("<|im_end|>", "<|endoftext|>")
+    sibling_formats = (Qwen3CoderParser, Glm47Parser, InvokeParser)
 
     name_keys = ("name",)
     argument_keys = ("arguments", "parameters")

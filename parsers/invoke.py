@@ -34,6 +34,7 @@ class DotsParser(InvokeParser):
     section_end = "</dots_function_call>"
     section_optional = False
     accepts_objects = True
+    newline_padding = True
 
 
 class Step3Parser(InvokeParser):
@@ -52,6 +53,7 @@ class Step3Parser(InvokeParser):
     key_start = "<steptml:parameter "
     value_end = "</steptml:parameter>"
 
+    name_lead = ('function<｜tool_sep｜><steptml:invoke name="',)
     name_pattern = regex.compile(
         r'function<｜tool_sep｜>\s*<steptml:invoke name="(?P<name>[^"\s]+)'
     )

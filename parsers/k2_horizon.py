@@ -21,6 +21,7 @@ class K2HorizonParser(Glm45Parser):
     call_start = "<ifm|tool_call>"
     call_end = "</ifm|tool_call>"
     key_start = "<ifm|arg_key>"
+    key_closer = "</ifm|arg_key>"
     key_end = "<ifm|arg_value>"
     value_end = "</ifm|arg_value>"
     accepts_objects = True

@@ -25,6 +25,7 @@ class KimiK2Parser(HeaderParser):
     header_tokens = "<|tool_call_argument_begin|>"
     stop_tokens = "<|im_end|>"
 
+    name_lead = ("functions.",)
     name_pattern = regex.compile(
         r"(?:(?P<id>[0-9]+)|(?:functions\.)?(?P<name>[\w.:/@$-]+?)(?::(?P<id>[0-9]+))?)"
         r"\s*<\|tool_call_argument_begin\|>\s*"

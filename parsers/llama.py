@@ -10,6 +10,7 @@ from string import ascii_letters
 import regex
 
 from callsift.grammars import JsonParser, PythonCallParser
+from callsift.parsers.qwen import Qwen3CoderParser
 
 _LLAMA3_ENDS = ("<|eot_id|>", "<|eom_id|>")
 _LLAMA4_ENDS = ("<|eot|>", "<|eom|>")
@@ -22,13 +23,13 @@ class Llama3JsonParser(JsonParser):
     call_start = "<|python_tag|>"
     required_tokens = ("<|python_tag|>",)
     bare_start = ('{"', "{'", "{ ", "{\n", "{\r", "{\t", "[{")
-    example_fence = "```"
     stop_tokens = _LLAMA3_ENDS
 
     name_pattern = regex.compile(r"(?P<name>\S.*)")
     argument_keys = ("parameters", "arguments")
     separators = (";", ",")
     python_dicts = True
+    sibling_formats = (f"{__name__}:PythonicParser", Qwen3CoderParser)  # `<function=dim>{...}`
 
 
 class Llama4JsonParser(Llama3JsonParser):

@@ -38,6 +38,7 @@ class MiniMaxM3Parser(ElementParser):
     element_close = _TAG + "/"
     stop_tokens = _END_OF_TURN
 
+    sibling_formats = (MiniMaxM2Parser,)
     name_pattern = InvokeParser.name_pattern
 
 

@@ -23,6 +23,7 @@ class Plamo3Parser(HeaderParser):
     call_end = (_end("tool_arguments") + _end("tool_request"), _end("tool_request"))
     stop_tokens = "<|plamo:tag|>"
 
+    name_lead = (_begin("tool_name"),)
     name_pattern = regex.compile(
         rf"{regex.escape(_begin('tool_name'))}\s*(?P<name>[\w.:/@$-]+)\s*"
         rf"{regex.escape(_end('tool_name'))}\s*{regex.escape(_begin('tool_arguments'))}\s*"

@@ -14,6 +14,7 @@ from itertools import product
 import regex
 
 from callsift.grammars import TagParser
+from callsift.parsers.invoke import InvokeParser
 from callsift.parsers.think import ThinkParser
 
 
@@ -40,6 +41,7 @@ class Qwen3CoderParser(TagParser):
     value_end = _spaced("</", "parameter", ">")
     newline_padding = True
     python_values = True
+    sibling_formats = (InvokeParser, "callsift.parsers.glm:Glm47Parser")
 
 
 class MiMoParser(Qwen3CoderParser):

@@ -114,6 +114,9 @@ def _replay(parser: Parser, case: Case, chunks: list[str], *, whole_calls: Whole
 
 def _protocol_fault(events: list[Event], whole_calls: WholeCalls) -> str:
     """Describe the first way in which the events break their contract."""
+    for event in events:
+        if isinstance(event, callsift.Problem) and event.code == "plugin_error":
+            return event.message
     started, is_open = 0, False
     arguments: list[str] = []
     for event in events:

@@ -7,10 +7,14 @@ from typing import Annotated
 
 import regex
 
+from callsift._attempts import attempt, end_calls, recover
 from callsift._call import Call
 from callsift._declaration import Marker, Strings, pattern_with
-from callsift._faults import LimitExceeded, Malformed, Unreadable
+from callsift._examples import ExampleReader
+from callsift._faults import LimitExceeded, Malformed
 from callsift._markers import Markers
+from callsift._opening import read_opening
+from callsift._quotes import Quotes
 from callsift._source import CUT, ENDS, STOP, Reading, Source
 from callsift._tool_parser import ToolParser
 from callsift._turn import Turn
@@ -86,11 +90,37 @@ class ChannelParser(ToolParser):
         while True:
             if header is not None:
                 left_as_text = yield from self._route(turn, header)
+            while not turn.output.prose.visible and (
+                yield from read_opening(turn, self._boundaries)
+            ):
+                pass
             marker = yield from turn.read_prose(self._boundaries)
             if marker in ENDS:
                 return
+            if not left_as_text and (yield from self._read_example(turn, marker)):
+                header = None
+                continue
             closes_text = left_as_text and marker in self._message_ends
             header = yield from self._read_boundary(turn, marker, keep_marker=closes_text)
+
+    def _read_example(self, turn: Turn, marker: str) -> Reading[bool]:
+        """Pass on a quoted header or call as text, and tell whether there was one.
+
+        A message's end marker is real even in code that the model left open, unless that code
+        closes directly after it, or after the call that follows it.
+        """
+        quotes, ends_message = turn.output.prose.quotes, marker in self._message_ends
+        if not (quotes.fence or quotes.span or (quotes.hint and not ends_message)):
+            return False
+        examples = ExampleReader(turn, self._boundaries, self._read_next_call)
+        return (yield from examples.read(marker, must_touch=ends_message))
+
+    def _read_next_call(self, turn: Turn, marker: str) -> Reading[None]:
+        if (header := (yield from self._read_boundary(turn, marker))) is not None:
+            yield from self._route(turn, header)
+        if turn.output.completed:
+            end = yield from turn.source.peek(self._message_ends)
+            turn.source.skip(end if end in self._message_ends else "")
 
     def _read_boundary(
         self, turn: Turn, marker: str, *, keep_marker: bool = False
@@ -167,6 +197,11 @@ class ChannelParser(ToolParser):
             return header
         if not marker and size == len(text):
             raise LimitExceeded("header_size", source.limits.header_size)
+        if marker in self._message_ends and (
+            yield from self._is_garbled(source, header, text[size:])
+        ):
+            turn.output.report("stray_marker", "a header is garbled, and has no message", text)
+            return _Header(channel=header.channel)
         if not (header.channel or header.recipient):
             return None
         header.start = source.tell() - len(text)
@@ -175,6 +210,18 @@ class ChannelParser(ToolParser):
         if (yield from source.ahead(1)) == " ":
             source.skip(" ")
         return header
+
+    def _is_garbled(self, source: Source, header: _Header, rest: str) -> Reading[bool]:
+        """Tell `<|channel|>commentary?<|end|>` from the answer `<|channel|>final 42<|end|>`."""
+        if header.recipient or not rest or len(rest.split()) > 1:
+            return False
+        if not header.channel or not any(char.isalnum() for char in rest):
+            return True
+        mark = source.tell()
+        source.skip((yield from source.peek(self._message_ends)))
+        is_last = (yield from source.follow(self._header_starts)) not in self._header_starts
+        source.seek(mark)
+        return not is_last and source.held(mark - len(rest) - 1)[:2].isalnum()
 
     def _parse_header(self, source: Source, text: str, whole: bool = False) -> tuple[_Header, int]:
         """Return a header's routing, and how much of `text` its fields account for.
@@ -225,34 +272,44 @@ class ChannelParser(ToolParser):
             turn.output.open_reasoning()
         else:
             turn.output.open_answer()
+            turn.output.content.quotes = Quotes()
 
     def _read_addressed(self, turn: Turn, header: _Header) -> Reading[None]:
-        source, call, body = turn.source, turn.call, self._body
-        prefix = next(
-            (p for p in self._spell(self.tool_prefix) if header.recipient.startswith(p)), ""
-        )
-        try:
-            if body.call_start:
-                call.announced = header.recipient
-                if (found := (yield from source.follow(body._framing))) not in body._framing:
-                    raise source.fault("a call", found)
-                yield from body._read_block(source, call)
-            elif self.tool_prefix and not prefix and header.recipient not in call.tools.declared:
-                yield from self._read_whole_json(source, call, header.recipient)
-            else:
-                yield from body._read_named(source, call, header.recipient.removeprefix(prefix))
-        except Unreadable as fault:
-            if isinstance(fault, Malformed) and self.tool_prefix and not prefix:
-                call.abort()
-                text = source.held()
-                source.release()
-                yield from self._set_aside(
-                    turn, "builtin_tool", "a message is no function call", text
-                )
-            else:
-                turn.recover(fault)
-        else:
+        source, call = turn.source, turn.call
+        call.bare = False
+        prefix = self._prefix_of(header.recipient)
+        fault = yield from attempt(turn, self._read_call_to(source, call, header.recipient, prefix))
+        if fault is None:
+            yield from end_calls(turn)
+        elif isinstance(fault, Malformed) and self.tool_prefix and not prefix:
+            call.abort()
+            text = source.held()
             source.release()
+            yield from self._set_aside(turn, "builtin_tool", "a message is no function call", text)
+        else:
+            recover(turn, fault)
+
+    def _prefix_of(self, recipient: str) -> str:
+        return next((p for p in self._spell(self.tool_prefix) if recipient.startswith(p)), "")
+
+    def _read_call_to(
+        self, source: Source, call: Call, recipient: str, prefix: str
+    ) -> Reading[None]:
+        body, name = self._body, recipient.removeprefix(prefix)
+        if (unquoted := name.strip("\"'`")) != name and unquoted:
+            call.repair("the name stands in quotes")
+            recipient = prefix + unquoted
+            prefix = self._prefix_of(recipient)
+            name = recipient.removeprefix(prefix)
+        if body.call_start:
+            call.announced = recipient
+            if (found := (yield from source.follow(body._framing))) not in body._framing:
+                raise source.fault("a call", found)
+            yield from body._read_block(source, call)
+        elif self.tool_prefix and not prefix and recipient not in call.tools.declared:
+            yield from self._read_whole_json(source, call, recipient)
+        else:
+            yield from body._read_named(source, call, name)
 
     def _read_whole_json(self, source: Source, call: Call, name: str) -> Reading[None]:
         """A built-in tool's body may be code that only begins like JSON, so wait for all of it."""

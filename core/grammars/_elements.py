@@ -31,15 +31,16 @@ class ElementParser(ToolParser):
         cls._require("call_end", "element_start", "element_close")
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
-        header, marker = yield from self.read_header(source, self._tag_ends, self.name_pattern)
+        header, marker = yield from self._read_call_header(source, call, self._tag_ends)
         if marker not in self._plain_tag_ends:
             raise Malformed("expected the end of the tag")
         source.skip(marker)
         call.begin(header["name"])
         schema = call.schema
-        while (tag := (yield from source.follow(self._tags))) in self._element_starts:
-            call.key(key := (yield from self._read_tag(source, tag)))
-            yield from unnest(self._read_element(source, call, key, schema.member(key), 1))
+        while (tag := (yield from self._next_tag(source, call))) in self._element_starts:
+            name = yield from self._read_tag(source, tag)
+            call.key(key := self._unquoted_key(call, name, schema))
+            yield from unnest(self._read_element(source, call, name, schema.member(key), 1))
         if tag in self._call_ends:
             source.skip(tag)
         elif tag in self._section_ends:
@@ -47,6 +48,14 @@ class ElementParser(ToolParser):
         else:
             raise source.fault("an element or the call's closer", tag)
         call.complete()
+
+    def _next_tag(self, source: Source, call: Call) -> Reading[str]:
+        """Find the next tag between two arguments, stepping over any that closes nothing."""
+        while (tag := (yield from source.follow(self._tags))) in self._element_closes:
+            start = source.tell()
+            yield from self._read_tag(source, tag)
+            call.strays += (source.held(start),)
+        return tag or (yield from self._skip_surplus(source, call, self._tags))
 
     def _read_tag(self, source: Source, opener: str) -> Reading[str]:
         source.skip(opener)
@@ -76,15 +85,21 @@ class ElementParser(ToolParser):
                 next((text for kind, text in _EMPTY_VALUES.items() if kind in kinds), "null")
             )
             return
-        stops = self._element_closes
+        stops, namesakes = self._inner_tags, 0  # open elements of the same name, inside the value
         value = RawValue(call, stops, schema, kinds, depth=depth)
-        while (marker := (yield from source.scan(stops, value.write, value.shortcut))) not in ENDS:
-            if (yield from self._closes(source, name)):
+        while True:
+            marker = yield from value.scan(source)
+            if not namesakes and (yield from self._closes(source, name)):
                 value.close(source)
                 return
+            here = source.tell()
+            if (yield from self._is_tag_of(source, marker, name)):
+                namesakes = (
+                    namesakes + 1 if marker in self._element_starts else max(namesakes - 1, 0)
+                )
+            source.seek(here)
             source.skip(marker)
             value.write(marker)
-        raise Truncated
 
     def _read_children(
         self, source: Source, call: Call, tag: str, schema: Schema, depth: int
@@ -108,13 +123,19 @@ class ElementParser(ToolParser):
         """Step over the closing tag of `name`, if it stands here and another tag follows it."""
         mark = source.tell()
         if (tag := (yield from source.peek(self._element_closes))) in self._element_closes:
-            source.skip(tag)
-            text, marker = yield from source.until(self._plain_tag_ends, len(name))
-            if text == name and marker in self._plain_tag_ends:
-                source.skip(marker)
+            if (yield from self._is_tag_of(source, tag, name)):
                 if (yield from source.follow(self._tags)):
                     return True
         source.seek(mark)
+        return False
+
+    def _is_tag_of(self, source: Source, opener: str, name: str) -> Reading[bool]:
+        """Read the tag that `opener` begins, for as long as it can be that of `name`."""
+        source.skip(opener)
+        text, marker = yield from source.until(self._plain_tag_ends, len(name))
+        if text == name and marker in self._plain_tag_ends:
+            source.skip(marker)
+            return True
         return False
 
     @cached_property

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import regex
 
-from callsift._call import Call, Sink
+from callsift._call import Call
 from callsift._declaration import Marker
 from callsift._faults import Malformed, Truncated
 from callsift._json_text import quote
@@ -12,10 +12,12 @@ from callsift._markers import Markers
 from callsift._schema import STRING, Schema
 from callsift._source import CUT, ENDS, Reading, Source
 from callsift._tool_parser import ToolParser
+from callsift.grammars._gemma_lexer import GemmaLexer
 from callsift.grammars._nesting import descend, unnest
 from callsift.grammars._python_string import QUOTES, read_string
 from callsift.grammars._python_value import JSON_NUMBER, KEYWORDS, scalar
 from callsift.grammars._raw_value import RawValue
+from callsift.grammars._value_end import call_plainly_ends, read_doubtful_value
 
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}
 _OPENERS = ("[", *QUOTES)
@@ -34,7 +36,7 @@ class GemmaParser(ToolParser):
         cls._require("string_delimiter", "call_end")
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
-        header, marker = yield from self.read_header(source, self._name_ends, self.name_pattern)
+        header, marker = yield from self._read_call_header(source, call, self._name_ends)
         if marker not in _CLOSERS and marker not in self._call_ends:
             raise Malformed("expected the arguments")
         call.begin(header["name"])
@@ -133,37 +135,38 @@ class GemmaParser(ToolParser):
         call.write(_CLOSERS[opener])
 
     def _read_string(
-        self, source: Source, call: Sink, schema: Schema, depth: int, closer: str
+        self, source: Source, call: Call, schema: Schema, depth: int, closer: str
     ) -> Reading[None]:
         kinds = STRING if "string" in schema.kinds else schema.kinds
-        value = RawValue(call, self._delimiters, schema, kinds, depth=depth)
-        while True:
-            marker = yield from source.scan(self._delimiters, value.write, value.shortcut)
-            if marker in ENDS:
-                raise Truncated
-            source.skip(marker)
-            mark = source.tell()
-            char = yield from source.skip_space()
-            if depth > 1:
-                if char == "," or char == closer:
-                    break
-            elif (yield from self._ends_argument(source, char, closer)):
-                break
-            source.seek(mark)
-            value.write(marker)
+        value = RawValue(call, self._string_stops, schema, kinds, depth=depth)
+        marker = yield from value.scan(source)
+        here = source.tell()
+        source.skip(marker)
+        ends = marker in self._delimiters and (
+            yield from self._plainly_ends(source, call, depth, closer)
+        )
+        source.seek(here + len(marker) * ends)
+        if not ends:
+            yield from read_doubtful_value(source, call, value, GemmaLexer(self, source, call))
         value.close(source)
 
-    def _ends_argument(self, source: Source, char: str, closer: str) -> Reading[bool]:
-        """Whether another argument or the end of the call stands here."""
+    def _plainly_ends(self, source: Source, call: Call, depth: int, closer: str) -> Reading[bool]:
+        """Having read a string's first delimiter, tell whether what follows leaves no doubt."""
+        char = yield from source.skip_space()
+        if depth > 1:
+            return char in (",", closer)
         if char == ",":
             return (yield from source.sees(_NEXT_KEY))
-        mark = source.tell()
         source.pos += char == closer
         found = yield from source.follow(self._after_arguments)
-        source.seek(mark)
-        if not found and char != closer:
-            return (yield from source.sees(self._next_string)) and not source.ending
-        return bool(found) and found != CUT
+        if found in self._call_ends:
+            source.skip(found)
+            return (yield from call_plainly_ends(self, source, call))
+        if found:
+            return found != CUT
+        if char == closer:
+            return call.drifted  # without its opener, a call mostly lacks its closer too
+        return bool((yield from source.match(self._next_string)))
 
     def _read_bare(
         self, source: Source, call: Call, schema: Schema, closer: str, text: str, marker: str
@@ -194,6 +197,14 @@ class GemmaParser(ToolParser):
     @cached_property
     def _delimiters(self) -> Markers:
         return self.markers(self.string_delimiter)
+
+    @cached_property
+    def _string_stops(self) -> Markers:
+        return self._header_ends(self.string_delimiter)
+
+    @cached_property
+    def _end_of_call(self) -> regex.Pattern[str]:
+        return regex.compile(r"[})]\L<closers>", closers=self._call_ends)
 
     @cached_property
     def _next_string(self) -> regex.Pattern[str]:

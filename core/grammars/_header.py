@@ -23,7 +23,7 @@ class HeaderParser(JsonFallback):
         if call.bare or self._takes_object((yield from source.skip_space())):
             yield from super().read_call(source, call)
             return
-        header, marker = yield from self.read_header(source, self._name_ends, self.name_pattern)
+        header, marker = yield from self._read_call_header(source, call, self._name_ends)
         if marker not in _BODY_STARTS and marker not in self._call_ends:
             raise Malformed("expected the arguments")
         name = header["name"]

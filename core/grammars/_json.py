@@ -8,14 +8,16 @@ import regex
 from callsift._call import Call, Sink
 from callsift._declaration import Flag, Strings
 from callsift._faults import Malformed
+from callsift._json_scanner import JsonScanner
+from callsift._json_states import INSIDE
 from callsift._markers import Markers
 from callsift._source import ENDS, Reading, Source
 from callsift._tool_parser import ToolParser
-from callsift.grammars._json_states import INSIDE
-from callsift.grammars._json_value import JsonScanner, read_json_arguments, read_json_name
+from callsift.grammars._json_value import read_json_arguments, read_json_name
 from callsift.grammars._python_value import read_dict_members, read_literal
 
 _PYTHON_KEY = regex.compile(r"\{\s*'")
+_SCHEMA = regex.compile(r'\{\s*"type"\s*:\s*"object"\s*,\s*"(?:properties|required)"')
 _LABEL = regex.compile(r'"?([A-Za-z0-9_.:-]{1,128})"?').fullmatch
 
 
@@ -38,6 +40,8 @@ class JsonParser(ToolParser):
     """Characters that may stand between two objects."""
     python_dicts: Flag = False
     """Whether a single-quoted dict is repaired."""
+
+    _escapes_strings = True
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         listed = (yield from source.skip_space()) == "["
@@ -90,6 +94,9 @@ class JsonParser(ToolParser):
                 if has_arguments:
                     raise Malformed("expected one set of arguments")
                 has_arguments = True
+                if call.bare and (yield from self._is_other_json(source, key)):
+                    call.evident = False
+                    raise Malformed("expected arguments")
                 if (name := name if self.name_keys else key) is not None and not call.name:
                     call.begin(name, written_id)
                 yield from self._read_arguments(source, call)
@@ -108,7 +115,7 @@ class JsonParser(ToolParser):
                 if value and key in self.id_keys:
                     call.identify(written_id := value)
                 elif value != "function":
-                    if call.bare and not call.name:
+                    if call.drifted or (call.bare and not call.name):
                         call.evident = False
                         raise Malformed("expected only the keys of a call")
                     has_others = True
@@ -127,6 +134,17 @@ class JsonParser(ToolParser):
         if not call.name or (has_others and not has_arguments):
             call.evident = call.evident and not call.bare
             raise Malformed("expected a name and arguments")
+
+    def _is_other_json(self, source: Source, key: str) -> Reading[bool]:
+        """Tell a tool's definition, or an answer such as `{"search": "cats"}`, from a call."""
+        char = yield from source.skip_space()
+        if not self.name_keys:
+            return char != "{"
+        return key == "parameters" and bool((yield from source.match(_SCHEMA)))
+
+    def _begins_body(self, source: Source, call: Call) -> Reading[bool]:
+        call.bare = True
+        return (yield from source.ahead(1)) in ("{", "[")
 
     def _is_name(self, source: Source, name: str) -> bool:
         return source.patterns.match(self.name_pattern, name) is not None
@@ -164,10 +182,19 @@ class JsonParser(ToolParser):
         return self.markers(self.call_end, self.section_end)
 
 
+class PlainObjects(JsonParser):
+    """The form that every model falls back on, whatever its format."""
+
+    separators = (",", ";")
+
+
 class JsonFallback(JsonParser):
     """A grammar of its own, in whose place some models write the JSON object."""
 
     accepts_objects: Flag = False
+
+    def _begins_body(self, source: Source, call: Call) -> Reading[bool]:
+        return ToolParser._begins_body(self, source, call)
 
     def _is_name(self, source: Source, name: str) -> bool:
         return True  # here `name_pattern` describes the grammar's own header

@@ -1,20 +1,16 @@
-"""Checking JSON as it arrives, and forwarding it as written."""
+"""Reading JSON values, and forwarding them as written."""
 
 import json
-import re
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from callsift._call import Sink
 from callsift._faults import Malformed, Truncated
-from callsift._json_text import escape, escape_surrogates
+from callsift._json_scanner import JsonScanner
+from callsift._json_text import escape_surrogates
 from callsift._markers import markers
 from callsift._source import CUT, ENDS, Reading, Source
-from callsift.grammars._json_states import INSIDE, POP, STRING, State
 
-_Stack: TypeAlias = "tuple[State, _Stack, int] | None"  # where to return, what is below, the depth
-
-_STRING_TEXT = re.compile(r'(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\["\\/bfnrt])*+').match
 _NOTHING = markers()
 _BULK_SIZE = 32  # with less text at hand, the value is unlikely to be all there
 
@@ -25,93 +21,6 @@ def _refuse_constant(name: str) -> NoReturn:
 
 # Pairs, not dicts, so that a duplicate key cannot hide a deep value.
 _decode = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=_refuse_constant).raw_decode
-
-
-class JsonScanner:
-    """The position inside one JSON string or container, whose opening character has been read."""
-
-    __slots__ = ("_deepest", "_depth", "_stack", "_state", "done")
-
-    def __init__(self, opener: str, depth: int, deepest: int) -> None:
-        self._state = INSIDE[opener]
-        self._stack: _Stack = None
-        self._depth, self._deepest = depth, deepest
-        self.done = False
-
-    def shortcut(self, text: str) -> str | None:
-        """Step over `text` if it is valid as it stands and does not end the value."""
-        state = self._state
-        if state is STRING and '"' not in text and "\\" not in text and text.isprintable():
-            return text
-        # For the few characters of a token, this loop is faster than any pattern.
-        stack, depth = self._stack, self._depth
-        for char in text:
-            step = state.get(char)
-            if type(step) is dict:
-                state = step
-            elif step is POP:
-                if stack is None:
-                    return None
-                state, stack, depth = stack
-            elif step is not None:
-                state, stack, depth = step[0], (step[1], stack, depth), depth + step[2]
-                if depth > self._deepest:
-                    return None
-            elif state is not STRING or char < " " or "\ud800" <= char <= "\udfff":
-                return None
-        self._state, self._stack, self._depth = state, stack, depth
-        return text
-
-    def advance(self, text: str, pos: int, end: int) -> int:
-        """Step over as much as is valid, and return where that ends: at the closer, if `done`."""
-        while pos < end:
-            if self._state is STRING:
-                pos = _STRING_TEXT(text, pos, end).end()  # type: ignore[union-attr]
-                if pos == end:
-                    break
-            step = self._state.get(text[pos])
-            if type(step) is dict:
-                self._state = step
-            elif self.shortcut(text[pos]) is None:
-                self.done = step is POP
-                break
-            pos += 1
-        return pos
-
-    def read(self, source: Source, sink: Sink) -> Reading[None]:
-        """Write the rest of the value to `sink`, all but its closing character."""
-        while True:
-            start = source.pos
-            source.pos = self.advance(source.text, start, source.end)
-            if source.pos > start:
-                sink.write(source.text[start : source.pos])
-            if self.done:
-                source.pos += 1
-                return
-            if source.pos == source.end:
-                if source.over():
-                    raise Truncated
-                yield self.shortcut if sink.streams else None
-                continue
-            char = source.text[source.pos]
-            if self._state is not STRING:
-                if char in self._state:
-                    source.nest(self._depth + 1)
-                raise source.fault("valid JSON", (yield from source.follow(_NOTHING)))
-            if char < " ":
-                sink.repair("a JSON string holds a raw control character")
-            sink.write(escape(char))
-            source.pos += 1
-
-    def pass_on(self, source: Source, say: Callable[[str], None]) -> Reading[None]:
-        """Pass on the rest of the value untouched, for as long as it is valid."""
-        while True:
-            start = source.pos
-            source.pos = self.advance(source.text, start, source.end) + self.done
-            say(source.text[start : source.pos])
-            if self.done or source.pos < source.end or source.over():
-                return
-            yield None
 
 
 def read_json(source: Source, sink: Sink, depth: int) -> Reading[None]:

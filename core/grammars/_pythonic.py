@@ -14,6 +14,7 @@ from callsift.grammars._python_value import EXPRESSION, read_comma, read_literal
 
 _KEY = r"""[^\s=(),'"\[\]{}][^=(),'"\[\]{}\n]*"""
 _KEY_ENDS = markers(*"=(),'\"[]{}")
+_QUOTED_KEY = regex.compile(r"""(?:"[\w. -]+"|'[\w. -]+') *=""")
 _OBJECTS = regex.compile(r"\[?\s*\{")
 
 
@@ -21,6 +22,7 @@ class PythonCallParser(JsonFallback):
     """The grammar of calls with keyword arguments whose values are literals."""
 
     name_pattern = regex.compile(r"(?P<name>[\w.:/-]+)")
+    name_lead = ("[",)
     bracketed: Flag = True
     """False if the calls stand one on a line, in place of a list."""
 
@@ -33,14 +35,18 @@ class PythonCallParser(JsonFallback):
             call.repair("the list's brackets are missing")
         source.pos += listed
         while True:
-            yield from self._read_one(source, call)
+            name = yield from self._read_one(source, call)
             call_end = source.tell()
             found = yield from source.follow(self._after_call)
+            if call.bare or call.drifted:
+                yield from self._refuse_prose(source, call, found, call_end)
+            if not call.name:
+                call.begin(name)
             if listed and not found:
                 raise Malformed("expected ',' or ']'")
             if found == ",":
                 source.pos += 1
-            elif found:
+            elif found or source.text[source.pos] == "<":  # no name begins so, but any closer does
                 break
             call.complete()
             call.bare = False  # one declared name vouches for the whole list
@@ -57,15 +63,32 @@ class PythonCallParser(JsonFallback):
             source.seek(call_end)
         yield from self.close_call(source, call)
 
-    def _read_one(self, source: Source, call: Call) -> Reading[None]:
+    def _refuse_prose(self, source: Source, call: Call, found: str, end: int) -> Reading[None]:
+        """Refuse the link `[search()](page.md)`, and the sentence "search() finds pages"."""
+        following = (yield from source.ahead(2))[1:] if found == "]" else ""
+        goes_on = not found and "\n" not in source.held(end) and source.text[source.pos] != "<"
+        if following == "(" or (goes_on and not (call.bare and call.name)):
+            call.evident, call.bare = False, True
+            raise Malformed("expected the end of a call")
+        # Cut off here, it might have become a link.
+        if source.ending == CUT and found in ("]", CUT) and not following:
+            if call.mentioned or not call.name:
+                raise Truncated
+
+    def _read_one(self, source: Source, call: Call) -> Reading[str]:
+        """Read a call and return its name. One without arguments is not begun yet."""
         yield from source.skip_space()
-        header, marker = yield from self.read_header(source, self._name_ends, self.name_pattern)
+        header, marker = yield from self._read_call_header(source, call, self._name_ends)
         if marker != "(":
             raise Malformed("expected '(' after a name")
         call.vouch(header["name"])
         source.pos += 1
         while (yield from source.skip_space()) != ")":
             key, marker = yield from source.header(_KEY_ENDS)
+            if not key and (quoted := (yield from source.match(_QUOTED_KEY))):
+                call.repair("a key stands in quotes")
+                source.skip(quoted[:-1])
+                key, marker = quoted[:-1].rstrip()[1:-1], "="
             if marker != "=" or not key or "\n" in key.rstrip():
                 raise source.fault("a keyword argument", marker)
             source.pos += 1
@@ -75,8 +98,7 @@ class PythonCallParser(JsonFallback):
             yield from read_literal(source, call, 1, self._string_follower)
             yield from read_comma(source, ")")
         source.pos += 1
-        if not call.name:
-            call.begin(header["name"])
+        return header["name"]
 
     @cached_property
     def _name_ends(self) -> Markers:
@@ -90,4 +112,6 @@ class PythonCallParser(JsonFallback):
     def _string_follower(self) -> regex.Pattern[str]:
         """What follows an argument's closing quote: another argument, or the end of the call."""
         after_call = r"\s*[,\]<]" if self.bracketed else r"\s*[,\]<]|\s*[\w.:/-]+\("
-        return regex.compile(rf"\s*,\s*{_KEY}=|\s*,?\s*\)(?:{after_call})|\s+\w+=|{EXPRESSION}")
+        return regex.compile(
+            rf"\s*,\s*(?:{_KEY}=|{_QUOTED_KEY.pattern})|\s*,?\s*\)(?:{after_call})|\s+\w+=|{EXPRESSION}"
+        )

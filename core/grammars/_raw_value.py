@@ -5,11 +5,11 @@ from functools import partial
 from json.encoder import encode_basestring
 
 from callsift._call import Sink
-from callsift._faults import LimitExceeded
+from callsift._faults import LimitExceeded, Truncated
 from callsift._json_text import escape, quote
 from callsift._markers import Markers
 from callsift._schema import EVERY_KIND, STRING, Kinds, Schema
-from callsift._source import Source
+from callsift._source import ENDS, Reading, Source
 from callsift.grammars._json_value import read_all, read_json
 from callsift.grammars._python_value import JSON_NUMBER, KEYWORDS, read_literal, scalar
 
@@ -58,9 +58,12 @@ class RawValue:
         if self._streaming:
             sink.write('"')
 
-    @property
-    def at_line_start(self) -> bool:
-        return self._newline or not self._size
+    def scan(self, source: Source) -> Reading[str]:
+        """Take text up to the next of the stops, and return that."""
+        shortcut = self.shortcut if self._sink.streams else None
+        if (marker := (yield from source.scan(self._stops, self.write, shortcut))) in ENDS:
+            raise Truncated
+        return marker
 
     def shortcut(self, delta: str) -> str | None:
         if self._stops.first in delta and self._stops.touches(delta):

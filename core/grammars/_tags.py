@@ -7,15 +7,19 @@ import regex
 
 from callsift._call import Call, Sink
 from callsift._declaration import Flag, Marker, pattern_with
-from callsift._faults import Malformed, Truncated
+from callsift._faults import Malformed, Truncated, Unreadable
 from callsift._json_text import escape
-from callsift._markers import Markers
+from callsift._markers import Markers, markers
 from callsift._schema import EVERY_KIND, STRING, Kinds, Schema
-from callsift._source import CUT, ENDS, STOP, Reading, Source
+from callsift._source import ENDS, STOP, Reading, Source
 from callsift.grammars._json import JsonFallback
 from callsift.grammars._json_value import read_json, read_json_arguments
 from callsift.grammars._python_value import read_literal
 from callsift.grammars._raw_value import RawValue
+from callsift.grammars._readings import Kind
+from callsift.grammars._tag_keys import UNOPENED_KEY, find_unopened_key, read_key
+from callsift.grammars._tag_lexer import TagLexer
+from callsift.grammars._value_end import call_plainly_ends, read_doubtful_value
 
 _CONTAINERS = {"[": "array", "(": "array", "{": "object"}
 
@@ -33,6 +37,8 @@ class TagParser(JsonFallback):
         r"\s*+(?P<key>[^<\n]*[^<\s])\s*"
     )
     """Applied to the text between the two. A group `text` or `json` that matches gives the type."""
+    key_closer: Marker = ()
+    """A closing tag that `key_pattern` spells out. With it, a key that lost a tag is repaired."""
     value_end: Marker = ()
     newline_padding: Flag = False
     """Whether one newline on each side of a value is framing."""
@@ -43,6 +49,8 @@ class TagParser(JsonFallback):
     """Around a string in which closers are data."""
     filler: Marker = ()
     """Ignored between tags."""
+
+    _escapes_strings = False
 
     @classmethod
     def _check_complete(cls) -> None:
@@ -57,8 +65,11 @@ class TagParser(JsonFallback):
         if self.accepts_objects and self._takes_object((yield from source.skip_space())):
             yield from super().read_call(source, call)
             return
-        header, marker = yield from self.read_header(source, self._name_stops, self.name_pattern)
-        name = self.unescape(header["name"])
+        text, marker = yield from source.header(self._name_stops)
+        if marker in self._key_closers and (name := self._name_before_key(call, text)):
+            source.seek(source.tell() - len(text) + len(name))
+        else:
+            name = self.unescape(self._match_name(source, call, text, marker)["name"])
         if marker in self._empty_call_ends:
             source.skip(marker)
             call.begin(name)
@@ -68,10 +79,21 @@ class TagParser(JsonFallback):
             source.skip(marker)
         yield from self._read_named(source, call, name)
 
+    def _name_before_key(self, call: Call, text: str) -> str:
+        """Split `dimroom`, where the key's opener is missing, if the tools allow one way only."""
+        tools = call.tools
+        names = [
+            name
+            for name in tools.declared
+            if text.startswith(name)
+            and (name == text or tools.schema(name).names(text[len(name) :].strip()))
+        ]
+        return names[0] if len(names) == 1 else ""
+
     def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
-        tag = yield from self._next_tag(source)
+        tag = yield from self._next_tag(source, call)
         is_json = not tag and (yield from source.ahead(1)) == "{"
-        if not is_json and tag not in self._key_starts and tag not in self._closers:
+        if not is_json and tag not in self._argument_starts and tag not in self._closers:
             is_vouched_for = name in call.tools.declared and not call.mentioned
             if not (is_vouched_for and self._stops_one_closer_short(source, tag)):
                 raise source.fault("an argument or the call's closer", tag)
@@ -79,12 +101,11 @@ class TagParser(JsonFallback):
         if is_json:
             call.repair("the arguments are written as JSON")
             yield from read_json_arguments(source, call)
-            tag = yield from self._next_tag(source)
+            tag = yield from self._next_tag(source, call)
         schema = call.schema
-        while tag in self._key_starts and not is_json:
-            source.skip(tag)
-            yield from self._read_pair(source, call, schema)
-            tag = yield from self._next_tag(source)
+        while tag in self._argument_starts and not is_json:
+            yield from self._read_pair(source, call, schema, tag)
+            tag = yield from self._next_tag(source, call)
         if tag in self._call_ends:
             source.skip(tag)
         elif tag in self._framing or self._stops_one_closer_short(source, tag):
@@ -99,21 +120,28 @@ class TagParser(JsonFallback):
         """One missing closer is repaired. Two, as `</function></tool_call>`, mean a cut call."""
         return tag == STOP and not self.section_end and not source.may_be_cut
 
-    def _next_tag(self, source: Source) -> Reading[str]:
-        return self._tag_after_filler(source) if self.filler else source.follow(self._tags)
-
-    def _tag_after_filler(self, source: Source) -> Reading[str]:
-        while (tag := (yield from source.follow(self._tags))) in self._fillers:
-            source.skip(tag)
+    def _next_tag(self, source: Source, call: Call) -> Reading[str]:
+        """Find the tag after a name or a value, stepping over surplus closers."""
+        tag = yield from self._follow_tag(source)
+        if not tag and (yield from self._skip_surplus(source, call, self._tags)):
+            tag = yield from self._follow_tag(source)
         return tag
 
-    def _read_pair(self, source: Source, call: Call, parent: Schema) -> Reading[None]:
-        header, marker = yield from self.read_header(source, self._key_stops, self.key_pattern)
-        if marker not in self._key_ends:
-            call.repair("a key without a value is left out")
+    def _follow_tag(self, source: Source) -> Reading[str]:
+        while (tag := (yield from source.follow(self._tags))) in self._fillers:
+            source.skip(tag)
+        if not tag or tag in self._call_starts:
+            return (yield from find_unopened_key(self, source, tag))
+        return tag
+
+    def _read_pair(self, source: Source, call: Call, parent: Schema, opener: str) -> Reading[None]:
+        found = yield from read_key(self, source, opener)
+        if found.repair:
+            call.repair(found.repair)
+        if not found.has_value:
             return
-        source.skip(marker)
-        call.key(key := self.unescape(header["key"]))
+        header = found.header
+        call.key(key := self._unquoted_key(call, self.unescape(header["key"]), parent))
         schema, groups = parent.member(key), self._key_groups
         kinds = STRING if "text" in groups and header["text"] else schema.kinds
         if "json" in groups and header["json"]:
@@ -134,16 +162,32 @@ class TagParser(JsonFallback):
         value = RawValue(
             sink, stops, schema, kinds, padded=self.newline_padding, python=self.python_values
         )
-        shortcut = value.shortcut if sink.streams else None
-        while (marker := (yield from source.scan(stops, value.write, shortcut))) not in ENDS:
-            if (
-                yield from self._ends_value(source, call, marker, value.at_line_start or not padded)
-            ):
-                value.close(source)
-                return
-            source.skip(marker)
-            value.write(marker)
-        raise Truncated
+        marker = yield from value.scan(source)
+        if not (
+            marker in self._value_ends and (yield from self._plainly_ends(source, call, marker))
+        ):
+            lexer = TagLexer(self, source, call, padded=padded, is_text="string" in kinds)
+            yield from read_doubtful_value(source, call, value, lexer)
+        value.close(source)
+
+    def _plainly_ends(self, source: Source, call: Call, closer: str) -> Reading[bool]:
+        """Step over a value's first closer if what follows leaves no doubt, as it mostly does."""
+        here = source.tell()
+        source.skip(closer)
+        try:
+            tag = yield from self._follow_tag(source)
+            if tag in self._argument_starts:
+                key = self.unescape((yield from read_key(self, source, tag)).header["key"])
+                ends = key not in call.keys and not call.schema.excludes(key.strip("\"'"))
+            elif tag in self._call_ends:
+                source.skip(tag)
+                ends = yield from call_plainly_ends(self, source, call)
+            else:
+                ends = tag in ENDS
+        except Unreadable as fault:
+            ends = isinstance(fault, Truncated)
+        source.seek(here + len(closer) * ends)
+        return ends
 
     def _read_container(
         self, source: Source, call: Call, schema: Schema, kinds: Kinds
@@ -158,17 +202,9 @@ class TagParser(JsonFallback):
             repairs, sent_before = len(call.repairs), call.begin_trial()
             try:
                 yield from reader(source, call, 1)
-                marker = yield from source.follow(self._value_stops)
-                if marker not in self._value_stops:
+                if (marker := (yield from source.follow(self._value_ends))) not in self._value_ends:
                     raise source.fault("the value's closer", marker)
-                if marker in self._value_ends:
-                    source.skip(marker)
-                elif not (yield from self._ends_value(source, call, marker)):
-                    raise (
-                        Truncated
-                        if source.ending == CUT
-                        else Malformed("expected the value's closer")
-                    )
+                source.skip(marker)
             except (Malformed, Truncated) as fault:
                 withdrawn = call.end_trial(keep=False)
                 if isinstance(fault, Truncated) and not (withdrawn and source.ending == STOP):
@@ -202,66 +238,15 @@ class TagParser(JsonFallback):
         source.skip(marker)
         value = RawValue(call, self._verbatim_ends, call.schema, STRING)
         while True:
-            marker = yield from source.scan(self._verbatim_ends, value.write, value.shortcut)
-            if marker in ENDS:
-                raise Truncated
-            source.skip(marker)
-            closer = yield from source.peek(self._value_ends)
-            if closer in self._value_ends and (yield from self._ends_value(source, call, closer)):
-                value.close(source)
-                return True
+            source.skip(marker := (yield from value.scan(source)))
+            if (closer := (yield from source.peek(self._value_ends))) in self._value_ends:
+                here = source.tell()
+                source.skip(closer)
+                if (yield from self._next_tag(source, call)):
+                    value.close(source)
+                    return True
+                source.seek(here)
             call.write(escape(marker))
-
-    def _ends_value(
-        self, source: Source, call: Call, marker: str, in_place: bool = True
-    ) -> Reading[bool]:
-        """Decide whether the marker here ends the value or is data. Step over a real closer."""
-        here = after = source.tell()
-        tag = marker
-        if closed := marker in self._value_ends:
-            source.skip(marker)
-            after = source.tell()
-            tag = yield from self._next_tag(source)
-        if not tag or tag in ENDS:
-            ends = bool(tag)
-        elif tag in self._key_starts:
-            if closed and in_place:
-                return True
-            ends = (closed or in_place) and (yield from self._is_new_key(source, call, tag))
-        else:
-            source.skip(tag)
-            ends = firm = closed and in_place and tag in self._call_ends
-            if firm and self.section_end:
-                ends = bool((yield from source.follow(self._framing)))
-            if not ends:
-                later = yield from self._next_telling_tag(source, tag in self._openers)
-                ends = later == STOP or later in self._key_starts or (firm and not later)
-        source.seek(after if ends else here)
-        if ends and not closed:
-            call.repair("a value's closer is missing")
-        return ends
-
-    def _is_new_key(self, source: Source, call: Call, tag: str) -> Reading[bool]:
-        source.skip(tag)
-        text, marker = yield from source.until(self._key_stops, source.limits.header_size)
-        if marker not in self._key_ends or not (
-            header := source.patterns.match(self.key_pattern, text)
-        ):
-            return False
-        key = self.unescape(header["key"])
-        return key not in call.keys and not call.schema.excludes(key)
-
-    def _next_telling_tag(self, source: Source, reopened: bool) -> Reading[str]:
-        """Find the end, a value's closer, or a key of another call, if one is near."""
-        left = source.limits.header_size
-        while left >= 0:
-            text, marker = yield from source.until(self._telling_tags, left)
-            if marker not in self._openers and (reopened or marker not in self._key_starts):
-                return marker
-            source.skip(marker)
-            left -= len(text) + len(marker)
-            reopened = reopened or marker in self._openers
-        return ""
 
     @cached_property
     def _name_ends(self) -> Markers:
@@ -273,7 +258,9 @@ class TagParser(JsonFallback):
 
     @cached_property
     def _name_stops(self) -> Markers:
-        return self._header_ends(self.name_end, self.empty_call_end, self.key_start, "{")
+        return self._header_ends(
+            self.name_end, self.empty_call_end, self.key_start, self.key_closer, self.value_end, "{"
+        )
 
     @cached_property
     def _key_groups(self) -> frozenset[str]:
@@ -289,23 +276,51 @@ class TagParser(JsonFallback):
 
     @cached_property
     def _key_stops(self) -> Markers:
-        return self._header_ends(self.key_end, self.key_start)
+        value_end = self.value_end if self.key_closer else ()  # for a value without its opener
+        return self._header_ends(self.key_end, self.key_start, value_end)
+
+    @cached_property
+    def _key_closers(self) -> Markers:
+        return self.markers(self.key_closer)
+
+    @cached_property
+    def _argument_starts(self) -> frozenset[str]:
+        return self._key_starts | {UNOPENED_KEY}
+
+    @cached_property
+    def _unopened_key(self) -> regex.Pattern[str]:
+        return regex.compile(
+            r"\L<openers>?[\w.-]{1,64}\L<closers>",
+            openers=self._call_starts,
+            closers=self._key_closers,
+        )
 
     @cached_property
     def _value_ends(self) -> Markers:
         return self.markers(self.value_end)
 
     @cached_property
+    def _own_closers(self) -> Markers:
+        return self.markers(self.section_end, self.call_end, self.value_end, self.key_closer)
+
+    @cached_property
     def _value_stops(self) -> Markers:
-        return self.markers(self.value_end, self.key_start, self.call_end, self.section_end)
+        # Plain XML may hold `<parameter>`, which is no tag of the format, but pairs with one.
+        partners = [f"<{end[2:]}" for end in sorted(self._value_ends) if end.startswith("</")]
+        return markers(*sorted(self._header_ends(self.value_end, self.key_start)), *partners)
 
     @cached_property
-    def _openers(self) -> Markers:
-        return self.markers(self.section_start, self.call_start)
+    def _value_stops_and_fillers(self) -> Markers:
+        return markers(*sorted(self._value_stops | self._fillers))
 
     @cached_property
-    def _telling_tags(self) -> Markers:
-        return self.markers(self.value_end, self.key_start, self.section_start, self.call_start)
+    def _kinds_of_tags(self) -> dict[str, Kind]:
+        return {
+            **dict.fromkeys(self._section_starts, Kind.SECTION),
+            **dict.fromkeys(self._section_ends, Kind.SECTION_END),
+            **dict.fromkeys(self._call_ends, Kind.CALL_END),
+            **dict.fromkeys(self._value_ends, Kind.VALUE_END),
+        }
 
     @cached_property
     def _fillers(self) -> Markers:

@@ -13,7 +13,10 @@ _PIECES = (
     *"{}[]()<>\"'\\,:;=|",
     *('"name"', '"arguments"', "\\u00", "True", "dim", "to=", "'''", '{"a": [1, {"b": "c"}]}'),
     "[" + "1, " * 80,
+    *("`", "``", "```", "\n```\n", "\n```json\n", "\n~~~\n", "\n\n", "](", "<tools>", "</tools>"),
+    *("</function_invocation>", "<parameter>", '{"name": "dim", "arguments": {}}', "call:dim{"),
 )
+_QUOTES = (("`", "`"), ("Like so:\n```xml\n", "\n```\n"), ("```\n", "\n```"), ("A\n```\n", ""))
 _LIMITS = (None, None, None, Limits(60, 12, 2), Limits(200, 40, 3), Limits(3, 1, 1))
 
 
@@ -31,7 +34,14 @@ def exercise(below):
 
     case = choose(all_cases())
     parser, markers = _load(case.parser, case.reasoning, choose(_LIMITS))
-    text = case.text
+    text, style = case.text, parser._layout.reasoning
+    for _ in range(below(3)):
+        # A part of the case, or all of it, is quoted, drafted, or put inside one of its own values.
+        part = choose((case.text, case.text[: below(len(case.text) + 1)]))
+        draft = (style._starts[0], style._ends[0]) if style else ("", "")
+        before, after = choose((choose(_QUOTES), draft, ("", "")))
+        start = choose((0, len(text), below(len(text) + 1)))
+        text = text[:start] + before + part + after + choose((text[start:], ""))
     for _ in range(below(6)):
         start = below(len(text) + 1)
         copied = below(len(text) + 1)

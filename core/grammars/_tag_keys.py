@@ -1,0 +1,67 @@
+"""Reading a key in a tag format, including one that has lost one of its three tags.
+
+<arg_key>room</arg_key><arg_value>      as it should be
+room</arg_key><arg_value>               no opener, or the call's opener in its place
+<arg_key>room<arg_value>                no closer
+<arg_key>room</arg_key>den</arg_value>  no opener for the value
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import regex
+
+from callsift._faults import LimitExceeded
+from callsift._source import ENDS, Reading, Source
+
+if TYPE_CHECKING:
+    from callsift.grammars._tags import TagParser
+
+UNOPENED_KEY = "(a key without its opener)"
+
+
+@dataclass(slots=True)
+class Key:
+    header: regex.Match[str]
+    has_value: bool = True
+    repair: str = ""
+
+
+def read_key(parser: "TagParser", source: Source, opener: str) -> Reading[Key]:
+    """Read from a key's opener to where its value begins."""
+    repair, pattern = "", parser.key_pattern
+    if opener == UNOPENED_KEY:
+        repair, opener = "a key's opener is missing", (yield from source.peek(parser._call_starts))
+    source.skip(opener)
+    start, limit = source.tell(), source.limits.header_size
+    text, marker = yield from source.until(parser._key_stops, limit)
+    is_whole = bool(marker) and marker not in ENDS
+    header = source.patterns.match(pattern, text) if is_whole else None
+    if marker in parser._key_ends:
+        if not header and parser.key_closer and "<" not in text:
+            header = source.patterns.match(pattern, text + min(parser._key_closers))
+            repair = "a key's closer is missing"
+        if header:
+            source.skip(marker)
+            return Key(header, True, repair)
+    elif repair:  # a second missing tag would leave too little of a key
+        raise source.fault("a key", marker)
+    elif header and marker not in parser._value_ends:
+        return Key(header, False, "a key without a value is left out")
+    elif parser.key_closer and marker not in ENDS:
+        found = source.patterns.find_all(pattern, text)
+        if found and not found[0].start():
+            source.seek(start + len(found[0][0].rstrip()))
+            source.pos += (yield from source.ahead(1)) == "\n"
+            return Key(found[0], True, "a value's opener is missing")
+    if not marker:
+        raise LimitExceeded("header_size", limit)
+    return Key(parser._match_header(source, pattern, text, marker))
+
+
+def find_unopened_key(parser: "TagParser", source: Source, tag: str) -> Reading[str]:
+    """Return UNOPENED_KEY if such a key stands here, and otherwise the `tag` that does."""
+    if parser.key_closer and (not tag or tag in parser._call_starts):
+        if (yield from source.match(parser._unopened_key)):
+            return UNOPENED_KEY
+    return tag

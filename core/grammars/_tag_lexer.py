@@ -1,0 +1,77 @@
+"""The tags of a tag format, as `_readings` weighs them."""
+
+from typing import TYPE_CHECKING
+
+from callsift._call import Call
+from callsift._faults import LimitExceeded, Malformed, Truncated
+from callsift._source import ENDS, Reading, Source
+from callsift._surplus import TAG, is_call_closer
+from callsift.grammars._readings import Kind, Readings, Tag
+from callsift.grammars._tag_keys import UNOPENED_KEY, find_unopened_key, read_key
+
+if TYPE_CHECKING:
+    from callsift.grammars._tags import TagParser
+
+
+class TagLexer:
+    def __init__(
+        self, parser: "TagParser", source: Source, call: Call, *, padded: bool, is_text: bool
+    ) -> None:
+        self._parser, self._source, self._call = parser, source, call
+        self._padded, self._is_text = padded, is_text
+        self.stops = parser._value_stops
+
+    def readings(self) -> Readings:
+        return Readings(self._parser, self._call, is_text=self._is_text, repairs=True)
+
+    def next_tag(self) -> Reading[Tag | None]:
+        parser, source = self._parser, self._source
+        before = source.tell()
+        while (
+            marker := (yield from source.follow(parser._value_stops_and_fillers))
+        ) in parser._fillers:
+            source.skip(marker)
+        if marker in ENDS:
+            return None
+        tag = Tag(Kind.TEXT, source.tell(), glued=source.tell() == before)
+        tag.in_place = not self._padded or source.previous == "\n"
+        marker = yield from find_unopened_key(parser, source, marker)
+        if marker in parser._key_starts or marker == UNOPENED_KEY:
+            yield from self._read_key(tag, marker)
+        elif marker in parser._call_starts:
+            yield from self._read_name(tag, marker)
+        elif marker:
+            source.skip(marker)
+            tag.kind = parser._kinds_of_tags.get(marker, Kind.LOOSE_KEY)
+        elif (yield from source.ahead(1)) == "<":
+            if is_call_closer(marker := (yield from source.match(TAG))):
+                source.skip(marker)
+                tag.kind = Kind.SURPLUS
+        tag.end = source.tell()
+        return tag
+
+    def _read_key(self, tag: Tag, opener: str) -> Reading[None]:
+        parser, source = self._parser, self._source
+        try:
+            key = yield from read_key(parser, source, opener)
+        except (Malformed, Truncated, LimitExceeded):
+            source.seek(tag.start + (1 if opener == UNOPENED_KEY else len(opener)))
+            tag.kind = Kind.LOOSE_KEY
+        else:
+            tag.kind = Kind.KEY if key.has_value else Kind.SURPLUS
+            tag.is_damaged = bool(key.repair)
+            tag.key = parser.unescape(key.header["key"]).strip("\"'")
+
+    def _read_name(self, tag: Tag, opener: str) -> Reading[None]:
+        """An opener without a name, as in `START = "<function="`, is mere text."""
+        parser, source = self._parser, self._source
+        source.skip(opener)
+        yield from source.skip_space()
+        text, marker = yield from source.until(parser._name_stops, source.limits.header_size)
+        if marker not in parser._empty_call_ends and source.patterns.match(
+            parser.name_pattern, text
+        ):
+            source.skip(marker if marker in parser._name_ends else "")
+            tag.kind = Kind.CALL
+        else:
+            source.seek(tag.start + len(opener))

@@ -1,0 +1,116 @@
+"""A value may hold the format's own tags."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from callsift import CallArguments
+from callsift.grammars import ElementParser, GemmaParser, TagParser
+from tests.reading.support import read
+from tests.samples import FORMATS, TOOLS, call, meant
+from tests.support import ROOT, calls_of, codes_of, load
+
+RAW_FORMATS = [
+    name
+    for name in FORMATS
+    if isinstance(load(name)._layout.tool, TagParser | GemmaParser | ElementParser)
+]
+FILE_FORMATS = ["qwen3_coder", "glm47", "deepseek_v32", "minimax_m2", "gemma4", "functiongemma"]
+
+
+@pytest.mark.parametrize("name", [*RAW_FORMATS, "muse"])
+def test_a_file_may_show_calls(name):
+    one, two = call(name, "hall"), call(name, "attic")
+    for file in (one, f"Do:\n{one}\nNever:\n{two}\nEnd.", f"{one}\n{two}", call(name, one) + "."):
+        message = read(name, call(name, file) + "\n" + call(name))
+        assert (calls_of(message), message.problems) == (meant(file) + meant(), [])
+
+
+@pytest.mark.parametrize("name", RAW_FORMATS)
+@pytest.mark.parametrize("finish", ["stop", "length"])
+def test_a_file_that_is_cut_off_runs_neither_itself_nor_its_contents(name, finish):
+    file = f"Do:\n{call(name, 'hall')}\nNever:\n{call(name, 'attic')}\nEnd."
+    text = call(name, file)
+    for size in range(text.index("Do:"), text.index("End.") + 4):
+        message = load(name).parse(text[:size], tools=TOOLS, finish_reason=finish, thinking=False)
+        assert (message.tool_calls, bool(message.problems)) == ([], True), text[:size]
+
+
+@pytest.mark.parametrize("name", RAW_FORMATS)
+def test_a_call_that_was_given_up_does_not_merge_with_the_next(name):
+    message = read(name, call(name, "hall").partition("hall")[0] + "ha\nNo.\n" + call(name))
+    assert (message.tool_calls, bool(message.problems)) == ([], True)
+
+
+@pytest.mark.parametrize("name", ["qwen3_coder", "glm47", "deepseek_v32", "minimax_m2"])
+def test_a_file_may_show_the_end_of_a_call_however_far_from_its_own(name):
+    ending = call(name).partition("40")[2]
+    file = f"It ends{ending}\n{'words ' * 400}\n{call(name, 'hall')}\nEnd."
+    message = read(name, call(name, file))
+    assert (calls_of(message), codes_of(message)) == (meant(file), ["repaired"])
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        '<c>\n<parameter name="pct">1</parameter>\n<parameter name="b">2</parameter>\n</c>',
+        '<parameter name="room">1</parameter>',
+        "<params>\n<parameter>1</parameter>\n</params>\n",
+        '<invoke name="x">\n<parameter name="a" type="b">1</parameter>\n</invoke>\n',
+    ],
+)
+def test_plain_xml(file):
+    message = read("minimax_m2", call("minimax_m2", file))
+    assert (calls_of(message), message.problems) == (meant(file), [])
+
+
+def test_unknown_keys_stay_arguments():
+    text = call("glm47").replace(
+        "</tool_call>", "<arg_key>{}</arg_key><arg_value>1</arg_value>" * 3
+    )
+    message = read("glm47", text.format(*"abc") + "</tool_call>")
+    assert calls_of(message) == [("dim", {"room": "den", "pct": 40, "a": 1, "b": 1, "c": 1})]
+
+
+def test_text_between_two_arguments_does_not_merge_them():
+    message = read("qwen3_coder", call("qwen3_coder").replace("</parameter>", "</parameter> so", 1))
+    assert (message.tool_calls, codes_of(message)) == ([], ["malformed_call"])
+
+
+@pytest.mark.parametrize("name", ["hermes", "deepseek_v31", "kimi_k2", "ergo"])
+def test_calls_in_the_remains_of_a_broken_call_are_its_data(name):
+    broken = call(name, f"Do: {call(name, 'hall')} Never: {call(name, 'attic')}")
+    message = read(name, f"{broken}\n{call(name)}")
+    assert (message.content, calls_of(message)) == (broken, meant())
+
+
+@pytest.mark.parametrize("name", FILE_FORMATS)
+def test_a_value_streams_on_once_its_tags_can_only_be_data(name):
+    before, _, after = call(name).partition("den")
+    stream = load(name).stream(tools=TOOLS)
+    stream.feed(f"{before}a{after.lstrip().partition('>')[0]}> is the closer. {'x ' * 600}")
+    assert stream.feed("more") == [CallArguments(0, "more")]
+
+
+def real_files():
+    for folder in ("core", "parsers", "docs", "tests", "fixtures", "examples"):
+        yield from (f for f in (ROOT / folder).rglob("*") if f.suffix in (".py", ".md", ".jsonl"))
+    if templates := os.environ.get("CALLSIFT_TEMPLATES"):
+        yield from Path(templates).glob("*.jinja")
+
+
+def test_real_files_pass_through():
+    outcomes = Counter()
+    for path in real_files():
+        file = path.read_text(encoding="utf-8")
+        for name in FILE_FORMATS:
+            message = load(name).parse(call(name, file), tools=TOOLS)
+            if calls_of(message) == meant(file):
+                outcomes["exact"] += 1
+            else:
+                assert message.problems, f"{name} silently changed {path}"
+                outcomes["wrong" if message.tool_calls else "refused"] += 1
+    assert outcomes["wrong"] <= outcomes.total() // 500
+    assert outcomes["exact"] >= outcomes.total() * 0.99
