@@ -123,9 +123,9 @@ def recover(turn: Turn, fault: Unreadable) -> str:
 def _expect_remains(turn: Turn, text: str) -> None:
     """Note the closers that a broken call has left to come. Calls before them are its data."""
     tool, quotes = turn.body_format, Quotes()
-    if tool is turn.layout.tool and tool._call_ends and not tool.closer_optional:
-        unclosed = tool._call_starts.count(text) - tool._call_ends.count(text)
-        quotes.broken_calls = max(unclosed, 0)
+    if tool is turn.layout.tool:
+        starts, ends = tool._outer_pair
+        quotes.broken_calls = max(starts.count(text) - ends.count(text), 0)
     turn.output.content.quotes = quotes
 
 

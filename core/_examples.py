@@ -63,9 +63,12 @@ class ExampleReader:
         self._turn, self._source, self._openers, self._read = turn, turn.source, openers, read
         self._quotes: Quotes = turn.output.prose.quotes
         self._run = self._quotes.fence or self._quotes.span
+        if not self._run and turn.output.prose.ends_in_space:  # inline code may span two lines
+            self._run = self._quotes.hint
         # These end the text, whatever is open in it.
         self._block_ends = turn.reasoning_closers if turn.output.in_reasoning else ()
         self._met_call = False
+        self._is_past_call = False  # the last step went over a whole call
         self._rehearsed = ""  # the text that the last rehearsal read
 
     def read(self, opener: str, *, must_touch: bool = False) -> Reading[bool]:
@@ -144,22 +147,23 @@ class ExampleReader:
         return True
 
     def _broken_call_closes(self, opener: str) -> Reading[bool]:
-        source, tool = self._source, self._turn.layout.tool
-        assert tool is not None
-        stops = markers(*sorted(self._openers | tool._call_ends), *self._block_ends)
+        """Look for a closer that nothing after the broken call has opened."""
+        source, tool = self._source, self._turn.body_format
+        starts, ends = tool._outer_pair
+        stops = markers(*sorted(self._openers | starts | ends), *self._block_ends)
         found, unfinished = opener, 0
-        while found in self._openers or found in tool._call_ends:
+        while found not in (*self._block_ends, *ENDS):
+            start = source.tell()
             if found in self._openers:
-                start = source.tell()
                 yield from self._step_over(found, doubting=False)
-                passed = source.held(start)
-                unfinished += tool._call_starts.count(passed) > tool._call_ends.count(passed)
+                if not self._is_past_call:
+                    unfinished += starts.count(source.held(start))
             else:
                 source.skip(found)
-                if not unfinished:
-                    self._quotes.broken_calls -= 1
-                    return True
-                unfinished -= 1
+                unfinished += 1 if found in starts else -1
+            if unfinished < 0:
+                self._quotes.broken_calls -= found in tool._call_ends
+                return True
             found = yield from source.scan(stops, len)
         self._quotes.broken_calls = 0
         return self._is_cut(found)
@@ -170,7 +174,7 @@ class ExampleReader:
         When `doubting`, a call that needed a repair may have run over the end of the quote.
         """
         source, start = self._source, self._source.tell()
-        meant = True
+        meant, self._is_past_call = True, False
         if source.may_reread:
             trial = yield from rehearse(self._turn, lambda turn: self._read(turn, opener))
             meant = trial.completed or bool(trial.problems)
@@ -178,6 +182,7 @@ class ExampleReader:
             self._rehearsed = source.held(start)
             is_doubtful = doubting and "repaired" in trial.problems
             if trial.is_sound and not (is_doubtful and self._run in self._rehearsed):
+                self._is_past_call = True
                 return True
             source.go_back(start)
         source.skip(opener[0] if self._turn.is_bare(opener) else opener)

@@ -13,6 +13,18 @@ from callsift._turn import Turn
 
 _FENCE_LINE = regex.compile(r"(?:`{3,16}|~{3,16})[\w+-]{0,32}[ \t]{0,8}(?:\r?\n|(?=[<{\[]))")
 
+_SHAPE_OF_A_CALL = regex.compile(
+    r"""\s*(?:(?:`{3,}|~{3,})[\w+-]*\s*)?"""  # perhaps in a fence,
+    r"""(?:<|\[?[\w.:/@$-]+\n?[<{(\[]|\[[A-Z_]+\]"""  # a tag, a name and its arguments,
+    r"""|[{\[].*?(?::\s*\{|"arguments"))""",  # or JSON with an object in it
+    regex.DOTALL,
+)
+
+
+def may_open_with_call(text: str) -> bool:
+    """Whether a whole reply may begin with an unmarked call, for a host that asks beforehand."""
+    return _SHAPE_OF_A_CALL.match(text) is not None
+
 
 def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
     """Read what opens the reply, if it is more than prose. Tell whether anything was read."""
@@ -26,7 +38,7 @@ def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
         return False
     output.reject_drafts()
     if takes_calls and char in "`~":
-        if (yield from _read_fenced_calls(turn)):
+        if not output.attempted and (yield from _read_fenced_calls(turn)):
             return True
     elif has_tools and (yield from _read_unmarked(turn)):
         return True

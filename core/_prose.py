@@ -93,6 +93,10 @@ class Prose:
         return self.visible and self._last.endswith(_BEFORE_A_MENTION)
 
     @property
+    def ends_in_space(self) -> bool:
+        return self._last.endswith(" ")
+
+    @property
     def quotes(self) -> Quotes:
         """What is open at a marker that stands here."""
         quotes = self._catch_up()

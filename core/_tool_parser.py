@@ -82,6 +82,7 @@ class ToolParser(Declaration):
     """The reasoning style that is part of this format, and so applies without being asked for."""
 
     _routes_reasoning = False
+    _brackets = "{}"  # the outermost of a call's body
     _escapes_strings = False  # if so, no marker inside a string can be taken for a real one
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
@@ -327,6 +328,13 @@ class ToolParser(Declaration):
     @cached_property
     def _own_closers(self) -> Markers:
         return self.markers(self.section_end, self.call_end)
+
+    @cached_property
+    def _outer_pair(self) -> tuple[Markers, Markers]:
+        """What every call begins and ends with: its markers, or else its brackets."""
+        if self.call_end and not self.closer_optional:
+            return self._call_starts, self._call_ends
+        return markers(self._brackets[0]), markers(self._brackets[1])
 
     @cached_property
     def _stray_ends(self) -> Markers:

@@ -39,7 +39,9 @@ def loops(name):
         "number": write("f", {"count": 987}).partition("987")[0],
         "array": write("f", {"rows": [987]}).partition("987")[0],
         "after a call": call,
+        "a fence": "So:\n```\n",
     }
+    unfinished = places["string"]
     if style := parser._layout.reasoning:
         places["reasoning"] = style._starts[0]
     markers = [m for m in markers_of(parser) if len(m) > 2 and " " not in m.strip()[:-1]]
@@ -50,6 +52,13 @@ def loops(name):
         call,
         call[:-12],
         call[: len(call) // 2],
+        *("`", "```x\n", f"`{unfinished}` ", f"\n```\n{unfinished}\n```\n", f"\n~~~x\n{call}"),
+        *(
+            f"{call} so",
+            write("f", {"text": unfinished}),
+            write("f", {"text": call}),
+            '{"parameters":',
+        ),
     ]
     for place, start in places.items():
         for unit in units:

@@ -197,12 +197,11 @@ class ChannelParser(ToolParser):
             return header
         if not marker and size == len(text):
             raise LimitExceeded("header_size", source.limits.header_size)
-        if marker in self._message_ends and (
-            yield from self._is_garbled(source, header, text[size:])
-        ):
+        is_ended = marker in self._message_ends
+        if is_ended and (yield from self._is_garbled(source, header, text[size:])):
             turn.output.report("stray_marker", "a header is garbled, and has no message", text)
             return _Header(channel=header.channel)
-        if not (header.channel or header.recipient):
+        if not (header.channel or header.recipient or (is_ended and size)):
             return None
         header.start = source.tell() - len(text)
         source.seek(header.start + size)
@@ -212,16 +211,18 @@ class ChannelParser(ToolParser):
         return header
 
     def _is_garbled(self, source: Source, header: _Header, rest: str) -> Reading[bool]:
-        """Tell `<|channel|>commentary?<|end|>` from the answer `<|channel|>final 42<|end|>`."""
-        if header.recipient or not rest or len(rest.split()) > 1:
-            return False
-        if not header.channel or not any(char.isalnum() for char in rest):
-            return True
+        """Whether a message is all header, where `rest` is what follows the header's fields.
+
+        `<|channel|>commentary?<|end|>` is, and `<|channel|>final 42<|end|>` is not.
+        """
+        if rest.strip() and not (header.recipient or any(char.isalnum() for char in rest)):
+            return not (header.channel and rest[0].isspace())
         mark = source.tell()
         source.skip((yield from source.peek(self._message_ends)))
-        is_last = (yield from source.follow(self._header_starts)) not in self._header_starts
+        starts_again = (yield from source.follow(self._header_starts)) in self._header_starts
         source.seek(mark)
-        return not is_last and source.held(mark - len(rest) - 1)[:2].isalnum()
+        has_words = rest[:1].isspace() or len(rest.split()) > 1
+        return starts_again and not (has_words and (header.channel or header.recipient))
 
     def _parse_header(self, source: Source, text: str, whole: bool = False) -> tuple[_Header, int]:
         """Return a header's routing, and how much of `text` its fields account for.

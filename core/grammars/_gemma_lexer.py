@@ -28,7 +28,7 @@ class GemmaLexer:
         self._in_notation = False  # the last tag closed a string or opened a call
 
     def readings(self) -> Readings:
-        return Readings(self._parser, self._call, is_text=True, repairs=False)
+        return Readings(self._parser, self._call, is_markup=True, repairs=False)
 
     def next_tag(self) -> Reading[Tag | None]:
         parser, source = self._parser, self._source

@@ -75,7 +75,7 @@ class JsonParser(ToolParser):
             raise source.fault("a JSON object")
         source.pos += 1
         # The first Qwen2.5 template taught doubled braces.
-        if doubled := not call.bare and (yield from source.skip_space()) == "{":
+        if doubled := (call.drifted or not call.bare) and (yield from source.skip_space()) == "{":
             source.pos += 1
             call.repair("the outer braces are doubled")
         yield from self._read_members(source, call)

@@ -13,6 +13,7 @@ from callsift._markers import markers
 from callsift._source import ENDS, Reading, Source
 
 QUOTES = ("'", '"')
+UNESCAPED_QUOTE = "a string holds an unescaped quote"
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "v": "\v", "\n": ""}
 _ESCAPES |= {char: char for char in "\\'\""}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
@@ -47,7 +48,7 @@ def read_string(
         if marker == quote:
             if len(quote) == 3 or (yield from source.sees(follower)):
                 break
-            sink.repair("a string holds an unescaped quote")
+            sink.repair(UNESCAPED_QUOTE)
             write(quote)
         elif marker != "\\":
             if (yield from source.ahead(1)) != marker:

@@ -10,11 +10,13 @@ from callsift._faults import Malformed, Truncated
 from callsift._markers import Markers, markers
 from callsift._source import CUT, ENDS, Reading, Source
 from callsift.grammars._json import JsonFallback
+from callsift.grammars._python_string import UNESCAPED_QUOTE
 from callsift.grammars._python_value import EXPRESSION, read_comma, read_literal
 
 _KEY = r"""[^\s=(),'"\[\]{}][^=(),'"\[\]{}\n]*"""
 _KEY_ENDS = markers(*"=(),'\"[]{}")
 _QUOTED_KEY = regex.compile(r"""(?:"[\w. -]+"|'[\w. -]+') *=""")
+_LISTED_CALL = regex.compile(r"\[[\w.]++\(").search
 _OBJECTS = regex.compile(r"\[?\s*\{")
 
 
@@ -25,6 +27,8 @@ class PythonCallParser(JsonFallback):
     name_lead = ("[",)
     bracketed: Flag = True
     """False if the calls stand one on a line, in place of a list."""
+
+    _brackets = "[]"
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         char = yield from source.skip_space()
@@ -95,10 +99,17 @@ class PythonCallParser(JsonFallback):
             if not call.name:
                 call.begin(header["name"])
             call.key(key.rstrip())
+            start = source.tell()
             yield from read_literal(source, call, 1, self._string_follower)
+            if UNESCAPED_QUOTE in call.repairs and self._holds_a_call(source.held(start)):
+                raise Malformed("expected the quotes of a call in a string to be escaped")
             yield from read_comma(source, ")")
         source.pos += 1
         return header["name"]
+
+    def _holds_a_call(self, value: str) -> bool:
+        """If so, the quote that seems to end the string may be one of that call's."""
+        return bool(self._call_starts.count(value) or _LISTED_CALL(value))
 
     @cached_property
     def _name_ends(self) -> Markers:

@@ -100,7 +100,7 @@ class Outcome(NamedTuple):
 _UNMATCHED = 2
 _REPAIR = 2
 _SURPLUS = 1  # a closer that is repeated is a slip, sooner than data
-_GLUED_SURPLUS = 3  # unless a string may simply end in it
+_GLUED_SURPLUS = 3  # unless the string looks like markup, which may simply end in it
 _OUT_OF_PLACE = 2
 _SWALLOWED_ARGUMENT = 1  # so a missing closer before a real key beats an opener in the value
 _ODD_KEY = 3  # unknown or repeated, once for a call; less than taking its two tags for data
@@ -120,10 +120,10 @@ _FORBIDDEN_KEY = "a key that the schema forbids is taken for an argument"
 class Readings:
     """The possible readings of a call, from inside one of its values."""
 
-    def __init__(self, tool: ToolParser, call: Call, *, is_text: bool, repairs: bool) -> None:
+    def __init__(self, tool: ToolParser, call: Call, *, is_markup: bool, repairs: bool) -> None:
         self._schema, self._has_section = call.schema, bool(tool.section_end)
         self._has_opener = bool(tool.call_start)  # without one, any key may begin a call
-        self._is_text = is_text  # the first value may be a string
+        self._is_markup = is_markup  # the first value is a string, and more than plain words
         self._repairs = repairs  # a value may lack its closer
         self._outcomes = [Outcome(_State(_Place.VALUE, frozenset(call.keys)))]
 
@@ -211,7 +211,7 @@ class Readings:
         elif kind is Kind.LOOSE_KEY:
             yield outcome.spoiled(_ODD_KEY).to(place=_Place.VALUE)
         elif kind is Kind.VALUE_END:
-            may_be_data = state.holds_tags or (tag.glued and self._is_text)
+            may_be_data = state.holds_tags or (tag.glued and self._is_markup)
             yield outcome.to(_GLUED_SURPLUS if may_be_data else _SURPLUS)
         elif kind is Kind.SURPLUS:
             yield outcome.to(_REPAIR)

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 class TagLexer:
     def __init__(
-        self, parser: "TagParser", source: Source, call: Call, *, padded: bool, is_text: bool
+        self, parser: "TagParser", source: Source, call: Call, *, padded: bool, is_markup: bool
     ) -> None:
         self._parser, self._source, self._call = parser, source, call
-        self._padded, self._is_text = padded, is_text
+        self._padded, self._is_markup = padded, is_markup
         self.stops = parser._value_stops
 
     def readings(self) -> Readings:
-        return Readings(self._parser, self._call, is_text=self._is_text, repairs=True)
+        return Readings(self._parser, self._call, is_markup=self._is_markup, repairs=True)
 
     def next_tag(self) -> Reading[Tag | None]:
         parser, source = self._parser, self._source

@@ -21,6 +21,7 @@ from callsift.grammars._tag_keys import UNOPENED_KEY, find_unopened_key, read_ke
 from callsift.grammars._tag_lexer import TagLexer
 from callsift.grammars._value_end import call_plainly_ends, read_doubtful_value
 
+_PLAIN_WORDS = regex.compile(r"[\w/.~][^<>{}\[\]\\\n]*+").fullmatch
 _CONTAINERS = {"[": "array", "(": "array", "{": "object"}
 
 
@@ -162,11 +163,13 @@ class TagParser(JsonFallback):
         value = RawValue(
             sink, stops, schema, kinds, padded=self.newline_padding, python=self.python_values
         )
+        start = source.tell()
         marker = yield from value.scan(source)
         if not (
             marker in self._value_ends and (yield from self._plainly_ends(source, call, marker))
         ):
-            lexer = TagLexer(self, source, call, padded=padded, is_text="string" in kinds)
+            is_markup = "string" in kinds and not _PLAIN_WORDS(source.held(start))
+            lexer = TagLexer(self, source, call, padded=padded, is_markup=is_markup)
             yield from read_doubtful_value(source, call, value, lexer)
         value.close(source)
 

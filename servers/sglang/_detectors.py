@@ -18,6 +18,7 @@ from callsift import (
     Reasoning,
     Stream,
 )
+from callsift._opening import may_open_with_call
 from callsift.grammars import ChannelParser
 from callsift.servers._aborts import AbortBreaker
 from callsift.servers._hosts import check_version, log_problem, model_of, whole_calls
@@ -49,8 +50,9 @@ class ToolDetector(BaseFormatDetector):
         _in_use["tool"] = self.name
 
     def has_tool_call(self, text: str) -> bool:
-        """Whether the text holds any marker, as even a wrapper or a cut-off call must be read."""
-        return any(marker in text for marker in self._parser._layout.openers)
+        """Whether the text needs reading, as even a wrapper or a cut-off call does."""
+        openers = self._parser._layout.openers
+        return may_open_with_call(text) or any(marker in text for marker in openers)
 
     def detect_and_parse(self, text: str, tools: list[Any]) -> StreamingParseResult:
         stream = self._parser.stream(tools=tools, thinking=False, whole_calls=True)

@@ -116,6 +116,7 @@ def test_a_surplus_closer_costs_no_call_and_is_no_content(name):
             before, _, after = text.rpartition(closer)
             if not before.endswith(("room", "pct")):
                 check(name, f"{before}{closer}\n{closer}{after}", "stray_marker")
+                check(name, text.replace(closer, closer * 2, 1), "stray_marker")
             check(name, f"{text}\n{closer}", "stray_marker")
             check(name, f"{text}Done.{closer}", "stray_marker", "Done.")
     for foreign in ("</function_invocation>", "}", "</invoke>\n</function_calls>"):
@@ -164,6 +165,17 @@ def test_quotes_that_the_schema_names_are_part_of_the_key():
     assert calls_of(message) == [("dim", {'"room"': "den", "pct": 40})]
 
 
-@pytest.mark.parametrize("header", ["commentary?", "??", "commentaryy", "comment", "final…"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "commentary?",
+        "??",
+        "commentaryy",
+        "comment",
+        "final…",
+        "?? or what",
+        "commentary to=functions.ping?",
+    ],
+)
 def test_a_garbled_header_is_no_content(header):
     check("openai", f"<|channel|>{header}<|end|>{call('openai')}", "stray_marker")

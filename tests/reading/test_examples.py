@@ -12,6 +12,7 @@ QUOTES = {
     "inline at the start": "`{}` is the form.",
     "double backticks": "It would send `` {} `` if asked.",
     "after a stray backtick": "The ` key is fine; so is `{}`.",
+    "inline over two lines": "It would send `this\nand {} too` if asked.",
     "fence": "Do not run this:\n```\n{}\n```",
     "fence at the start": "```xml\n{}\n```\nThat is the form.",
     "tildes": "Do not run this:\n~~~\n{}\n~~~\nThanks.",
@@ -118,3 +119,10 @@ def test_markers_in_an_answers_code_and_strings_are_text(names, text):
     style = load(*names)._layout.reasoning
     message = read(names[0], f"{style._starts[0]}Hm.{style._ends[0]}{text}", names[1])
     assert (message.reasoning, message.content, message.problems) == ("Hm.", text, [])
+
+
+@pytest.mark.parametrize("name", TEXT_FORMATS)
+def test_a_fence_after_a_call_is_not_the_whole_reply(name):
+    example = f"\n```\n{call(name, 'hall')}\n```"
+    message = read(name, call(name) + example)
+    assert (message.content.lstrip(), calls_of(message)) == (example.lstrip(), meant())

@@ -9,7 +9,7 @@ import pytest
 from callsift import CallArguments
 from callsift.grammars import ElementParser, GemmaParser, TagParser
 from tests.reading.support import read
-from tests.samples import FORMATS, TOOLS, call, meant
+from tests.samples import FORMATS, TEXT_FORMATS, TOOLS, call, meant
 from tests.support import ROOT, calls_of, codes_of, load
 
 RAW_FORMATS = [
@@ -79,9 +79,10 @@ def test_text_between_two_arguments_does_not_merge_them():
     assert (message.tool_calls, codes_of(message)) == ([], ["malformed_call"])
 
 
-@pytest.mark.parametrize("name", ["hermes", "deepseek_v31", "kimi_k2", "ergo"])
+@pytest.mark.parametrize("name", [name for name in TEXT_FORMATS if name not in RAW_FORMATS])
 def test_calls_in_the_remains_of_a_broken_call_are_its_data(name):
-    broken = call(name, f"Do: {call(name, 'hall')} Never: {call(name, 'attic')}")
+    example = call(name, "hall").replace("'", '"')
+    broken = call(name, "HOLE").replace("'", '"').replace("HOLE", f"Do: {example} Not: {example}.")
     message = read(name, f"{broken}\n{call(name)}")
     assert (message.content, calls_of(message)) == (broken, meant())
 
