@@ -61,6 +61,7 @@ def _may_have_drifted(turn: Turn, fault: Unreadable) -> bool:
 
 
 def _retry_as_drifted(turn: Turn, fault: Unreadable) -> Reading[Unreadable | None]:
+    """Read the held text again in the other forms. If none names a call, `fault` stands."""
     source, call = turn.source, turn.call
     start, failed_at, state = source.start, source.tell(), (call.bare, call.evident)
     call.abort()
@@ -71,7 +72,7 @@ def _retry_as_drifted(turn: Turn, fault: Unreadable) -> Reading[Unreadable | Non
     call.abort()
     call.bare, call.evident = state
     source.seek(failed_at)
-    return fault
+    return later_fault if isinstance(later_fault, PluginFault) else fault
 
 
 def end_calls(turn: Turn) -> Reading[None]:

@@ -86,6 +86,7 @@ class Call(Sink):
         self.bare = False  # no marker announced it
         self.drafted = False  # it stands in reasoning
         self.owed: Markers | None = None  # closers that may still come, after other text
+        self.strays: list[str] = []  # surplus markup that stood in it
         self.screen: Callable[[str, bool], str] | None = None  # checks a plugin's JSON
         self._reset()
 
@@ -96,7 +97,6 @@ class Call(Sink):
         self.evident = False  # its name shows that a call was meant
         self.mentioned = False  # its opener stands inside a sentence
         self.drifted = False  # it is not written in the format's own way
-        self.strays: tuple[str, ...] = ()  # surplus markup that stood in it
         self.announced = ""  # the name that a header before it gave
         self.keys: set[str] = set()
         self.arguments = StringIO()
@@ -104,6 +104,7 @@ class Call(Sink):
         self._trial = False
         self.pieces.clear()
         self.repairs.clear()
+        self.strays.clear()
 
     # The reader's side
 

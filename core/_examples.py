@@ -104,6 +104,7 @@ class ExampleReader:
         return is_text
 
     def _code_closes(self, opener: str) -> Reading[bool]:
+        """Read through the run that closes the fence, or the inline code within its paragraph."""
         source, quotes, run = self._source, self._quotes, self._run
         ends = self._block_ends + (_BLANK_LINES if len(run) < FENCE_SIZE else ())
         stops = markers(*sorted(self._openers), run[0], *ends)
@@ -132,11 +133,12 @@ class ExampleReader:
         return self._is_cut(found)
 
     def _closes_at_once(self, opener: str, run: str) -> Reading[bool]:
+        """Where it is unsure that code is open, only a run that touches the call shows it."""
         source = self._source
         self._quotes.hint = ""
         if not (yield from self._step_over(opener, doubting=False)) and not self._run:
             return False
-        if not (self._met_call or len(run) < FENCE_SIZE):
+        if len(run) >= FENCE_SIZE and not self._met_call:  # it may open the next message's code
             return False
         if self._met_call and (len(run) >= FENCE_SIZE or not self._quotes.span):
             yield from source.skip_space()

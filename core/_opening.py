@@ -5,7 +5,7 @@ import regex
 from callsift._attempts import attempt, end_calls, read_calls, recover
 from callsift._drift import read_drifted
 from callsift._examples import rehearse
-from callsift._faults import LimitExceeded
+from callsift._faults import LimitExceeded, PluginFault
 from callsift._json_scanner import JsonScanner
 from callsift._markers import Markers, markers
 from callsift._source import STOP, Reading
@@ -49,6 +49,7 @@ def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
 
 
 def _read_unmarked(turn: Turn) -> Reading[bool]:
+    """Read a call that no opener of the format begins. Tell whether there was one, even broken."""
     source, call = turn.source, turn.call
     call.drafted = False
     source.hold()
@@ -57,7 +58,9 @@ def _read_unmarked(turn: Turn) -> Reading[bool]:
         if call.name or source.start != start:
             recover(turn, fault)
             return True
-        call.abort()  # only the look ahead met a limit
+        if isinstance(fault, PluginFault):  # else it was only the look ahead that met a limit
+            turn.output.report(fault.code, str(fault), source.held())
+        call.abort()
         source.go_back(start)
     if source.tell() == start:
         source.release()

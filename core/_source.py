@@ -32,7 +32,7 @@ ENDS = (STOP, CUT)
 
 _UNFENCED = 1 << 60
 # Text may be read again only so often, which keeps the whole linear whatever the model writes.
-_REREADS, _FREE_REREADING = 8, 1 << 16
+_REREADS, _FREE_REREADING = 8, 1 << 14
 _SPACE = " \t\r\n"
 _NOT_SPACE = re.compile(r"[^ \t\r\n]").search
 
@@ -155,7 +155,16 @@ class Source:
     @property
     def may_reread(self) -> bool:
         """Whether the stream can afford to undo another look ahead of any length."""
-        return self._reread <= _FREE_REREADING + _REREADS * max(self._furthest, self.tell())
+        return self._reread <= self._allowance
+
+    @property
+    def should_economize(self) -> bool:
+        """Whether so much has been reread that the rest is better kept for where it is needed."""
+        return self._reread > self._allowance // 2
+
+    @property
+    def _allowance(self) -> int:
+        return _FREE_REREADING + _REREADS * max(self._furthest, self.tell())
 
     def go_back(self, mark: int) -> None:
         """Like `seek`, after a look ahead of any length. Check `may_reread` first."""

@@ -169,7 +169,7 @@ class ToolParser(Declaration):
             strays.append(stray)
         if strays and (found := (yield from source.follow(wanted))):
             if not call.drifted:  # else they close its wrapper, and the repair reports them
-                call.strays += ("".join(strays),)
+                call.strays.append("".join(strays))
             return found
         source.seek(mark)
         return ""
@@ -229,7 +229,7 @@ class ToolParser(Declaration):
         else:
             if in_section and found in self._section_starts:
                 call.repair("the section's closer is missing")
-            call.strays = ()  # they are read again
+            call.strays.clear()  # they are read again
             source.seek(call_end)
         if (
             call.repairs or call.strays or call.drafted
@@ -265,6 +265,8 @@ class ToolParser(Declaration):
 
     def _begins_body(self, source: Source, call: Call) -> Reading[bool]:
         """Whether a call without its opener seems to begin here, as in `call:dim{`."""
+        if not self._has_built_in_reader:  # it may take any text for a call
+            return False
         first = yield from source.ahead(1)
         starts = [
             lead + name

@@ -7,7 +7,7 @@ call go on to `{"path": "/data/bu"]`.
 
 import re
 
-from callsift import CallAbort, CallArguments, CallStart, Event
+from callsift import CallAbort, CallArguments, CallEnd, CallStart, Event
 
 # A bracket, or a string. The last string may lack its quote, and may stop inside an escape.
 _BRACKET_OR_STRING = re.compile(
@@ -40,6 +40,12 @@ class AbortBreaker:
 
     def __init__(self) -> None:
         self._sent: list[str] = []
+        self.open_index = -1  # of the call that has begun and not ended
+
+    @property
+    def ending(self) -> str:
+        """What breaks the latest call."""
+        return broken_ending("".join(self._sent))
 
     def convert(self, events: list[Event]) -> list[Event]:
         converted = events
@@ -47,9 +53,10 @@ class AbortBreaker:
             if type(event) is CallArguments:
                 self._sent.append(event.text)
             elif type(event) is CallStart:
-                self._sent = []
+                self._sent, self.open_index = [], event.index
+            elif type(event) is CallEnd:
+                self.open_index = -1
             elif type(event) is CallAbort:
-                converted = converted.copy()
-                ending = broken_ending("".join(self._sent))
-                converted[position] = CallArguments(event.index, ending)
+                converted, self.open_index = converted.copy(), -1
+                converted[position] = CallArguments(event.index, self.ending)
         return converted

@@ -1,6 +1,7 @@
 """Turns made of messages, each with a header that routes its body."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
@@ -322,9 +323,20 @@ class ChannelParser(ToolParser):
         call.complete()
 
     def _set_aside(self, turn: Turn, code: str, message: str, text: str) -> Reading[None]:
-        pieces = [text]
-        yield from turn.source.scan(self._message_ends, pieces.append)
-        turn.output.report(code, message, "".join(pieces))
+        """Put the rest of a message on a problem, or on several if it is past the limit."""
+        source, is_whole = turn.source, False
+        while not is_whole:
+            source.hold()
+            with suppress(LimitExceeded):
+                is_whole = bool((yield from source.scan(self._message_ends, len)))
+            if not (is_whole or source.held()):  # the limit is shorter than an end marker
+                source.release()
+                is_whole = bool((yield from source.peek(self._message_ends)))
+                text += "" if is_whole else (yield from source.take(1))
+                source.hold()
+            turn.output.report(code, message, text + source.held())
+            source.release()
+            text = ""
 
     def _every_marker(self) -> Iterator[str]:
         yield from super()._every_marker()

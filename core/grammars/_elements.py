@@ -54,7 +54,7 @@ class ElementParser(ToolParser):
         while (tag := (yield from source.follow(self._tags))) in self._element_closes:
             start = source.tell()
             yield from self._read_tag(source, tag)
-            call.strays += (source.held(start),)
+            call.strays.append(source.held(start))
         return tag or (yield from self._skip_surplus(source, call, self._tags))
 
     def _read_tag(self, source: Source, opener: str) -> Reading[str]:

@@ -144,7 +144,7 @@ class JsonParser(ToolParser):
 
     def _begins_body(self, source: Source, call: Call) -> Reading[bool]:
         call.bare = True
-        return (yield from source.ahead(1)) in ("{", "[")
+        return self._has_built_in_reader and (yield from source.ahead(1)) in ("{", "[")
 
     def _is_name(self, source: Source, name: str) -> bool:
         return source.patterns.match(self.name_pattern, name) is not None

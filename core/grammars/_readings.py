@@ -85,10 +85,12 @@ class Outcome(NamedTuple):
     doubt: str = ""  # why a clean reading should be reported all the same
 
     def to(self, cost: int = 0, **changes: object) -> "Outcome":
+        """Return this reading with more cost, and changes to its state."""
         state = self.state._replace(**changes) if changes else self.state  # type: ignore[arg-type]
         return Outcome(state, self.cost + cost, self.end, self.is_clean, self.doubt)
 
     def spoiled(self, cost: int) -> "Outcome":
+        """Return this reading with more cost, and no longer clean."""
         return Outcome(self.state, self.cost + cost, self.end, False)
 
     @property
@@ -112,6 +114,7 @@ _UNCLEAN = 6
 _UNFINISHED = 9  # more than leaving a section's, a call's and a key's opener unmatched
 
 _MOST_READINGS = _MOST_OPEN = 8
+_MOST_KEYS = 64  # that a reading remembers, beyond those of the schema
 _PARTNERS = {Kind.SECTION_END: Kind.SECTION, Kind.CALL_END: Kind.CALL, Kind.VALUE_END: Kind.KEY}
 _HOLDS_AN_ENDING = "a value holds the tags that end a call"
 _FORBIDDEN_KEY = "a key that the schema forbids is taken for an argument"
@@ -139,6 +142,7 @@ class Readings:
         return leader if is_past and leader.is_clean else None
 
     def take(self, tag: Tag) -> None:
+        """Go on with each reading in each way that `tag` allows, and keep the cheapest."""
         cheapest: dict[tuple[_State, bool], Outcome] = {}
         for outcome in self._outcomes:
             for step in self._steps(outcome, tag):
@@ -207,7 +211,9 @@ class Readings:
                 outcome = outcome.to(0 if state.has_odd_key else _ODD_KEY, has_odd_key=True)
                 if self._schema.forbids(tag.key):
                     outcome = outcome._replace(doubt=_FORBIDDEN_KEY)
-            yield outcome.to(place=_Place.VALUE, keys=state.keys | {tag.key}, holds_tags=False)
+            is_noted = len(state.keys) < _MOST_KEYS or self._schema.names(tag.key)
+            keys = state.keys | {tag.key} if is_noted else state.keys
+            yield outcome.to(place=_Place.VALUE, keys=keys, holds_tags=False)
         elif kind is Kind.LOOSE_KEY:
             yield outcome.spoiled(_ODD_KEY).to(place=_Place.VALUE)
         elif kind is Kind.VALUE_END:
@@ -226,6 +232,7 @@ class Readings:
                 yield self._after_call(self._repaired(closed, state.held_tags), tag)
 
     def _after_call(self, outcome: Outcome, tag: Tag) -> Outcome:
+        """Later tags need only match. If the call ended too early, its real closers will not."""
         state, kind = outcome.state, tag.kind
         if state.place is _Place.SECTION and kind is Kind.SECTION_END:
             return outcome.to(place=_Place.AFTER)
@@ -243,11 +250,10 @@ class Readings:
         return self._match(outcome, tag)
 
     def _as_data(self, outcome: Outcome, tag: Tag) -> Outcome:
+        """Take a tag for part of the value. That costs more if it looks like real structure."""
         state = outcome.state
         if tag.kind in (Kind.TEXT, Kind.SURPLUS):
-            return (
-                outcome.to(in_call=False, orphans=0) if state.in_call or state.orphans else outcome
-            )
+            return outcome.to(in_call=False, orphans=0)
         partner = _PARTNERS.get(tag.kind)
         nearest = _nearest(state.opened, partner)
         is_orphan = partner is not None and (nearest < 0 or state.opened[nearest].is_loose)

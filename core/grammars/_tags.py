@@ -181,7 +181,8 @@ class TagParser(JsonFallback):
             tag = yield from self._follow_tag(source)
             if tag in self._argument_starts:
                 key = self.unescape((yield from read_key(self, source, tag)).header["key"])
-                ends = key not in call.keys and not call.schema.excludes(key.strip("\"'"))
+                is_odd = key in call.keys or call.schema.excludes(key.strip("\"'"))
+                ends = not is_odd or source.should_economize
             elif tag in self._call_ends:
                 source.skip(tag)
                 ends = yield from call_plainly_ends(self, source, call)

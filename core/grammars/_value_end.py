@@ -52,8 +52,10 @@ def _look_ahead(
     try:
         while tag := (yield from lexer.next_tag()):
             if tag.kind in (Kind.SECTION, Kind.CALL):
-                if (leader := readings.leader_past_call()) and not leader.cost:
-                    return leader  # every tag is matched, and the next call begins
+                # The next call begins. If every tag so far is matched, there is no need to go on.
+                leader = readings.leader_past_call()
+                if leader and (not leader.cost or source.should_economize):
+                    return leader
             if tag.kind is Kind.TEXT and tag.start == tag.end:
                 tag.follows_calls = (yield from source.peek(call.wanted_after)) in call.wanted_after
             readings.take(tag)
@@ -82,7 +84,8 @@ def call_plainly_ends(tool: ToolParser, source: Source, call: Call) -> Reading[b
     That is the end of the turn, the next call, or another marker such as `</think>`. After prose,
     the closers may yet prove to be part of a file.
     """
-    if source.is_fork or not tool._openers:  # in a quote, or in a message of its own
+    # A rehearsal's call stands in a quote, and a call without an opener has a message of its own.
+    if source.is_fork or not tool._openers or source.should_economize:
         return True
     if (found := (yield from source.follow(tool._framing))) in tool._section_ends:
         source.skip(found)

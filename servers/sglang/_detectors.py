@@ -75,6 +75,18 @@ class ToolDetector(BaseFormatDetector):
     def finish(self, tools: list[Any]) -> StreamingParseResult:
         return _joined(self.finish_streaming_segments(tools))
 
+    # SGLang does not finish the detector of an aborted request. It only sends whatever the first of
+    # these two lists holds beyond the second, so that is where an open call's broken ending goes.
+
+    def _unsent_arguments(self) -> list[dict[str, str]]:
+        count = self._aborts.open_index + 1
+        return [{"arguments": self._aborts.ending}] * count if count else []
+
+    prev_tool_call_arr = property(_unsent_arguments, lambda self, _: None)
+    streamed_args_for_tool = property(
+        lambda self: [""] * (self._aborts.open_index + 1), lambda self, _: None
+    )
+
     def supports_structural_tag(self) -> bool:
         """Have SGLang enforce a forced tool choice with its JSON grammar, and read that itself."""
         return False

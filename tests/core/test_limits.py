@@ -119,3 +119,9 @@ def test_depth_needs_no_room_on_the_callers_stack(name):
 
     message = parse_from(sys.getrecursionlimit() - len(inspect.stack(0)) - 80)
     assert calls_of(message) == [("f", {"rows": nested(255)})]
+
+
+def test_a_message_that_is_set_aside_is_held_only_up_to_the_limit():
+    parser = callsift.load("muse", limits=Limits(call_size=100))
+    message = check_output(parser, f" to=developer<|message|>{'x' * 250}<|eom|>")
+    assert [len(problem.text) for problem in message.problems] == [100, 100, 50]

@@ -98,6 +98,13 @@ def test_no_client_runs_a_call_that_was_cut(tmp_path, monkeypatch, parser, text)
     assert run
 
 
+def test_no_client_runs_a_long_call_whose_request_was_aborted(qwen):
+    text = writers.hermes("dim", {"room": "den " * 100})
+    message = qwen.ask(CALL + text[:-30], 1, "abort", tools=TOOLS)["message"]
+    assert len(message["tool_calls"]) == 2
+    assert would_run(qwen.frames) == ([DIM["arguments"]], [DIM["arguments"]])
+
+
 @pytest.mark.parametrize(("setting", "sent"), WHOLE_CALL_SETTINGS)
 def test_whole_calls_from_the_environment(qwen, monkeypatch, caplog, setting, sent):
     broken = CALL.replace("40", "4O")

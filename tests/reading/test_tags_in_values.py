@@ -11,6 +11,7 @@ from callsift.grammars import ElementParser, GemmaParser, TagParser
 from tests.reading.support import read
 from tests.samples import FORMATS, TEXT_FORMATS, TOOLS, call, meant
 from tests.support import ROOT, calls_of, codes_of, load
+from tests.writers import glm47
 
 RAW_FORMATS = [
     name
@@ -115,3 +116,17 @@ def test_real_files_pass_through():
                 outcomes["wrong" if message.tool_calls else "refused"] += 1
     assert outcomes["wrong"] <= outcomes.total() // 500
     assert outcomes["exact"] >= outcomes.total() * 0.99
+
+
+@pytest.mark.parametrize("name", FILE_FORMATS)
+@pytest.mark.parametrize("ending", ["", "<tool_call> <|tool_call> </parameter> x"])
+def test_many_long_calls_with_prose_between_them(name, ending):
+    file = "x = 1\n" * 1000 + ending
+    message = load(name).parse(f"{call(name, file)}\nAnd the next.\n" * 60, tools=TOOLS)
+    assert (calls_of(message), message.problems) == (meant(file) * 60, [])
+
+
+def test_many_unknown_keys_before_a_long_value():
+    arguments = {f"k{n}": "x" for n in range(50)} | {"room": "x" * 100_000}
+    message = load("glm47").parse(glm47("dim", arguments), tools=TOOLS)
+    assert calls_of(message) == [("dim", arguments)]
