@@ -84,14 +84,15 @@ def end_calls(turn: Turn) -> Reading[None]:
     end = source.start
     with suppress(LimitExceeded):
         while stray := (yield from next_surplus(source, closers, wanted)):
+            if call.drafted and len(stray) == 1:  # a bracket may well be part of the thought
+                break
             strays.append(stray)
             end = source.tell()
     source.seek(end)
     turn.kept_call = False
-    if strays and call.drafted:
-        output.draft(source.held())
-    elif strays:
-        output.report_surplus("".join(strays))
+    if strays:
+        call.strays.append("".join(strays))
+        call.complete()
     source.release()
 
 

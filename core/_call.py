@@ -182,6 +182,8 @@ class Call(Sink):
             self._deliver(problems, (source.start, source.tell()))
         elif not self.drafted:  # only framing was read
             output.events += problems
+        elif output.waiting:
+            output.waiting[-1].problems += problems
         if self.drafted:
             output.draft(text)
         self._reset()

@@ -60,7 +60,7 @@ def _read_as(form: ToolParser, source: Source, call: Call, *, may_open: bool) ->
 def _skip_wrapper(tool: ToolParser, source: Source) -> Reading[bool]:
     if (tag := (yield from source.peek(tool._openers))) not in tool._openers:
         tag = (yield from source.match(TAG)) if (yield from source.ahead(1)) in ("<", "[") else ""
-        if not is_call_opener(tag):
+        if tag in tool._openers or not is_call_opener(tag):  # the ids show the first to be text
             return False
     source.skip(tag)
     yield from source.skip_space()

@@ -130,8 +130,11 @@ class ToolParser(Declaration):
             unquoted, count = _QUOTE_MARKS.subn(r"\2", header, count=1)
             if not count or call.bare:
                 raise
+        found = self._match_header(source, self.name_pattern, unquoted, marker)
+        if call.tools.excludes(found["name"]):
+            raise Malformed("expected a name")
         call.repair("the name stands in quotes")
-        return self._match_header(source, self.name_pattern, unquoted, marker)
+        return found
 
     def _unquoted_key(self, call: Call, key: str, schema: Schema) -> str:
         """Take the quotes off `"room"`, unless they are part of a key that the schema names."""

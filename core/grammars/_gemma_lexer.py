@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from callsift.grammars._gemma import GemmaParser
 
 # What may stand between two strings: punctuation, keys with their colons, and bare values.
-_NOTATION = regex.compile(r"(?:[\s,\[\]{}()]|[^,:=\[\]{}()\n]++(?:[:=]|(?=[,\]})]))|:)*+").fullmatch
+_NOTATION = regex.compile(
+    r"(?:[\s,\[\]{}()]|(?<![\]})]\s*)[^,:=\[\]{}()\n]++(?:[:=]|(?=[,\]})]))|:)*+"
+).fullmatch
 _AFTER_A_STRING = regex.compile(r"\s*[,:\]})]")
 _BEFORE_A_STRING = tuple(":=[,{(")
 

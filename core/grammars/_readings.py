@@ -57,9 +57,11 @@ class _Open(NamedTuple):
     """An opener that a reading takes for data, and that has no partner yet."""
 
     kind: Kind
-    in_call: bool = False  # it belongs to a well-formed call
+    in_call: bool = False  # it is a key of a well-formed call
     is_argument: bool = False  # it names an argument that the real call still lacks
+    may_be_real: bool = False  # it stands where keys do, and the schema allows it
     is_loose: bool = False
+    has_keys: bool = False  # it opens a well-formed call
 
 
 class _State(NamedTuple):
@@ -112,6 +114,7 @@ _PROSE_AFTER_CALL = 6
 _MISSING_ARGUMENT = 4
 _UNCLEAN = 6
 _UNFINISHED = 9  # more than leaving a section's, a call's and a key's opener unmatched
+_STOLEN_CLOSER = 12
 
 _MOST_READINGS = _MOST_OPEN = 8
 _MOST_KEYS = 64  # that a reading remembers, beyond those of the schema
@@ -179,10 +182,12 @@ class Readings:
             yield self._after_call(outcome, tag)
 
     def _may_end_open_value(self, state: _State, tag: Tag) -> bool:
-        if tag.kind is Kind.KEY:
-            is_sound = tag.in_place and not tag.is_damaged
-            return self._repairs and is_sound and self._is_new(state, tag.key)
-        return self._repairs and tag.kind in (Kind.CALL_END, Kind.SECTION_END)
+        is_closer = tag.kind in (Kind.CALL_END, Kind.SECTION_END)
+        return self._repairs and (is_closer or self._may_be_next_key(state, tag))
+
+    def _may_be_next_key(self, state: _State, tag: Tag) -> bool:
+        is_sound = tag.kind is Kind.KEY and tag.in_place and not tag.is_damaged
+        return is_sound and self._is_new(state, tag.key)
 
     def _is_new(self, state: _State, key: str) -> bool:
         return key not in state.keys and not self._schema.excludes(key)
@@ -195,11 +200,11 @@ class Readings:
         state = outcome.state
         opened = state.opened
         # The closer is that of a call inside the value, as when the model gave up and began again.
-        is_stolen = bool(opened) and opened[-1].in_call
-        # Text stands between two arguments, and the first would swallow the second.
-        is_merged = state.lost_closer and any(one.is_argument for one in opened)
+        is_stolen = any(one.in_call or one.has_keys for one in opened)
+        # The value would swallow the next argument, as when text stands between the two.
+        is_merged = any(o.is_argument and (o.may_be_real or state.lost_closer) for o in opened)
         if is_stolen or is_merged:
-            outcome = outcome.spoiled(_UNCLEAN if is_stolen else 0)
+            outcome = outcome.spoiled(_STOLEN_CLOSER * is_stolen)
         between = _State(_Place.ARGUMENTS, state.keys, held_tags=state.held_tags)
         between = between._replace(has_odd_key=state.has_odd_key, holds_tags=state.holds_tags)
         return outcome._replace(state=between, cost=outcome.total, end=outcome.end or tag)
@@ -241,13 +246,13 @@ class Readings:
         if state.place is _Place.SECTION:  # it stays open, for another call or for want of a closer
             outcome = outcome.to(place=_Place.AFTER, opened=(_Open(Kind.SECTION),))
         if kind in (Kind.TEXT, Kind.LOOSE_KEY):
-            in_value = any(one.kind is Kind.KEY for one in state.opened)
-            if state.has_prose or in_value:
-                return outcome.to(in_call=False)
-            return outcome.to(
-                _PROSE_AFTER_CALL * (not tag.follows_calls), has_prose=True, in_call=False
-            )
-        return self._match(outcome, tag)
+            if state.in_call and state.opened and state.opened[-1].has_keys:
+                # Text follows a closer in a later call, so that call's value goes on.
+                outcome = outcome.to(_UNMATCHED, opened=(*state.opened, _Open(Kind.KEY, True)))
+            elif not (state.has_prose or any(one.kind is Kind.KEY for one in state.opened)):
+                outcome = outcome.to(_PROSE_AFTER_CALL * (not tag.follows_calls), has_prose=True)
+            return outcome.to(in_call=False, orphans=0)
+        return self._as_data(outcome, tag)._replace(doubt=outcome.doubt)
 
     def _as_data(self, outcome: Outcome, tag: Tag) -> Outcome:
         """Take a tag for part of the value. That costs more if it looks like real structure."""
@@ -258,12 +263,15 @@ class Readings:
         nearest = _nearest(state.opened, partner)
         is_orphan = partner is not None and (nearest < 0 or state.opened[nearest].is_loose)
         ending = (Kind.VALUE_END, Kind.CALL_END, Kind.SECTION_END)[: 2 + self._has_section]
-        orphans = state.orphans + 1 if is_orphan and tag.kind is ending[state.orphans] else 0
-        if state.orphans == 1 and (tag.kind is Kind.CALL_END or self._is_argument(state, tag)):
+        orphans = state.orphans + 1 if tag.kind is ending[state.orphans] else partner is Kind.KEY
+        orphans *= is_orphan
+        may_follow = tag.kind is Kind.CALL_END or self._is_argument(state, tag)
+        is_key = tag.kind in (Kind.KEY, Kind.LOOSE_KEY)
+        if state.orphans == 1 and (may_follow or (is_key and state.lost_closer)):
             outcome = outcome.to(_LOOKS_REAL)
         if orphans == len(ending):
             outcome, orphans = outcome._replace(doubt=_HOLDS_AN_ENDING), 0
-        lost_closer = state.lost_closer or (is_orphan and partner is Kind.KEY)
+        lost_closer = state.lost_closer or (partner is Kind.KEY and nearest < 0)
         outcome = outcome.to(
             holds_tags=True, held_tags=True, orphans=orphans, lost_closer=lost_closer
         )
@@ -287,13 +295,14 @@ class Readings:
         if kind in (Kind.KEY, Kind.LOOSE_KEY):
             is_loose = kind is Kind.LOOSE_KEY or tag.is_damaged
             in_call = (state.in_call or not self._has_opener) and not is_loose
-            is_argument = (
-                state.place is _Place.VALUE and not in_call and self._is_argument(state, tag)
-            )
-            new = _Open(Kind.KEY, in_call, is_argument, is_loose)
-            cost = _SWALLOWED_ARGUMENT * (is_argument and tag.in_place)
-        elif kind is Kind.CALL:  # an earlier call that is still open was an unfinished example
-            opened = tuple(one._replace(in_call=False) for one in opened)
+            is_free = state.place is _Place.VALUE and not in_call
+            is_argument = is_free and self._is_argument(state, tag)
+            may_be_real = is_free and bool(tag.key) and self._may_be_next_key(state, tag)
+            new = _Open(Kind.KEY, in_call, is_argument, may_be_real, is_loose)
+            if in_call and opened and opened[-1] == _Open(Kind.CALL):
+                # An earlier call that is still open was only an unfinished example.
+                earlier = (one._replace(in_call=False, has_keys=False) for one in opened[:-1])
+                opened = (*earlier, _Open(Kind.CALL, has_keys=True))
         if len(opened) == _MOST_OPEN:
             cost, opened = cost + _cost_of(opened[:1]), opened[1:]
         return outcome.to(cost, opened=(*opened, new), in_call=kind is Kind.CALL)
@@ -310,7 +319,8 @@ def _nearest(opened: tuple[_Open, ...], kind: Kind | None) -> int:
 
 
 def _cost_of(unmatched: tuple[_Open, ...]) -> int:
-    return sum(_UNMATCHED for one in unmatched if not one.is_loose)
+    tags = [one for one in unmatched if not one.is_loose]
+    return sum(_UNMATCHED + _SWALLOWED_ARGUMENT * one.may_be_real for one in tags)
 
 
 def _rank(outcome: Outcome) -> tuple[int, bool, float]:

@@ -55,8 +55,11 @@ class TagLexer:
         try:
             key = yield from read_key(parser, source, opener)
         except (Malformed, Truncated, LimitExceeded):
-            source.seek(tag.start + (1 if opener == UNOPENED_KEY else len(opener)))
             tag.kind = Kind.LOOSE_KEY
+            if opener == UNOPENED_KEY:  # only the schema can tell it from a word before a closer
+                opener = source.held(tag.start).partition("<")[0] or "<"
+                tag.kind = tag.kind if self._call.schema.names(opener) else Kind.TEXT
+            source.seek(tag.start + len(opener))
         else:
             tag.kind = Kind.KEY if key.has_value else Kind.SURPLUS
             tag.is_damaged = bool(key.repair)

@@ -48,6 +48,10 @@ def test_a_spelled_out_call_is_text(read):
     assert (message.content, calls_of(message)) == (f"Like {CALL}", [("ping", {})])
 
 
+def test_a_spelled_out_opener_is_no_wrapper_either(read):
+    assert read(["hermes"], "", CALL, tools=[tool("ping")]).content == CALL
+
+
 def test_a_spelled_out_closer_does_not_end_reasoning(read):
     message = read([None, "qwen3"], "<think>a", "</think>", "b</think>c")
     assert (message.reasoning, message.content) == ("a</think>b", "c")

@@ -130,3 +130,14 @@ def test_many_unknown_keys_before_a_long_value():
     arguments = {f"k{n}": "x" for n in range(50)} | {"room": "x" * 100_000}
     message = load("glm47").parse(glm47("dim", arguments), tools=TOOLS)
     assert calls_of(message) == [("dim", arguments)]
+
+
+@pytest.mark.parametrize("name", ["qwen3_coder", "glm47", "deepseek_v32", "minimax_m2"])
+@pytest.mark.parametrize("tools", [TOOLS, None])
+def test_damage_between_two_arguments_never_merges_them_silently(name, tools):
+    tool, text = load(name)._layout.tool, call(name)
+    closer = next(end for end in sorted(tool._value_ends) if end in text)
+    unclosed = read(name, text.replace(closer, "", 1), tools=tools)
+    assert ([*calls_of(unclosed)[0][1]], codes_of(unclosed)) == (["room", "pct"], ["repaired"])
+    garbled = read(name, text.replace("pct", "p\n<ct"), tools=tools)
+    assert (garbled.tool_calls, codes_of(garbled)) == ([], ["malformed_call"])
