@@ -11,7 +11,7 @@ demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
 
 test: .venv/installed
-	.venv/bin/python -m pytest
+	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4
 
 check: .venv/installed
 	.venv/bin/ruff check .

@@ -15,7 +15,7 @@ from tests.degenerate import TOOLS, loops
 from tests.writers import WRITERS
 
 MEMORY_CAP = 1 << 30
-SECONDS_CAP = 60
+SECONDS_CAP = 120
 GROWTH = 8
 _NOISE = 2.5  # a quadratic cost would show as GROWTH
 

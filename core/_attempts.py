@@ -106,7 +106,10 @@ def recover(turn: Turn, fault: Unreadable) -> str:
     text = source.held()
     source.release()
     meant = call.evident or not (call.bare or (cut and call.mentioned and source.ending == STOP))
-    drafted, had_begun = call.drafted, bool(call.name or call.pieces or call.arguments.tell() > 1)
+    drafted, had_begun = (
+        call.drafted,
+        bool(call.name or any(call.pieces) or call.arguments.tell() > 1),
+    )
     call.abort()
     if (meant and not drafted) or isinstance(fault, PluginFault):
         output.report(fault.code, str(fault), text)

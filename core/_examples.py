@@ -32,7 +32,7 @@ _BLANK_LINES = ("\n\n", "\r\n\r\n")
 @dataclass(slots=True)
 class Rehearsal:
     completed: bool  # it gave a call
-    gave_text: bool
+    gave_text: bool  # or the reply had some already
     problems: set[str]
 
     @property

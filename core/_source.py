@@ -32,7 +32,7 @@ ENDS = (STOP, CUT)
 
 _UNFENCED = 1 << 60
 # Text may be read again only so often, which keeps the whole linear whatever the model writes.
-_REREADS, _FREE_REREADING = 8, 1 << 14
+_REREADS, _FREE_REREADING = 4, 1 << 14
 _SPACE = " \t\r\n"
 _NOT_SPACE = re.compile(r"[^ \t\r\n]").search
 

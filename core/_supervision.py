@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 class _Screen:
     """Lets through only what keeps a call's arguments valid JSON."""
 
-    def __init__(self, plugin: "ToolParser", deepest: int) -> None:
-        self._plugin, self._deepest = plugin, deepest
+    def __init__(self, plugin: "ToolParser", call: Call, deepest: int) -> None:
+        self._plugin, self._call, self._deepest = plugin, call, deepest
         self._scanner = JsonScanner("{", 1, deepest)
         self.is_valid = True
         self.completed = False
 
     def __call__(self, text: str, is_last: bool) -> str:
         if is_last:
+            if not (self._call.name or self.completed):
+                raise PluginFault(self._plugin, "completed a call that it had not begun")
             self._scanner.advance("}", 0, 1)
             if not (self.is_valid and self._scanner.done):
                 raise PluginFault(self._plugin, "wrote arguments that are not valid JSON")
@@ -35,7 +37,7 @@ class _Screen:
 def supervise(plugin: "ToolParser", source: Source, call: Call) -> Reading[None]:
     """Read a call with the plugin's reader. Its shortcuts are dropped, as they bypass the check."""
     # Room for a level more, as the reader itself reports a value that lies too deep.
-    call.screen = screen = _Screen(plugin, source.limits.depth + 1)
+    call.screen = screen = _Screen(plugin, call, source.limits.depth + 1)
     try:
         for _ in plugin.read_call(source, call):
             if source.ending:

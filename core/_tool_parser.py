@@ -245,6 +245,7 @@ class ToolParser(Declaration):
         while (found := (yield from source.follow(self._framing))) in self._section_starts:
             source.skip(found)
             call.repair("the section's opener is repeated")
+        found = found or (yield from self._skip_surplus(source, call, self._call_starts))
         if found in self._call_starts:
             return found
         if not found and self._takes_object(char := (yield from source.ahead(1))):
@@ -347,7 +348,8 @@ class ToolParser(Declaration):
 
     @cached_property
     def _has_built_in_reader(self) -> bool:
-        return type(self).read_call.__module__.startswith("callsift.")
+        steps = self.read_call, self.read_header, self.close_call
+        return all(step.__module__.startswith("callsift.") for step in steps)
 
     @cached_property
     def _siblings(self) -> tuple["ToolParser", ...]:

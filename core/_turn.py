@@ -70,7 +70,9 @@ class Turn:
 
     def understudy(self, source: Source) -> "Turn":
         """Return a turn for a rehearsal, whose events go nowhere."""
-        return Turn(self.layout, source, Output(source.limits), self.tools, True, True)
+        output = Output(source.limits)
+        output.content.visible = self.output.prose.visible
+        return Turn(self.layout, source, output, self.tools, True, True)
 
     def forget_calls(self) -> None:
         """Free what was set up to look for a call that never came, as most replies have none."""

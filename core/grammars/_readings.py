@@ -45,6 +45,11 @@ class Tag:
     glued: bool = False  # not even whitespace stands before it
     follows_calls: bool = False  # it is text, but begins with a marker such as `</think>`
 
+    @property
+    def is_mention(self) -> bool:
+        """Whether it is a marker that means nothing here, as in `START = "<function="`."""
+        return self.kind is Kind.TEXT and self.start < self.end
+
 
 class _Place(Enum):
     VALUE = auto()
@@ -257,6 +262,8 @@ class Readings:
     def _as_data(self, outcome: Outcome, tag: Tag) -> Outcome:
         """Take a tag for part of the value. That costs more if it looks like real structure."""
         state = outcome.state
+        if tag.is_mention:
+            outcome = outcome.to(holds_tags=True, held_tags=True)
         if tag.kind in (Kind.TEXT, Kind.SURPLUS):
             return outcome.to(in_call=False, orphans=0)
         partner = _PARTNERS.get(tag.kind)

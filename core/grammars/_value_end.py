@@ -56,7 +56,7 @@ def _look_ahead(
                 leader = readings.leader_past_call()
                 if leader and (not leader.cost or source.should_economize):
                     return leader
-            if tag.kind is Kind.TEXT and tag.start == tag.end:
+            if tag.kind is Kind.TEXT and not tag.is_mention:
                 tag.follows_calls = (yield from source.peek(call.wanted_after)) in call.wanted_after
             readings.take(tag)
             if tag.kind is Kind.TEXT:

@@ -123,6 +123,12 @@ def test_a_surplus_closer_costs_no_call_and_is_no_content(name):
         check(name, f"{text}\n{foreign}", "stray_marker")
 
 
+def test_a_surplus_closer_may_come_before_the_call():
+    text = call("qwen3_coder")
+    check("qwen3_coder", f"</tool_call>{text}", "stray_marker")
+    check("qwen3_coder", text.replace("<function", "</function>\n<function"), "stray_marker")
+
+
 def test_a_surplus_brace_costs_no_call():
     check("hermes", call("hermes").replace("}}", "}}}"), "stray_marker")
     check("gemma4", call("gemma4").replace("}", "}}"), "stray_marker")

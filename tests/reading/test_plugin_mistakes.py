@@ -105,3 +105,22 @@ def test_a_hook_that_raises():
     assert CallEnd(0) not in events
     assert events[0].message == "the parser 'no_ids' raised KeyError"
     assert "".join(event.text for event in events[1:-1]) == text
+
+
+def test_a_reader_that_forgets_to_begin():
+    class Nameless(HermesParser):
+        def read_call(self, source, call):
+            yield from read_json_arguments(source, call)
+            yield from self.close_call(source, call)
+
+    message = streamed(Parser(Nameless), text := '<tool_call>{"a": 1}</tool_call>')
+    assert (message.content, codes_of(message)) == (text, ["plugin_error"])
+
+
+def test_an_overridden_step_that_forgets_to_complete():
+    class Unclosed(HermesParser):
+        def close_call(self, source, call):
+            yield from ()
+
+    message = streamed(Parser(Unclosed), text := '<tool_call>{"name": "f"}</tool_call>')
+    assert (message.content, codes_of(message)) == (text, ["plugin_error"])

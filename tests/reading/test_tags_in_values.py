@@ -1,16 +1,13 @@
 """A value may hold the format's own tags."""
 
-import os
-from collections import Counter
-from pathlib import Path
-
 import pytest
 
 from callsift import CallArguments
 from callsift.grammars import ElementParser, GemmaParser, TagParser
+from tests.reading.real_files import FILE_FORMATS, check_files, own_files
 from tests.reading.support import read
 from tests.samples import FORMATS, TEXT_FORMATS, TOOLS, call, meant
-from tests.support import ROOT, calls_of, codes_of, load
+from tests.support import calls_of, codes_of, load
 from tests.writers import glm47
 
 RAW_FORMATS = [
@@ -18,7 +15,6 @@ RAW_FORMATS = [
     for name in FORMATS
     if isinstance(load(name)._layout.tool, TagParser | GemmaParser | ElementParser)
 ]
-FILE_FORMATS = ["qwen3_coder", "glm47", "deepseek_v32", "minimax_m2", "gemma4", "functiongemma"]
 
 
 @pytest.mark.parametrize("name", [*RAW_FORMATS, "muse"])
@@ -96,26 +92,8 @@ def test_a_value_streams_on_once_its_tags_can_only_be_data(name):
     assert stream.feed("more") == [CallArguments(0, "more")]
 
 
-def real_files():
-    for folder in ("core", "parsers", "docs", "tests", "fixtures", "examples"):
-        yield from (f for f in (ROOT / folder).rglob("*") if f.suffix in (".py", ".md", ".jsonl"))
-    if templates := os.environ.get("CALLSIFT_TEMPLATES"):
-        yield from Path(templates).glob("*.jinja")
-
-
 def test_real_files_pass_through():
-    outcomes = Counter()
-    for path in real_files():
-        file = path.read_text(encoding="utf-8")
-        for name in FILE_FORMATS:
-            message = load(name).parse(call(name, file), tools=TOOLS)
-            if calls_of(message) == meant(file):
-                outcomes["exact"] += 1
-            else:
-                assert message.problems, f"{name} silently changed {path}"
-                outcomes["wrong" if message.tool_calls else "refused"] += 1
-    assert outcomes["wrong"] <= outcomes.total() // 500
-    assert outcomes["exact"] >= outcomes.total() * 0.99
+    check_files(own_files())
 
 
 @pytest.mark.parametrize("name", FILE_FORMATS)
@@ -141,3 +119,8 @@ def test_damage_between_two_arguments_never_merges_them_silently(name, tools):
     assert ([*calls_of(unclosed)[0][1]], codes_of(unclosed)) == (["room", "pct"], ["repaired"])
     garbled = read(name, text.replace("pct", "p\n<ct"), tools=tools)
     assert (garbled.tool_calls, codes_of(garbled)) == ([], ["malformed_call"])
+
+
+def test_a_closer_of_another_formats_call_does_not_end_a_file():
+    text = call("glm47", f"Do: {call('hermes')}").partition("</arg_value>")[0]
+    assert not read("glm47", text).tool_calls
