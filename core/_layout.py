@@ -50,6 +50,11 @@ class Layout:
         self._wanted: dict[object, Markers] = {}
 
     @property
+    def calls_from_reasoning(self) -> bool:
+        """Whether a call in reasoning is real at once, so that quotes matter there too."""
+        return bool(self.tool and (self.tool.calls_in_reasoning or self.tool._routes_reasoning))
+
+    @property
     def halves(self) -> list[ToolParser | ReasoningParser]:
         return [half for half in (self.tool, self.reasoning) if half is not None]
 

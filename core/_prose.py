@@ -60,6 +60,16 @@ class Prose:
         self._last = delta  # more ordinary words after a word change nothing for `Quotes`
         return delta
 
+    def shortcut_without_quotes(self, delta: str) -> str | None:
+        """Like `shortcut`, and quicker, for text of which nobody will ask `quotes`."""
+        marks = self._marks
+        if marks.first in delta and not marks.firsts.isdisjoint(delta) and marks.touches(delta):
+            return None
+        if self._plain and delta[-1] not in _NEWLINES:
+            self._last = delta
+            return delta
+        return self.settle(delta)
+
     def settle(self, text: str) -> str:
         """Take more text, and return what is now known to be no framing."""
         if self._skipping:

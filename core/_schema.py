@@ -84,7 +84,10 @@ class Schema:
 
     def names(self, key: str) -> bool:
         """Whether `key` is among the listed properties."""
-        return any(key in properties for properties in self._all("properties", Mapping))
+        for node in self._nodes:
+            if isinstance(properties := node.get("properties"), _MAPPING) and key in properties:
+                return True
+        return False
 
     def excludes(self, key: str) -> bool:
         """Whether the schema says which keys there are, and `key` is not one of them."""

@@ -82,11 +82,13 @@ class Turn:
 
     def read_prose(self, marks: Markers) -> Reading[str]:
         """Pass on text up to the next of `marks`."""
-        output = self.output
-        output.prose.watch_for(marks)
-        return self.source.scan(
-            marks, output.say, None if output.waiting else output.prose.shortcut
-        )
+        output, prose = self.output, self.output.prose
+        prose.watch_for(marks)
+        if output.waiting:
+            return self.source.scan(marks, output.say)
+        if output.in_reasoning and not self.layout.calls_from_reasoning:
+            return self.source.scan(marks, output.say, prose.shortcut_without_quotes)
+        return self.source.scan(marks, output.say, prose.shortcut)
 
     def keep_as_text(self, marker: str) -> None:
         self.source.skip(marker)

@@ -22,6 +22,7 @@ UNOPENED_KEY = "(a key without its opener)"
 
 @dataclass(slots=True)
 class Key:
+    start: int  # where its opener stands
     header: regex.Match[str]
     has_value: bool = True
     repair: str = ""
@@ -29,7 +30,7 @@ class Key:
 
 def read_key(parser: "TagParser", source: Source, opener: str) -> Reading[Key]:
     """Read from a key's opener to where its value begins."""
-    repair, pattern = "", parser.key_pattern
+    repair, pattern, opened_at = "", parser.key_pattern, source.tell()
     if opener == UNOPENED_KEY:
         repair, opener = "a key's opener is missing", (yield from source.peek(parser._call_starts))
     source.skip(opener)
@@ -43,20 +44,20 @@ def read_key(parser: "TagParser", source: Source, opener: str) -> Reading[Key]:
             repair = "a key's closer is missing"
         if header:
             source.skip(marker)
-            return Key(header, True, repair)
+            return Key(opened_at, header, True, repair)
     elif repair:  # a second missing tag would leave too little of a key
         raise source.fault("a key", marker)
     elif header and marker not in parser._value_ends:
-        return Key(header, False, "a key without a value is left out")
+        return Key(opened_at, header, False, "a key without a value is left out")
     elif parser.key_closer and marker not in ENDS:
         found = source.patterns.find_all(pattern, text)
         if found and not found[0].start():
             source.seek(start + len(found[0][0].rstrip()))
             source.pos += (yield from source.ahead(1)) == "\n"
-            return Key(found[0], True, "a value's opener is missing")
+            return Key(opened_at, found[0], True, "a value's opener is missing")
     if not marker:
         raise LimitExceeded("header_size", limit)
-    return Key(parser._match_header(source, pattern, text, marker))
+    return Key(opened_at, parser._match_header(source, pattern, text, marker))
 
 
 def find_unopened_key(parser: "TagParser", source: Source, tag: str) -> Reading[str]:

@@ -17,7 +17,7 @@ from callsift.grammars._json_value import read_json, read_json_arguments
 from callsift.grammars._python_value import read_literal
 from callsift.grammars._raw_value import RawValue
 from callsift.grammars._readings import Kind
-from callsift.grammars._tag_keys import UNOPENED_KEY, find_unopened_key, read_key
+from callsift.grammars._tag_keys import UNOPENED_KEY, Key, find_unopened_key, read_key
 from callsift.grammars._tag_lexer import TagLexer
 from callsift.grammars._value_end import call_plainly_ends, read_doubtful_value
 
@@ -105,7 +105,9 @@ class TagParser(JsonFallback):
             tag = yield from self._next_tag(source, call)
         schema = call.schema
         while tag in self._argument_starts and not is_json:
-            yield from self._read_pair(source, call, schema, tag)
+            key: Key | None = yield from read_key(self, source, tag)
+            while key:
+                key = yield from self._read_pair(source, call, schema, key)
             tag = yield from self._next_tag(source, call)
         if tag in self._call_ends:
             source.skip(tag)
@@ -135,12 +137,14 @@ class TagParser(JsonFallback):
             return (yield from find_unopened_key(self, source, tag))
         return tag
 
-    def _read_pair(self, source: Source, call: Call, parent: Schema, opener: str) -> Reading[None]:
-        found = yield from read_key(self, source, opener)
+    def _read_pair(
+        self, source: Source, call: Call, parent: Schema, found: Key
+    ) -> Reading[Key | None]:
+        """Read a key's value. Return the next key, if that was read to see where the value ends."""
         if found.repair:
             call.repair(found.repair)
         if not found.has_value:
-            return
+            return None
         header = found.header
         call.key(key := self._unquoted_key(call, self.unescape(header["key"]), parent))
         schema, groups = parent.member(key), self._key_groups
@@ -150,39 +154,47 @@ class TagParser(JsonFallback):
         padded = self.newline_padding and (yield from source.ahead(1)) == "\n"
         source.pos += padded
         if self.verbatim_start and (yield from self._read_verbatim(source, call)):
-            return
+            return None
         if "string" not in kinds and ("array" in kinds or "object" in kinds):
             if (yield from self._read_container(source, call, schema, kinds)):
-                return
-        yield from self._read_raw(source, call, call, schema, kinds, padded)
+                return None
+        return (yield from self._read_raw(source, call, call, schema, kinds, padded))
 
     def _read_raw(
         self, source: Source, call: Call, sink: Sink, schema: Schema, kinds: Kinds, padded: bool
-    ) -> Reading[None]:
-        stops = self._value_stops
+    ) -> Reading[Key | None]:
+        stops, key = self._value_stops, None
         value = RawValue(
             sink, stops, schema, kinds, padded=self.newline_padding, python=self.python_values
         )
         start = source.tell()
         marker = yield from value.scan(source)
-        if not (
-            marker in self._value_ends and (yield from self._plainly_ends(source, call, marker))
-        ):
+        if ends := marker in self._value_ends:
+            ends, key = yield from self._plainly_ends(source, call, marker)
+        if not ends:
             is_markup = "string" in kinds and not _PLAIN_WORDS(source.held(start))
             lexer = TagLexer(self, source, call, padded=padded, is_markup=is_markup)
             yield from read_doubtful_value(source, call, value, lexer)
         value.close(source)
+        return key
 
-    def _plainly_ends(self, source: Source, call: Call, closer: str) -> Reading[bool]:
-        """Step over a value's first closer if what follows leaves no doubt, as it mostly does."""
-        here = source.tell()
+    def _plainly_ends(
+        self, source: Source, call: Call, closer: str
+    ) -> Reading[tuple[bool, Key | None]]:
+        """Step over a value's first closer if what follows leaves no doubt, as it mostly does.
+
+        If that is the next key, step over it too, and return it.
+        """
+        here, ends = source.tell(), False
         source.skip(closer)
         try:
             tag = yield from self._follow_tag(source)
             if tag in self._argument_starts:
-                key = self.unescape((yield from read_key(self, source, tag)).header["key"])
-                is_odd = key in call.keys or call.schema.excludes(key.strip("\"'"))
-                ends = not is_odd or source.should_economize
+                key = yield from read_key(self, source, tag)
+                name = self.unescape(key.header["key"])
+                is_odd = name in call.keys or call.schema.excludes(name.strip("\"'"))
+                if not is_odd or source.should_economize:
+                    return True, key
             elif tag in self._call_ends:
                 source.skip(tag)
                 ends = yield from call_plainly_ends(self, source, call)
@@ -191,7 +203,7 @@ class TagParser(JsonFallback):
         except Unreadable as fault:
             ends = isinstance(fault, Truncated)
         source.seek(here + len(closer) * ends)
-        return ends
+        return ends, None
 
     def _read_container(
         self, source: Source, call: Call, schema: Schema, kinds: Kinds
@@ -229,7 +241,8 @@ class TagParser(JsonFallback):
         """Finish a container that stopped being JSON after part of it went out."""
         failed_at, sent = source.tell(), call.arguments_since(sent_before)
         source.seek(start)
-        yield from self._read_raw(source, call, whole := Sink(), schema, kinds, False)
+        if key := (yield from self._read_raw(source, call, whole := Sink(), schema, kinds, False)):
+            source.seek(key.start)
         value = "".join(whole.pieces)
         if not value.startswith(sent):
             source.seek(max(failed_at, source.tell()))
