@@ -174,7 +174,9 @@ class Call(Sink):
         if not self.drafted:
             output.prose.trim()
             output.attempted = True
-        elif self._layout.abandons_draft(text, was_repaired=bool(self.repairs)):
+        elif self._layout.abandons_draft(
+            text, self.tools.declared, was_repaired=bool(self.repairs)
+        ):
             raise Malformed("expected the draft to end before the reasoning does")
         if self.name:
             if self.tools.excludes(self.name):

@@ -112,25 +112,38 @@ class ExampleReader:
             # As with most braces in code, no call was meant. Reading it as plain JSON is best,
             # unless that would run over the end of the quote.
             return run in self._rehearsed
+        fences, mark = quotes.fences, source.tell()
         while (found := (yield from source.scan(stops, len))) not in (*ends, *ENDS):
             if found != run[0]:
                 yield from self._step_over(found)
-                continue
-            before = source.previous
-            size, after = yield from self._read_run(run[0])
-            if len(run) < FENCE_SIZE:
-                if size == len(run) and before.isspace() and after.strip():
-                    break  # this one opens inline code, so the first was a stray
-                closes = size == len(run)
             else:
-                closes = size >= len(run) and not after.isalpha()
-                quotes.fences += size >= len(run) and not closes and bool(quotes.fence)
-            if closes:
-                quotes.close_code()
-                return True
+                before = source.held(mark)
+                size, after = yield from self._read_run(run[0])
+                if len(run) < FENCE_SIZE and size == len(run):
+                    if before[-1:].isspace() and after.strip():
+                        break  # this one opens inline code, so the first was a stray
+                    quotes.close_code()
+                    return True
+                if size >= len(run) >= FENCE_SIZE and self._ends_fence(before, after):
+                    quotes.close_code()
+                    return True
+            mark = source.tell()
+        if quotes.fences > fences:  # what seemed to open another fence closed this one: "```Done"
+            return True
         quotes.fences = 0
         quotes.close_code()
         return self._is_cut(found)
+
+    def _ends_fence(self, before: str, after: str) -> bool:
+        """Judge a long enough run by the text since the last call or run, and by what follows."""
+        quotes = self._quotes
+        if not quotes.fence or after in "\r\n":
+            return True
+        _, newline, line = before.rpartition("\n")
+        if line.strip(" \t>") or not (newline or self._is_past_call):  # as in `print("```")`
+            return False
+        quotes.fences += after.isalpha()
+        return not after.isalpha()
 
     def _closes_at_once(self, opener: str, run: str) -> Reading[bool]:
         """Where it is unsure that code is open, only a run that touches the call shows it."""
@@ -173,7 +186,7 @@ class ExampleReader:
     def _step_over(self, opener: str, *, doubting: bool = True) -> Reading[bool]:
         """Step over the call here, or else just its opener. Tell whether a call was meant at all.
 
-        When `doubting`, a call that needed a repair may have run over the end of the quote.
+        When `doubting`, one that may have run over the end of the quote counts as unfinished.
         """
         source, start = self._source, self._source.tell()
         meant, self._is_past_call = True, False
@@ -182,13 +195,19 @@ class ExampleReader:
             meant = trial.completed or bool(trial.problems)
             self._met_call = self._met_call or trial.completed
             self._rehearsed = source.held(start)
-            is_doubtful = doubting and "repaired" in trial.problems
-            if trial.is_sound and not (is_doubtful and self._run in self._rehearsed):
+            if trial.is_sound and not (doubting and self._may_run_over(trial)):
                 self._is_past_call = True
                 return True
             source.go_back(start)
         source.skip(opener[0] if self._turn.is_bare(opener) else opener)
         return meant
+
+    def _may_run_over(self, trial: Rehearsal) -> bool:
+        """A value's own fences come in pairs. In a repaired call, any run is suspect."""
+        runs = self._rehearsed.count(self._run)
+        if "repaired" in trial.problems:
+            return runs > 0
+        return runs % 2 == 1 and bool(self._quotes.fence)
 
     def _read_run(self, char: str) -> Reading[tuple[int, str]]:
         """Step over a run of `char`. Return its length, and the character after it."""

@@ -1,5 +1,6 @@
 """The tables that a loaded parser's streams share: which marker means what, and where."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
 
 from callsift._markers import Markers, markers
@@ -83,19 +84,25 @@ class Layout:
             self._wanted[state] = markers(*own, *getattr(self.tool, "_between_messages", ()))
         return self._wanted[state]
 
-    def abandons_draft(self, text: str, *, was_repaired: bool) -> bool:
+    def abandons_draft(self, text: str, names: Iterable[str], *, was_repaired: bool) -> bool:
         """Whether what read as one call in reasoning is an unfinished draft, then a real call.
 
         That is so if the reasoning's closer and then an opener stand in it, unless they are plainly
-        part of a value: inside a well-formed string, or closed again before the draft is.
+        part of a value: inside a well-formed string, or closed again before the draft is. Directly
+        after the closer, one of the tools' `names` counts as an opener.
         """
         tool, reasoning = self.tool, self.reasoning
         if not (tool and reasoning):
             return False
-        after = text[markers(*reasoning._ends).find(text, 0, len(text))[0] :]
-        if not tool.markers(tool.section_start, tool.call_start, tool.bare_start).count(after):
+        at, closer = markers(*reasoning._ends).find(text, 0, len(text))
+        if not closer:
             return False
-        steals_closer = tool._call_starts.count(after) >= tool._call_ends.count(after)
+        after = text[at + len(closer) :].lstrip()
+        is_named = after.startswith(tuple(a + b for a in ("", *tool.name_lead) for b in names))
+        openers = tool.markers(tool.section_start, tool.call_start, tool.bare_start)
+        if not (is_named or openers.count(after)):
+            return False
+        steals_closer = tool._call_starts.count(after) + is_named >= tool._call_ends.count(after)
         return was_repaired or (steals_closer and not tool._escapes_strings)
 
     def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:

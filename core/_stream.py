@@ -110,10 +110,13 @@ class Stream:
     def _finish_interrupted(self) -> list[Event]:
         """Abort the open call, and put the text that was never settled on a problem."""
         source, call = self._source, self._turn._call
-        source.ending, source.pos = CUT, source.pos if source.log is None else len(source.text)
+        source.ending = CUT
         if call is not None:
             call.abort()
-        if unread := source.text[source.pos :] if source.log is None else source.held():
+        unread = source.text[source.pos :]
+        if source.log is not None:
+            unread = source.held() + unread
+        if unread:
             self._output.report("truncated_call", "an exception interrupted the stream", unread)
         self._output.finish("error")
         return self._take_events()

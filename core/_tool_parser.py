@@ -234,9 +234,8 @@ class ToolParser(Declaration):
                 call.repair("the section's closer is missing")
             call.strays.clear()  # they are read again
             source.seek(call_end)
-        if (
-            call.repairs or call.strays or call.drafted
-        ):  # else there is nothing to tell of the framing
+        # Otherwise there is nothing to tell of the framing.
+        if call.repairs or call.strays or call.drafted:
             call.complete()
 
     def _enter_section(self, source: Source, call: Call, opener: str) -> Reading[str]:

@@ -91,10 +91,9 @@ class ChannelParser(ToolParser):
         while True:
             if header is not None:
                 left_as_text = yield from self._route(turn, header)
-            while not turn.output.prose.visible and (
-                yield from read_opening(turn, self._boundaries)
-            ):
-                pass
+            is_call = True
+            while is_call and not turn.output.prose.visible:
+                is_call = yield from read_opening(turn, self._boundaries)
             marker = yield from turn.read_prose(self._boundaries)
             if marker in ENDS:
                 return

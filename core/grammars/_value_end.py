@@ -87,8 +87,11 @@ def call_plainly_ends(tool: ToolParser, source: Source, call: Call) -> Reading[b
     # A rehearsal's call stands in a quote, and a call without an opener has a message of its own.
     if source.is_fork or not tool._openers or source.should_economize:
         return True
-    if (found := (yield from source.follow(tool._framing))) in tool._section_ends:
-        source.skip(found)
-    elif found:
+    try:
+        if (found := (yield from source.follow(tool._framing))) in tool._section_ends:
+            source.skip(found)
+        elif found:
+            return True
+        return bool((yield from source.follow(call.wanted_after)))
+    except LimitExceeded:  # the call is whole, whatever comes after it
         return True
-    return bool((yield from source.follow(call.wanted_after)))

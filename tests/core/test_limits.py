@@ -125,3 +125,11 @@ def test_a_message_that_is_set_aside_is_held_only_up_to_the_limit():
     parser = callsift.load("muse", limits=Limits(call_size=100))
     message = check_output(parser, f" to=developer<|message|>{'x' * 250}<|eom|>")
     assert [len(problem.text) for problem in message.problems] == [100, 100, 50]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("after", ["\n" * 900, " and so on" * 90])
+def test_what_follows_a_call_does_not_count_against_it(name, after):
+    parser = callsift.load(name, limits=Limits(call_size=400))
+    text = WRITERS[name]("f", {"text": "a"}) + "<|python_end|>" * (name == "pythonic") + after
+    assert calls_of(check_output(parser, text, tools=TOOLS)) == [("f", {"text": "a"})]

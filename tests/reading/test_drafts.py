@@ -44,3 +44,11 @@ def test_a_surplus_closer_is_no_thought_after_a_call_but_a_bracket_is():
     message = read("hermes", f"<think>{call('hermes')}</tool_call></think>", "qwen3")
     assert (calls_of(message), codes_of(message)) == (meant(), ["stray_marker"])
     assert not read("hermes", f"<think>[Maybe {call('hermes')}]</think>", "qwen3").tool_calls
+
+
+@pytest.mark.parametrize("name", ["gemma4", "glm47"])
+def test_a_call_without_its_opener_abandons_a_draft_too(name):
+    draft = call(name, "hall").partition("ll<")[0]
+    body = call(name).partition("tool_call>")[2]
+    message = read(name, f"<think>{draft}</think>{body}", "qwen3")
+    assert (message.reasoning, calls_of(message)) == (draft, meant())

@@ -20,6 +20,8 @@ QUOTES = {
     "fence in a sentence": "Like so: ```xml\n{}```\nDone.",
     "fence with a comment": "```\n# first\n{0}\n# second\n{0}\n```",
     "fence in a fence": "See:\n```markdown\n```sh\nls\n```\n{0}\n```xml\n{0}\n```\n{0}\n```\nBye.",
+    "fence with backticks in it": '```\n{0}\nprint("```")\nuse ``` here\n{0}\n```',
+    "fence that touches a word": "See:\n```\n{}\n```Done",
     "two fences": "```\n{0}\n```\n```\n{0}\n```",
 }
 
@@ -126,3 +128,10 @@ def test_a_fence_after_a_call_is_not_the_whole_reply(name):
     example = f"\n```\n{call(name, 'hall')}\n```"
     message = read(name, call(name) + example)
     assert (message.content.lstrip(), calls_of(message)) == (example.lstrip(), meant())
+
+
+def test_an_example_may_go_on_after_its_fence():
+    start, _, end = call("qwen3_coder").partition("den")
+    text = f"It begins:\n```\n{start}```\nand ends:{end}"
+    message = read("qwen3_coder", text)
+    assert (message.content, message.tool_calls) == (text, [])
