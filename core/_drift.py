@@ -71,7 +71,10 @@ def _close_wrappers(tool: ToolParser, source: Source, call: Call, count: int) ->
     """Step over the wrappers' closers, if the body's own reader has left them."""
     for _ in range(count):
         mark = source.tell()
-        if len((yield from next_surplus(source, tool._own_closers, tool._openers))) <= 1:
+        closer = yield from next_surplus(source, tool._own_closers, tool._openers)
+        if len(closer) <= 1:
             source.seek(mark)  # a bracket closes no wrapper
             break
+        if closer not in tool._own_closers:
+            call.repair("the call's wrapper is of another format")
     call.complete()

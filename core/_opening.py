@@ -11,7 +11,9 @@ from callsift._markers import Markers, markers
 from callsift._source import STOP, Reading
 from callsift._turn import Turn
 
-_FENCE_LINE = regex.compile(r"(?:`{3,16}|~{3,16}) ?[\w+-]{0,32}[ \t]{0,8}(?:\r?\n|(?=[<{\[]))")
+_FENCE_LINE = regex.compile(
+    r"(?:`{3,16}|~{3,16}) ?[A-Za-z0-9_+-]{0,32}[ \t]{0,8}(?:\r?\n|(?=[<{\[]))"
+)
 
 _SHAPE_OF_A_CALL = regex.compile(
     r"""\s*(?:(?:`{3,}|~{3,})[\w+-]*\s*)?"""  # perhaps in a fence,

@@ -31,6 +31,8 @@ def begin(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading[None
 
 
 class _TextReader:
+    """Reads a turn that is running text, with reasoning and calls between markers."""
+
     __slots__ = ("_fenced", "_kept_opener", "turn")
 
     def __init__(self, turn: Turn) -> None:
@@ -107,12 +109,10 @@ class _TextReader:
                     turn.keep_as_text(marker)
 
     def _allows_bare_call(self) -> bool:
-        assert self.turn.layout.tool is not None
-        if self.turn.output.content.visible:  # without a tool list, it can only open the reply
-            return (
-                self.turn.tools.known and self.turn.layout.tool.bare_after_text and not self._fenced
-            )
-        return True
+        """After text, a call without a marker needs a tool list, in a format that allows it."""
+        if not self.turn.output.content.visible:
+            return True
+        return self.turn.tools.known and self.turn.body_format.bare_after_text and not self._fenced
 
     def _read_example(self, opener: str) -> Reading[bool]:
         """Pass on a call that stands in a quote as text, and tell whether it did."""

@@ -29,7 +29,7 @@ class K2HorizonParser(Glm45Parser):
 
     key_pattern = regex.compile(
         r"\s*+(?P<key>[^\n]*\S)\s*+</ifm\|arg_key>\s*"
-        r"(?:<ifm\|arg_type>(?:(?P<text>string)|[^<]*)</ifm\|arg_type>\s*)?"
+        r"(?:<ifm\|arg_type>(?:(?P<text>string)|[ -;=-~]*)</ifm\|arg_type>\s*)?"
     )
 
 
