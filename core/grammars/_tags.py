@@ -198,8 +198,8 @@ class TagParser(JsonFallback):
             elif tag in self._call_ends:
                 source.skip(tag)
                 ends = yield from call_plainly_ends(self, source, call)
-            else:
-                ends = tag in ENDS
+            else:  # before the next call, only this one's closer is missing
+                ends = tag in ENDS or tag in self._call_starts
         except Unreadable as fault:
             ends = isinstance(fault, Truncated)
         source.seek(here + len(closer) * ends)

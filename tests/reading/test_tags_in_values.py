@@ -124,3 +124,8 @@ def test_damage_between_two_arguments_never_merges_them_silently(name, tools):
 def test_a_closer_of_another_formats_call_does_not_end_a_file():
     text = call("glm47", f"Do: {call('hermes')}").partition("</arg_value>")[0]
     assert not read("glm47", text).tool_calls
+
+
+def test_many_calls_that_each_lack_their_closer():
+    message = load("glm47").parse(call("glm47").removesuffix("</tool_call>") * 200, tools=TOOLS)
+    assert (calls_of(message), set(codes_of(message))) == (meant() * 200, {"repaired"})
