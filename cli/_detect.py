@@ -8,7 +8,7 @@ from textwrap import indent
 
 import callsift
 from callsift import Detection
-from callsift._model_files import model_files
+from callsift._tokens.hub import model_files
 from callsift.cli._inputs import parse_json, whole_text
 from callsift.cli._terminal import printable, to_json
 from callsift.servers._hosts import PREFIX

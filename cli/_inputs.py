@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from callsift._text_files import decode
-from callsift._tool_shapes import functions_in
+from callsift._request.shapes import functions_in
+from callsift.testing._text_files import decode
 
 _BLOCK_SIZE = 1 << 16
 

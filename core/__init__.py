@@ -1,5 +1,7 @@
 """Turn an LLM's raw output into reasoning, content and tool calls while it streams."""
 
+from callsift._declare.reasoning import ReasoningParser
+from callsift._declare.tools import ToolParser
 from callsift._events import (
     CallAbort,
     CallArguments,
@@ -14,10 +16,8 @@ from callsift._events import (
 from callsift._limits import Limits
 from callsift._message import Message, ToolCall
 from callsift._parser import Parser
-from callsift._pool import TokenizerPool
-from callsift._reasoning_parser import ReasoningParser
 from callsift._stream import Stream
-from callsift._tool_parser import ToolParser
+from callsift._tokens.pool import TokenizerPool
 from callsift._vocab import Vocab
 from callsift.registry import (
     Detection,

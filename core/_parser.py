@@ -3,21 +3,21 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from callsift._call import WholeCalls
+from callsift._declare.reasoning import ReasoningParser
+from callsift._declare.tools import ToolParser
+from callsift._engine.layout import Layout
+from callsift._engine.running_text import begin
+from callsift._engine.token_ids import IdTables
+from callsift._engine.turn import Turn
 from callsift._events import FinishReason, Reasoning
 from callsift._frozen import Frozen
-from callsift._layout import Layout
 from callsift._limits import Limits
 from callsift._message import Message
-from callsift._output import Output, SplitOutput
-from callsift._reasoning_parser import ReasoningParser
-from callsift._running_text import begin
-from callsift._source import Source
+from callsift._output.call import WholeCalls
+from callsift._output.collector import Output, SplitOutput
+from callsift._request.tools import Tools
 from callsift._stream import Stream
-from callsift._token_ids import IdTables
-from callsift._tool_parser import ToolParser
-from callsift._tools import Tools
-from callsift._turn import Turn
+from callsift._text.source import Source
 from callsift._vocab import Vocab
 from callsift.grammars._json import PlainObjects
 

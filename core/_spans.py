@@ -6,9 +6,9 @@ from typing import Any
 from callsift._events import FinishReason, Problem
 from callsift._limits import Limits
 from callsift._message import Message
-from callsift._output import Output
+from callsift._output.collector import Output
 from callsift._parser import Parser
-from callsift._source import Source
+from callsift._text.source import Source
 
 
 class _TracingOutput(Output):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, get_args
 
+from callsift._engine.token_ids import IdReader, IdTables
+from callsift._engine.turn import Turn
 from callsift._events import CallArguments, Event, FinishReason
-from callsift._json_text import without_lone_surrogates
-from callsift._source import CUT, STOP, Reading, Shortcut
-from callsift._token_ids import IdReader, IdTables
-from callsift._turn import Turn
+from callsift._text.json_text import without_lone_surrogates
+from callsift._text.source import CUT, STOP, Reading, Shortcut
 
 _FINISH_REASONS = get_args(FinishReason)
 _new = object.__new__  # filling in an event's slots is quicker than calling its class

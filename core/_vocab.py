@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from callsift._detokenizer import TokenTable
 from callsift._frozen import Frozen
+from callsift._tokens.detokenizer import TokenTable
 
 if TYPE_CHECKING:
-    from callsift._snapshot import Snapshot
+    from callsift._tokens.snapshot import Snapshot
 
 _snapshots: dict[int, tuple[int, "Vocab"]] = {}  # by the id of a living tokenizer
 _snapshot_lock = threading.Lock()
@@ -48,23 +48,23 @@ class Vocab(Frozen, Mapping[str, int]):
     @classmethod
     def from_tokenizer(cls, tokenizer: object) -> "Vocab":
         """Snapshot a transformers or tokenizers tokenizer, once however often it is asked for."""
-        from callsift import _snapshot
+        from callsift._tokens import snapshot
 
         with _snapshot_lock:
-            added = _snapshot.added_count(tokenizer)
+            added = snapshot.added_count(tokenizer)
             known = _snapshots.get(id(tokenizer)) or getattr(tokenizer, "_callsift_vocab", None)
             if isinstance(known, tuple) and known[0] == added:
                 return known[1]  # type: ignore[no-any-return]
-            vocab = cls._restore(_snapshot.of_tokenizer(tokenizer))
+            vocab = cls._restore(snapshot.of_tokenizer(tokenizer))
             _remember(tokenizer, (added, vocab))
             return vocab
 
     @classmethod
     def from_pretrained(cls, name_or_path: str | os.PathLike[str]) -> "Vocab":
         """Read a `tokenizer.json`: the file itself, its folder, or a model's name on the hub."""
-        from callsift import _snapshot
+        from callsift._tokens import snapshot
 
-        return cls._restore(_snapshot.of_pretrained(os.fspath(name_or_path)))
+        return cls._restore(snapshot.of_pretrained(os.fspath(name_or_path)))
 
     def __getitem__(self, token: str) -> int:
         return self._ids[token]

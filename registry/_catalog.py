@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from callsift._reasoning_parser import ReasoningParser
-from callsift._tool_parser import ToolParser
+from callsift._declare.reasoning import ReasoningParser
+from callsift._declare.tools import ToolParser
 
 Kind: TypeAlias = Literal["tool", "reasoning"]
 ParserClass: TypeAlias = type[ToolParser] | type[ReasoningParser]

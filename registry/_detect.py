@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from callsift._declaration import Marker
+from callsift._declare.base import Marker
+from callsift._declare.reasoning import ReasoningParser
+from callsift._declare.tools import ToolParser
 from callsift._message import Message
 from callsift._parser import Parser
-from callsift._reasoning_parser import ReasoningParser
-from callsift._tool_parser import ToolParser
 from callsift.registry._discovery import catalog
 
 if TYPE_CHECKING:

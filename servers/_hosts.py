@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 
 import callsift
 from callsift import Detection, Parser, Problem, Vocab
-from callsift._call import WholeCalls
-from callsift._token_table import UnsupportedDecoderError
+from callsift._output.call import WholeCalls
+from callsift._tokens.table import UnsupportedDecoderError
 from callsift.registry._catalog import Kind
 from callsift.registry._discovery import catalog
 

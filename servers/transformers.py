@@ -5,7 +5,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from callsift import Event, Finish, Parser, Stream
-from callsift._call import WholeCalls
+from callsift._output.call import WholeCalls
 
 __all__ = ["EventStreamer"]
 

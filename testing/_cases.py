@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from callsift._events import FinishReason
-from callsift._text_files import read_text
+from callsift.testing._text_files import read_text
 
 _TEXT_OR_NULL = (str, type(None))
 _FIELDS: dict[str, tuple[type, ...]] = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import callsift
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Event, Finish, Message, Parser
-from callsift._call import WholeCalls
+from callsift._output.call import WholeCalls
 from callsift.testing._cases import Case
 
 _THREADS = 8

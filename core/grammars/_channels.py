@@ -8,18 +8,18 @@ from typing import Annotated
 
 import regex
 
-from callsift._attempts import attempt, end_calls, recover
-from callsift._call import Call
-from callsift._declaration import Marker, Strings, pattern_with
-from callsift._examples import ExampleReader
-from callsift._faults import LimitExceeded, Malformed
-from callsift._markers import Markers
-from callsift._opening import read_opening
-from callsift._quotes import Quotes
-from callsift._source import CUT, ENDS, STOP, Reading, Source
-from callsift._tool_parser import ToolParser
-from callsift._turn import Turn
-from callsift.grammars._json_value import read_all, read_json_arguments
+from callsift._declare.base import Marker, Strings, pattern_with
+from callsift._declare.tools import ToolParser
+from callsift._engine.attempts import attempt, end_calls, recover
+from callsift._engine.examples import ExampleReader
+from callsift._engine.opening import read_opening
+from callsift._engine.turn import Turn
+from callsift._output.call import Call
+from callsift._output.quotes import Quotes
+from callsift._text.faults import LimitExceeded, Malformed
+from callsift._text.markers import Markers
+from callsift._text.source import CUT, ENDS, STOP, Reading, Source
+from callsift.grammars._values.json import read_all, read_json_arguments
 
 
 def _body_class(value: object) -> object:

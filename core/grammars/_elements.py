@@ -2,16 +2,16 @@
 
 from functools import cached_property
 
-from callsift._call import Call
-from callsift._declaration import Marker
-from callsift._faults import Malformed, Truncated
-from callsift._json_text import quote
-from callsift._markers import Markers
-from callsift._schema import Schema
-from callsift._source import ENDS, Reading, Source
-from callsift._tool_parser import ToolParser
-from callsift.grammars._nesting import descend, unnest
-from callsift.grammars._raw_value import RawValue
+from callsift._declare.base import Marker
+from callsift._declare.tools import ToolParser
+from callsift._output.call import Call
+from callsift._request.schema import Schema
+from callsift._text.faults import Malformed, Truncated
+from callsift._text.json_text import quote
+from callsift._text.markers import Markers
+from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._values.nesting import descend, unnest
+from callsift.grammars._values.raw import RawValue
 
 _EMPTY_VALUES = {"string": '""', "array": "[]", "object": "{}", "null": "null"}
 

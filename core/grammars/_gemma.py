@@ -4,20 +4,20 @@ from functools import cached_property
 
 import regex
 
-from callsift._call import Call
-from callsift._declaration import Marker
-from callsift._faults import Malformed, Truncated
-from callsift._json_text import quote
-from callsift._markers import Markers
-from callsift._schema import STRING, Schema
-from callsift._source import CUT, ENDS, Reading, Source
-from callsift._tool_parser import ToolParser
+from callsift._declare.base import Marker
+from callsift._declare.tools import ToolParser
+from callsift._output.call import Call
+from callsift._request.schema import STRING, Schema
+from callsift._text.faults import Malformed, Truncated
+from callsift._text.json_text import quote
+from callsift._text.markers import Markers
+from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._gemma_lexer import GemmaLexer
-from callsift.grammars._nesting import descend, unnest
-from callsift.grammars._python_string import QUOTES, read_string
-from callsift.grammars._python_value import JSON_NUMBER, KEYWORDS, scalar
-from callsift.grammars._raw_value import RawValue
-from callsift.grammars._value_end import call_plainly_ends, read_doubtful_value
+from callsift.grammars._values.nesting import descend, unnest
+from callsift.grammars._values.python import JSON_NUMBER, KEYWORDS, scalar
+from callsift.grammars._values.python_string import QUOTES, read_string
+from callsift.grammars._values.raw import RawValue
+from callsift.grammars._values.value_end import call_plainly_ends, read_doubtful_value
 
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}
 _OPENERS = ("[", *QUOTES)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import regex
 
-from callsift._call import Call
-from callsift._source import ENDS, Reading, Source
-from callsift.grammars._readings import Kind, Readings, Tag
+from callsift._output.call import Call
+from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._values.readings import Kind, Readings, Tag
 
 if TYPE_CHECKING:
     from callsift.grammars._gemma import GemmaParser

@@ -2,13 +2,13 @@
 
 from functools import cached_property
 
-from callsift._call import Call
-from callsift._declaration import Marker
-from callsift._faults import Malformed
-from callsift._markers import Markers
-from callsift._source import Reading, Source
+from callsift._declare.base import Marker
+from callsift._output.call import Call
+from callsift._text.faults import Malformed
+from callsift._text.markers import Markers
+from callsift._text.source import Reading, Source
 from callsift.grammars._json import JsonFallback
-from callsift.grammars._json_value import read_json_arguments
+from callsift.grammars._values.json import read_json_arguments
 
 _BODY_STARTS = ("{", '"')
 

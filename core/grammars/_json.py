@@ -5,16 +5,16 @@ from functools import cached_property
 
 import regex
 
-from callsift._call import Call, Sink
-from callsift._declaration import Flag, Strings
-from callsift._faults import Malformed
-from callsift._json_scanner import JsonScanner
-from callsift._json_states import INSIDE
-from callsift._markers import Markers
-from callsift._source import ENDS, Reading, Source
-from callsift._tool_parser import ToolParser
-from callsift.grammars._json_value import read_json_arguments, read_json_name
-from callsift.grammars._python_value import read_dict_members, read_literal
+from callsift._declare.base import Flag, Strings
+from callsift._declare.tools import ToolParser
+from callsift._output.call import Call, Sink
+from callsift._text.faults import Malformed
+from callsift._text.json_scanner import JsonScanner
+from callsift._text.json_states import INSIDE
+from callsift._text.markers import Markers
+from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._values.json import read_json_arguments, read_json_name
+from callsift.grammars._values.python import read_dict_members, read_literal
 
 _PYTHON_KEY = regex.compile(r"\{\s*'")
 _SCHEMA = regex.compile(r'\{\s*"type"\s*:\s*"object"\s*,\s*"(?:properties|required)"')

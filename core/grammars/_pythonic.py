@@ -4,14 +4,14 @@ from functools import cached_property
 
 import regex
 
-from callsift._call import Call
-from callsift._declaration import Flag
-from callsift._faults import Malformed, Truncated
-from callsift._markers import Markers, markers
-from callsift._source import CUT, ENDS, Reading, Source
+from callsift._declare.base import Flag
+from callsift._output.call import Call
+from callsift._text.faults import Malformed, Truncated
+from callsift._text.markers import Markers, markers
+from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._json import JsonFallback
-from callsift.grammars._python_string import UNESCAPED_QUOTE
-from callsift.grammars._python_value import EXPRESSION, read_comma, read_literal
+from callsift.grammars._values.python import EXPRESSION, read_comma, read_literal
+from callsift.grammars._values.python_string import UNESCAPED_QUOTE
 
 _KEY = r"""[^\s=(),'"\[\]{}][^=(),'"\[\]{}\n]*"""
 _KEY_ENDS = markers(*"=(),'\"[]{}")

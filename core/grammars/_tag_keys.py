@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import regex
 
-from callsift._faults import LimitExceeded
-from callsift._source import ENDS, Reading, Source
+from callsift._text.faults import LimitExceeded
+from callsift._text.source import ENDS, Reading, Source
 
 if TYPE_CHECKING:
     from callsift.grammars._tags import TagParser

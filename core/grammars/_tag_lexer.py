@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from callsift._call import Call
-from callsift._faults import LimitExceeded, Malformed, Truncated
-from callsift._source import ENDS, Reading, Source
-from callsift._surplus import TAG, is_call_closer
-from callsift.grammars._readings import Kind, Readings, Tag
+from callsift._output.call import Call
+from callsift._text.faults import LimitExceeded, Malformed, Truncated
+from callsift._text.source import ENDS, Reading, Source
+from callsift._text.surplus import TAG, is_call_closer
 from callsift.grammars._tag_keys import UNOPENED_KEY, find_unopened_key, read_key
+from callsift.grammars._values.readings import Kind, Readings, Tag
 
 if TYPE_CHECKING:
     from callsift.grammars._tags import TagParser

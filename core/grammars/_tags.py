@@ -5,21 +5,21 @@ from typing import Annotated
 
 import regex
 
-from callsift._call import Call, Sink
-from callsift._declaration import Flag, Marker, pattern_with
-from callsift._faults import Malformed, Truncated, Unreadable
-from callsift._json_text import escape
-from callsift._markers import Markers, markers
-from callsift._schema import EVERY_KIND, STRING, Kinds, Schema
-from callsift._source import ENDS, STOP, Reading, Source
+from callsift._declare.base import Flag, Marker, pattern_with
+from callsift._output.call import Call, Sink
+from callsift._request.schema import EVERY_KIND, STRING, Kinds, Schema
+from callsift._text.faults import Malformed, Truncated, Unreadable
+from callsift._text.json_text import escape
+from callsift._text.markers import Markers, markers
+from callsift._text.source import ENDS, STOP, Reading, Source
 from callsift.grammars._json import JsonFallback
-from callsift.grammars._json_value import read_json, read_json_arguments
-from callsift.grammars._python_value import read_literal
-from callsift.grammars._raw_value import RawValue
-from callsift.grammars._readings import Kind
 from callsift.grammars._tag_keys import UNOPENED_KEY, Key, find_unopened_key, read_key
 from callsift.grammars._tag_lexer import TagLexer
-from callsift.grammars._value_end import call_plainly_ends, read_doubtful_value
+from callsift.grammars._values.json import read_json, read_json_arguments
+from callsift.grammars._values.python import read_literal
+from callsift.grammars._values.raw import RawValue
+from callsift.grammars._values.readings import Kind
+from callsift.grammars._values.value_end import call_plainly_ends, read_doubtful_value
 
 _PLAIN_WORDS = regex.compile(r"[\w/.~][^<>{}\[\]\\\n]*+").fullmatch
 _CONTAINERS = {"[": "array", "(": "array", "{": "object"}

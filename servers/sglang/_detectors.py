@@ -18,7 +18,7 @@ from callsift import (
     Reasoning,
     Stream,
 )
-from callsift._opening import may_open_with_call
+from callsift._engine.opening import may_open_with_call
 from callsift.grammars import ChannelParser
 from callsift.servers._aborts import AbortBreaker
 from callsift.servers._hosts import check_version, log_problem, model_of, whole_calls

@@ -15,7 +15,7 @@ from vllm.tool_parsers import ToolParser, ToolParserManager
 from vllm.tool_parsers.structural_tag_registry import SUPPORTED_STRUCTURAL_TAG_MODELS
 
 from callsift import Message, Stream
-from callsift._call import WholeCalls
+from callsift._output.call import WholeCalls
 from callsift.servers._aborts import AbortBreaker
 from callsift.servers._hosts import log_problem, model_of, whole_calls
 from callsift.servers.vllm._deltas import delta_message

@@ -1,0 +1,178 @@
+"""What every parser declaration shares: a name, a frozen vocab, and attributes that are checked."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, NoReturn, TypeAlias, get_args, get_origin
+
+import regex
+
+from callsift._frozen import Frozen
+from callsift._text.markers import Markers, markers
+from callsift._text.patterns import trusted_patterns
+from callsift._vocab import Vocab
+
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+# A plugin may be older than these, and have an attribute of its own with a similar name.
+_LATER_ATTRIBUTES = frozenset({"key_closer", "name_lead", "sibling_formats", "writes_fences"})
+
+
+def _marker(value: object) -> object:
+    if value is None:
+        return ()
+    spellings = value if isinstance(value, tuple) else (value,)
+    if not all(isinstance(spelling, str) and spelling for spelling in spellings):
+        raise ValueError("must be a non-empty string, or a tuple of them")
+    return value
+
+
+def _strings(value: object) -> object:
+    if not isinstance(value, tuple | list | frozenset | set):
+        raise ValueError("must be a tuple of non-empty strings")
+    return _marker(tuple(value))
+
+
+def _flag(value: object) -> object:
+    if not isinstance(value, bool):
+        raise ValueError("must be True or False")
+    return value
+
+
+def pattern_with(*groups: str) -> Callable[[object], object]:
+    """Make the check for a compiled pattern that must have these named groups."""
+
+    def check(value: object) -> object:
+        if isinstance(value, re.Pattern):  # only `regex` can put a time limit on a match
+            names = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
+            flags = sum(getattr(regex, name) for name in names if value.flags & getattr(re, name))
+            value = regex.compile(value.pattern, flags)
+        if not isinstance(value, regex.Pattern) or not isinstance(value.pattern, str):
+            raise ValueError("must be a compiled text pattern, such as regex.compile(...)")
+        for group in groups:
+            if group not in value.groupindex:
+                raise ValueError(f"must have a group (?P<{group}>...)")
+        return value
+
+    return check
+
+
+Marker: TypeAlias = Annotated[str | tuple[str, ...], _marker]
+"""A literal marker, or a tuple of its spellings. The empty tuple means that there is none."""
+Strings: TypeAlias = Annotated[tuple[str, ...], _strings]
+Flag: TypeAlias = Annotated[bool, _flag]
+
+
+class _FreezeOnceMade(type):
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+        instance = super().__call__(*arguments, **keywords)
+        instance._frozen = True
+        return instance
+
+
+class Declaration(Frozen, metaclass=_FreezeOnceMade):
+    """A format, described by class attributes. A class without a `name` is only a base."""
+
+    name: str = ""
+    aliases: Strings = ()
+    required_tokens: Strings = ()
+    """Tokens without which a vocabulary cannot be this format's."""
+    stop_tokens: Marker = ()
+    """Ends of the turn. One that ends the output is dropped."""
+    content_wrappers: Marker = ()
+    """Tags around the answer. They are dropped, with the newlines beside them."""
+
+    vocab: Mapping[str, int]
+    _frozen = False
+
+    def __init__(self, vocab: Vocab | None = None) -> None:
+        self.vocab = Vocab({}) if vocab is None else vocab
+        missing = [token for token in self.required_tokens if token not in self.vocab]
+        if missing and vocab is not None:
+            raise ValueError(
+                f"the parser {self.name!r} needs the token {missing[0]!r}, which is not in the "
+                "vocabulary; check that the parser and the tokenizer belong to the same model"
+            )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        (super() if self._frozen else super(Frozen, self)).__setattr__(name, value)
+
+    def __init_subclass__(cls) -> None:
+        own = dict(vars(cls))
+        cls.name, cls.aliases = own.get("name", ""), own.get("aliases", ())  # never inherited
+        annotations = cls._annotations()
+        for attribute, value in own.items():
+            try:
+                if attribute in annotations:
+                    setattr(cls, attribute, _checked(value, annotations[attribute]))
+                elif attribute[0] != "_" and isinstance(value, str | tuple | bool | regex.Pattern):
+                    _refuse_misspelling(attribute, annotations)
+            except ValueError as error:
+                cls._refuse(attribute, f"{error} (it is {value!r})")
+            if isinstance(value, regex.Pattern) and cls.__module__.startswith("callsift."):
+                trusted_patterns.add(value)
+        for attribute, names in ("name", [cls.name]), ("aliases", cls.aliases):
+            if attribute in own and not all(
+                isinstance(n, str) and _NAME.fullmatch(n) for n in names
+            ):
+                cls._refuse(attribute, "must be made of letters, digits, '_', '.' and '-'")
+        if cls.name:
+            cls._check_complete()
+
+    @classmethod
+    def _annotations(cls) -> dict[str, Any]:
+        # The base's annotation wins, so that annotating an override cannot switch its check off.
+        found: dict[str, Any] = {}
+        for base in cls.__mro__:
+            found.update(inspect.get_annotations(base))
+        return found
+
+    @classmethod
+    def _check_complete(cls) -> None:
+        """Refuse a named declaration that lacks something."""
+
+    @classmethod
+    def _require(cls, *attributes: str) -> None:
+        for attribute in attributes:
+            if not getattr(cls, attribute, None):
+                cls._refuse(attribute, "must be set")
+
+    @classmethod
+    def _refuse(cls, attribute: str, reason: str) -> NoReturn:
+        raise TypeError(f"{cls.__name__}.{attribute} {reason}") from None
+
+    def spellings(self, marker: str) -> tuple[str, ...]:
+        """Return the ways in which this vocabulary writes a declared marker."""
+        return (marker,)
+
+    def markers(self, *declared: str | tuple[str, ...]) -> Markers:
+        """Compile declared markers into one set. Keep the result in a `cached_property`."""
+        return markers(*self._spell(*declared))
+
+    def _spell(self, *declared: str | tuple[str, ...]) -> tuple[str, ...]:
+        listed = [m for one in declared for m in ((one,) if isinstance(one, str) else one)]
+        return tuple(spelling for marker in listed for spelling in self.spellings(marker))
+
+    def _every_marker(self) -> Iterator[str]:
+        for attribute, annotation in self._annotations().items():
+            if annotation is Marker:
+                yield from self._spell(getattr(self, attribute))
+
+    @cached_property
+    def _stop_tokens(self) -> tuple[str, ...]:
+        return self._spell(self.stop_tokens)
+
+
+def _checked(value: object, annotation: object) -> object:
+    if get_origin(annotation) is Annotated:
+        return get_args(annotation)[1](value)
+    if get_origin(annotation) is Literal and value not in get_args(annotation):
+        raise ValueError(f"must be one of {get_args(annotation)}")
+    return value
+
+
+def _refuse_misspelling(attribute: str, known: Mapping[str, object]) -> None:
+    from difflib import get_close_matches
+
+    if close := get_close_matches(attribute, known.keys() - _LATER_ATTRIBUTES, n=1, cutoff=0.88):
+        raise ValueError(f"is not an attribute of this grammar; did you mean {close[0]!r}?")

@@ -1,0 +1,1 @@
+"""One pass over a turn. It knows no model: every marker comes from a declaration."""

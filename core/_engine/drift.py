@@ -1,0 +1,80 @@
+"""Calls that are not written in the format's own way. A declared tool's name must vouch for them.
+
+{"name": "dim", "arguments": {}}                    no opener
+<tools>{"name": "dim", "arguments": {}}</tools>     another wrapper
+<tool_call><function=dim></function></tool_call>    a sibling's body
+"""
+
+from callsift._declare.tools import ToolParser
+from callsift._output.call import Call
+from callsift._text.faults import Unreadable
+from callsift._text.source import Reading, Source
+from callsift._text.surplus import TAG, is_call_opener, next_surplus
+
+_MOST_WRAPPERS = 2  # a section, and a call in it
+_REPAIR = "the call lacks its opener, or is written in another format"
+
+
+def read_drifted(forms: tuple[ToolParser, ...], source: Source, call: Call) -> Reading[bool]:
+    """Read such a call from held text. Return False, back at the start, if none is named there."""
+    start, tool = source.tell(), forms[0]
+    for wrappers in range(_MOST_WRAPPERS + 1):
+        if not source.may_reread:
+            break
+        for form in forms:
+            if (yield from _read_as(form, source, call, may_open=wrappers > 0 or form is not tool)):
+                yield from _close_wrappers(tool, source, call, wrappers)
+                return True
+        if not (yield from _skip_wrapper(tool, source)):
+            break
+    source.go_back(start)
+    return False
+
+
+def _read_as(form: ToolParser, source: Source, call: Call, *, may_open: bool) -> Reading[bool]:
+    here, held_from, owed = source.tell(), source.start, call.owed
+    call.bare = False
+    if (yield from source.peek(form._openers)) in form._openers:
+        if not may_open:
+            return False
+        reader = form._read_block(source, call)
+    elif (yield from form._begins_body(source, call)):
+        reader = form._read_body(source, call)
+    else:
+        return False
+    call.drifted = True
+    call.repair(_REPAIR)
+    try:
+        yield from reader
+    except Unreadable:
+        if call.name or source.start != held_from:
+            raise
+        call.abort()
+        source.go_back(here)
+        return False
+    finally:
+        call.owed = owed  # no closer is due for an opener that the model never wrote
+    return True
+
+
+def _skip_wrapper(tool: ToolParser, source: Source) -> Reading[bool]:
+    if (tag := (yield from source.peek(tool._openers))) not in tool._openers:
+        tag = (yield from source.match(TAG)) if (yield from source.ahead(1)) in ("<", "[") else ""
+        if tag in tool._openers or not is_call_opener(tag):  # the ids show the first to be text
+            return False
+    source.skip(tag)
+    yield from source.skip_space()
+    return True
+
+
+def _close_wrappers(tool: ToolParser, source: Source, call: Call, count: int) -> Reading[None]:
+    """Step over the wrappers' closers, if the body's own reader has left them."""
+    for _ in range(count):
+        mark = source.tell()
+        closer = yield from next_surplus(source, tool._own_closers, tool._openers)
+        if len(closer) <= 1:
+            source.seek(mark)  # a bracket closes no wrapper
+            break
+        if closer not in tool._own_closers:
+            call.repair("the call's wrapper is of another format")
+    call.complete()

@@ -1,0 +1,136 @@
+"""The tables that a loaded parser's streams share: which marker means what, and where."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from callsift._declare.reasoning import ReasoningParser
+from callsift._declare.tools import ToolParser
+from callsift._text.markers import Markers, markers
+
+
+class Role(Enum):
+    """What a marker does when it stands in running text."""
+
+    CALL = auto()
+    BARE_CALL = auto()
+    FENCE = auto()
+    OWED_CLOSER = auto()
+    STRAY_CLOSER = auto()
+    REASONING_START = auto()
+    REASONING_END = auto()
+    ANSWER_END = auto()
+    WRAPPER = auto()
+    STOP_TOKEN = auto()
+
+
+class Layout:
+    """One tool format and one reasoning style, combined."""
+
+    __slots__ = (
+        "_tables",
+        "_wanted",
+        "body",
+        "forms",
+        "reasoning",
+        "reasons",
+        "stop_tokens",
+        "tool",
+    )
+
+    def __init__(
+        self, tool: ToolParser | None, reasoning: ReasoningParser | None, fallback: ToolParser
+    ) -> None:
+        self.tool, self.reasoning = tool, reasoning
+        self.reasons = bool(reasoning or (tool and tool._routes_reasoning))
+        self.stop_tokens = markers(*(t for half in self.halves for t in half._stop_tokens))
+        self.body: ToolParser | None = getattr(tool, "_body", tool)
+        """The format of a call itself, which in a channel format is that of a message's body."""
+        self.forms = (self.body, *self.body._siblings, fallback) if self.body else ()
+        """That format, then each in which its model may write a call by mistake."""
+        self._tables: dict[object, tuple[Markers, dict[str, Role]]] = {}
+        self._wanted: dict[object, Markers] = {}
+
+    @property
+    def calls_from_reasoning(self) -> bool:
+        """Whether a call in reasoning is real at once, so that quotes matter there too."""
+        return bool(self.tool and (self.tool.calls_in_reasoning or self.tool._routes_reasoning))
+
+    @property
+    def halves(self) -> list[ToolParser | ReasoningParser]:
+        return [half for half in (self.tool, self.reasoning) if half is not None]
+
+    @property
+    def openers(self) -> set[str]:
+        """Every marker that can act on running text."""
+        headers = getattr(self.tool, "_boundaries", ())
+        return {*self.table(False, True, None)[0], *headers}
+
+    def table(
+        self, in_reasoning: bool, calls: bool, owed: Markers | None
+    ) -> tuple[Markers, dict[str, Role]]:
+        """Return the markers that count in one state, and their roles."""
+        state = in_reasoning, calls, owed
+        if state not in self._tables:
+            roles = self._roles(*state)
+            self._tables[state] = markers(*roles), roles
+        return self._tables[state]
+
+    def wanted_after_call(self, in_reasoning: bool, owed: Markers | None) -> Markers:
+        """Return the markers that have a meaning directly after a call, and so are no surplus."""
+        state = in_reasoning, owed
+        if state not in self._wanted:
+            roles = self.table(in_reasoning, True, owed)[1]
+            own = [marker for marker, role in roles.items() if role is not Role.STRAY_CLOSER]
+            self._wanted[state] = markers(*own, *getattr(self.tool, "_between_messages", ()))
+        return self._wanted[state]
+
+    def abandons_draft(self, text: str, names: Iterable[str], *, was_repaired: bool) -> bool:
+        """Whether what read as one call in reasoning is an unfinished draft, then a real call.
+
+        That is so if the reasoning's closer and then an opener stand in it, unless they are plainly
+        part of a value: inside a well-formed string, or closed again before the draft is. Directly
+        after the closer, one of the tools' `names` counts as an opener.
+        """
+        tool, reasoning = self.tool, self.reasoning
+        if not (tool and reasoning):
+            return False
+        at, closer = markers(*reasoning._ends).find(text, 0, len(text))
+        if not closer:
+            return False
+        after = text[at + len(closer) :].lstrip()
+        is_named = after.startswith(tuple(a + b for a in ("", *tool.name_lead) for b in names))
+        openers = tool.markers(tool.section_start, tool.call_start, tool.bare_start)
+        if not (is_named or openers.count(after)):
+            return False
+        steals_closer = tool._call_starts.count(after) + is_named >= tool._call_ends.count(after)
+        return was_repaired or (steals_closer and not tool._escapes_strings)
+
+    def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:
+        tool, reasoning = self.tool, self.reasoning
+        roles: dict[str, Role] = {}
+        if tool and calls and not in_reasoning:
+            tags = [closer for closer in sorted(tool._own_closers) if _is_tag(closer)]
+            roles |= dict.fromkeys(tags, Role.STRAY_CLOSER)
+        roles |= dict.fromkeys(self.stop_tokens, Role.STOP_TOKEN)
+        if not in_reasoning:
+            for half in self.halves:
+                roles |= dict.fromkeys(half._spell(half.content_wrappers), Role.WRAPPER)
+        if tool and calls:
+            if not in_reasoning:
+                roles |= dict.fromkeys(tool._spell(tool.bare_start), Role.BARE_CALL)
+                roles |= dict.fromkeys(tool._spell(tool.example_fence), Role.FENCE)
+                roles |= dict.fromkeys(owed or (), Role.OWED_CLOSER)
+            if not (in_reasoning and reasoning and not reasoning.reads_calls):
+                roles |= dict.fromkeys(tool._spell(tool.section_start, tool.call_start), Role.CALL)
+        if reasoning:
+            roles |= dict.fromkeys(reasoning._starts, Role.REASONING_START)
+            ends = [end for end in reasoning._ends if in_reasoning or end not in roles]
+            roles |= dict.fromkeys(ends, Role.REASONING_END)
+            if in_reasoning:
+                roles |= dict.fromkeys(reasoning._spell(reasoning.answer_end), Role.ANSWER_END)
+        return roles
+
+
+def _is_tag(marker: str) -> bool:
+    """Whether a marker is markup wherever it stands, unlike a closer such as "```" or "END"."""
+    return len(marker) > 3 and marker[0] in "<[]"

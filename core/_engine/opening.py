@@ -1,0 +1,121 @@
+"""The start of a reply, where a call needs no marker, and where a JSON answer begins."""
+
+import regex
+
+from callsift._engine.attempts import attempt, end_calls, read_calls, recover
+from callsift._engine.drift import read_drifted
+from callsift._engine.examples import rehearse
+from callsift._engine.turn import Turn
+from callsift._text.faults import LimitExceeded, PluginFault
+from callsift._text.json_scanner import JsonScanner
+from callsift._text.markers import Markers, markers
+from callsift._text.source import STOP, Reading
+
+_FENCE_LINE = regex.compile(
+    r"(?:`{3,16}|~{3,16}) ?[A-Za-z0-9_+-]{0,32}[ \t]{0,8}(?:\r?\n|(?=[<{\[]))"
+)
+
+_SHAPE_OF_A_CALL = regex.compile(
+    r"""\s*(?:(?:`{3,}|~{3,})[\w+-]*\s*)?"""  # perhaps in a fence,
+    r"""(?:<|\[?[\w.:/@$-]+\n?[<{(\[]|\[[A-Z_]+\]"""  # a tag, a name and its arguments,
+    r"""|[{\[].*?(?::\s*\{|"arguments"))""",  # or JSON with an object in it
+    regex.DOTALL,
+)
+
+
+def may_open_with_call(text: str) -> bool:
+    """Whether a whole reply may begin with an unmarked call, for a host that asks beforehand."""
+    return _SHAPE_OF_A_CALL.match(text) is not None
+
+
+def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
+    """Read what opens the reply, if it is more than prose. Tell whether anything was read."""
+    source, output = turn.source, turn.output
+    char = yield from source.pass_space(output.say)
+    takes_calls = turn.reads_calls and not output.defers_calls
+    if not char:
+        return False
+    has_tools = takes_calls and bool(turn.tools.declared)
+    if (yield from source.peek(marks)) in marks:
+        return False
+    output.reject_drafts()
+    if takes_calls and char in "`~":
+        if not output.attempted and (yield from _read_fenced_calls(turn)):
+            return True
+    elif has_tools and (yield from _read_unmarked(turn)):
+        return True
+    turn.forget_calls()
+    if char in "{[":
+        yield from _pass_json(turn, char)
+    return char in "{["
+
+
+def _read_unmarked(turn: Turn) -> Reading[bool]:
+    """Read a call that no opener of the format begins. Tell whether there was one, even broken."""
+    source, call = turn.source, turn.call
+    call.drafted = False
+    source.hold()
+    start = source.start
+    if fault := (yield from attempt(turn, read_drifted(turn.layout.forms, source, call))):
+        if call.name or source.start != start:
+            recover(turn, fault)
+            return True
+        if isinstance(fault, PluginFault):  # else it was only the look ahead that met a limit
+            turn.output.report(fault.code, str(fault), source.held())
+        call.abort()
+        source.go_back(start)
+    if source.tell() == start:
+        source.release()
+        return False
+    yield from end_calls(turn)
+    return True
+
+
+def _read_fenced_calls(turn: Turn) -> Reading[bool]:
+    """Read a reply that is one fence with only calls in it, which is therefore no example."""
+    source = turn.source
+    if not (line := (yield from source.match(_FENCE_LINE))) or not source.may_reread:
+        return False
+    source.hold()
+    try:
+        trial = yield from rehearse(turn, lambda understudy: _read_fence(understudy, line))
+        holds_only_calls = trial.is_sound and not trial.gave_text
+        holds_only_calls = holds_only_calls and (yield from source.follow(markers())) == STOP
+    except LimitExceeded:
+        holds_only_calls = False
+    source.go_back(source.start)
+    source.release()
+    if holds_only_calls:
+        if not turn.body_format.writes_fences:
+            turn.output.report("repaired", "the calls stand in a code fence", line)
+        yield from _read_fence(turn, line)
+    return holds_only_calls
+
+
+def _read_fence(turn: Turn, line: str) -> Reading[None]:
+    """Read the fence's first line, the calls that follow it, and its closer if that comes next."""
+    source, tool = turn.source, turn.body_format
+    openers = tool.markers(tool.section_start, tool.call_start, tool.bare_start)
+    closer = markers(line[: len(line) - len(line.lstrip(line[0]))])
+    source.skip((yield from source.ahead(len(line))))
+    while not turn.output.content.visible and (yield from source.skip_space()):
+        if (found := (yield from source.peek(closer))) in closer:
+            source.skip(found)
+            yield from source.skip_space()
+            return
+        if (found := (yield from source.peek(openers))) in openers:
+            yield from read_calls(turn, found)
+        elif not (turn.tools.declared and (yield from _read_unmarked(turn))):
+            return
+
+
+def _pass_json(turn: Turn, opener: str) -> Reading[None]:
+    """Pass on a JSON answer for as long as it is valid. A marker inside its strings is data."""
+    source, output = turn.source, turn.output
+    scanner = JsonScanner(opener, 1, source.limits.depth)
+    turn.keep_as_text(opener)
+
+    def shortcut(delta: str) -> str | None:
+        return scanner.shortcut(delta) and output.content.settle(delta)
+
+    yield from scanner.pass_on(source, output.say, shortcut)

@@ -1,0 +1,186 @@
+"""Using token ids to tell a control token from ordinary tokens that spell it."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+
+from callsift._declare.reasoning import PROMPT_TAIL
+from callsift._engine.layout import Layout
+from callsift._text.markers import Markers, markers
+from callsift._tokens.detokenizer import Detokenizer, TokenTable
+from callsift._vocab import Vocab
+
+_CONTROL_SHAPE = re.compile(r"<[^<>]{2,}>|\[[^\[\]]{2,}\]")
+_INNER_TOKEN = re.compile(r"｜\w+｜")
+_COMMON_ENDS = (
+    "<|im_end|>",
+    "<|endoftext|>",
+    "<|eot_id|>",
+    "<|end_of_text|>",
+    "<end_of_turn>",
+    "<eos>",
+    "</s>",
+)
+_NOT_LETTERS = re.compile("[^A-Za-z0-9]+")
+_PLAIN_TOKEN = re.compile("[!-~]+")  # spelled alike in every vocabulary's own alphabet
+_PROMPT_STEP = 512
+_NO_PIECES: dict[int, str] = {}
+
+
+class IdTables:
+    """What one loaded parser knows about one vocabulary's ids."""
+
+    __slots__ = ("control", "controls", "decodes", "ends", "firsts", "plain", "stops", "table")
+
+    def __init__(self, vocab: Vocab, layout: Layout) -> None:
+        self.decodes = vocab._table is not None
+        self.table = vocab._table or TokenTable({i: token for token, i in vocab.items()})
+        declared = {marker for half in layout.halves for marker in half._every_marker()}
+        self.control = {vocab[t]: t for m in declared for t in _control_tokens(m, vocab)}
+        self.controls = markers(*sorted(self.control.values()))
+        framing = "".join(declared - layout.stop_tokens)
+        common = [token for token in _COMMON_ENDS if token in (vocab._added or ())]
+        ends = [t for t in (*layout.stop_tokens, *common, vocab._end_of_text) if t and t in vocab]
+        self.ends = frozenset(vocab[token] for token in ends if token not in framing)
+        last = [t for t in getattr(layout.tool, "_message_ends", ()) if t in vocab]
+        self.stops = frozenset(vocab[token] for token in (*ends, *last))
+        self.firsts = self.controls.firsts | {token[0] for token in ends}
+        if self.firsts not in vocab._plain:  # so that only the first load pays for it
+            vocab._plain[self.firsts] = {
+                token_id: piece
+                for token_id, piece in self.table.pieces.items()
+                if piece and type(piece) is str and self.firsts.isdisjoint(piece)
+            }
+        self.plain = vocab._plain[self.firsts]
+        """The tokens that are whole characters, and in which no control token can begin."""
+
+    @staticmethod
+    def required(tables: "IdTables | None") -> "IdTables":
+        if tables is None:
+            raise ValueError(
+                "token ids need a vocabulary: pass vocab=Vocab.from_tokenizer(tokenizer) to load()"
+            )
+        return tables
+
+    def spell(self, token_ids: Sequence[int]) -> str:
+        detokenizer = Detokenizer(self.table._replace(leading_space="keep"))
+        return "".join([detokenizer.step(int(i)) for i in token_ids]) + detokenizer.flush()
+
+    def could_spell(self, token_ids: Sequence[int], text: str) -> bool:
+        """Whether `text` can be what the ids decode to, less any tokens that the host skipped."""
+        spelled = iter(_NOT_LETTERS.sub("", self.spell(token_ids)))
+        return all(letter in spelled for letter in _NOT_LETTERS.sub("", text))
+
+    def spell_tail(self, prompt_ids: Sequence[int]) -> str:
+        """Spell as much of a prompt as is ever read."""
+        size = _PROMPT_STEP
+        while len(text := self.spell(prompt_ids[-size:])) < PROMPT_TAIL and size < len(prompt_ids):
+            size *= 4
+        return text
+
+
+def _control_tokens(marker: str, vocab: Vocab) -> Iterator[str]:
+    """The parts of a marker that are single tokens. Plain punctuation, like `">`, never is one."""
+    parts = _CONTROL_SHAPE.findall(marker) + _INNER_TOKEN.findall(marker)
+    yield from (part for part in parts if part in vocab)
+    if marker in vocab and len(marker) > 3 and not marker[0].isalnum():
+        if vocab._added is None or marker in vocab._added:
+            yield marker
+
+
+class _Spotter:
+    """Finds the spellings of control tokens in text that comes in pieces."""
+
+    __slots__ = ("_controls", "tail")
+
+    def __init__(self, controls: Markers) -> None:
+        self._controls, self.tail = controls, ""
+
+    def spot(self, piece: str) -> Iterator[tuple[str, int]]:
+        """Yield each spelling, and where in `piece` it ends."""
+        text, offset, start = self.tail + piece, len(self.tail), 0
+        while True:
+            at, token = self._controls.find(text, start, len(text))
+            if not token:
+                self.tail = text[at:]
+                return
+            start = at + len(token)
+            yield token, start - offset
+
+
+class IdReader:
+    """One stream's ids.
+
+    The nth spelling of a control token in the text is the nth in the ids. Counting, rather than
+    aligning, holds when the text lags its ids or an id has no text.
+    """
+
+    __slots__ = (
+        "_calm",
+        "_decoding",
+        "_detokenizer",
+        "_in_ids",
+        "_in_text",
+        "_produced",
+        "_tables",
+        "plain",
+    )
+
+    def __init__(self, tables: IdTables) -> None:
+        self._tables = tables
+        self._detokenizer = Detokenizer(tables.table)
+        self._in_ids, self._in_text = _Spotter(tables.controls), _Spotter(tables.controls)
+        self._produced: defaultdict[str, deque[bool]] = defaultdict(deque)
+        self.plain = _NO_PIECES
+        """The ids that can now skip `decode`, and their text."""
+        self._decoding = False  # the text comes from the ids, not from the host
+        self._calm = False  # nothing is pending, so a plain token needs no bookkeeping
+
+    def decode(self, token_ids: Sequence[int]) -> tuple[str, Sequence[int]]:
+        """Return the ids' text, and where in it look-alikes end."""
+        tables = self._tables
+        if not tables.decodes:
+            raise ValueError(
+                "a Vocab made from a mapping cannot decode ids: make it with "
+                "Vocab.from_tokenizer or Vocab.from_pretrained, or call feed(text, token_ids)"
+            )
+        self._decoding = True
+        text = self._follow([i for i in map(int, token_ids) if i not in tables.ends])
+        return text, self._sort(text)
+
+    def check(self, delta: str, token_ids: Sequence[int]) -> Sequence[int]:
+        """Return where look-alikes end in text that the host decoded."""
+        if self._calm and self._tables.firsts.isdisjoint(delta):
+            for token_id in token_ids:
+                if token_id not in self._tables.plain:
+                    break
+            else:
+                return ()
+        self._follow([int(i) for i in token_ids])
+        return self._sort(delta)
+
+    def flush(self) -> str:
+        """Return the last character's bytes, if the ids stopped inside it."""
+        return self._detokenizer.flush() if self._decoding else ""
+
+    def _follow(self, token_ids: list[int]) -> str:
+        pieces, control = [], self._tables.control
+        for token_id in token_ids:
+            pieces.append(piece := self._detokenizer.step(token_id))
+            for token, _ in self._in_ids.spot(piece):
+                self._produced[token].append(token in control.get(token_id, ""))
+        return "".join(pieces)
+
+    def _sort(self, text: str) -> list[int]:
+        look_alikes = [end for token, end in self._in_text.spot(text) if self._was_spelled(token)]
+        self._calm = self._detokenizer.idle and not (self._in_ids.tail or self._in_text.tail)
+        self.plain = self._tables.plain if self._calm and self._decoding else _NO_PIECES
+        return look_alikes
+
+    def _was_spelled(self, token: str) -> bool:
+        """Whether the ids show that ordinary tokens made this occurrence of a control token."""
+        if produced := self._produced[token]:
+            return not produced.popleft()
+        # The ids hold no trace of it. Either some are missing, and prove nothing, or the vocab is
+        # a plain mapping, whose pieces do not spell other alphabets.
+        return not (self._tables.decodes or _PLAIN_TOKEN.fullmatch(token))

@@ -1,0 +1,95 @@
+"""The state of one stream, which all of its readers share."""
+
+from callsift._declare.tools import ToolParser
+from callsift._engine.layout import Layout
+from callsift._output.call import Call, WholeCalls
+from callsift._output.collector import Output
+from callsift._request.tools import Tools
+from callsift._text.markers import Markers
+from callsift._text.source import Reading, Source
+
+
+class Turn:
+    """One output: where its text comes from, where its events go, and the call being read."""
+
+    __slots__ = (
+        "_call",
+        "_whole_calls",
+        "drafts_allowed",
+        "kept_call",
+        "layout",
+        "output",
+        "reads_calls",
+        "reasoning_opener",
+        "source",
+        "tools",
+    )
+
+    def __init__(
+        self,
+        layout: Layout,
+        source: Source,
+        output: Output,
+        tools: Tools,
+        reads_calls: bool,
+        whole_calls: WholeCalls,
+    ) -> None:
+        self.layout, self.source, self.output, self.tools = layout, source, output, tools
+        self.reads_calls, self._whole_calls = reads_calls, whole_calls
+        self.drafts_allowed = True
+        self.reasoning_opener = ""  # if the model wrote it
+        self.kept_call = False  # a call's opener was left as text, so its closers are text too
+        self._call: Call | None = None
+
+    @property
+    def call(self) -> Call:
+        if self._call is None:
+            self._call = Call(self.source, self.output, self.tools, self.layout, self._whole_calls)
+        return self._call
+
+    @property
+    def body_format(self) -> ToolParser:
+        assert self.layout.body is not None
+        return self.layout.body
+
+    @property
+    def reasoning_closers(self) -> tuple[str, ...]:
+        style = self.layout.reasoning
+        return style._closers_of(self.reasoning_opener) if style else ()
+
+    @property
+    def is_drafting(self) -> bool:
+        """Whether a call here would be a draft: in reasoning, where the family does not call."""
+        by_design = self.body_format.calls_in_reasoning and not self.output.defers_calls
+        return self.output.in_reasoning and not by_design
+
+    def is_bare(self, opener: str) -> bool:
+        """Whether `opener` also occurs in ordinary text, so that a call must vouch for itself."""
+        tool = self.body_format
+        return tool.opener_is_a_word or (bool(tool.bare_start) and opener not in tool._openers)
+
+    def understudy(self, source: Source) -> "Turn":
+        """Return a turn for a rehearsal, whose events go nowhere."""
+        output = Output(source.limits)
+        output.content.visible = self.output.prose.visible
+        return Turn(self.layout, source, output, self.tools, True, True)
+
+    def forget_calls(self) -> None:
+        """Free what was set up to look for a call that never came, as most replies have none."""
+        if not (self.output.attempted or self.output.started):
+            self._call = None
+            self.tools.forget()
+
+    def read_prose(self, marks: Markers) -> Reading[str]:
+        """Pass on text up to the next of `marks`."""
+        output, prose = self.output, self.output.prose
+        prose.watch_for(marks)
+        if output.waiting:
+            return self.source.scan(marks, output.say)
+        if output.in_reasoning and not self.layout.calls_from_reasoning:
+            return self.source.scan(marks, output.say, prose.shortcut_without_quotes)
+        return self.source.scan(marks, output.say, prose.shortcut)
+
+    def keep_as_text(self, marker: str) -> None:
+        self.source.skip(marker)
+        self.output.say(marker)

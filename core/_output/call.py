@@ -1,0 +1,260 @@
+"""The writer through which a reader reports calls."""
+
+from collections.abc import Callable
+from io import StringIO
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from callsift._events import CallAbort, CallArguments, Problem
+from callsift._output.collector import SURPLUS, HeldCall, Output
+from callsift._request.schema import ANYTHING, Schema
+from callsift._request.tools import Tools
+from callsift._text.faults import Malformed
+from callsift._text.json_text import quote
+from callsift._text.markers import Markers
+from callsift._text.source import Source
+
+if TYPE_CHECKING:
+    from callsift._engine.layout import Layout
+
+WholeCalls: TypeAlias = bool | Literal["short"]
+
+_SHORT_CALL = 256  # characters of arguments that `whole_calls="short"` holds back
+_TRIAL_SIZE = 200
+
+
+class Sink:
+    """Collects the JSON text of a value."""
+
+    __slots__ = ("pieces", "repairs", "write")
+
+    streams = False  # whether a reader may offer shortcuts while writing here
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.write: Callable[[str], None] = self.pieces.append
+        self.repairs: list[str] = []
+
+    def repair(self, message: str) -> None:
+        """Note a deviation that had only one reading."""
+        if message not in self.repairs:
+            self.repairs.append(message)
+
+
+class Call(Sink):
+    """The call being read: `begin` it, `write` what stands between its braces, `complete` it.
+
+    The closing brace is sent only by `complete`, so an aborted call is never valid JSON.
+    """
+
+    __slots__ = (
+        "_id",
+        "_layout",
+        "_output",
+        "_source",
+        "_trial",
+        "_whole",
+        "announced",
+        "arguments",
+        "bare",
+        "drafted",
+        "drifted",
+        "evident",
+        "index",
+        "keys",
+        "live",
+        "mentioned",
+        "name",
+        "owed",
+        "screen",
+        "strays",
+        "tools",
+    )
+
+    streams = True
+
+    def __init__(
+        self,
+        source: Source,
+        output: Output,
+        tools: Tools,
+        layout: "Layout",
+        whole: WholeCalls,
+    ) -> None:
+        super().__init__()
+        self._source, self._output, self.tools = source, output, tools
+        self._layout, self._whole = layout, whole
+        self.bare = False  # no marker announced it
+        self.drafted = False  # it stands in reasoning
+        self.owed: Markers | None = None  # closers that may still come, after other text
+        self.strays: list[str] = []  # surplus markup that stood in it
+        self.screen: Callable[[str, bool], str] | None = None  # checks a plugin's JSON
+        self._reset()
+
+    def _reset(self) -> None:
+        self.name = self._id = ""
+        self.index = -1
+        self.live = False  # arguments go out as they come
+        self.evident = False  # its name shows that a call was meant
+        self.mentioned = False  # its opener stands inside a sentence
+        self.drifted = False  # it is not written in the format's own way
+        self.announced = ""  # the name that a header before it gave
+        self.keys: set[str] = set()
+        self.arguments = StringIO()
+        self.arguments.write("{")
+        self._trial = False
+        self.pieces.clear()
+        self.repairs.clear()
+        self.strays.clear()
+
+    # The reader's side
+
+    def vouch(self, name: str) -> None:
+        """Weigh a name as evidence. Without a marker, only a declared one makes a call."""
+        if not name or not name.isprintable():
+            raise Malformed("expected a tool name")
+        if (self.bare or self.drifted) and self.tools.excludes(name):
+            raise Malformed("expected a declared tool")
+        self.evident = self.tools.known or not self.bare
+
+    def begin(self, name: str, written_id: str | None = None) -> None:
+        """Name the call. Arguments may have been written already."""
+        self.vouch(name)
+        if self.name:
+            raise RuntimeError("begin() came twice, without complete()")
+        self.name, self.evident = name, True
+        if self.announced not in ("", name):
+            self.repair("the header names another tool than the call does")
+        self.identify(written_id)
+        if not self._whole:
+            self.flush()
+            self._start()
+
+    def _start(self) -> None:
+        """Send the name and the arguments so far, unless the call has to wait."""
+        if not self.drafted:
+            self.index = self._output.start_call(self._id, self.name, self.arguments)
+            self.live = True
+
+    def identify(self, written_id: str | None) -> None:
+        """Take the id that the model wrote, unless the call has gone out with another."""
+        if self.name and self.index < 0:
+            index = self._output.started + len(self._output.waiting)
+            assert self._layout.tool is not None
+            self._id = self._layout.tool.make_id(self.name, index, written_id)
+
+    @property
+    def schema(self) -> Schema:
+        """The schema of the named tool's arguments."""
+        return self.tools.schema(self.name) if self.name else ANYTHING
+
+    @property
+    def wanted_after(self) -> Markers:
+        """The markers that have a meaning directly after this call."""
+        return self._layout.wanted_after_call(self._output.in_reasoning, None)
+
+    def key(self, key: str) -> None:
+        """Write the key of the next argument."""
+        if key in self.keys:
+            self.repair("an argument is given twice; JSON readers keep the last")
+        self.write(f", {quote(key)}: " if self.keys else f"{quote(key)}: ")
+        self.keys.add(key)
+
+    def complete(self) -> None:
+        """End the call at the text read so far. The same writer then takes the next call."""
+        source, output = self._source, self._output
+        text, problems = "", []
+        if self.repairs or self.drafted:
+            text = source.held()
+            problems = [Problem("repaired", message, text) for message in self.repairs]
+        if self.strays:
+            problems += [Problem("stray_marker", SURPLUS, markup) for markup in self.strays]
+        if self.screen:
+            self.flush()
+            self.screen("", True)
+        if not self.drafted:
+            output.prose.trim()
+            output.attempted = True
+        elif self._layout.abandons_draft(
+            text, self.tools.declared, was_repaired=bool(self.repairs)
+        ):
+            raise Malformed("expected the draft to end before the reasoning does")
+        if self.name:
+            if self.tools.excludes(self.name):
+                problems.append(Problem("unknown_tool", "the tool was not declared", self.name))
+            self._deliver(problems, (source.start, source.tell()))
+        elif not self.drafted:  # only framing was read
+            output.events += problems
+        elif output.waiting:
+            output.waiting[-1].problems += problems
+        if self.drafted:
+            output.draft(text)
+        self._reset()
+        source.hold()
+
+    def _deliver(self, problems: list[Problem], span: tuple[int, int]) -> None:
+        output = self._output
+        screen, self.screen = self.screen, None
+        self.write("}")
+        self.flush()
+        self.screen = screen
+        if self.index >= 0:
+            output.end_call(self.index, problems, span)
+            return
+        call = HeldCall(self._id, self.name, self.arguments, problems, span)
+        if self.drafted:
+            output.waiting.append(call)
+        else:
+            output.publish(call)
+
+    def set_aside(self, text: str, why: str) -> None:
+        """Report what has been read as a stray, and give `text`, a part of it, to the content."""
+        self._output.report("stray_marker", why, self._source.held())
+        self._output.say(text)
+        self._source.hold()
+
+    def begin_trial(self) -> int:
+        """Hold back the start of a value that may yet be withdrawn. Return where it begins."""
+        self.flush()
+        self._trial, self.live = True, False
+        return self.arguments.tell()
+
+    def arguments_since(self, start: int) -> str:
+        self.arguments.seek(start)
+        return self.arguments.read()
+
+    def end_trial(self, *, keep: bool) -> bool:
+        """Keep or withdraw the value. Return False if it grew too long to be withdrawn."""
+        self.flush()
+        held = self._trial
+        if not keep:
+            self.pieces.clear()
+        self._trial, self.live = False, self.index >= 0
+        return held
+
+    # The engine's side
+
+    def flush(self) -> None:
+        """Pass on what has been written."""
+        if not self.pieces:
+            return
+        text = "".join(self.pieces)
+        self.pieces.clear()
+        if self._trial:
+            if len(text) <= _TRIAL_SIZE:
+                self.pieces.append(text)
+                return
+            self._trial, self.live = False, self.index >= 0
+        if self.screen:
+            text = self.screen(text, False)
+        self.arguments.write(text)
+        if self.live and text:
+            self._output.events.append(CallArguments(self.index, text))
+        elif self._whole == "short" and self.name and self.index < 0:
+            if self.arguments.tell() > _SHORT_CALL:
+                self._start()
+
+    def abort(self) -> None:
+        if self.index >= 0:
+            self.flush()
+            self._output.events.append(CallAbort(self.index))
+        self._reset()

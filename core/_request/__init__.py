@@ -1,0 +1,1 @@
+"""A request's tools, and the types that their schemas allow."""

@@ -1,0 +1,136 @@
+"""The ways in which APIs and libraries describe a tool, each as a dict or as an object.
+
+OpenAI chat       {"type": "function", "function": {"name": ..., "parameters": ...}}
+OpenAI Responses  {"type": "function" or "custom", "name": ...}, {"type": "namespace", "tools": ...}
+Anthropic, MCP    {"name": ..., "input_schema" or "inputSchema": ...}
+Gemini            {"function_declarations": [{"name": ..., "parameters": ...}]}
+Bedrock           {"toolSpec": {"name": ..., "inputSchema": {"json": ...}}}
+Python            a typed function, a pydantic model, a LangChain tool, or just a name
+"""
+
+import json
+import reprlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from callsift._request.signatures import schema_of_signature
+
+_WRAPPERS = ("function", "custom", "toolSpec")
+_GROUPS = ("function_declarations", "functionDeclarations")
+_SCHEMA_FIELDS = (
+    "parameters",
+    "args_schema",
+    "input_schema",
+    "inputSchema",
+    "parameters_json_schema",
+    "parametersJsonSchema",
+    "params_json_schema",
+)
+# Gemini and Bedrock tell what the provider runs itself by a key, where the others give a `type`.
+_HOSTED_KEYS = frozenset(
+    {"googlesearch", "googlesearchretrieval", "googlemaps", "codeexecution", "urlcontext"}
+    | {"filesearch", "retrieval", "computeruse", "enterprisewebsearch", "systemtool", "cachepoint"}
+)
+_NAMED_TYPES = ("function", "custom", "namespace", "object")
+_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}}
+
+
+class UnreadableTool(ValueError):
+    """A tool's schema is in no known shape."""
+
+
+def functions_in(tool: object) -> Iterator[tuple[str, object]]:
+    """Yield the name and description of each function in an entry. One without a name has ""."""
+    if type(tool) is dict and type(inner := tool.get("function")) is dict:  # by far the commonest
+        if type(name := inner.get("name")) is str:
+            yield name, inner
+            return
+    if isinstance(tool, str):
+        yield from _functions_in_text(tool)
+        return
+    kind = _field(tool, "type")
+    function = _first(tool, _WRAPPERS) or tool
+    name = _field(function, "name")
+    if not isinstance(name, str):
+        name = getattr(function, "__name__", "") if callable(function) else ""
+    if isinstance(group := _first(tool, _GROUPS), list | tuple):
+        for member in group:
+            yield from functions_in(member)
+    elif kind == "namespace" and isinstance(group := _field(tool, "tools"), list | tuple):
+        for member in group:
+            for inner_name, inner in functions_in(member):
+                yield inner_name, inner
+                if inner_name:  # servers join the two names in either way
+                    yield from ((f"{name}{joint}{inner_name}", inner) for joint in (".", "__"))
+    elif kind == "custom" and name and _first(function, _SCHEMA_FIELDS) is None:
+        yield name, {"name": name, "parameters": _FREE_TEXT}
+    elif kind == "tool_search" and _field(tool, "execution") == "client":
+        yield kind, tool
+    elif name or not _is_hosted(tool):
+        yield name, function
+
+
+def parameters_of(function: object) -> object:
+    """Return the JSON schema of a function's arguments, or None if it has none."""
+    if isinstance(function, type) and hasattr(function, "model_json_schema"):
+        return _as_schema(function)
+    if (given := _first(function, _SCHEMA_FIELDS)) is not None:
+        return _as_schema(given)
+    return schema_of_signature(function) if callable(function) else None
+
+
+def label(tool: object) -> str:
+    """Describe an entry briefly, for a warning."""
+    return reprlib.repr(tool)
+
+
+def _functions_in_text(text: str) -> Iterator[tuple[str, object]]:
+    if not text.lstrip().startswith("{"):
+        yield text, {"name": text}
+        return
+    try:
+        tool = json.loads(text)
+    except (ValueError, RecursionError):
+        yield "", text
+    else:
+        yield from functions_in(tool)
+
+
+def _as_schema(given: Any) -> object:
+    if type(given) is dict and "json" not in given:
+        return given
+    try:
+        if isinstance(given, Mapping) and list(given) == ["json"]:
+            given = given["json"]
+        if isinstance(given, str | bytes):
+            given = json.loads(given or "{}")
+        elif isinstance(given, type) and hasattr(given, "model_json_schema"):
+            given = given.model_json_schema()
+        elif hasattr(given, "model_dump"):
+            given = given.model_dump(mode="json", by_alias=True, exclude_none=True)
+    except Exception as error:  # the caller's own code ran, and may raise anything
+        raise UnreadableTool(f"reading it raised {type(error).__name__}") from error
+    if not isinstance(given, Mapping | bool):
+        raise UnreadableTool(f"it is {type(given).__name__}, not a JSON object")
+    return given
+
+
+def _is_hosted(tool: object) -> bool:
+    """Whether the provider runs it, as with web search, so that no model calls it as a function."""
+    if isinstance(kind := _field(tool, "type"), str):
+        return kind not in _NAMED_TYPES
+    fields = tool if isinstance(tool, Mapping) else getattr(tool, "__dict__", ())
+    return any(str(field).replace("_", "").lower() in _HOSTED_KEYS for field in fields)
+
+
+def _first(record: object, names: tuple[str, ...]) -> Any:
+    for name in names:
+        if (value := _field(record, name)) is not None:
+            return value
+    return None
+
+
+def _field(record: object, name: str) -> Any:
+    if type(record) is dict or isinstance(record, Mapping):
+        return record.get(name)
+    return getattr(record, name, None)

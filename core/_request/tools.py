@@ -1,0 +1,57 @@
+"""A request's tools, read only when the reply needs them."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+
+from callsift._request.schema import ANYTHING, Schema
+from callsift._request.shapes import UnreadableTool, functions_in, label, parameters_of
+
+
+class Tools:
+    """The functions that a request declares, in any of the shapes that `_tool_shapes` reads."""
+
+    __slots__ = ("_functions", "_given", "_warned", "known")
+
+    def __init__(self, tools: Iterable[object] | None) -> None:
+        if not (tools is None or isinstance(tools, list | tuple)):
+            if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable):
+                raise TypeError(f"tools must be a list of tools, not {type(tools).__name__}")
+            tools = list(tools)
+        self.known = tools is not None
+        self._given = tools or ()
+        self._functions: dict[str, object] | None = None
+        self._warned = False
+
+    @property
+    def declared(self) -> Mapping[str, object]:
+        """Each function, by its name."""
+        if self._functions is None:
+            self._functions = self._read()
+        return self._functions
+
+    def forget(self) -> None:
+        """Free the table of functions, which a reply without calls has no more use for."""
+        self._functions = None
+
+    def excludes(self, name: str) -> bool:
+        return self.known and name not in self.declared
+
+    def schema(self, name: str) -> Schema:
+        try:
+            parameters = parameters_of(self.declared.get(name))
+        except UnreadableTool as error:
+            warnings.warn(f"callsift ignores the schema of {name!r}: {error}", stacklevel=1)
+            return ANYTHING
+        return ANYTHING if parameters is None else Schema([parameters], parameters)
+
+    def _read(self) -> dict[str, object]:
+        functions: dict[str, object] = {}
+        for position, tool in enumerate(self._given):
+            for name, function in functions_in(tool):
+                if name:
+                    functions[name] = function
+                elif not self._warned:
+                    entry = f"tools[{position}], {label(function)}"
+                    warnings.warn(f"callsift ignores {entry}: it names no tool", stacklevel=1)
+        self._warned = True
+        return functions

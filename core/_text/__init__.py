@@ -1,0 +1,1 @@
+"""A cursor over streamed text, and the searches that readers make with it."""

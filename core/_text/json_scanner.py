@@ -1,0 +1,108 @@
+"""Checking JSON character by character, as it arrives."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias
+
+from callsift._text.faults import Truncated
+from callsift._text.json_states import INSIDE, POP, STRING, State
+from callsift._text.json_text import escape
+from callsift._text.markers import markers
+from callsift._text.source import Reading, Shortcut, Source
+
+if TYPE_CHECKING:
+    from callsift._output.call import Sink
+
+_Stack: TypeAlias = "tuple[State, _Stack, int] | None"  # where to return, what is below, the depth
+
+_STRING_TEXT = re.compile(r'(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\["\\/bfnrt])*+').match
+_NOTHING = markers()
+
+
+class JsonScanner:
+    """The position inside one JSON string or container, whose opening character has been read."""
+
+    __slots__ = ("_deepest", "_depth", "_stack", "_state", "done")
+
+    def __init__(self, opener: str, depth: int, deepest: int) -> None:
+        self._state = INSIDE[opener]
+        self._stack: _Stack = None
+        self._depth, self._deepest = depth, deepest
+        self.done = False
+
+    def shortcut(self, text: str) -> str | None:
+        """Step over `text` if it is valid as it stands and does not end the value."""
+        state = self._state
+        if state is STRING and '"' not in text and "\\" not in text and text.isprintable():
+            return text
+        # For the few characters of a token, this loop is faster than any pattern.
+        stack, depth = self._stack, self._depth
+        for char in text:
+            step = state.get(char)
+            if type(step) is dict:
+                state = step
+            elif step is POP:
+                if stack is None:
+                    return None
+                state, stack, depth = stack
+            elif step is not None:
+                state, stack, depth = step[0], (step[1], stack, depth), depth + step[2]
+                if depth > self._deepest:
+                    return None
+            elif state is not STRING or char < " " or "\ud800" <= char <= "\udfff":
+                return None
+        self._state, self._stack, self._depth = state, stack, depth
+        return text
+
+    def advance(self, text: str, pos: int, end: int) -> int:
+        """Step over as much as is valid, and return where that ends: at the closer, if `done`."""
+        while pos < end:
+            if self._state is STRING:
+                pos = _STRING_TEXT(text, pos, end).end()  # type: ignore[union-attr]
+                if pos == end:
+                    break
+            step = self._state.get(text[pos])
+            if type(step) is dict:
+                self._state = step
+            elif self.shortcut(text[pos]) is None:
+                self.done = step is POP
+                break
+            pos += 1
+        return pos
+
+    def read(self, source: Source, sink: "Sink") -> Reading[None]:
+        """Write the rest of the value to `sink`, all but its closing character."""
+        while True:
+            start = source.pos
+            source.pos = self.advance(source.text, start, source.end)
+            if source.pos > start:
+                sink.write(source.text[start : source.pos])
+            if self.done:
+                source.pos += 1
+                return
+            if source.pos == source.end:
+                if source.over():
+                    raise Truncated
+                yield self.shortcut if sink.streams else None
+                continue
+            char = source.text[source.pos]
+            if self._state is not STRING:
+                if char in self._state:
+                    source.nest(self._depth + 1)
+                raise source.fault("valid JSON", (yield from source.follow(_NOTHING)))
+            if char < " ":
+                sink.repair("a JSON string holds a raw control character")
+            sink.write(escape(char))
+            source.pos += 1
+
+    def pass_on(
+        self, source: Source, say: Callable[[str], None], shortcut: Shortcut | None = None
+    ) -> Reading[None]:
+        """Pass on the rest of the value untouched, for as long as it is valid."""
+        while True:
+            start = source.pos
+            source.pos = self.advance(source.text, start, source.end) + self.done
+            say(source.text[start : source.pos])
+            if self.done or source.pos < source.end or source.over():
+                return
+            yield shortcut

@@ -1,0 +1,422 @@
+"""The text of one stream, as readers see it.
+
+A reader is a generator that takes text through `yield from source.method(...)`. Each method waits
+until its answer is certain, so a reader cannot tell how the text was cut into deltas.
+"""
+
+import re
+from collections.abc import Callable, Generator, Sequence
+from io import StringIO
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from callsift._limits import Limits
+from callsift._text.faults import LimitExceeded, Malformed, Truncated, Unreadable
+from callsift._text.markers import Markers
+from callsift._text.patterns import PatternRunner
+
+if TYPE_CHECKING:
+    import regex
+
+T = TypeVar("T")
+
+Shortcut: TypeAlias = Callable[[str], str | None]
+"""Offered by a waiting reader: given the next delta, returns the text that the reader would write
+for it, or None, having changed nothing, to have the reader woken."""
+
+Reading: TypeAlias = Generator[Shortcut | None, None, T]
+
+# Returned in place of a marker at the end of the output.
+STOP = "(the model ended its turn)"
+CUT = "(the output was cut off)"
+ENDS = (STOP, CUT)
+
+_UNFENCED = 1 << 60
+# Text may be read again only so often, which keeps the whole linear whatever the model writes.
+_REREADS, _FREE_REREADING = 4, 1 << 14
+_SPACE = " \t\r\n"
+_NOT_SPACE = re.compile(r"[^ \t\r\n]").search
+
+
+def _only_space(delta: str) -> str | None:
+    return None if delta.strip(_SPACE) else ""
+
+
+class Source:
+    """A cursor over a stream's text, which can hold on to the text of a call in progress."""
+
+    __slots__ = (
+        "_fence",
+        "_first",
+        "_furthest",
+        "_log_start",
+        "_reread",
+        "_stop_tokens",
+        "_undecided",
+        "bulk_failed_at",
+        "end",
+        "ending",
+        "is_fork",
+        "limits",
+        "log",
+        "look_alikes",
+        "may_be_cut",
+        "patterns",
+        "pos",
+        "room",
+        "start",
+        "text",
+    )
+
+    def __init__(self, limits: Limits, stop_tokens: Markers) -> None:
+        self.limits = limits
+        self._stop_tokens = stop_tokens
+        self.text = ""  # readers may look at text[pos:end]
+        self.pos = self.end = 0
+        self.ending = ""  # STOP or CUT, once the output is over
+        self.is_fork = False
+        self.may_be_cut = False  # the ending is STOP only because the host did not say
+        self._fence = self.room = _UNFENCED  # where the call must end, and how far off that is
+        self.start = self._log_start = 0
+        self._first = ""  # the text at hand when holding began
+        self.log: StringIO | None = None  # every delta since then
+        self.look_alikes: set[int] | None = None  # where spelled-out control tokens end
+        self.bulk_failed_at = -1
+        self._furthest = self._reread = 0  # the account that `go_back` keeps
+        self._undecided = stop_tokens  # the markers that the unread text may be the start of
+        self.patterns = PatternRunner()
+
+    # The engine's side
+
+    def push(self, delta: str) -> None:
+        """Add text, and forget what has been read."""
+        text = self.text = self.text[self.pos :] + delta
+        room = self.room = self.room - len(delta)
+        self.pos = 0
+        self.end = len(text) if room >= 0 else len(text) + room
+        if self.log is not None:
+            self.log.write(delta)
+
+    @property
+    def received(self) -> int:
+        """The place just after the newest text."""
+        return self._fence - self.room
+
+    def note_look_alikes(self, ends: Sequence[int]) -> None:
+        """Note where look-alikes end in the next delta, and forget those that are behind."""
+        known = self.look_alikes or set()
+        if self.log is None:
+            here = self.tell()
+            known = {place for place in known if place > here}
+        known.update(self.received + end for end in ends)
+        self.look_alikes = known
+
+    def hold(self) -> None:
+        """Keep the text from here on, up to the limit for one call."""
+        received = self._log_start = self._fence - self.room
+        self.start = received - len(self.text) + self.pos
+        self._first, self.log = self.text, StringIO()
+        self._fence = self.start + self.limits.call_size
+        self.room = self._fence - received
+        self.end = len(self.text) + min(self.room, 0)
+
+    def release(self) -> None:
+        """Stop holding."""
+        self.room = _UNFENCED - self.received
+        self._fence, self._first, self.log, self.end = _UNFENCED, "", None, len(self.text)
+
+    def held(self, mark: int | None = None) -> str:
+        """Return what has been read since `mark`, or since holding began."""
+        mark = self.start if mark is None else mark
+        size = self.tell() - mark
+        if size <= self.pos:
+            return self.text[self.pos - size : self.pos]
+        return self._received_since(mark)[:size]
+
+    def _received_since(self, mark: int) -> str:
+        assert self.log is not None
+        if mark < self._log_start:
+            return self._first[mark - self._log_start :] + self.log.getvalue()
+        self.log.seek(mark - self._log_start)
+        return self.log.read()
+
+    # Moving
+
+    def tell(self) -> int:
+        """Return a mark for `seek`."""
+        return self._fence - self.room - len(self.text) + self.pos
+
+    def seek(self, mark: int) -> None:
+        """Go to a mark in the current call. To stay linear, undo only a bounded look ahead."""
+        self.pos -= self.tell() - mark
+        if self.pos < 0:
+            self.text, self.pos = self._received_since(mark), 0
+            self.end = len(self.text) + min(self.room, 0)
+
+    @property
+    def may_reread(self) -> bool:
+        """Whether the stream can afford to undo another look ahead of any length."""
+        return self._reread <= self._allowance
+
+    @property
+    def should_economize(self) -> bool:
+        """Whether so much has been reread that the rest is better kept for where it is needed."""
+        return self._reread > self._allowance // 2
+
+    @property
+    def _allowance(self) -> int:
+        return _FREE_REREADING + _REREADS * max(self._furthest, self.tell())
+
+    def go_back(self, mark: int) -> None:
+        """Like `seek`, after a look ahead of any length. Check `may_reread` first."""
+        here = self.tell()
+        self._furthest, self._reread = max(self._furthest, here), self._reread + here - mark
+        self.seek(mark)
+
+    def fork(self) -> "Source":
+        """Return a cursor at this place that has no text yet, for a trial reading."""
+        fork = Source(self.limits, self._stop_tokens)
+        fork.room -= self.tell()
+        fork._furthest, fork._reread = self._furthest, self._reread
+        fork.patterns, fork.is_fork = self.patterns, True
+        return fork
+
+    def join(self, fork: "Source") -> None:
+        """Go to where a fork has got, and take over its account of rereading."""
+        self._furthest, self._reread = fork._furthest, fork._reread
+        self.seek(fork.tell())
+
+    def rewind_to(self, markers: Markers) -> bool:
+        """Go back to the first of `markers` that begins in the held text, if there is one."""
+        here = self.tell()
+        self.seek(self.start)
+        size = here - self.start
+        at, _ = self._find(markers, min(self.end, self.pos + size))
+        # A marker that reading stopped inside is found again by whoever reads on from its start.
+        found, self.pos = at - self.pos < size, at
+        return found
+
+    @property
+    def previous(self) -> str:
+        """The character before this place, in held text."""
+        return self.held(self.tell() - 1)
+
+    def skip(self, text: str) -> None:
+        """Step over text that another method has just returned."""
+        self.pos += len(text)
+
+    def skip_rest(self) -> None:
+        """Step over what is left at the end of the output: at most the beginning of a marker."""
+        self.pos = self.end
+
+    def over(self) -> bool:
+        """Tell a reader that has run out of text whether it must stop waiting."""
+        if self.room < 0:
+            raise LimitExceeded("call_size", self.limits.call_size)
+        return bool(self.ending)
+
+    # Reading
+
+    def scan(
+        self, markers: Markers, write: Callable[[str], object], shortcut: Shortcut | None = None
+    ) -> Reading[str]:
+        """Pass text to `write` up to the next marker, and return that marker, STOP or CUT."""
+        while True:
+            at, marker = self._find(markers, self.end) if self.pos < self.end else (self.end, "")
+            if at > self.pos:
+                text, self.pos = self.text[self.pos : at], at
+                write(text)
+            if marker:
+                return marker
+            if self.room >= 0 and not self.ending:
+                yield shortcut if at == self.end else self._await(markers)
+            elif self.over() and at == self.end:
+                return self.ending
+            else:
+                self.pos += 1
+                write(self.text[at])
+
+    def until(
+        self, markers: Markers, limit: int, *, strict: bool = False
+    ) -> Reading[tuple[str, str]]:
+        """Return the text before the next marker, and the marker: empty after `limit` of text."""
+        text = ""
+
+        def collect(delta: str) -> str | None:
+            nonlocal text
+            if not markers.firsts.isdisjoint(delta) and (
+                delta in markers or markers.touches(delta)
+            ):
+                return None
+            if len(text) + len(delta) > limit:
+                return None
+            text += delta
+            return ""
+
+        while True:
+            if (pos := self.pos) < self.end:
+                last = pos + limit - len(text)
+                window = last + markers.longest + 1
+                at, marker = self._find(markers, self.end if self.end < window else window)
+                self.pos = at if at < last else last
+                text += self.text[pos : self.pos]
+                if at > last and strict:
+                    raise LimitExceeded("header_size", self.limits.header_size)
+                if at > last or marker:
+                    return text, "" if at > last else marker
+            if (self.ending or self.room < 0) and self.over():
+                return text, self.ending
+            yield collect if self.pos == self.end else self._await(markers)
+
+    def header(self, markers: Markers, used: int = 0) -> Reading[tuple[str, str]]:
+        """Like `until`, for a name, key or header, of whose limit `used` is already spent."""
+        if used > self.limits.header_size:
+            raise LimitExceeded("header_size", self.limits.header_size)
+        return self.until(markers, self.limits.header_size - used, strict=True)
+
+    def word(self, markers: Markers) -> Reading[tuple[str, str]]:
+        """Like `until`, for a value, which may be as long as the call."""
+        text, marker = yield from self.until(markers, self.limits.header_size)
+        if marker:
+            return text, marker
+        pieces = [text]
+        marker = yield from self.scan(markers, pieces.append)
+        return "".join(pieces), marker
+
+    def peek(self, markers: Markers) -> Reading[str]:
+        """Return the marker that stands here, STOP or CUT, or the empty string for other text."""
+        while (marker := self._standing(markers)) is None:
+            yield self._await(markers)
+        return marker
+
+    def skip_space(self) -> Reading[str]:
+        """Step over whitespace. Return the next character, or the empty string at the end."""
+        while True:
+            if self.pos < self.end:
+                if (char := self.text[self.pos]) not in _SPACE:
+                    return char
+                if found := _NOT_SPACE(self.text, self.pos, self.end):
+                    self.pos = found.start()
+                    return found[0]
+                self.pos = self.end
+            if (self.ending or self.room < 0) and self.over():
+                return ""
+            yield _only_space
+
+    def follow(self, markers: Markers) -> Reading[str]:
+        """Step over whitespace, then `peek`. A stop token that ends the output counts as STOP."""
+        while True:
+            if self.pos < self.end and self.text[self.pos] in _SPACE:
+                found = _NOT_SPACE(self.text, self.pos, self.end)
+                self.pos = found.start() if found else self.end
+            if marker := self._standing(markers):
+                return marker
+            if marker is not None:
+                break
+            self._undecided = markers
+            yield self._space_or_spell_on
+        if self.text[self.pos] in self._stop_tokens.firsts:
+            mark = self.tell()
+            for _ in range(2):  # an end of turn, then perhaps an end of text
+                if (token := (yield from self.peek(self._stop_tokens))) not in self._stop_tokens:
+                    break
+                self.skip(token)
+                if not (yield from self.skip_space()):
+                    self.may_be_cut = False
+                    return STOP
+            self.seek(mark)
+        return ""
+
+    def ahead(self, size: int) -> Reading[str]:
+        """Return the next `size` characters, or fewer at the end, without stepping over them."""
+        while self.end - self.pos < size and not self.over():
+            yield None
+        return self.text[self.pos : min(self.pos + size, self.end)]
+
+    def sees(self, pattern: "regex.Pattern[str]") -> Reading[bool]:
+        """Tell whether the text from here on fits `pattern`, as far as a header can reach."""
+        while True:
+            reach = self.pos + self.limits.header_size
+            found = pattern.match(self.text, self.pos, min(self.end, reach), partial=True)
+            if found is None or not found.partial or self.end >= reach or self.over():
+                return found is not None
+            yield None
+
+    def match(self, pattern: "regex.Pattern[str]") -> Reading[str]:
+        """Like `sees`, but return the text that fits, and only if all of it is there."""
+        yield from self.sees(pattern)
+        reach = min(self.end, self.pos + self.limits.header_size)
+        found = pattern.match(self.text, self.pos, reach)
+        return found[0] if found else ""
+
+    def take(self, most: int) -> Reading[str]:
+        """Step over as much text as is at hand, up to `most`. Return it, or nothing at the end."""
+        yield from self.ahead(1)
+        self.skip(text := self.text[self.pos : min(self.pos + most, self.end)])
+        return text
+
+    def pass_space(self, write: Callable[[str], object]) -> Reading[str]:
+        """Like `skip_space`, passing the whitespace to `write`."""
+        while (char := (yield from self.ahead(1))) and char in _SPACE:
+            found = _NOT_SPACE(self.text, self.pos, self.end)
+            self.skip(space := self.text[self.pos : found.start() if found else self.end])
+            write(space)
+        return char
+
+    def nest(self, depth: int) -> None:
+        """Refuse a container that lies too deep."""
+        if depth > self.limits.depth:
+            raise LimitExceeded("depth", self.limits.depth)
+
+    def fault(self, expected: str, found: str = "") -> Unreadable:
+        """Return the error to raise when `expected` does not come next."""
+        if found in ENDS or (self.ending and self.pos == self.end):
+            return Truncated()
+        return Malformed(f"expected {expected}")
+
+    def _await(self, markers: Markers) -> Shortcut | None:
+        """Offer to take deltas for as long as they only go on spelling a marker."""
+        self._undecided = markers
+        return None if self.log is None else self._spell_on
+
+    def _spell_on(self, delta: str) -> str | None:
+        if (text := self.text[self.pos :] + delta) not in self._undecided.prefixes:
+            return None
+        self.text, self.pos, self.end = text, 0, len(text)
+        return ""
+
+    def _space_or_spell_on(self, delta: str) -> str | None:
+        if self.pos == self.end and delta[0] in _SPACE:
+            return _only_space(delta)
+        return self._spell_on(delta)
+
+    def _standing(self, markers: Markers) -> str | None:
+        """Like `peek`, but None while more text could change the answer."""
+        pos, end = self.pos, self.end
+        if pos >= end:
+            return self.ending if (self.ending or self.room < 0) and self.over() else None
+        if self.text[pos] not in markers.firsts:
+            return ""
+        here = self.text[pos : end if end < pos + markers.longest else pos + markers.longest]
+        undecided = here in markers.prefixes
+        if undecided and not self.over():
+            return None
+        if marker := here if here in markers else markers.at(self.text, pos, end):
+            return "" if self.look_alikes and self._is_look_alike(pos, marker) else marker
+        return self.ending if undecided else ""
+
+    def _find(self, markers: Markers, end: int) -> tuple[int, str]:
+        start = self.pos
+        if not start and self.text in markers.decided and not self.look_alikes and self.room >= 0:
+            return 0, self.text  # a marker in a delta of its own
+        while True:
+            at, marker = markers.find(self.text, start, end)
+            if self.ending and not marker and self.room >= 0:
+                marker = markers.at(self.text, at, end)  # no longer one can come now
+            if not (marker and self.look_alikes and self._is_look_alike(at, marker)):
+                return at, marker
+            start = at + 1
+
+    def _is_look_alike(self, at: int, marker: str) -> bool:
+        assert self.look_alikes is not None
+        place = self.tell() - self.pos + at
+        return not self.look_alikes.isdisjoint(range(place + 1, place + len(marker) + 1))

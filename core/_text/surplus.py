@@ -1,0 +1,48 @@
+"""Markup that closes nothing: a doubled `</function>`, another format's `</invoke>`, a `}`."""
+
+import re
+
+import regex
+
+from callsift._text.markers import Markers
+from callsift._text.source import Reading, Source
+
+TAG = regex.compile(r"<[^<>\s]{2,48}>|\[[/A-Z_]{4,32}\]")
+_ABOUT_CALLS = re.compile(r"(?i)tool|function|call|invoke|action|param|arg|json|xml|^</?response>")
+# Words of a tag around something that only looks like a call.
+_ABOUT_OTHER_THINGS = re.compile(r"(?i)result|output|example|(?:tool|function).?response|=")
+_CLOSING = re.compile(r"(?i)^[<\[]\W?/|(?<![a-z])end(?![a-z])|^<\w+\|>")
+_BRACKETS = ("}", "]")
+
+
+def is_call_opener(tag: str) -> bool:
+    """Whether a tag of no known format, such as `<tools>`, says that a call follows."""
+    return _is_about_calls(tag) and not _CLOSING.search(tag)
+
+
+def is_call_closer(tag: str) -> bool:
+    """Whether a tag of no known format, such as `</function_invocation>`, ends part of a call."""
+    return _is_about_calls(tag) and bool(_CLOSING.search(tag))
+
+
+def _is_about_calls(tag: str) -> bool:
+    return bool(_ABOUT_CALLS.search(tag)) and not _ABOUT_OTHER_THINGS.search(tag)
+
+
+def next_surplus(source: Source, closers: Markers, wanted: Markers) -> Reading[str]:
+    """Step over whitespace and one surplus closer, and return it. Where there is none, stay.
+
+    `closers` are the format's own. None of the `wanted` markers is surplus.
+    """
+    mark, found = source.tell(), ""
+    if not (yield from source.follow(wanted)):
+        if (found := (yield from source.peek(closers))) not in closers:
+            found = yield from source.ahead(1)
+            if found not in _BRACKETS:
+                tag = (yield from source.match(TAG)) if found in "<[" else ""
+                found = tag if is_call_closer(tag) else ""
+    if found:
+        source.skip(found)
+    else:
+        source.seek(mark)
+    return found

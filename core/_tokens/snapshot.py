@@ -1,0 +1,113 @@
+"""Copying what a stream needs out of each kind of tokenizer. This runs at start-up only."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from callsift._tokens.detokenizer import TokenTable
+from callsift._tokens.hub import model_files
+from callsift._tokens.table import (
+    BYTE_LEVEL,
+    SENTENCEPIECE,
+    UnsupportedDecoderError,
+    as_piece,
+    build_table,
+)
+
+_FILES = ("tokenizer.json", "tokenizer_config.json")
+
+
+class Snapshot(NamedTuple):
+    ids: dict[str, int]
+    table: TokenTable | None = None
+    added: frozenset[str] | None = None
+    """The tokens that were added whole, if that is known."""
+    end_of_text: str | None = None
+
+
+def of_tokenizer(tokenizer: Any) -> Snapshot:
+    eos = getattr(tokenizer, "eos_token", None)
+    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+    if hasattr(backend, "to_str"):
+        return _of_description(json.loads(backend.to_str()), eos)
+    if hasattr(backend, "decode_stream"):  # compiled by tokenizers 1.0, which hides the decoder
+        return _of_description(json.loads(backend.__reduce__()[1][0]), eos)
+    if not hasattr(tokenizer, "get_vocab"):
+        raise TypeError(
+            f"expected a transformers or tokenizers tokenizer, not {type(tokenizer).__name__}; "
+            "for a name or a path, use Vocab.from_pretrained"
+        )
+    return _of_python_tokenizer(tokenizer, eos)
+
+
+def of_pretrained(name_or_path: str) -> Snapshot:
+    path = Path(name_or_path)
+    if path.is_file():
+        files = {"tokenizer.json": path} | {
+            f.name: f for f in model_files(str(path.parent), _FILES[1:])
+        }
+    else:
+        files = {file.name: file for file in model_files(name_or_path, _FILES)}
+    file, config = map(files.get, _FILES)
+    if file is None:
+        raise FileNotFoundError(
+            f"{name_or_path} has no tokenizer.json; load its tokenizer yourself and pass it to "
+            "Vocab.from_tokenizer"
+        )
+    eos = json.loads(config.read_bytes()).get("eos_token") if config else None
+    try:
+        description = json.loads(file.read_bytes())
+        return _of_description(description, eos["content"] if isinstance(eos, dict) else eos)
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        raise ValueError(f"{file} is not a tokenizer.json") from None
+
+
+def added_count(tokenizer: Any) -> int:
+    """A cheap sign that tokens were added since a snapshot."""
+    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+    if hasattr(backend, "added_tokens"):
+        return len(backend.added_tokens)
+    if hasattr(backend, "get_added_tokens_decoder"):
+        return len(backend.get_added_tokens_decoder())
+    return len(getattr(tokenizer, "_added_tokens_decoder", ()))
+
+
+def _of_description(description: Mapping[str, Any], eos: str | None) -> Snapshot:
+    listed = description["model"]["vocab"]
+    if isinstance(listed, list):  # Unigram: pairs of a token and its score
+        tokens = {i: entry[0] for i, entry in enumerate(listed)}
+    else:
+        tokens = {i: token for token, i in listed.items()}
+    added = {entry["id"]: entry["content"] for entry in description.get("added_tokens") or ()}
+    ids = {token: i for i, token in (*tokens.items(), *added.items())}
+    table = build_table(tokens | added, description.get("decoder"))
+    return Snapshot(ids, table, frozenset(added.values()), eos)
+
+
+def _of_python_tokenizer(tokenizer: Any, eos: str | None) -> Snapshot:
+    ids = dict(tokenizer.get_vocab())
+    tokens = {i: token for token, i in ids.items()}
+    inner = _innermost(tokenizer)
+    added = frozenset(getattr(tokenizer, "all_special_tokens", ()))
+    if inner is tokenizer:  # transformers lists only some of its added tokens as special
+        added |= frozenset(map(str, getattr(tokenizer, "added_tokens_decoder", {}).values()))
+    if hasattr(inner, "id_to_byte_piece"):  # Mistral's Tekken, whose token strings are lossy
+        specials = inner.num_special_tokens
+        pieces: dict[int, str | bytes] = {i: inner.id_to_piece(i) for i in range(specials)}
+        pieces |= {i: as_piece(inner.id_to_byte_piece(i)) for i in range(specials, inner.n_words)}
+        table = TokenTable(pieces)
+    elif "Ġ" in ids and "Ċ" in ids:
+        table = build_table(tokens, BYTE_LEVEL)
+    elif "▁" in ids:
+        table = build_table(tokens, SENTENCEPIECE)
+    else:
+        raise UnsupportedDecoderError(f"of {type(tokenizer).__name__}")
+    return Snapshot(ids, table, added or None, eos)
+
+
+def _innermost(tokenizer: Any) -> Any:
+    """Unwrap the layers that transformers and vLLM put around mistral-common's tokenizers."""
+    for attribute in ("tokenizer", "instruct_tokenizer", "tokenizer"):
+        tokenizer = getattr(tokenizer, attribute, tokenizer)
+    return tokenizer

@@ -1,0 +1,1 @@
+"""The notations in which arguments' values are written, which several grammars share."""

@@ -1,0 +1,124 @@
+"""Reading JSON values, and forwarding them as written."""
+
+import json
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from callsift._output.call import Sink
+from callsift._text.faults import Malformed, Truncated
+from callsift._text.json_scanner import JsonScanner
+from callsift._text.json_text import escape_surrogates
+from callsift._text.markers import markers
+from callsift._text.source import CUT, ENDS, Reading, Source
+
+_NOTHING = markers()
+_BULK_SIZE = 32  # with less text at hand, the value is unlikely to be all there
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(name)
+
+
+# Pairs, not dicts, so that a duplicate key cannot hide a deep value.
+_decode = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=_refuse_constant).raw_decode
+
+
+def read_json(source: Source, sink: Sink, depth: int) -> Reading[None]:
+    """Forward the string or container that begins here, inside `depth` containers."""
+    opener = source.text[source.pos]
+    depth += opener != '"'
+    source.nest(depth)
+    if (whole := _read_bulk(source, depth)) is not None:
+        sink.write(whole)
+        return
+    source.pos += 1
+    sink.write(opener)
+    yield from JsonScanner(opener, depth, source.limits.depth).read(source, sink)
+    sink.write(source.text[source.pos - 1])
+
+
+def read_json_arguments(source: Source, call: Sink) -> Reading[None]:
+    """Forward a JSON object of arguments, or one that was encoded as a JSON string."""
+    char = yield from source.skip_space()
+    if char == '"':
+        encoded = Sink()
+        yield from read_json(source, encoded, 0)
+        text = json.loads("".join(encoded.pieces)).strip() or "{}"
+        call.repair("the arguments are encoded as a JSON string")
+        if text[0] != "{" or not read_all(read_json_arguments, text, source, call):
+            raise Malformed("expected a JSON object of arguments")
+    elif char != "{":
+        raise source.fault("a JSON object of arguments")
+    elif (whole := _read_bulk(source, 1)) is not None:
+        if not (inside := whole[1:-1]).isspace():
+            call.write(inside)
+    else:
+        source.pos += 1
+        mark = source.tell()
+        if (yield from source.skip_space()) != "}":
+            call.write(source.held(mark))
+        yield from JsonScanner("{", 1, source.limits.depth).read(source, call)
+
+
+def read_json_name(source: Source) -> Reading[str]:
+    """Read the short string whose quote stands here, and return what it says."""
+    quote = source.text[source.pos]
+    source.pos += 1
+    written = ""
+    while True:
+        text, marker = yield from source.header(markers(quote, "\\"), used=len(written))
+        if marker in ENDS:
+            raise Truncated
+        written += text
+        if marker == quote:
+            break
+        written += (sequence := (yield from source.ahead(2)))
+        source.skip(sequence)
+    source.pos += 1
+    try:
+        return str(json.loads(f'"{written}"')) if "\\" in written else written
+    except ValueError:
+        raise Malformed("expected valid JSON") from None
+
+
+def read_all(
+    reader: Callable[[Source, Sink], Reading[None]], text: str, outer: Source, sink: Sink
+) -> bool:
+    """Run a reader over text that is all there. Tell whether it read exactly that text."""
+    source = Source(outer.limits, _NOTHING)
+    source.push(text)
+    source.ending = CUT
+    source.hold()
+    try:
+        next(reader(source, sink), None)
+    except (Malformed, Truncated):
+        return False
+    return source.pos == len(source.text)
+
+
+def _read_bulk(source: Source, depth: int) -> str | None:
+    """Take a value that is all there through the standard library's C decoder."""
+    start = source.pos
+    # A failure costs time in proportion to all the text at hand, so allow one for each delta.
+    if source.end - start < _BULK_SIZE or source.bulk_failed_at == source.received:
+        return None
+    try:
+        value, end = _decode(source.text, start)
+    except (ValueError, RecursionError):
+        source.bulk_failed_at = source.received
+        return None
+    if end > source.end or not _is_shallow(value, source.limits.depth - depth):
+        source.bulk_failed_at = source.received
+        return None
+    source.pos = end
+    return escape_surrogates(source.text[start:end])
+
+
+def _is_shallow(value: Any, levels: int) -> bool:
+    """Whether `value` surely has at most `levels` below it. Each pair counts as a level too."""
+    level = [] if isinstance(value, str) else [value]
+    for _ in range(levels + 1):
+        level = [c for node in level for c in node if type(c) is tuple or type(c) is list]
+        if not level:
+            return True
+    return False

@@ -1,0 +1,92 @@
+"""Reading a Python string literal as a JSON string. Nothing is evaluated."""
+
+import re
+import sys
+import unicodedata
+
+import regex
+
+from callsift._output.call import Sink
+from callsift._text.faults import Malformed, Truncated
+from callsift._text.json_text import escape
+from callsift._text.markers import markers
+from callsift._text.source import ENDS, Reading, Source
+
+QUOTES = ("'", '"')
+UNESCAPED_QUOTE = "a string holds an unescaped quote"
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "v": "\v", "\n": ""}
+_ESCAPES |= {char: char for char in "\\'\""}
+_HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
+_HEX = re.compile("[0-9a-fA-F]*").match
+_OCTAL = re.compile("[0-7]*").match
+_BRACE = markers("}")
+
+
+def read_string(
+    source: Source, sink: Sink, follower: regex.Pattern[str], prefix: str = ""
+) -> Reading[None]:
+    """Read the literal whose quote stands here. A quote closes it only if `follower` comes next."""
+    quote = source.text[source.pos]
+    if (yield from source.peek(markers(quote * 3))) == quote * 3:
+        quote *= 3
+    source.skip(quote)
+    stops = markers(quote, "\\", *("{}" if "f" in prefix else ""))
+    firsts = stops.firsts
+
+    def shortcut(delta: str) -> str | None:
+        return escape(delta) if firsts.isdisjoint(delta) else None
+
+    def write(text: str) -> None:
+        sink.write(escape(text))
+
+    sink.write('"')
+    while True:
+        marker = yield from source.scan(stops, write, shortcut if sink.streams else None)
+        if marker in ENDS:
+            raise Truncated
+        source.skip(marker)
+        if marker == quote:
+            if len(quote) == 3 or (yield from source.sees(follower)):
+                break
+            sink.repair(UNESCAPED_QUOTE)
+            write(quote)
+        elif marker != "\\":
+            if (yield from source.ahead(1)) != marker:
+                raise source.fault("a literal, not an f-string with fields")
+            source.skip(marker)
+            write(marker)
+        elif "r" in prefix:
+            source.skip(char := (yield from source.ahead(1)))
+            write(marker + char)
+        else:
+            sink.write((yield from _read_escape(source)))
+    sink.write('"')
+
+
+def _read_escape(source: Source) -> Reading[str]:
+    """Read what follows a backslash, and return it as a piece of a JSON string."""
+    char = yield from source.ahead(1)
+    if char in _ESCAPES:
+        source.skip(char)
+        return escape(_ESCAPES[char])
+    if size := _HEX_DIGITS.get(char):
+        source.skip(char)
+        code = _HEX((yield from source.ahead(size)))[0]  # type: ignore[index]
+        source.skip(code)
+        if len(code) < size or int(code, 16) > sys.maxunicode:
+            raise source.fault("a valid escape")
+        return f"\\u{code}" if char == "u" else escape(chr(int(code, 16)))
+    if char.isdigit() and (code := _OCTAL((yield from source.ahead(3)))[0]):  # type: ignore[index]
+        source.skip(code)
+        return escape(chr(int(code, 8)))
+    if char == "N" and (yield from source.ahead(2)) == "N{":
+        source.skip("N{")
+        name, marker = yield from source.header(_BRACE)
+        if marker in ENDS:
+            raise Truncated
+        source.skip(marker)
+        try:
+            return escape(unicodedata.lookup(name))
+        except (KeyError, ValueError):
+            raise Malformed("expected a valid escape") from None
+    return "\\\\"  # Python keeps the backslash of an unknown escape

@@ -1,0 +1,140 @@
+"""Values written without quotes or escapes, whose type only the schema can tell."""
+
+import re
+from functools import partial
+from json.encoder import encode_basestring
+
+from callsift._output.call import Sink
+from callsift._request.schema import EVERY_KIND, STRING, Kinds, Schema
+from callsift._text.faults import LimitExceeded, Truncated
+from callsift._text.json_text import escape, quote
+from callsift._text.markers import Markers
+from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._values.json import read_all, read_json
+from callsift.grammars._values.python import JSON_NUMBER, KEYWORDS, read_literal, scalar
+
+_HEAD_SIZE = 16  # longer than any keyword
+_NUMBER_SO_FAR = re.compile(r"[-+.0-9eE]*\n*|[a-zA-Z]{4,5}\n+").fullmatch
+_KIND_BY_FIRST = {"t": "boolean", "f": "boolean", "n": "null", "[": "array", "{": "object"}
+_KIND_BY_FIRST['"'] = "string"
+
+
+class RawValue:
+    """Takes a value's text, and writes its JSON: as it arrives, once it can only be a string."""
+
+    __slots__ = (
+        "_depth",
+        "_flowing",
+        "_held",
+        "_kinds",
+        "_newline",
+        "_padded",
+        "_python",
+        "_schema",
+        "_sink",
+        "_size",
+        "_stops",
+        "_streaming",
+    )
+
+    def __init__(
+        self,
+        sink: Sink,
+        stops: Markers,
+        schema: Schema,
+        kinds: Kinds,
+        *,
+        depth: int = 1,
+        padded: bool = False,
+        python: bool = False,
+    ) -> None:
+        self._sink, self._stops, self._schema, self._kinds = sink, stops, schema, kinds
+        self._depth, self._padded, self._python = depth, padded, python
+        self._held: list[str] = []
+        self._size = 0
+        self._newline = False  # one is held back, as it may be the padding before the closer
+        self._streaming = kinds == STRING
+        self._flowing = False  # streaming, past the start, and with no newline held
+        if self._streaming:
+            sink.write('"')
+
+    def scan(self, source: Source) -> Reading[str]:
+        """Take text up to the next of the stops, and return that."""
+        shortcut = self.shortcut if self._sink.streams else None
+        if (marker := (yield from source.scan(self._stops, self.write, shortcut))) in ENDS:
+            raise Truncated
+        return marker
+
+    def shortcut(self, delta: str) -> str | None:
+        if self._stops.first in delta and self._stops.touches(delta):
+            return None
+        if self._flowing:
+            if '"' not in delta and "\\" not in delta and delta.isprintable():
+                return delta
+            if delta.isascii() and not (self._padded and delta[-1] == "\n"):
+                return encode_basestring(delta)[1:-1]
+        return self._take(delta)
+
+    def write(self, text: str) -> None:
+        self._sink.write(self._take(text))
+
+    def close(self, source: Source) -> None:
+        self._sink.write('"' if self._streaming else self._typed("".join(self._held), source))
+
+    def _take(self, text: str) -> str:
+        undecided = self._size <= _HEAD_SIZE
+        self._size += len(text)
+        if self._newline:
+            text = "\n" + text
+        self._newline = self._padded and text[-1] == "\n"
+        if self._newline:
+            text = text[:-1]
+        if self._streaming:
+            self._flowing = not self._newline
+            return escape(text)
+        self._held.append(text)
+        if undecided and self._size > _HEAD_SIZE and self._is_string("".join(self._held)):
+            self._streaming = True
+            return quote("".join(self._held))[:-1]
+        return ""
+
+    def _is_string(self, text: str) -> bool:
+        """Whether no other type that the schema allows can begin with `text`."""
+        head = text[:_HEAD_SIZE].lstrip("\n")
+        if "string" not in self._kinds or _NUMBER_SO_FAR(head) or len(head) < 6:
+            return False
+        return head[0] not in "[{" or _KIND_BY_FIRST[head[0]] not in self._kinds
+
+    def _typed(self, text: str, source: Source) -> str:
+        kinds = self._kinds
+        if "string" not in kinds:
+            if JSON_NUMBER(core := text.strip()):
+                return core
+            keyword = KEYWORDS.get(core.capitalize()) or KEYWORDS.get(core.lower())
+            return keyword or scalar(core) or self._structured(core, source, True) or quote(text)
+        # A string is allowed, so another type must be spelled just as the template prints it.
+        core, python = text.strip("\n"), self._python or kinds == EVERY_KIND
+        if JSON_NUMBER(core):
+            value, kind = core, "integer" if core.lstrip("-").isdigit() else "number"
+        else:
+            value = KEYWORDS.get(core, "") if python or core.islower() else ""
+            if core[:1] in ("[", "{"):
+                try:
+                    value = self._structured(core, source, self._python)
+                except LimitExceeded:
+                    value = ""
+            kind = _KIND_BY_FIRST.get(value[:1], "")
+        return value if kind in kinds and not self._schema.lists(text) else quote(text)
+
+    def _structured(self, text: str, source: Source, python: bool) -> str:
+        readers = [read_json] if text[:1] in ("[", "{", '"') else []
+        if python and text[:1] in ("[", "{", "(", "'"):
+            readers.append(read_literal)
+        for reader in readers:
+            sink = Sink()
+            if (
+                read_all(partial(reader, depth=self._depth), text, source, sink)
+                and not sink.repairs
+            ):
+                return "".join(sink.pieces)
+        return ""

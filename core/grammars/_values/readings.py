@@ -1,0 +1,335 @@
+"""Deciding where a raw value ends, when it holds the format's own tags.
+
+Nothing is escaped in these formats, so a file that shows a call looks like the end of one:
+
+    <parameter=content>Like so: <parameter=a>1</parameter></parameter></function>
+
+Each tag may be structure or data, and each choice is a *reading*. The readings that are still
+possible go forward side by side, tag by tag, and pay for whatever a careful writer would not have
+left: a tag without its partner, a missing closer, a key that the schema does not know. Above, to
+end at the first `</parameter>` leaves one opener and one closer unmatched, and to end at the second
+is free. The cheapest reading wins. If that one is not *clean*, there is no call.
+
+Only a few readings are kept, so each tag costs a bounded amount of work.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from callsift._declare.tools import ToolParser
+from callsift._output.call import Call
+
+
+class Kind(Enum):
+    SECTION = auto()
+    CALL = auto()
+    KEY = auto()  # with its header, up to where the value begins
+    SECTION_END = auto()
+    CALL_END = auto()
+    VALUE_END = auto()
+    LOOSE_KEY = auto()  # pairs with a value's closer but names no key, as `<parameter>` does
+    SURPLUS = auto()  # may stand between two arguments, and means nothing
+    TEXT = auto()  # anything else
+
+
+@dataclass(slots=True)
+class Tag:
+    kind: Kind
+    start: int = 0
+    end: int = 0
+    key: str = ""
+    is_damaged: bool = False  # a key that needs a repair, and so is a loose one if it is data
+    in_place: bool = True  # it begins a line, if this format's tags do
+    glued: bool = False  # not even whitespace stands before it
+    follows_calls: bool = False  # it is text, but begins with a marker such as `</think>`
+
+    @property
+    def is_mention(self) -> bool:
+        """Whether it is a marker that means nothing here, as in `START = "<function="`."""
+        return self.kind is Kind.TEXT and self.start < self.end
+
+
+class _Place(Enum):
+    VALUE = auto()
+    ARGUMENTS = auto()  # between two values
+    SECTION = auto()  # after the call's closer
+    AFTER = auto()  # after all closers
+
+
+class _Open(NamedTuple):
+    """An opener that a reading takes for data, and that has no partner yet."""
+
+    kind: Kind
+    in_call: bool = False  # it is a key of a well-formed call
+    is_argument: bool = False  # it names an argument that the real call still lacks
+    may_be_real: bool = False  # it stands where keys do, and the schema allows it
+    is_loose: bool = False
+    has_keys: bool = False  # it opens a well-formed call
+
+
+class _State(NamedTuple):
+    place: _Place
+    keys: frozenset[str]
+    opened: tuple[_Open, ...] = ()
+    in_call: bool = False  # the last tags were those of a well-formed call
+    holds_tags: bool = False  # the present value does
+    held_tags: bool = False  # some value did
+    orphans: int = 0  # closers in a row that the value holds, and that match nothing
+    lost_closer: bool = False  # the value holds a value's closer that matches nothing
+    has_odd_key: bool = False
+    has_prose: bool = False
+
+
+class Outcome(NamedTuple):
+    """One reading, and what it says of the first value."""
+
+    state: _State
+    cost: int = 0
+    end: Tag | None = None  # the tag that ends the first value
+    is_clean: bool = True
+    doubt: str = ""  # why a clean reading should be reported all the same
+
+    def to(self, cost: int = 0, **changes: object) -> "Outcome":
+        """Return this reading with more cost, and changes to its state."""
+        state = self.state._replace(**changes) if changes else self.state  # type: ignore[arg-type]
+        return Outcome(state, self.cost + cost, self.end, self.is_clean, self.doubt)
+
+    def spoiled(self, cost: int) -> "Outcome":
+        """Return this reading with more cost, and no longer clean."""
+        return Outcome(self.state, self.cost + cost, self.end, False)
+
+    @property
+    def total(self) -> int:
+        return self.cost + _cost_of(self.state.opened)
+
+
+# What a reading pays. Only the comparisons matter, and the comments give those that do.
+_UNMATCHED = 2
+_REPAIR = 2
+_SURPLUS = 1  # a closer that is repeated is a slip, sooner than data
+_GLUED_SURPLUS = 3  # unless the string looks like markup, which may simply end in it
+_OUT_OF_PLACE = 2
+_SWALLOWED_ARGUMENT = 1  # so a missing closer before a real key beats an opener in the value
+_ODD_KEY = 3  # unknown or repeated, once for a call; less than taking its two tags for data
+_LOOKS_REAL = 5  # a closer without a partner, and then a tag that may follow a real one
+_LOOSE_PAIR = 1
+_PROSE_AFTER_CALL = 6
+_MISSING_ARGUMENT = 4
+_UNCLEAN = 6
+_UNFINISHED = 9  # more than leaving a section's, a call's and a key's opener unmatched
+_STOLEN_CLOSER = 12
+
+_MOST_READINGS = _MOST_OPEN = 8
+_MOST_KEYS = 64  # that a reading remembers, beyond those of the schema
+_PARTNERS = {Kind.SECTION_END: Kind.SECTION, Kind.CALL_END: Kind.CALL, Kind.VALUE_END: Kind.KEY}
+_HOLDS_AN_ENDING = "a value holds the tags that end a call"
+_FORBIDDEN_KEY = "a key that the schema forbids is taken for an argument"
+
+
+class Readings:
+    """The possible readings of a call, from inside one of its values."""
+
+    def __init__(self, tool: ToolParser, call: Call, *, is_markup: bool, repairs: bool) -> None:
+        self._schema, self._has_section = call.schema, bool(tool.section_end)
+        self._has_opener = bool(tool.call_start)  # without one, any key may begin a call
+        self._is_markup = is_markup  # the first value is a string, and more than plain words
+        self._repairs = repairs  # a value may lack its closer
+        self._outcomes = [Outcome(_State(_Place.VALUE, frozenset(call.keys)))]
+
+    @property
+    def value_goes_on(self) -> bool:
+        """Whether all the tags so far are data, in every reading that is left."""
+        return len(self._outcomes) == 1 and self._outcomes[0].end is None
+
+    def leader_past_call(self) -> Outcome | None:
+        """Return the cheapest reading so far, if its call is over and nothing is open."""
+        leader = self._outcomes[0]
+        is_past = leader.state.place in (_Place.SECTION, _Place.AFTER) and not leader.state.opened
+        return leader if is_past and leader.is_clean else None
+
+    def take(self, tag: Tag) -> None:
+        """Go on with each reading in each way that `tag` allows, and keep the cheapest."""
+        cheapest: dict[tuple[_State, bool], Outcome] = {}
+        for outcome in self._outcomes:
+            for step in self._steps(outcome, tag):
+                rival = cheapest.get(key := (step.state, step.end is None))
+                if rival is None or _rank(step) < _rank(rival):
+                    cheapest[key] = step
+        ranked = sorted(cheapest.values(), key=_rank)
+        self._outcomes = [o for n, o in enumerate(ranked) if n < _MOST_READINGS or o.end is None]
+
+    def finish(self, *, is_cut: bool) -> Outcome:
+        """Return the reading that wins at the end of the output. It has no `end` if unfinished."""
+        return min((self._finished(outcome, is_cut) for outcome in self._outcomes), key=_rank)
+
+    def _finished(self, outcome: Outcome, is_cut: bool) -> Outcome:
+        place = outcome.state.place
+        if place is _Place.VALUE or (place is _Place.ARGUMENTS and is_cut):
+            return outcome.spoiled(0 if is_cut else _UNFINISHED)._replace(end=None)
+        if place is _Place.ARGUMENTS:
+            return self._repaired(outcome, outcome.state.held_tags)
+        return outcome.to(_REPAIR if place is _Place.SECTION and not is_cut else 0)
+
+    def _steps(self, outcome: Outcome, tag: Tag) -> Iterator[Outcome]:
+        place = outcome.state.place
+        if place is _Place.VALUE:
+            yield self._as_data(outcome, tag)
+            if tag.kind is Kind.VALUE_END:
+                yield self._end_value(outcome.to(0 if tag.in_place else _OUT_OF_PLACE), tag)
+            elif self._may_end_open_value(outcome.state, tag):
+                ended = self._end_value(self._repaired(outcome, outcome.state.holds_tags), tag)
+                yield from self._between_arguments(ended, tag)
+        elif place is _Place.ARGUMENTS:
+            yield from self._between_arguments(outcome, tag)
+        else:
+            yield self._after_call(outcome, tag)
+
+    def _may_end_open_value(self, state: _State, tag: Tag) -> bool:
+        is_closer = tag.kind in (Kind.CALL_END, Kind.SECTION_END)
+        return self._repairs and (is_closer or self._may_be_next_key(state, tag))
+
+    def _may_be_next_key(self, state: _State, tag: Tag) -> bool:
+        is_sound = tag.kind is Kind.KEY and tag.in_place and not tag.is_damaged
+        return is_sound and self._is_new(state, tag.key)
+
+    def _is_new(self, state: _State, key: str) -> bool:
+        return key not in state.keys and not self._schema.excludes(key)
+
+    def _repaired(self, outcome: Outcome, beside_tags: bool) -> Outcome:
+        """A missing closer has one reading only where no value holds tags."""
+        return outcome.spoiled(_UNCLEAN) if beside_tags else outcome.to(_REPAIR)
+
+    def _end_value(self, outcome: Outcome, tag: Tag) -> Outcome:
+        state = outcome.state
+        opened = state.opened
+        # The closer is that of a call inside the value, as when the model gave up and began again.
+        is_stolen = any(one.in_call or one.has_keys for one in opened)
+        # The value would swallow the next argument, as when text stands between the two.
+        is_merged = any(o.is_argument and (o.may_be_real or state.lost_closer) for o in opened)
+        if is_stolen or is_merged:
+            outcome = outcome.spoiled(_STOLEN_CLOSER * is_stolen)
+        between = _State(_Place.ARGUMENTS, state.keys, held_tags=state.held_tags)
+        between = between._replace(has_odd_key=state.has_odd_key, holds_tags=state.holds_tags)
+        return outcome._replace(state=between, cost=outcome.total, end=outcome.end or tag)
+
+    def _between_arguments(self, outcome: Outcome, tag: Tag) -> Iterator[Outcome]:
+        state, kind = outcome.state, tag.kind
+        if kind is Kind.KEY:
+            if tag.key and not self._is_new(state, tag.key):
+                outcome = outcome.to(0 if state.has_odd_key else _ODD_KEY, has_odd_key=True)
+                if self._schema.forbids(tag.key):
+                    outcome = outcome._replace(doubt=_FORBIDDEN_KEY)
+            is_noted = len(state.keys) < _MOST_KEYS or self._schema.names(tag.key)
+            keys = state.keys | {tag.key} if is_noted else state.keys
+            yield outcome.to(place=_Place.VALUE, keys=keys, holds_tags=False)
+        elif kind is Kind.LOOSE_KEY:
+            yield outcome.spoiled(_ODD_KEY).to(place=_Place.VALUE)
+        elif kind is Kind.VALUE_END:
+            may_be_data = state.holds_tags or (tag.glued and self._is_markup)
+            yield outcome.to(_GLUED_SURPLUS if may_be_data else _SURPLUS)
+        elif kind is Kind.SURPLUS:
+            yield outcome.to(_REPAIR)
+        elif kind is not Kind.TEXT:
+            missing = set(self._schema.required) - state.keys
+            place = _Place.SECTION if self._has_section else _Place.AFTER
+            closed = outcome.to(_MISSING_ARGUMENT * len(missing))
+            closed = closed._replace(state=_State(place, frozenset()))
+            if kind is Kind.CALL_END:
+                yield closed
+            else:
+                yield self._after_call(self._repaired(closed, state.held_tags), tag)
+
+    def _after_call(self, outcome: Outcome, tag: Tag) -> Outcome:
+        """Later tags need only match. If the call ended too early, its real closers will not."""
+        state, kind = outcome.state, tag.kind
+        if state.place is _Place.SECTION and kind is Kind.SECTION_END:
+            return outcome.to(place=_Place.AFTER)
+        if (kind in _PARTNERS or kind is Kind.SURPLUS) and not (state.opened or state.has_prose):
+            return outcome.to(_SURPLUS)
+        if state.place is _Place.SECTION:  # it stays open, for another call or for want of a closer
+            outcome = outcome.to(place=_Place.AFTER, opened=(_Open(Kind.SECTION),))
+        if kind in (Kind.TEXT, Kind.LOOSE_KEY):
+            if state.in_call and state.opened and state.opened[-1].has_keys:
+                # Text follows a closer in a later call, so that call's value goes on.
+                outcome = outcome.to(_UNMATCHED, opened=(*state.opened, _Open(Kind.KEY, True)))
+            elif not (state.has_prose or any(one.kind is Kind.KEY for one in state.opened)):
+                outcome = outcome.to(_PROSE_AFTER_CALL * (not tag.follows_calls), has_prose=True)
+            return outcome.to(in_call=False, orphans=0)
+        return self._as_data(outcome, tag)._replace(doubt=outcome.doubt)
+
+    def _as_data(self, outcome: Outcome, tag: Tag) -> Outcome:
+        """Take a tag for part of the value. That costs more if it looks like real structure."""
+        state = outcome.state
+        if tag.is_mention:
+            outcome = outcome.to(holds_tags=True, held_tags=True)
+        if tag.kind in (Kind.TEXT, Kind.SURPLUS):
+            return outcome.to(in_call=False, orphans=0)
+        partner = _PARTNERS.get(tag.kind)
+        nearest = _nearest(state.opened, partner)
+        is_orphan = partner is not None and (nearest < 0 or state.opened[nearest].is_loose)
+        ending = (Kind.VALUE_END, Kind.CALL_END, Kind.SECTION_END)[: 2 + self._has_section]
+        orphans = state.orphans + 1 if tag.kind is ending[state.orphans] else partner is Kind.KEY
+        orphans *= is_orphan
+        may_follow = tag.kind is Kind.CALL_END or self._is_argument(state, tag)
+        is_key = tag.kind in (Kind.KEY, Kind.LOOSE_KEY)
+        if state.orphans == 1 and (may_follow or (is_key and state.lost_closer)):
+            outcome = outcome.to(_LOOKS_REAL)
+        if orphans == len(ending):
+            outcome, orphans = outcome._replace(doubt=_HOLDS_AN_ENDING), 0
+        lost_closer = state.lost_closer or (partner is Kind.KEY and nearest < 0)
+        outcome = outcome.to(
+            holds_tags=True, held_tags=True, orphans=orphans, lost_closer=lost_closer
+        )
+        return self._match(outcome, tag)
+
+    def _is_argument(self, state: _State, tag: Tag) -> bool:
+        return tag.kind is Kind.KEY and tag.key not in state.keys and self._schema.names(tag.key)
+
+    def _match(self, outcome: Outcome, tag: Tag) -> Outcome:
+        """Open a tag that is data, or close the nearest of its kind."""
+        state, kind = outcome.state, tag.kind
+        opened = state.opened
+        if partner := _PARTNERS.get(kind):
+            if (nearest := _nearest(opened, partner)) < 0:
+                return outcome.to(_UNMATCHED, in_call=False)
+            cost = _cost_of(opened[nearest + 1 :]) + _LOOSE_PAIR * opened[nearest].is_loose
+            return outcome.to(cost, opened=opened[:nearest], in_call=opened[nearest].in_call)
+        if kind is Kind.SURPLUS:
+            return outcome
+        cost, new = 0, _Open(kind)
+        if kind in (Kind.KEY, Kind.LOOSE_KEY):
+            is_loose = kind is Kind.LOOSE_KEY or tag.is_damaged
+            in_call = (state.in_call or not self._has_opener) and not is_loose
+            is_free = state.place is _Place.VALUE and not in_call
+            is_argument = is_free and self._is_argument(state, tag)
+            may_be_real = is_free and bool(tag.key) and self._may_be_next_key(state, tag)
+            new = _Open(Kind.KEY, in_call, is_argument, may_be_real, is_loose)
+            if in_call and opened and opened[-1] == _Open(Kind.CALL):
+                # An earlier call that is still open was only an unfinished example.
+                earlier = (one._replace(in_call=False, has_keys=False) for one in opened[:-1])
+                opened = (*earlier, _Open(Kind.CALL, has_keys=True))
+        if len(opened) == _MOST_OPEN:
+            cost, opened = cost + _cost_of(opened[:1]), opened[1:]
+        return outcome.to(cost, opened=(*opened, new), in_call=kind is Kind.CALL)
+
+
+def _nearest(opened: tuple[_Open, ...], kind: Kind | None) -> int:
+    """Return the place of the last opener of a kind, or -1. The search ends at an open value."""
+    for place in reversed(range(len(opened))):
+        if opened[place].kind is kind:
+            return place
+        if opened[place].in_call:
+            break
+    return -1
+
+
+def _cost_of(unmatched: tuple[_Open, ...]) -> int:
+    tags = [one for one in unmatched if not one.is_loose]
+    return sum(_UNMATCHED + _SWALLOWED_ARGUMENT * one.may_be_real for one in tags)
+
+
+def _rank(outcome: Outcome) -> tuple[int, bool, float]:
+    """Of two that cost the same, take the one that gives no call, or else the longer value."""
+    return outcome.total, outcome.is_clean, -(outcome.end.start if outcome.end else float("inf"))
