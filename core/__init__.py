@@ -1,7 +1,6 @@
 """Turn an LLM's raw output into reasoning, content and tool calls while it streams."""
 
 from callsift._declare.reasoning import ReasoningParser
-from callsift._declare.tools import ToolParser
 from callsift._events import (
     CallAbort,
     CallArguments,
@@ -10,15 +9,18 @@ from callsift._events import (
     Content,
     Event,
     Finish,
+    FinishReason,
     Problem,
     Reasoning,
 )
 from callsift._limits import Limits
 from callsift._message import Message, ToolCall
+from callsift._output.call import WholeCalls
 from callsift._parser import Parser
 from callsift._stream import Stream
 from callsift._tokens.pool import TokenizerPool
 from callsift._vocab import Vocab
+from callsift.grammars._base import ToolParser
 from callsift.registry import (
     Detection,
     PluginError,
@@ -40,6 +42,7 @@ __all__ = [
     "Detection",
     "Event",
     "Finish",
+    "FinishReason",
     "Limits",
     "Message",
     "Parser",
@@ -53,6 +56,7 @@ __all__ = [
     "ToolParser",
     "UnknownParserError",
     "Vocab",
+    "WholeCalls",
     "available",
     "available_reasoning",
     "detect",

@@ -1,12 +1,14 @@
 """A loaded parser: immutable, and shared by all requests and threads."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from callsift._declare.reasoning import ReasoningParser
-from callsift._declare.tools import ToolParser
 from callsift._engine.layout import Layout
-from callsift._engine.running_text import begin
+from callsift._engine.messages import begin_messages
+from callsift._engine.opening import may_open_with_call
+from callsift._engine.prompt import PROMPT_TAIL
+from callsift._engine.running_text import begin_text
 from callsift._engine.token_ids import IdTables
 from callsift._engine.turn import Turn
 from callsift._events import FinishReason, Reasoning
@@ -19,7 +21,8 @@ from callsift._request.tools import Tools
 from callsift._stream import Stream
 from callsift._text.source import Source
 from callsift._vocab import Vocab
-from callsift.grammars._json import PlainObjects
+from callsift.grammars._base import ToolParser
+from callsift.grammars._channels import ChannelParser
 
 _TOOL_CHOICES = ("auto", "none", "required")
 
@@ -44,7 +47,7 @@ class Parser(Frozen):
     ) -> None:
         frozen = vocab if vocab is None or isinstance(vocab, Vocab) else Vocab(vocab)
         limits = limits or Limits()
-        layout = Layout(*_instantiate(tool, reasoning, frozen), fallback=PlainObjects())
+        layout = Layout(*_instantiate(tool, reasoning, frozen))
         self._set(
             _arguments=(tool, reasoning, frozen, limits),
             _id_tables=None if frozen is None else IdTables(frozen, layout),
@@ -103,33 +106,67 @@ class Parser(Frozen):
                 raise ValueError("token_ids are not the ids of this text in this vocabulary")
         return Message.from_events(events + stream.finish(finish_reason))
 
+    # For the adapters of hosts
+
+    def split_reasoning(self, *, prompt: str | None = None, thinking: bool | None = None) -> Stream:
+        """Open a stream that leaves the calls in the content, for a second stream to read."""
+        return self._open(SplitOutput(self.limits), None, "auto", prompt, thinking, True)
+
+    @property
+    def tool_format(self) -> ToolParser | None:
+        """The tool declaration in use, with its attributes and its `make_id`."""
+        return self._layout.tool
+
+    @property
+    def reasoning_style(self) -> ReasoningParser | None:
+        """The reasoning declaration in use. A channel format has none, as it needs none."""
+        return self._layout.reasoning
+
+    @property
+    def reasoning_markers(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The spellings of the style's opener and of its closer, the written one first."""
+        style = self._layout.reasoning
+        return (style._starts, style._ends) if style else ((), ())
+
+    @property
+    def stop_ids(self) -> frozenset[int]:
+        """The ids that end a turn."""
+        return self._tables().stops
+
+    def may_hold_markup(self, text: str) -> bool:
+        """Tell quickly whether a whole reply may be more than content, and so needs parsing."""
+        layout = self._layout
+        if layout.tool and may_open_with_call(text):
+            return True
+        return any(marker in text for marker in layout.openers)
+
+    def spell(self, token_ids: Sequence[int]) -> str:
+        """Return the text of ids from the vocab's frozen table, with every control token in it."""
+        return self._tables().spell(token_ids)
+
+    def prompt_from_ids(self, prompt_ids: Sequence[int]) -> str | None:
+        """Return as much of a prompt's end as `prompt=` ever reads, or None for no ids."""
+        return self._tables().spell_tail(prompt_ids) if len(prompt_ids) else None
+
     def reasoning_ended(self, prompt_ids: Sequence[int], output_ids: Sequence[int] = ()) -> bool:
         """Tell from ids alone whether the current turn is past its reasoning."""
-        stream = self.stream(prompt=self._prompt(prompt_ids))
-        stream.feed(self._tables().spell(output_ids), output_ids)
+        stream = self.stream(prompt=self.prompt_from_ids(prompt_ids))
+        stream.feed(self.spell(output_ids), output_ids)
         return stream.reasoning_ended
 
     def count_reasoning_tokens(self, prompt_ids: Sequence[int], output_ids: Sequence[int]) -> int:
         """Count the output's tokens that lie between the reasoning markers."""
-        stream, spell = self.stream(prompt=self._prompt(prompt_ids)), self._tables().spell
-        output = stream._output
+        stream, spell = self.stream(prompt=self.prompt_from_ids(prompt_ids)), self._tables().spell
         counted = unsettled = 0
         for token in output_ids:
-            was_inside = output.in_reasoning
+            was_inside = stream.in_reasoning
             stream.feed(spell([token]), [token])
-            opener = output.reasoning.fresh and spell([token]).strip()
-            unsettled = unsettled + 1 if was_inside and output.in_reasoning and not opener else 0
-            if stream._is_settled:
+            opener = stream._output.reasoning.fresh and spell([token]).strip()
+            unsettled = unsettled + 1 if was_inside and stream.in_reasoning and not opener else 0
+            if stream.settled:
                 counted, unsettled = counted + unsettled, 0
         released = any(isinstance(event, Reasoning) for event in stream.finish())
         return counted + unsettled * released
-
-    def _split(self, prompt: str | None, thinking: bool | None) -> Stream:
-        """Open a stream for a host that reads the calls in a second stage."""
-        return self._open(SplitOutput(self.limits), None, "auto", prompt, thinking, True)
-
-    def _prompt(self, prompt_ids: Sequence[int]) -> str | None:
-        return self._tables().spell_tail(prompt_ids) if len(prompt_ids) else None
 
     def _tables(self) -> IdTables:
         return IdTables.required(self._id_tables)
@@ -151,19 +188,23 @@ class Parser(Frozen):
         reads_calls = tool_choice != "none" and self._arguments[0] is not None
         source = Source(self.limits, layout.stop_tokens)
         turn = Turn(layout, source, output, Tools(tools), reads_calls, whole_calls)
-        return Stream(turn, begin(turn, prompt, thinking), self._id_tables)
+        if layout.channels:
+            reader = begin_messages(layout.channels, turn, (prompt or "")[-PROMPT_TAIL:], thinking)
+        else:
+            reader = begin_text(turn, prompt, thinking)
+        return Stream(turn, reader, self._id_tables)
 
 
 def _instantiate(
     tool: type[ToolParser] | None, reasoning: type[ReasoningParser] | None, vocab: Vocab | None
 ) -> tuple[ToolParser | None, ReasoningParser | None]:
     if reasoning and reasoning.framing:
-        if tool and not tool._routes_reasoning:
+        if tool and not issubclass(tool, ChannelParser):
             raise ValueError(
                 f"the reasoning parser {reasoning.name!r} is part of the format "
                 f"{reasoning.framing.name!r}, and cannot be combined with {tool.name!r}"
             )
-        tool, reasoning = tool or reasoning.framing, None
+        tool, reasoning = tool or cast(type[ToolParser], reasoning.framing), None
     elif tool:
         reasoning = reasoning or tool.reasoning
     return tool(vocab) if tool else None, reasoning(vocab) if reasoning else None

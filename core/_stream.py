@@ -1,7 +1,7 @@
 """One request's parser."""
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from callsift._engine.token_ids import IdReader, IdTables
 from callsift._engine.turn import Turn
@@ -85,8 +85,14 @@ class Stream:
         event.text = text
         return [event]
 
-    def finish(self, reason: FinishReason = "stop") -> list[Event]:
-        """End the stream, and return all that was held back. The last event is `Finish`."""
+    def finish(self, reason: FinishReason | Literal["unknown"] = "stop") -> list[Event]:
+        """End the stream, and return all that was held back. The last event is `Finish`.
+
+        `"unknown"` is for a host that does not tell. The output most likely stopped, but a call
+        that might have had more arguments does not count.
+        """
+        if reason == "unknown":
+            self._source.may_be_cut, reason = True, "stop"
         if reason not in _FINISH_REASONS:
             raise ValueError(f"the finish reason must be one of {_FINISH_REASONS}, not {reason!r}")
         if self._reader is None and not self._source.ending:
@@ -98,14 +104,6 @@ class Stream:
         next(self._reader, None)
         self._output.finish(reason)
         return events + self._take_events()
-
-    def _finish_without_reason(self) -> list[Event]:
-        """Like `finish`, in a host that does not tell why the output ended.
-
-        It most likely stopped, but a call that might have had more arguments does not count.
-        """
-        self._source.may_be_cut = True
-        return self.finish()
 
     def _finish_interrupted(self) -> list[Event]:
         """Abort the open call, and put the text that was never settled on a problem."""
@@ -149,7 +147,17 @@ class Stream:
         return not output.in_reasoning and (output.reasoned or answering)
 
     @property
-    def _is_settled(self) -> bool:
+    def in_reasoning(self) -> bool:
+        """Whether ordinary text would now be reasoning."""
+        return self._output.in_reasoning
+
+    @property
+    def has_content(self) -> bool:
+        """Whether the content so far is more than whitespace."""
+        return self._output.content.visible
+
+    @property
+    def settled(self) -> bool:
         """Whether no marker or call is waiting for more text."""
         source = self._source
         return source.pos == source.end and source.log is None and not self._output.waiting

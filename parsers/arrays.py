@@ -32,6 +32,7 @@ class NemotronNanoParser(JsonParser):
     call_start = "<TOOLCALL>"
     call_end = "</TOOLCALL>"
     stop_tokens = "<SPECIAL_12>"
+    turn_tokens = ("<SPECIAL_10>", "<SPECIAL_11>")
 
 
 class MiniMaxM1Parser(JsonParser):

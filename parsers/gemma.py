@@ -19,6 +19,7 @@ class FunctionGemmaParser(GemmaParser):
     call_end = "<end_function_call>"
     string_delimiter = "<escape>"
     stop_tokens = ("<start_function_response>", "<end_of_turn>", "<eos>")
+    turn_tokens = ("<start_of_turn>", "<|turn>")
     sibling_formats = (f"{__name__}:Gemma4Parser",)
 
     name_lead = ("call:", "call: ")

@@ -90,6 +90,10 @@ class Glm47ReasoningParser(OpenThinkParser):
 class Ling3ReasoningParser(OpenThinkParser):
     name = "ling3"
 
+    turn_tokens = ("<role>", "</role>")
+
 
 class LagunaReasoningParser(ThinkParser):
     name = "poolside_v1"
+
+    turn_tokens = ("</user>", "<assistant>", "</assistant>")

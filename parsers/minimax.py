@@ -13,6 +13,7 @@ from callsift.parsers.invoke import InvokeParser
 from callsift.parsers.think import ThinkParser
 
 _END_OF_TURN = "[e~["
+_START_OF_TURN = "]~b]"
 _TAG = "]<]minimax[>[<"
 
 
@@ -47,6 +48,7 @@ class MiniMaxM2ReasoningParser(ThinkParser):
     aliases = ("minimax",)
 
     starts_inside = "always"
+    turn_tokens = (_START_OF_TURN,)
     stop_tokens = _END_OF_TURN
 
 
@@ -56,4 +58,5 @@ class MiniMaxM3ReasoningParser(ReasoningParser):
 
     start = "<mm:think>"
     end = "</mm:think>"
+    turn_tokens = (_START_OF_TURN,)
     stop_tokens = _END_OF_TURN

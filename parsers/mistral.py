@@ -42,4 +42,5 @@ class MistralReasoningParser(ReasoningParser):
     start = ("[THINK]", "<think>")
     end = ("[/THINK]", "</think>")
     paired = True
+    turn_tokens = ("[INST]", "[/INST]")
     stop_tokens = "</s>"

@@ -18,4 +18,5 @@ class SeedOssReasoningParser(ReasoningParser):
 
     start = "<seed:think>"
     end = "</seed:think>"
+    turn_tokens = ("<seed:bos>",)
     stop_tokens = "<seed:eos>"

@@ -45,11 +45,14 @@ def register(parser: P) -> P:
     return parser
 
 
-def available() -> list[str]:
-    """List the names of the tool parsers, aliases included."""
-    return catalog().names("tool")
+def available(*, broken: bool = False) -> list[str]:
+    """List the names of the tool parsers, aliases included.
+
+    With `broken`, also list those for which `load` raises a `PluginError` that says why.
+    """
+    return catalog().names("tool", broken=broken)
 
 
-def available_reasoning() -> list[str]:
-    """List the names of the reasoning parsers, aliases included."""
-    return catalog().names("reasoning")
+def available_reasoning(*, broken: bool = False) -> list[str]:
+    """Like `available`, for the reasoning parsers."""
+    return catalog().names("reasoning", broken=broken)

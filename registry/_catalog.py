@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from callsift._declare.reasoning import ReasoningParser
-from callsift._declare.tools import ToolParser
+from callsift.grammars._base import ToolParser
 
 Kind: TypeAlias = Literal["tool", "reasoning"]
 ParserClass: TypeAlias = type[ToolParser] | type[ReasoningParser]
@@ -66,10 +66,12 @@ class Catalog:
             for name in dict.fromkeys(entry.names):
                 self.claims.setdefault((entry.kind, name), []).append(entry)
 
-    def names(self, kind: Kind) -> list[str]:
-        """The names and aliases that load."""
-        claims = list(self.claims.items())
-        return sorted(name for (of, name), entries in claims if of == kind and len(entries) == 1)
+    def names(self, kind: Kind, *, broken: bool = False) -> list[str]:
+        """The names and aliases that load, and with `broken` those that are refused or clash."""
+        claims = {name: entries for (of, name), entries in list(self.claims.items()) if of == kind}
+        if broken:
+            return sorted({*claims, *(name for refusal in self.refusals for name in refusal.names)})
+        return sorted(name for name, entries in claims.items() if len(entries) == 1)
 
     def find(self, kind: Kind, name: str) -> ParserClass:
         if not isinstance(name, str):

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from callsift._declare.base import Marker
+from callsift._declare.fields import listed, marker_attributes
 from callsift._declare.reasoning import ReasoningParser
-from callsift._declare.tools import ToolParser
 from callsift._message import Message
 from callsift._parser import Parser
+from callsift.grammars import ChannelParser
+from callsift.grammars._base import ToolParser
 from callsift.registry._discovery import catalog
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def _detection(
     probes: Probes, tools: list[Tool], styles: list[Style], reason: str, sample: Probe
 ) -> Detection:
     tool = tools[0] if tools else None
-    if tool and (tool._routes_reasoning or tool.reasoning):
+    if tool and (issubclass(tool, ChannelParser) or tool.reasoning):
         styles = [s for s in _classes("reasoning") if s.framing is tool or s is tool.reasoning]
     elif tool and not styles:
         styles = [s for s in _classes("reasoning") if _is_spelled_out(s, tool, probes.template)]
@@ -125,25 +126,21 @@ def _shows_style(probes: Probes, style: Style) -> bool:
         return False
     if probes.reasoning:
         return _gives_back(probes.reasoning, None, style)
-    declared = style()
-    if _opened_by(probes.prompts, declared) or any(
-        prompt.rstrip().endswith(declared._ends) for prompt in probes.prompts
-    ):
+    starts, ends = _parser(None, style).reasoning_markers
+    if _opened_by(probes.prompts, starts) or any(p.rstrip().endswith(ends) for p in probes.prompts):
         return True
-    return probes.strips(declared._starts[0], declared._ends[0])
+    return probes.strips(starts[0], ends[0])
 
 
 def _is_spelled_out(style: Style, tool: Tool, template: str) -> bool:
-    """Whether the template holds the markers of its own family's style, in a form not probed."""
+    """Whether the template holds the markers of its own family's style, in a way not probed."""
     if style.framing or style.__module__ != tool.__module__:
         return False
-    declared = style()
-    return declared._starts[0] in template and declared._ends[0] in template
+    return all(marker[0] in template for marker in _parser(None, style).reasoning_markers)
 
 
-def _opened_by(prompts: list[str], style: ReasoningParser) -> bool:
-    starts = tuple(start.rstrip() for start in style._starts)
-    return any(prompt.rstrip().endswith(starts) for prompt in prompts)
+def _opened_by(prompts: list[str], starts: tuple[str, ...]) -> bool:
+    return any(prompt.rstrip().endswith(start.rstrip()) for prompt in prompts for start in starts)
 
 
 def _rank_tool(
@@ -151,13 +148,13 @@ def _rank_tool(
 ) -> tuple[int, ...]:
     """Among equal fits, the family's own parser is the one whose tokens the template uses."""
     declared, sample = tool(), "".join(probe.output for probe in (probes.plain, *calls[:-1]))
-    ends_turn = any(token in probes.ending for token in declared._stop_tokens)
-    named = any(token in probes.template for token in declared._stop_tokens)
+    stop_tokens = declared.markers(declared.stop_tokens)
+    ends_turn = any(token in probes.ending for token in stop_tokens)
+    named = any(token in probes.template for token in stop_tokens)
     used = 0
-    for attribute, annotation in tool._annotations().items():
-        value = getattr(declared, attribute, ())
-        if annotation is Marker and value and attribute not in _UNTELLING_MARKERS:
-            usual = declared.spellings(value if isinstance(value, str) else value[0])
+    for attribute in marker_attributes(tool):
+        if attribute not in _UNTELLING_MARKERS and (marker := getattr(declared, attribute, ())):
+            usual = declared.spellings(listed(marker)[0])
             used += 1 if any(spelling in sample for spelling in usual) else -1
     passed = sum(_reads_all([probe], tool, styles) for probe in probes.optional)
     return -passed, not ends_turn, not named, -used
@@ -166,13 +163,11 @@ def _rank_tool(
 def _rank_style(style: Style, tool: Tool | None, probes: Probes) -> tuple[bool, ...]:
     if tool is None or style.__module__ != tool.__module__:
         return (True,)
-    declared = style()
+    starts, ends = _parser(None, style).reasoning_markers
     # A template that can neither open nor close the block leaves a model that always reasons.
-    switched = any(
-        marker in "".join(probes.prompts) for marker in declared._starts + declared._ends
-    )
+    switched = any(marker in "".join(probes.prompts) for marker in starts + ends)
     if switched or probes.reasoning:
-        fits = _opened_by(probes.prompts[:1], declared) == (style.starts_inside != "no")
+        fits = _opened_by(probes.prompts[:1], starts) == (style.starts_inside != "no")
     else:
         fits = style.starts_inside == "always"
     return False, not fits, style.name != tool.name

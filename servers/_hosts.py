@@ -5,15 +5,11 @@ import os
 import threading
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import callsift
-from callsift import Detection, Parser, Problem, Vocab
-from callsift._output.call import WholeCalls
-from callsift._tokens.table import UnsupportedDecoderError
-from callsift.registry._catalog import Kind
-from callsift.registry._discovery import catalog
+from callsift import Detection, Parser, Problem, Vocab, WholeCalls
 
 PREFIX = "callsift_"
 AUTO = "auto"
@@ -26,11 +22,10 @@ _lock = threading.RLock()
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
-def offered_names(kind: Kind) -> list[str]:
+def offered_names(kind: Literal["tool", "reasoning"]) -> list[str]:
     """Every name to register. A refused plugin's are among them, so that choosing one says why."""
-    known = catalog()
-    refused = {name for refusal in known.refusals for name in refusal.names}
-    return sorted({AUTO, *refused, *(name for of, name in known.claims if of == kind)})
+    available = callsift.available if kind == "tool" else callsift.available_reasoning
+    return sorted({AUTO, *available(broken=True)})
 
 
 def check_version(package: str, supported: str) -> None:
@@ -128,5 +123,5 @@ def model_of(tokenizer: Any) -> Model:
 def _snapshot(tokenizer: Any) -> Vocab:
     try:
         return Vocab.from_tokenizer(tokenizer)
-    except UnsupportedDecoderError:  # the host decodes, so the mapping is enough
+    except ValueError:  # no table can decode for it; but the host decodes, so a mapping is enough
         return Vocab(tokenizer.get_vocab())

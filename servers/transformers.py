@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from queue import SimpleQueue
 from typing import Any
 
-from callsift import Event, Finish, Parser, Stream
-from callsift._output.call import WholeCalls
+from callsift import Event, Finish, Parser, Stream, WholeCalls
 
 __all__ = ["EventStreamer"]
 
@@ -33,7 +32,7 @@ class EventStreamer:
             "whole_calls": whole_calls,
         }
         self._extra_ends = frozenset(eos_token_ids)
-        self._ends = parser._tables().stops | self._extra_ends
+        self._ends = parser.stop_ids | self._extra_ends
         self._stream: Stream | None = None
         self._events: SimpleQueue[Event] = SimpleQueue()
         self._stopped = self._finished = False
@@ -44,7 +43,9 @@ class EventStreamer:
             raise ValueError("EventStreamer reads one sequence: use a batch size of 1")
         ids = value.reshape(-1).tolist()
         if self._stream is None:
-            self._stream = self._parser.stream(prompt=self._parser._prompt(ids), **self._options)
+            self._stream = self._parser.stream(
+                prompt=self._parser.prompt_from_ids(ids), **self._options
+            )
         elif ids:
             self._stopped = ids[-1] in self._ends
             self._queue(self._stream.feed_ids([i for i in ids if i not in self._extra_ends]))

@@ -115,7 +115,7 @@ class Generator:
         )
         excluded = {
             *closers,
-            *(m for group in headers if layout.tool._routes_reasoning for m in group),
+            *(m for group in headers if layout.channels for m in group),
         }
         self.mentions = [marker for marker in self.markers if marker not in excluded]
 

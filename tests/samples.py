@@ -1,11 +1,12 @@
 """The call `dim(room=..., pct=40)`, as every built-in format writes it."""
 
+from callsift.grammars import ChannelParser
 from tests import writers
 from tests.support import built_in, tool
 
 TOOLS = [tool("dim", room="string", pct="integer"), tool("ping")]
 FORMATS = [parser.name for parser in built_in("tool")]
-CHANNEL_FORMATS = [parser.name for parser in built_in("tool") if parser._routes_reasoning]
+CHANNEL_FORMATS = [parser.name for parser in built_in("tool") if issubclass(parser, ChannelParser)]
 TEXT_FORMATS = [name for name in FORMATS if name not in CHANNEL_FORMATS]
 
 _ARGUMENTS = {"room": "ROOM", "pct": 40}

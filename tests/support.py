@@ -33,8 +33,7 @@ def built_in(kind):
 
 
 def markers_of(parser):
-    layout = parser._layout
-    return sorted({marker for half in layout.halves for marker in half._every_marker()})
+    return sorted(parser._layout.declared_markers)
 
 
 def tool(name, /, **properties):

@@ -1,13 +1,20 @@
 """What every parser declaration shares: a name, a frozen vocab, and attributes that are checked."""
 
-import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal, NoReturn, TypeAlias, get_args, get_origin
+from typing import Any, NoReturn
 
 import regex
 
+from callsift._declare.fields import (
+    Marker,
+    Strings,
+    annotations_of,
+    checked,
+    listed,
+    marker_attributes,
+)
 from callsift._frozen import Frozen
 from callsift._text.markers import Markers, markers
 from callsift._text.patterns import trusted_patterns
@@ -15,52 +22,9 @@ from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 # A plugin may be older than these, and have an attribute of its own with a similar name.
-_LATER_ATTRIBUTES = frozenset({"key_closer", "name_lead", "sibling_formats", "writes_fences"})
-
-
-def _marker(value: object) -> object:
-    if value is None:
-        return ()
-    spellings = value if isinstance(value, tuple) else (value,)
-    if not all(isinstance(spelling, str) and spelling for spelling in spellings):
-        raise ValueError("must be a non-empty string, or a tuple of them")
-    return value
-
-
-def _strings(value: object) -> object:
-    if not isinstance(value, tuple | list | frozenset | set):
-        raise ValueError("must be a tuple of non-empty strings")
-    return _marker(tuple(value))
-
-
-def _flag(value: object) -> object:
-    if not isinstance(value, bool):
-        raise ValueError("must be True or False")
-    return value
-
-
-def pattern_with(*groups: str) -> Callable[[object], object]:
-    """Make the check for a compiled pattern that must have these named groups."""
-
-    def check(value: object) -> object:
-        if isinstance(value, re.Pattern):  # only `regex` can put a time limit on a match
-            names = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
-            flags = sum(getattr(regex, name) for name in names if value.flags & getattr(re, name))
-            value = regex.compile(value.pattern, flags)
-        if not isinstance(value, regex.Pattern) or not isinstance(value.pattern, str):
-            raise ValueError("must be a compiled text pattern, such as regex.compile(...)")
-        for group in groups:
-            if group not in value.groupindex:
-                raise ValueError(f"must have a group (?P<{group}>...)")
-        return value
-
-    return check
-
-
-Marker: TypeAlias = Annotated[str | tuple[str, ...], _marker]
-"""A literal marker, or a tuple of its spellings. The empty tuple means that there is none."""
-Strings: TypeAlias = Annotated[tuple[str, ...], _strings]
-Flag: TypeAlias = Annotated[bool, _flag]
+_LATER_ATTRIBUTES = frozenset(
+    {"key_closer", "name_lead", "sibling_formats", "turn_tokens", "writes_fences"}
+)
 
 
 class _FreezeOnceMade(type):
@@ -79,6 +43,8 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     """Tokens without which a vocabulary cannot be this format's."""
     stop_tokens: Marker = ()
     """Ends of the turn. One that ends the output is dropped."""
+    turn_tokens: Strings = ()
+    """What else the template puts between turns. In a prompt, no reasoning is open after one."""
     content_wrappers: Marker = ()
     """Tags around the answer. They are dropped, with the newlines beside them."""
 
@@ -100,11 +66,11 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     def __init_subclass__(cls) -> None:
         own = dict(vars(cls))
         cls.name, cls.aliases = own.get("name", ""), own.get("aliases", ())  # never inherited
-        annotations = cls._annotations()
+        annotations = annotations_of(cls)
         for attribute, value in own.items():
             try:
                 if attribute in annotations:
-                    setattr(cls, attribute, _checked(value, annotations[attribute]))
+                    setattr(cls, attribute, checked(value, annotations[attribute]))
                 elif attribute[0] != "_" and isinstance(value, str | tuple | bool | regex.Pattern):
                     _refuse_misspelling(attribute, annotations)
             except ValueError as error:
@@ -118,14 +84,6 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
                 cls._refuse(attribute, "must be made of letters, digits, '_', '.' and '-'")
         if cls.name:
             cls._check_complete()
-
-    @classmethod
-    def _annotations(cls) -> dict[str, Any]:
-        # The base's annotation wins, so that annotating an override cannot switch its check off.
-        found: dict[str, Any] = {}
-        for base in cls.__mro__:
-            found.update(inspect.get_annotations(base))
-        return found
 
     @classmethod
     def _check_complete(cls) -> None:
@@ -150,25 +108,15 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
         return markers(*self._spell(*declared))
 
     def _spell(self, *declared: str | tuple[str, ...]) -> tuple[str, ...]:
-        listed = [m for one in declared for m in ((one,) if isinstance(one, str) else one)]
-        return tuple(spelling for marker in listed for spelling in self.spellings(marker))
+        return tuple(s for one in declared for m in listed(one) for s in self.spellings(m))
 
     def _every_marker(self) -> Iterator[str]:
-        for attribute, annotation in self._annotations().items():
-            if annotation is Marker:
-                yield from self._spell(getattr(self, attribute))
+        for attribute in marker_attributes(type(self)):
+            yield from self._spell(getattr(self, attribute))
 
     @cached_property
     def _stop_tokens(self) -> tuple[str, ...]:
         return self._spell(self.stop_tokens)
-
-
-def _checked(value: object, annotation: object) -> object:
-    if get_origin(annotation) is Annotated:
-        return get_args(annotation)[1](value)
-    if get_origin(annotation) is Literal and value not in get_args(annotation):
-        raise ValueError(f"must be one of {get_args(annotation)}")
-    return value
 
 
 def _refuse_misspelling(attribute: str, known: Mapping[str, object]) -> None:

@@ -1,23 +1,10 @@
 """The base of reasoning declarations."""
 
-import re
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
-from callsift._declare.base import Declaration, Flag, Marker
-
-if TYPE_CHECKING:
-    from callsift._declare.tools import ToolParser
-
-PROMPT_TAIL = 8192  # characters of the prompt that are read
-
-# What templates put between turns: a control token, or a plain role label that ends the prompt.
-_TURN_BOUNDARY = re.compile(
-    r"<(?![^<>]{0,40}(?:tool.call|tool.sep|[DG][SC]ML|python_))(?:[|｜][\w|｜▁:]{2,40}|\w{2,40}\|)>"
-    r"|\[/?INST\]|\]~b\]|</s>"
-    r"|</?(?:start_of_turn|seed:[be]os|role|user|assistant|SPECIAL_\d+)>"
-    r"|(?im:^\W{0,4}assistant\W{0,4}\Z)"
-)
+from callsift._declare.base import Declaration
+from callsift._declare.fields import Flag, Marker
 
 
 def _tool_parser_class(value: object) -> object:
@@ -41,7 +28,7 @@ class ReasoningParser(Declaration):
     """False if a call inside the block is only ever text."""
     answer_end: Marker = ()
     """A closer which shows that the model wrote its answer without closing the block."""
-    framing: Annotated["type[ToolParser] | None", _tool_parser_class] = None
+    framing: Annotated[type[Declaration] | None, _tool_parser_class] = None
     """The tool format that routes reasoning itself, in place of an opener and a closer."""
 
     @classmethod
@@ -61,24 +48,3 @@ class ReasoningParser(Declaration):
 
     def _closers_of(self, opener: str) -> tuple[str, ...]:
         return (self._ends[self._starts.index(opener)],) if self.paired and opener else self._ends
-
-    def _state(
-        self, prompt: str | None, thinking: bool | None
-    ) -> Literal["open", "closed", "answering", "unsure", ""]:
-        """Tell how the output begins. Empty means outside a block that the model may open."""
-        if prompt is None:
-            if thinking is None:
-                return "" if self.starts_inside == "no" else "open"
-            return "open" if thinking else "closed"
-        tail = prompt[-PROMPT_TAIL:]
-        opened, closed = _after_last(self._starts, tail), _after_last(self._ends, tail)
-        if (last := max(opened, closed)) and not _TURN_BOUNDARY.search(tail, last):
-            if opened > closed:
-                return "open"
-            return "answering" if tail[closed:].strip() else "closed"
-        return "unsure" if self.starts_inside == "always" and thinking is not False else ""
-
-
-def _after_last(spellings: tuple[str, ...], text: str) -> int:
-    places = [at + len(marker) for marker in spellings if (at := text.rfind(marker)) >= 0]
-    return max(places, default=0)

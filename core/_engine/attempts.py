@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 
 from callsift._engine.drift import read_drifted
+from callsift._engine.sections import read_block
 from callsift._engine.turn import Turn
 from callsift._output.quotes import Quotes
 from callsift._text.faults import LimitExceeded, Malformed, PluginFault, Truncated, Unreadable
@@ -23,7 +24,7 @@ def read_calls(turn: Turn, opener: str) -> Reading[str]:
         call.owed = None
     source.hold()
     opened_at = source.start
-    fault = yield from attempt(turn, tool._read_block(source, call))
+    fault = yield from attempt(turn, read_block(tool, source, call))
     if fault and source.start == opened_at and _may_have_drifted(turn, fault):
         fault = yield from _retry_as_drifted(turn, fault)
     if not fault:
@@ -53,7 +54,7 @@ def attempt(turn: Turn, reader: Reading[object]) -> Reading[Unreadable | None]:
 
 
 def _may_have_drifted(turn: Turn, fault: Unreadable) -> bool:
-    """Whether what the format's reader could not name may be a call in another form."""
+    """Whether what the format's reader could not name may be a call in another format."""
     call = turn.call
     if call.name or call.mentioned or isinstance(fault, PluginFault):
         return False
@@ -61,12 +62,12 @@ def _may_have_drifted(turn: Turn, fault: Unreadable) -> bool:
 
 
 def _retry_as_drifted(turn: Turn, fault: Unreadable) -> Reading[Unreadable | None]:
-    """Read the held text again in the other forms. If none names a call, `fault` stands."""
+    """Read the held text again in the other formats. If none names a call, `fault` stands."""
     source, call = turn.source, turn.call
     start, failed_at, state = source.start, source.tell(), (call.bare, call.evident)
     call.abort()
     source.seek(start)
-    later_fault = yield from attempt(turn, read_drifted(turn.layout.forms, source, call))
+    later_fault = yield from attempt(turn, read_drifted(turn.layout.formats, source, call))
     if call.name or source.start != start:
         return later_fault
     call.abort()

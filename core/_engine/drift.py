@@ -5,24 +5,27 @@
 <tool_call><function=dim></function></tool_call>    a sibling's body
 """
 
-from callsift._declare.tools import ToolParser
+from callsift._engine.sections import read_block, read_body
 from callsift._output.call import Call
 from callsift._text.faults import Unreadable
 from callsift._text.source import Reading, Source
 from callsift._text.surplus import TAG, is_call_opener, next_surplus
+from callsift.grammars._base import ToolParser
 
 _MOST_WRAPPERS = 2  # a section, and a call in it
 _REPAIR = "the call lacks its opener, or is written in another format"
 
 
-def read_drifted(forms: tuple[ToolParser, ...], source: Source, call: Call) -> Reading[bool]:
+def read_drifted(formats: tuple[ToolParser, ...], source: Source, call: Call) -> Reading[bool]:
     """Read such a call from held text. Return False, back at the start, if none is named there."""
-    start, tool = source.tell(), forms[0]
+    start, tool = source.tell(), formats[0]
     for wrappers in range(_MOST_WRAPPERS + 1):
         if not source.may_reread:
             break
-        for form in forms:
-            if (yield from _read_as(form, source, call, may_open=wrappers > 0 or form is not tool)):
+        for other in formats:
+            if (
+                yield from _read_as(other, source, call, may_open=wrappers > 0 or other is not tool)
+            ):
                 yield from _close_wrappers(tool, source, call, wrappers)
                 return True
         if not (yield from _skip_wrapper(tool, source)):
@@ -31,15 +34,15 @@ def read_drifted(forms: tuple[ToolParser, ...], source: Source, call: Call) -> R
     return False
 
 
-def _read_as(form: ToolParser, source: Source, call: Call, *, may_open: bool) -> Reading[bool]:
+def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) -> Reading[bool]:
     here, held_from, owed = source.tell(), source.start, call.owed
     call.bare = False
-    if (yield from source.peek(form._openers)) in form._openers:
+    if (yield from source.peek(tool._openers)) in tool._openers:
         if not may_open:
             return False
-        reader = form._read_block(source, call)
-    elif (yield from form._begins_body(source, call)):
-        reader = form._read_body(source, call)
+        reader = read_block(tool, source, call)
+    elif (yield from tool._begins_body(source, call)):
+        reader = read_body(tool, source, call)
     else:
         return False
     call.drifted = True

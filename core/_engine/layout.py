@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from callsift._declare.reasoning import ReasoningParser
-from callsift._declare.tools import ToolParser
 from callsift._text.markers import Markers, markers
+from callsift.grammars._base import ToolParser
+from callsift.grammars._channels import ChannelParser
+from callsift.grammars._json import PlainObjects
 
 
 class Role(Enum):
@@ -30,30 +32,34 @@ class Layout:
         "_tables",
         "_wanted",
         "body",
-        "forms",
+        "channels",
+        "declared_markers",
+        "formats",
         "reasoning",
         "reasons",
         "stop_tokens",
         "tool",
     )
 
-    def __init__(
-        self, tool: ToolParser | None, reasoning: ReasoningParser | None, fallback: ToolParser
-    ) -> None:
+    def __init__(self, tool: ToolParser | None, reasoning: ReasoningParser | None) -> None:
         self.tool, self.reasoning = tool, reasoning
-        self.reasons = bool(reasoning or (tool and tool._routes_reasoning))
+        self.channels = tool if isinstance(tool, ChannelParser) else None
+        """The tool format again, if its turns are made of messages and not of running text."""
+        self.reasons = bool(reasoning or self.channels)
         self.stop_tokens = markers(*(t for half in self.halves for t in half._stop_tokens))
-        self.body: ToolParser | None = getattr(tool, "_body", tool)
+        self.body = self.channels._body if self.channels else tool
         """The format of a call itself, which in a channel format is that of a message's body."""
-        self.forms = (self.body, *self.body._siblings, fallback) if self.body else ()
+        self.formats = (self.body, *self.body._siblings, PlainObjects()) if self.body else ()
         """That format, then each in which its model may write a call by mistake."""
+        every = {marker for half in self.halves for marker in half._every_marker()}
+        self.declared_markers = sorted(every, key=lambda marker: (-len(marker), marker))
         self._tables: dict[object, tuple[Markers, dict[str, Role]]] = {}
         self._wanted: dict[object, Markers] = {}
 
     @property
     def calls_from_reasoning(self) -> bool:
         """Whether a call in reasoning is real at once, so that quotes matter there too."""
-        return bool(self.tool and (self.tool.calls_in_reasoning or self.tool._routes_reasoning))
+        return bool(self.channels or (self.tool and self.tool.calls_in_reasoning))
 
     @property
     def halves(self) -> list[ToolParser | ReasoningParser]:
@@ -62,7 +68,7 @@ class Layout:
     @property
     def openers(self) -> set[str]:
         """Every marker that can act on running text."""
-        headers = getattr(self.tool, "_boundaries", ())
+        headers = self.channels._boundaries if self.channels else ()
         return {*self.table(False, True, None)[0], *headers}
 
     def table(
@@ -75,13 +81,18 @@ class Layout:
             self._tables[state] = markers(*roles), roles
         return self._tables[state]
 
+    def make_id(self, name: str, index: int, written: str | None) -> str:
+        assert self.tool is not None
+        return self.tool.make_id(name, index, written)
+
     def wanted_after_call(self, in_reasoning: bool, owed: Markers | None) -> Markers:
         """Return the markers that have a meaning directly after a call, and so are no surplus."""
         state = in_reasoning, owed
         if state not in self._wanted:
             roles = self.table(in_reasoning, True, owed)[1]
             own = [marker for marker, role in roles.items() if role is not Role.STRAY_CLOSER]
-            self._wanted[state] = markers(*own, *getattr(self.tool, "_between_messages", ()))
+            between = self.channels._between_messages if self.channels else ()
+            self._wanted[state] = markers(*own, *between)
         return self._wanted[state]
 
     def abandons_draft(self, text: str, names: Iterable[str], *, was_repaired: bool) -> bool:

@@ -56,7 +56,7 @@ def _read_unmarked(turn: Turn) -> Reading[bool]:
     call.drafted = False
     source.hold()
     start = source.start
-    if fault := (yield from attempt(turn, read_drifted(turn.layout.forms, source, call))):
+    if fault := (yield from attempt(turn, read_drifted(turn.layout.formats, source, call))):
         if call.name or source.start != start:
             recover(turn, fault)
             return True

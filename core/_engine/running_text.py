@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from callsift._declare.reasoning import PROMPT_TAIL
 from callsift._engine.attempts import read_calls
 from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
 from callsift._engine.opening import read_opening
+from callsift._engine.prompt import Start, reasoning_start
 from callsift._engine.turn import Turn
 from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
@@ -15,19 +15,16 @@ from callsift._text.source import ENDS, STOP, Reading
 _START_WINDOW = 400  # characters that may wait to learn whether they are reasoning or the answer
 
 
-def begin(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading[None]:
+def begin_text(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading[None]:
     """Set the starting state, and return the reader of the whole turn."""
-    tool, reasoning = turn.layout.tool, turn.layout.reasoning
-    if tool and (own_reader := tool._read_turn(turn, (prompt or "")[-PROMPT_TAIL:], thinking)):
-        return own_reader
-    state = reasoning._state(prompt, thinking) if reasoning else ""
-    if state == "open":
+    start = reasoning_start(turn.layout, prompt, thinking)
+    if start is Start.OPEN:
         turn.output.open_reasoning()
-    elif state == "closed":
+    elif start is Start.CLOSED:
         turn.output.close_reasoning()
-    elif state == "answering":
+    elif start is Start.ANSWERING:
         turn.output.reasoned = True
-    return _TextReader(turn).read(state == "unsure")
+    return _TextReader(turn).read(start is Start.UNSURE)
 
 
 class _TextReader:

@@ -1,20 +1,16 @@
 """Running a plugin's own `read_call`, so that its mistakes cost one call and not the stream."""
 
-from typing import TYPE_CHECKING
-
 from callsift._output.call import Call
 from callsift._text.faults import PluginFault
 from callsift._text.json_scanner import JsonScanner
 from callsift._text.source import Reading, Source
-
-if TYPE_CHECKING:
-    from callsift._declare.tools import ToolParser
+from callsift.grammars._base import ToolParser
 
 
 class _Screen:
     """Lets through only what keeps a call's arguments valid JSON."""
 
-    def __init__(self, plugin: "ToolParser", call: Call, deepest: int) -> None:
+    def __init__(self, plugin: ToolParser, call: Call, deepest: int) -> None:
         self._plugin, self._call, self._deepest = plugin, call, deepest
         self._scanner = JsonScanner("{", 1, deepest)
         self.is_valid = True
@@ -34,7 +30,7 @@ class _Screen:
         return text[:size]
 
 
-def supervise(plugin: "ToolParser", source: Source, call: Call) -> Reading[None]:
+def supervise(plugin: ToolParser, source: Source, call: Call) -> Reading[None]:
     """Read a call with the plugin's reader. Its shortcuts are dropped, as they bypass the check."""
     # Room for a level more, as the reader itself reports a value that lies too deep.
     call.screen = screen = _Screen(plugin, call, source.limits.depth + 1)

@@ -4,23 +4,15 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
-from callsift._declare.reasoning import PROMPT_TAIL
 from callsift._engine.layout import Layout
+from callsift._engine.prompt import PROMPT_TAIL
 from callsift._text.markers import Markers, markers
 from callsift._tokens.detokenizer import Detokenizer, TokenTable
+from callsift._tokens.ends import usual_ends
 from callsift._vocab import Vocab
 
 _CONTROL_SHAPE = re.compile(r"<[^<>]{2,}>|\[[^\[\]]{2,}\]")
 _INNER_TOKEN = re.compile(r"｜\w+｜")
-_COMMON_ENDS = (
-    "<|im_end|>",
-    "<|endoftext|>",
-    "<|eot_id|>",
-    "<|end_of_text|>",
-    "<end_of_turn>",
-    "<eos>",
-    "</s>",
-)
 _NOT_LETTERS = re.compile("[^A-Za-z0-9]+")
 _PLAIN_TOKEN = re.compile("[!-~]+")  # spelled alike in every vocabulary's own alphabet
 _PROMPT_STEP = 512
@@ -35,14 +27,17 @@ class IdTables:
     def __init__(self, vocab: Vocab, layout: Layout) -> None:
         self.decodes = vocab._table is not None
         self.table = vocab._table or TokenTable({i: token for token, i in vocab.items()})
-        declared = {marker for half in layout.halves for marker in half._every_marker()}
+        declared = set(layout.declared_markers)
         self.control = {vocab[t]: t for m in declared for t in _control_tokens(m, vocab)}
         self.controls = markers(*sorted(self.control.values()))
         framing = "".join(declared - layout.stop_tokens)
-        common = [token for token in _COMMON_ENDS if token in (vocab._added or ())]
-        ends = [t for t in (*layout.stop_tokens, *common, vocab._end_of_text) if t and t in vocab]
+        ends = [
+            t
+            for t in (*layout.stop_tokens, *usual_ends(vocab._added, vocab._end_of_text))
+            if t in vocab
+        ]
         self.ends = frozenset(vocab[token] for token in ends if token not in framing)
-        last = [t for t in getattr(layout.tool, "_message_ends", ()) if t in vocab]
+        last = [t for t in layout.channels._message_ends if t in vocab] if layout.channels else []
         self.stops = frozenset(vocab[token] for token in (*ends, *last))
         self.firsts = self.controls.firsts | {token[0] for token in ends}
         if self.firsts not in vocab._plain:  # so that only the first load pays for it

@@ -1,12 +1,12 @@
 """The state of one stream, which all of its readers share."""
 
-from callsift._declare.tools import ToolParser
 from callsift._engine.layout import Layout
 from callsift._output.call import Call, WholeCalls
 from callsift._output.collector import Output
 from callsift._request.tools import Tools
 from callsift._text.markers import Markers
 from callsift._text.source import Reading, Source
+from callsift.grammars._base import ToolParser
 
 
 class Turn:

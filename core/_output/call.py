@@ -1,8 +1,8 @@
 """The writer through which a reader reports calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from io import StringIO
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, Problem
 from callsift._output.collector import SURPLUS, HeldCall, Output
@@ -11,10 +11,8 @@ from callsift._request.tools import Tools
 from callsift._text.faults import Malformed
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
+from callsift._text.sink import Sink
 from callsift._text.source import Source
-
-if TYPE_CHECKING:
-    from callsift._engine.layout import Layout
 
 WholeCalls: TypeAlias = bool | Literal["short"]
 
@@ -22,22 +20,14 @@ _SHORT_CALL = 256  # characters of arguments that `whole_calls="short"` holds ba
 _TRIAL_SIZE = 200
 
 
-class Sink:
-    """Collects the JSON text of a value."""
+class CallRules(Protocol):
+    """What a call needs to know of the loaded parser."""
 
-    __slots__ = ("pieces", "repairs", "write")
+    def make_id(self, name: str, index: int, written: str | None) -> str: ...
 
-    streams = False  # whether a reader may offer shortcuts while writing here
+    def wanted_after_call(self, in_reasoning: bool, owed: Markers | None) -> Markers: ...
 
-    def __init__(self) -> None:
-        self.pieces: list[str] = []
-        self.write: Callable[[str], None] = self.pieces.append
-        self.repairs: list[str] = []
-
-    def repair(self, message: str) -> None:
-        """Note a deviation that had only one reading."""
-        if message not in self.repairs:
-            self.repairs.append(message)
+    def abandons_draft(self, text: str, names: Iterable[str], *, was_repaired: bool) -> bool: ...
 
 
 class Call(Sink):
@@ -48,8 +38,8 @@ class Call(Sink):
 
     __slots__ = (
         "_id",
-        "_layout",
         "_output",
+        "_rules",
         "_source",
         "_trial",
         "_whole",
@@ -77,12 +67,12 @@ class Call(Sink):
         source: Source,
         output: Output,
         tools: Tools,
-        layout: "Layout",
+        rules: CallRules,
         whole: WholeCalls,
     ) -> None:
         super().__init__()
         self._source, self._output, self.tools = source, output, tools
-        self._layout, self._whole = layout, whole
+        self._rules, self._whole = rules, whole
         self.bare = False  # no marker announced it
         self.drafted = False  # it stands in reasoning
         self.owed: Markers | None = None  # closers that may still come, after other text
@@ -139,8 +129,7 @@ class Call(Sink):
         """Take the id that the model wrote, unless the call has gone out with another."""
         if self.name and self.index < 0:
             index = self._output.started + len(self._output.waiting)
-            assert self._layout.tool is not None
-            self._id = self._layout.tool.make_id(self.name, index, written_id)
+            self._id = self._rules.make_id(self.name, index, written_id)
 
     @property
     def schema(self) -> Schema:
@@ -150,7 +139,7 @@ class Call(Sink):
     @property
     def wanted_after(self) -> Markers:
         """The markers that have a meaning directly after this call."""
-        return self._layout.wanted_after_call(self._output.in_reasoning, None)
+        return self._rules.wanted_after_call(self._output.in_reasoning, None)
 
     def key(self, key: str) -> None:
         """Write the key of the next argument."""
@@ -174,9 +163,7 @@ class Call(Sink):
         if not self.drafted:
             output.prose.trim()
             output.attempted = True
-        elif self._layout.abandons_draft(
-            text, self.tools.declared, was_repaired=bool(self.repairs)
-        ):
+        elif self._rules.abandons_draft(text, self.tools.declared, was_repaired=bool(self.repairs)):
             raise Malformed("expected the draft to end before the reasoning does")
         if self.name:
             if self.tools.excludes(self.name):

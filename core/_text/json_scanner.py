@@ -11,7 +11,7 @@ from callsift._text.markers import markers
 from callsift._text.source import Reading, Shortcut, Source
 
 if TYPE_CHECKING:
-    from callsift._output.call import Sink
+    from callsift._text.sink import Sink
 
 _Stack: TypeAlias = "tuple[State, _Stack, int] | None"  # where to return, what is below, the depth
 

@@ -1,21 +1,25 @@
 """The text of one stream, as readers see it.
 
 A reader is a generator that takes text through `yield from source.method(...)`. Each method waits
-until its answer is certain, so a reader cannot tell how the text was cut into deltas.
+until its answer is certain, so a reader cannot tell how the text was cut into deltas. Asked whether
+`</call>` comes next, `peek` says nothing at `</ca`. It answers at `</call>`, or at `</cat`.
+
+Waking a stack of generators for each token is slow. So a method that waits may yield a *shortcut*,
+which the stream tries on the next delta first. In the middle of a string, for example, the shortcut
+takes any delta that has no quote in it, and the reader sleeps on.
 """
 
 import re
-from collections.abc import Callable, Generator, Sequence
-from io import StringIO
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from collections.abc import Callable, Generator
+from typing import TypeAlias, TypeVar
+
+import regex
 
 from callsift._limits import Limits
+from callsift._text.buffer import Buffer
 from callsift._text.faults import LimitExceeded, Malformed, Truncated, Unreadable
 from callsift._text.markers import Markers
 from callsift._text.patterns import PatternRunner
-
-if TYPE_CHECKING:
-    import regex
 
 T = TypeVar("T")
 
@@ -30,9 +34,6 @@ STOP = "(the model ended its turn)"
 CUT = "(the output was cut off)"
 ENDS = (STOP, CUT)
 
-_UNFENCED = 1 << 60
-# Text may be read again only so often, which keeps the whole linear whatever the model writes.
-_REREADS, _FREE_REREADING = 4, 1 << 14
 _SPACE = " \t\r\n"
 _NOT_SPACE = re.compile(r"[^ \t\r\n]").search
 
@@ -41,136 +42,18 @@ def _only_space(delta: str) -> str | None:
     return None if delta.strip(_SPACE) else ""
 
 
-class Source:
-    """A cursor over a stream's text, which can hold on to the text of a call in progress."""
+class Source(Buffer):
+    """A cursor over a stream's text, with the methods that wait for more of it."""
 
-    __slots__ = (
-        "_fence",
-        "_first",
-        "_furthest",
-        "_log_start",
-        "_reread",
-        "_stop_tokens",
-        "_undecided",
-        "bulk_failed_at",
-        "end",
-        "ending",
-        "is_fork",
-        "limits",
-        "log",
-        "look_alikes",
-        "may_be_cut",
-        "patterns",
-        "pos",
-        "room",
-        "start",
-        "text",
-    )
+    __slots__ = ("_stop_tokens", "_undecided", "bulk_failed_at", "is_fork", "patterns")
 
     def __init__(self, limits: Limits, stop_tokens: Markers) -> None:
-        self.limits = limits
+        Buffer.__init__(self, limits)
         self._stop_tokens = stop_tokens
-        self.text = ""  # readers may look at text[pos:end]
-        self.pos = self.end = 0
-        self.ending = ""  # STOP or CUT, once the output is over
-        self.is_fork = False
-        self.may_be_cut = False  # the ending is STOP only because the host did not say
-        self._fence = self.room = _UNFENCED  # where the call must end, and how far off that is
-        self.start = self._log_start = 0
-        self._first = ""  # the text at hand when holding began
-        self.log: StringIO | None = None  # every delta since then
-        self.look_alikes: set[int] | None = None  # where spelled-out control tokens end
-        self.bulk_failed_at = -1
-        self._furthest = self._reread = 0  # the account that `go_back` keeps
         self._undecided = stop_tokens  # the markers that the unread text may be the start of
+        self.is_fork = False
+        self.bulk_failed_at = -1  # how much had come when the C decoder last refused a value
         self.patterns = PatternRunner()
-
-    # The engine's side
-
-    def push(self, delta: str) -> None:
-        """Add text, and forget what has been read."""
-        text = self.text = self.text[self.pos :] + delta
-        room = self.room = self.room - len(delta)
-        self.pos = 0
-        self.end = len(text) if room >= 0 else len(text) + room
-        if self.log is not None:
-            self.log.write(delta)
-
-    @property
-    def received(self) -> int:
-        """The place just after the newest text."""
-        return self._fence - self.room
-
-    def note_look_alikes(self, ends: Sequence[int]) -> None:
-        """Note where look-alikes end in the next delta, and forget those that are behind."""
-        known = self.look_alikes or set()
-        if self.log is None:
-            here = self.tell()
-            known = {place for place in known if place > here}
-        known.update(self.received + end for end in ends)
-        self.look_alikes = known
-
-    def hold(self) -> None:
-        """Keep the text from here on, up to the limit for one call."""
-        received = self._log_start = self._fence - self.room
-        self.start = received - len(self.text) + self.pos
-        self._first, self.log = self.text, StringIO()
-        self._fence = self.start + self.limits.call_size
-        self.room = self._fence - received
-        self.end = len(self.text) + min(self.room, 0)
-
-    def release(self) -> None:
-        """Stop holding."""
-        self.room = _UNFENCED - self.received
-        self._fence, self._first, self.log, self.end = _UNFENCED, "", None, len(self.text)
-
-    def held(self, mark: int | None = None) -> str:
-        """Return what has been read since `mark`, or since holding began."""
-        mark = self.start if mark is None else mark
-        size = self.tell() - mark
-        if size <= self.pos:
-            return self.text[self.pos - size : self.pos]
-        return self._received_since(mark)[:size]
-
-    def _received_since(self, mark: int) -> str:
-        assert self.log is not None
-        if mark < self._log_start:
-            return self._first[mark - self._log_start :] + self.log.getvalue()
-        self.log.seek(mark - self._log_start)
-        return self.log.read()
-
-    # Moving
-
-    def tell(self) -> int:
-        """Return a mark for `seek`."""
-        return self._fence - self.room - len(self.text) + self.pos
-
-    def seek(self, mark: int) -> None:
-        """Go to a mark in the current call. To stay linear, undo only a bounded look ahead."""
-        self.pos -= self.tell() - mark
-        if self.pos < 0:
-            self.text, self.pos = self._received_since(mark), 0
-            self.end = len(self.text) + min(self.room, 0)
-
-    @property
-    def may_reread(self) -> bool:
-        """Whether the stream can afford to undo another look ahead of any length."""
-        return self._reread <= self._allowance
-
-    @property
-    def should_economize(self) -> bool:
-        """Whether so much has been reread that the rest is better kept for where it is needed."""
-        return self._reread > self._allowance // 2
-
-    @property
-    def _allowance(self) -> int:
-        return _FREE_REREADING + _REREADS * max(self._furthest, self.tell())
-
-    def go_back(self, mark: int) -> None:
-        """Like `seek`, after a look ahead of any length. Check `may_reread` first."""
-        here = self.tell()
-        self._furthest, self._reread = max(self._furthest, here), self._reread + here - mark
-        self.seek(mark)
 
     def fork(self) -> "Source":
         """Return a cursor at this place that has no text yet, for a trial reading."""
@@ -179,11 +62,6 @@ class Source:
         fork._furthest, fork._reread = self._furthest, self._reread
         fork.patterns, fork.is_fork = self.patterns, True
         return fork
-
-    def join(self, fork: "Source") -> None:
-        """Go to where a fork has got, and take over its account of rereading."""
-        self._furthest, self._reread = fork._furthest, fork._reread
-        self.seek(fork.tell())
 
     def rewind_to(self, markers: Markers) -> bool:
         """Go back to the first of `markers` that begins in the held text, if there is one."""
@@ -194,25 +72,6 @@ class Source:
         # A marker that reading stopped inside is found again by whoever reads on from its start.
         found, self.pos = at - self.pos < size, at
         return found
-
-    @property
-    def previous(self) -> str:
-        """The character before this place, in held text."""
-        return self.held(self.tell() - 1)
-
-    def skip(self, text: str) -> None:
-        """Step over text that another method has just returned."""
-        self.pos += len(text)
-
-    def skip_rest(self) -> None:
-        """Step over what is left at the end of the output: at most the beginning of a marker."""
-        self.pos = self.end
-
-    def over(self) -> bool:
-        """Tell a reader that has run out of text whether it must stop waiting."""
-        if self.room < 0:
-            raise LimitExceeded("call_size", self.limits.call_size)
-        return bool(self.ending)
 
     # Reading
 
@@ -332,7 +191,7 @@ class Source:
             yield None
         return self.text[self.pos : min(self.pos + size, self.end)]
 
-    def sees(self, pattern: "regex.Pattern[str]") -> Reading[bool]:
+    def sees(self, pattern: regex.Pattern[str]) -> Reading[bool]:
         """Tell whether the text from here on fits `pattern`, as far as a header can reach."""
         while True:
             reach = self.pos + self.limits.header_size
@@ -341,7 +200,7 @@ class Source:
                 return found is not None
             yield None
 
-    def match(self, pattern: "regex.Pattern[str]") -> Reading[str]:
+    def match(self, pattern: regex.Pattern[str]) -> Reading[str]:
         """Like `sees`, but return the text that fits, and only if all of it is there."""
         yield from self.sees(pattern)
         reach = min(self.end, self.pos + self.limits.header_size)
@@ -415,8 +274,3 @@ class Source:
             if not (marker and self.look_alikes and self._is_look_alike(at, marker)):
                 return at, marker
             start = at + 1
-
-    def _is_look_alike(self, at: int, marker: str) -> bool:
-        assert self.look_alikes is not None
-        place = self.tell() - self.pos + at
-        return not self.look_alikes.isdisjoint(range(place + 1, place + len(marker) + 1))

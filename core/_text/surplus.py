@@ -17,15 +17,16 @@ _BRACKETS = ("}", "]")
 
 def is_call_opener(tag: str) -> bool:
     """Whether a tag of no known format, such as `<tools>`, says that a call follows."""
-    return _is_about_calls(tag) and not _CLOSING.search(tag)
+    return is_about_calls(tag) and not _CLOSING.search(tag)
 
 
 def is_call_closer(tag: str) -> bool:
     """Whether a tag of no known format, such as `</function_invocation>`, ends part of a call."""
-    return _is_about_calls(tag) and bool(_CLOSING.search(tag))
+    return is_about_calls(tag) and bool(_CLOSING.search(tag))
 
 
-def _is_about_calls(tag: str) -> bool:
+def is_about_calls(tag: str) -> bool:
+    """Whether a tag's words make it part of a call, unlike `<tool_response>` or `<b>`."""
     return bool(_ABOUT_CALLS.search(tag)) and not _ABOUT_OTHER_THINGS.search(tag)
 
 

@@ -1,8 +1,11 @@
 """The grammars that formats are declared on, and the interface for writing another."""
 
+from callsift._declare.fields import Flag, Marker, Strings
 from callsift._output.call import Call
-from callsift._text.faults import Malformed
-from callsift._text.source import ENDS, Reading, Source
+from callsift._request.schema import Schema
+from callsift._text.faults import Malformed, Truncated
+from callsift._text.markers import Markers
+from callsift._text.source import CUT, ENDS, STOP, Reading, Source
 from callsift.grammars._channels import ChannelParser
 from callsift.grammars._elements import ElementParser
 from callsift.grammars._gemma import GemmaParser
@@ -11,19 +14,29 @@ from callsift.grammars._json import JsonParser
 from callsift.grammars._pythonic import PythonCallParser
 from callsift.grammars._tags import TagParser
 from callsift.grammars._values.json import read_json_arguments
+from callsift.grammars._values.raw import read_raw_value
 
 __all__ = [
+    "CUT",
     "ENDS",
+    "STOP",
     "Call",
     "ChannelParser",
     "ElementParser",
+    "Flag",
     "GemmaParser",
     "HeaderParser",
     "JsonParser",
     "Malformed",
+    "Marker",
+    "Markers",
     "PythonCallParser",
     "Reading",
+    "Schema",
     "Source",
+    "Strings",
     "TagParser",
+    "Truncated",
     "read_json_arguments",
+    "read_raw_value",
 ]

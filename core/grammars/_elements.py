@@ -2,14 +2,14 @@
 
 from functools import cached_property
 
-from callsift._declare.base import Marker
-from callsift._declare.tools import ToolParser
+from callsift._declare.fields import Marker
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
 from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._base import ToolParser
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.raw import RawValue
 

@@ -1,17 +1,13 @@
 """Gemma's object notation: `call:dim{pct:40,room:<escape>den<escape>}`."""
 
-from functools import cached_property
-
 import regex
 
-from callsift._declare.base import Marker
-from callsift._declare.tools import ToolParser
 from callsift._output.call import Call
 from callsift._request.schema import STRING, Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
-from callsift._text.markers import Markers
 from callsift._text.source import CUT, ENDS, Reading, Source
+from callsift.grammars._gemma_format import CLOSERS, OPENERS, GemmaFormat
 from callsift.grammars._gemma_lexer import GemmaLexer
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.python import JSON_NUMBER, KEYWORDS, scalar
@@ -19,32 +15,23 @@ from callsift.grammars._values.python_string import QUOTES, read_string
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.value_end import call_plainly_ends, read_doubtful_value
 
-_CLOSERS = {"{": "}", "(": ")", "[": "]"}
-_OPENERS = ("[", *QUOTES)
 _NEXT_KEY = regex.compile(r",\s*(?:[^\s,:={}\[\]][^,:={}\[\]\n]*[:=]|[})])")
 _AFTER_QUOTES = regex.compile(r"\s*[,\])}<]")
 
 
-class GemmaParser(ToolParser):
+class GemmaParser(GemmaFormat):
     """The grammar of bare keys, bare scalars, and strings between delimiters with no escapes."""
-
-    string_delimiter: Marker = ()
-
-    @classmethod
-    def _check_complete(cls) -> None:
-        super()._check_complete()
-        cls._require("string_delimiter", "call_end")
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         header, marker = yield from self._read_call_header(source, call, self._name_ends)
-        if marker not in _CLOSERS and marker not in self._call_ends:
+        if marker not in CLOSERS and marker not in self._call_ends:
             raise Malformed("expected the arguments")
         call.begin(header["name"])
-        if marker in _CLOSERS:
+        if marker in CLOSERS:
             if marker == "(":
                 call.repair("the arguments stand in parentheses")
             source.pos += 1
-            yield from unnest(self._read_entries(source, call, call.schema, 1, _CLOSERS[marker]))
+            yield from unnest(self._read_entries(source, call, call.schema, 1, CLOSERS[marker]))
         yield from self.close_call(source, call)
 
     def _read_entries(
@@ -131,8 +118,8 @@ class GemmaParser(ToolParser):
         source.nest(depth)
         source.pos += 1
         call.write(opener)
-        yield from descend(self._read_entries(source, call, schema, depth, _CLOSERS[opener]))
-        call.write(_CLOSERS[opener])
+        yield from descend(self._read_entries(source, call, schema, depth, CLOSERS[opener]))
+        call.write(CLOSERS[opener])
 
     def _read_string(
         self, source: Source, call: Call, schema: Schema, depth: int, closer: str
@@ -173,10 +160,10 @@ class GemmaParser(ToolParser):
     ) -> Reading[None]:
         """Finish a value without delimiters, of which `text` has been read, up to `marker`."""
         pieces = [text]
-        value = None if marker in _OPENERS else scalar(text.strip())
+        value = None if marker in OPENERS else scalar(text.strip())
         # An undelimited string may hold quotes, brackets and commas.
         while value is None and (
-            marker in _OPENERS
+            marker in OPENERS
             or (marker == "," and closer != "]" and not (yield from source.sees(_NEXT_KEY)))
         ):
             source.pos += 1
@@ -193,45 +180,3 @@ class GemmaParser(ToolParser):
                 return
         call.repair("a string has no delimiters")
         call.write(quote(text))
-
-    @cached_property
-    def _delimiters(self) -> Markers:
-        return self.markers(self.string_delimiter)
-
-    @cached_property
-    def _string_stops(self) -> Markers:
-        return self._header_ends(self.string_delimiter)
-
-    @cached_property
-    def _end_of_call(self) -> regex.Pattern[str]:
-        return regex.compile(r"[})]\L<closers>", closers=self._call_ends)
-
-    @cached_property
-    def _next_string(self) -> regex.Pattern[str]:
-        return regex.compile(r"[\w.-]+:\L<delimiters>", delimiters=self._delimiters)
-
-    @cached_property
-    def _name_ends(self) -> Markers:
-        return self._header_ends("{", "(")
-
-    @cached_property
-    def _key_ends(self) -> dict[str, Markers]:
-        ends = {"}": (":", "{", "}"), ")": (":", "=", ")")}
-        return {
-            closer: self._header_ends(marks, self.string_delimiter)
-            for closer, marks in ends.items()
-        }
-
-    @cached_property
-    def _value_marks(self) -> dict[str, Markers]:
-        """What begins or ends a value, for each kind of container."""
-        marks = ",", "{", _OPENERS, self.string_delimiter
-        return {closer: self._header_ends(closer, *marks) for closer in _CLOSERS.values()}
-
-    @cached_property
-    def _entry_ends(self) -> dict[str, Markers]:
-        return {closer: self.markers(",", closer, self.call_end) for closer in _CLOSERS.values()}
-
-    @cached_property
-    def _after_arguments(self) -> Markers:
-        return self.markers(self.call_end, self.call_start)

@@ -4,16 +4,12 @@ One delimiter both opens and closes a string, so its neighbours must tell which 
 it opens one in `{room:<escape>`, and closes one in `<escape>,pct:` or `<escape>}`.
 """
 
-from typing import TYPE_CHECKING
-
 import regex
 
 from callsift._output.call import Call
 from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._gemma_format import GemmaFormat
 from callsift.grammars._values.readings import Kind, Readings, Tag
-
-if TYPE_CHECKING:
-    from callsift.grammars._gemma import GemmaParser
 
 # What may stand between two strings: punctuation, keys with their colons, and bare values.
 _NOTATION = regex.compile(
@@ -24,7 +20,7 @@ _BEFORE_A_STRING = tuple(":=[,{(")
 
 
 class GemmaLexer:
-    def __init__(self, parser: "GemmaParser", source: Source, call: Call) -> None:
+    def __init__(self, parser: GemmaFormat, source: Source, call: Call) -> None:
         self._parser, self._source, self._call = parser, source, call
         self.stops = parser._string_stops
         self._in_notation = False  # the last tag closed a string or opened a call

@@ -2,26 +2,28 @@
 
 from functools import cached_property
 
-from callsift._declare.base import Marker
+from callsift._declare.fields import Marker
 from callsift._output.call import Call
 from callsift._text.faults import Malformed
 from callsift._text.markers import Markers
 from callsift._text.source import Reading, Source
-from callsift.grammars._json import JsonFallback
+from callsift.grammars._objects import TakesObjects
 from callsift.grammars._values.json import read_json_arguments
 
 _BODY_STARTS = ("{", '"')
 
 
-class HeaderParser(JsonFallback):
+class HeaderParser(TakesObjects):
     """The grammar of a header that `name_pattern` reads, up to the arguments' opening brace."""
 
     header_tokens: Marker = ()
     """The control tokens that `name_pattern` spells out."""
 
+    _escapes_strings = True
+
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         if call.bare or self._takes_object((yield from source.skip_space())):
-            yield from super().read_call(source, call)
+            yield from self._read_objects(source, call)
             return
         header, marker = yield from self._read_call_header(source, call, self._name_ends)
         if marker not in _BODY_STARTS and marker not in self._call_ends:

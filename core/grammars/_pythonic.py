@@ -4,12 +4,12 @@ from functools import cached_property
 
 import regex
 
-from callsift._declare.base import Flag
+from callsift._declare.fields import Flag
 from callsift._output.call import Call
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.markers import Markers, markers
 from callsift._text.source import CUT, ENDS, Reading, Source
-from callsift.grammars._json import JsonFallback
+from callsift.grammars._objects import TakesObjects
 from callsift.grammars._values.python import EXPRESSION, read_comma, read_literal
 from callsift.grammars._values.python_string import UNESCAPED_QUOTE
 
@@ -20,7 +20,7 @@ _LISTED_CALL = regex.compile(r"\[[\w.]++\(").search
 _OBJECTS = regex.compile(r"\[?\s*\{")
 
 
-class PythonCallParser(JsonFallback):
+class PythonCallParser(TakesObjects):
     """The grammar of calls with keyword arguments whose values are literals."""
 
     name_pattern = regex.compile(r"(?P<name>[\w.:/-]+)")
@@ -29,11 +29,12 @@ class PythonCallParser(JsonFallback):
     """False if the calls stand one on a line, in place of a list."""
 
     _brackets = "[]"
+    _escapes_strings = True
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         char = yield from source.skip_space()
         if self._takes_object(char) and (yield from source.sees(_OBJECTS)):
-            yield from super().read_call(source, call)
+            yield from self._read_objects(source, call)
             return
         if not (listed := char == "[") and self.bracketed and not call.bare:
             call.repair("the list's brackets are missing")

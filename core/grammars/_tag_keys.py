@@ -7,17 +7,12 @@ room</arg_key><arg_value>               no opener, or the call's opener in its p
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import regex
 
 from callsift._text.faults import LimitExceeded
 from callsift._text.source import ENDS, Reading, Source
-
-if TYPE_CHECKING:
-    from callsift.grammars._tags import TagParser
-
-UNOPENED_KEY = "(a key without its opener)"
+from callsift.grammars._tag_format import UNOPENED_KEY, TagFormat
 
 
 @dataclass(slots=True)
@@ -28,7 +23,7 @@ class Key:
     repair: str = ""
 
 
-def read_key(parser: "TagParser", source: Source, opener: str) -> Reading[Key]:
+def read_key(parser: TagFormat, source: Source, opener: str) -> Reading[Key]:
     """Read from a key's opener to where its value begins."""
     repair, pattern, opened_at = "", parser.key_pattern, source.tell()
     if opener == UNOPENED_KEY:
@@ -60,7 +55,7 @@ def read_key(parser: "TagParser", source: Source, opener: str) -> Reading[Key]:
     return Key(opened_at, parser._match_header(source, pattern, text, marker))
 
 
-def find_unopened_key(parser: "TagParser", source: Source, tag: str) -> Reading[str]:
+def find_unopened_key(parser: TagFormat, source: Source, tag: str) -> Reading[str]:
     """Return UNOPENED_KEY if such a key stands here, and otherwise the `tag` that does."""
     if parser.key_closer and (not tag or tag in parser._call_starts):
         if (yield from source.match(parser._unopened_key)):

@@ -1,21 +1,17 @@
 """The tags of a tag format, as `_readings` weighs them."""
 
-from typing import TYPE_CHECKING
-
 from callsift._output.call import Call
 from callsift._text.faults import LimitExceeded, Malformed, Truncated
 from callsift._text.source import ENDS, Reading, Source
 from callsift._text.surplus import TAG, is_call_closer
-from callsift.grammars._tag_keys import UNOPENED_KEY, find_unopened_key, read_key
+from callsift.grammars._tag_format import UNOPENED_KEY, TagFormat
+from callsift.grammars._tag_keys import find_unopened_key, read_key
 from callsift.grammars._values.readings import Kind, Readings, Tag
-
-if TYPE_CHECKING:
-    from callsift.grammars._tags import TagParser
 
 
 class TagLexer:
     def __init__(
-        self, parser: "TagParser", source: Source, call: Call, *, padded: bool, is_markup: bool
+        self, parser: TagFormat, source: Source, call: Call, *, padded: bool, is_markup: bool
     ) -> None:
         self._parser, self._source, self._call = parser, source, call
         self._padded, self._is_markup = padded, is_markup

@@ -1,70 +1,31 @@
 """Calls whose arguments are raw values between tags. It looks like XML, but nothing is escaped."""
 
-from functools import cached_property
-from typing import Annotated
-
 import regex
 
-from callsift._declare.base import Flag, Marker, pattern_with
-from callsift._output.call import Call, Sink
+from callsift._output.call import Call
 from callsift._request.schema import EVERY_KIND, STRING, Kinds, Schema
 from callsift._text.faults import Malformed, Truncated, Unreadable
 from callsift._text.json_text import escape
-from callsift._text.markers import Markers, markers
+from callsift._text.sink import Sink
 from callsift._text.source import ENDS, STOP, Reading, Source
-from callsift.grammars._json import JsonFallback
-from callsift.grammars._tag_keys import UNOPENED_KEY, Key, find_unopened_key, read_key
+from callsift.grammars._tag_format import TagFormat
+from callsift.grammars._tag_keys import Key, find_unopened_key, read_key
 from callsift.grammars._tag_lexer import TagLexer
 from callsift.grammars._values.json import read_json, read_json_arguments
 from callsift.grammars._values.python import read_literal
 from callsift.grammars._values.raw import RawValue
-from callsift.grammars._values.readings import Kind
 from callsift.grammars._values.value_end import call_plainly_ends, read_doubtful_value
 
 _PLAIN_WORDS = regex.compile(r"[\w/.~][^<>{}\[\]\\\n]*+").fullmatch
 _CONTAINERS = {"[": "array", "(": "array", "{": "object"}
 
 
-class TagParser(JsonFallback):
+class TagParser(TagFormat):
     """The grammar of a name, then key and value pairs, then a closer."""
-
-    name_end: Marker = ()
-    empty_call_end: Marker = ()
-    """Ends the header of a call without arguments, and the call with it."""
-    key_start: Marker = ()
-    key_end: Marker = ()
-    """The value begins right after this."""
-    key_pattern: Annotated[regex.Pattern[str], pattern_with("key")] = regex.compile(
-        r"\s*+(?P<key>[^<\n]*[^<\s])\s*"
-    )
-    """Applied to the text between the two. A group `text` or `json` that matches gives the type."""
-    key_closer: Marker = ()
-    """A closing tag that `key_pattern` spells out. With it, a key that lost a tag is repaired."""
-    value_end: Marker = ()
-    newline_padding: Flag = False
-    """Whether one newline on each side of a value is framing."""
-    python_values: Flag = False
-    """Whether the template prints values as Python does: `None`, `True`, `['a']`."""
-    verbatim_start: Marker = ()
-    verbatim_end: Marker = ()
-    """Around a string in which closers are data."""
-    filler: Marker = ()
-    """Ignored between tags."""
-
-    _escapes_strings = False
-
-    @classmethod
-    def _check_complete(cls) -> None:
-        super()._check_complete()
-        cls._require("call_end", "key_start", "key_end", "value_end")
-
-    def unescape(self, attribute: str) -> str:
-        """Return the name or key that an attribute's text stands for."""
-        return attribute
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         if self.accepts_objects and self._takes_object((yield from source.skip_space())):
-            yield from super().read_call(source, call)
+            yield from self._read_objects(source, call)
             return
         text, marker = yield from source.header(self._name_stops)
         if marker in self._key_closers and (name := self._name_before_key(call, text)):
@@ -264,93 +225,3 @@ class TagParser(JsonFallback):
                     return True
                 source.seek(here)
             call.write(escape(marker))
-
-    @cached_property
-    def _name_ends(self) -> Markers:
-        return self.markers(self.name_end)
-
-    @cached_property
-    def _empty_call_ends(self) -> Markers:
-        return self.markers(self.empty_call_end)
-
-    @cached_property
-    def _name_stops(self) -> Markers:
-        return self._header_ends(
-            self.name_end, self.empty_call_end, self.key_start, self.key_closer, self.value_end, "{"
-        )
-
-    @cached_property
-    def _key_groups(self) -> frozenset[str]:
-        return frozenset(self.key_pattern.groupindex)
-
-    @cached_property
-    def _key_starts(self) -> Markers:
-        return self.markers(self.key_start)
-
-    @cached_property
-    def _key_ends(self) -> Markers:
-        return self.markers(self.key_end)
-
-    @cached_property
-    def _key_stops(self) -> Markers:
-        value_end = self.value_end if self.key_closer else ()  # for a value without its opener
-        return self._header_ends(self.key_end, self.key_start, value_end)
-
-    @cached_property
-    def _key_closers(self) -> Markers:
-        return self.markers(self.key_closer)
-
-    @cached_property
-    def _argument_starts(self) -> frozenset[str]:
-        return self._key_starts | {UNOPENED_KEY}
-
-    @cached_property
-    def _unopened_key(self) -> regex.Pattern[str]:
-        return regex.compile(
-            r"\L<openers>?[\w.-]{1,64}\L<closers>",
-            openers=self._call_starts,
-            closers=self._key_closers,
-        )
-
-    @cached_property
-    def _value_ends(self) -> Markers:
-        return self.markers(self.value_end)
-
-    @cached_property
-    def _own_closers(self) -> Markers:
-        return self.markers(self.section_end, self.call_end, self.value_end, self.key_closer)
-
-    @cached_property
-    def _value_stops(self) -> Markers:
-        # Plain XML may hold `<parameter>`, which is no tag of the format, but pairs with one.
-        partners = [f"<{end[2:]}" for end in sorted(self._value_ends) if end.startswith("</")]
-        return markers(*sorted(self._header_ends(self.value_end, self.key_start)), *partners)
-
-    @cached_property
-    def _value_stops_and_fillers(self) -> Markers:
-        return markers(*sorted(self._value_stops | self._fillers))
-
-    @cached_property
-    def _kinds_of_tags(self) -> dict[str, Kind]:
-        return {
-            **dict.fromkeys(self._section_starts, Kind.SECTION),
-            **dict.fromkeys(self._section_ends, Kind.SECTION_END),
-            **dict.fromkeys(self._call_ends, Kind.CALL_END),
-            **dict.fromkeys(self._value_ends, Kind.VALUE_END),
-        }
-
-    @cached_property
-    def _fillers(self) -> Markers:
-        return self.markers(self.filler)
-
-    @cached_property
-    def _tags(self) -> Markers:
-        return self._header_ends(self.key_start, self.filler)
-
-    @cached_property
-    def _verbatim_starts(self) -> Markers:
-        return self.markers(self.verbatim_start)
-
-    @cached_property
-    def _verbatim_ends(self) -> Markers:
-        return self.markers(self.verbatim_end)

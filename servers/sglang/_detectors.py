@@ -18,7 +18,6 @@ from callsift import (
     Reasoning,
     Stream,
 )
-from callsift._engine.opening import may_open_with_call
 from callsift.grammars import ChannelParser
 from callsift.servers._aborts import AbortBreaker
 from callsift.servers._hosts import check_version, log_problem, model_of, whole_calls
@@ -51,12 +50,11 @@ class ToolDetector(BaseFormatDetector):
 
     def has_tool_call(self, text: str) -> bool:
         """Whether the text needs reading, as even a wrapper or a cut-off call does."""
-        openers = self._parser._layout.openers
-        return may_open_with_call(text) or any(marker in text for marker in openers)
+        return self._parser.may_hold_markup(text)
 
     def detect_and_parse(self, text: str, tools: list[Any]) -> StreamingParseResult:
         stream = self._parser.stream(tools=tools, thinking=False, whole_calls=True)
-        return _joined(_segments(stream.feed(text) + stream._finish_without_reason()))
+        return _joined(_segments(stream.feed(text) + stream.finish("unknown")))
 
     def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
         if self._stream is None:
@@ -67,7 +65,7 @@ class ToolDetector(BaseFormatDetector):
 
     def finish_streaming_segments(self, tools: list[Any]) -> list[Any]:
         stream, self._stream = self._stream, None
-        return _segments(self._aborts.convert(stream._finish_without_reason() if stream else []))
+        return _segments(self._aborts.convert(stream.finish("unknown") if stream else []))
 
     def parse_streaming_increment(self, new_text: str, tools: list[Any]) -> StreamingParseResult:
         return _joined(self.parse_streaming_segments(new_text, tools))
@@ -110,7 +108,7 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):
         _check_host()
         tool = _in_use.get("tool") if tool_call_parser_active else None
         parser = model_of(tokenizer).parser(tool, self.name)
-        style = parser._layout.reasoning
+        style = parser.reasoning_style
         start, end = _reasoning_markers(parser)
         mode = _DEFAULT_MODES[style.starts_inside if style else "no"]
         super().__init__(
@@ -122,7 +120,9 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):
         )
         # SGLang gives no prompt, only its own view of whether the prompt opens the reasoning.
         prompt = (start if force_reasoning else "") + previous_content if previous_content else None
-        self._stream = parser._split(prompt, force_reasoning if style else None)
+        self._stream = parser.split_reasoning(
+            prompt=prompt, thinking=force_reasoning if style else None
+        )
         self._unsent: list[str] = []
 
     def detect_and_parse(self, text: str) -> Any:
@@ -138,7 +138,7 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):
         message = Message.from_events(events)
         for problem in message.problems:
             log_problem(problem)
-        self._in_reasoning = self._stream._output.in_reasoning
+        self._in_reasoning = self._stream.in_reasoning
         self._unsent.append(message.reasoning or "")
         reasoning = ""
         if self.stream_reasoning or last or not self._in_reasoning:
@@ -148,11 +148,14 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):
 
 def _reasoning_markers(parser: Parser) -> tuple[str, str]:
     """SGLang's grammar back end does not start without a closer to wait for."""
-    style, tool = parser._layout.reasoning, parser._layout.tool
-    if style:
-        return style._starts[0], style._ends[0]
+    (starts, ends), tool = parser.reasoning_markers, parser.tool_format
+    if starts:
+        return starts[0], ends[0]
     if isinstance(tool, ChannelParser):
-        return tool._spell(tool.header_start)[0], tool._spell(tool.message_end)[0]
+        start, end = (
+            m if isinstance(m, str) else m[0] for m in (tool.header_start, tool.message_end)
+        )
+        return tool.spellings(start)[0], tool.spellings(end)[0]
     return "<think>", "</think>"
 
 

@@ -1,11 +1,9 @@
 """A forced tool choice for which vLLM has no grammar of the format's own, and so enforces JSON."""
 
 import json
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
-from callsift import CallStart, Content, Event, Parser, Stream
-from callsift._events import FinishReason
+from callsift import CallStart, Content, Event, FinishReason, Parser, Stream
 from callsift.grammars import JsonParser
 
 
@@ -23,7 +21,7 @@ class ForcedStream:
         self, parser: Parser, name: str | None, first_index: int, prompt: str | None, **options: Any
     ) -> None:
         self._parser, self._name, self._first_index = parser, name, first_index
-        self._split = parser._split(prompt, options.pop("thinking"))
+        self._split = parser.split_reasoning(prompt=prompt, thinking=options.pop("thinking"))
         self._options = options
         self._answer: Stream | None = None
         self._closing = ""
@@ -31,18 +29,12 @@ class ForcedStream:
     def feed(self, delta: str, token_ids: Any = None) -> list[Event]:
         return self._relay(self._split.feed(delta, token_ids))
 
-    def finish(self, reason: FinishReason) -> list[Event]:
-        return self._end(lambda stream: stream.finish(reason))
-
-    def _finish_without_reason(self) -> list[Event]:
-        return self._end(Stream._finish_without_reason)
-
-    def _end(self, finish: Callable[[Stream], list[Event]]) -> list[Event]:
-        *events, last = finish(self._split)
+    def finish(self, reason: FinishReason | Literal["unknown"]) -> list[Event]:
+        *events, last = self._split.finish(reason)
         events = self._relay(events)
-        if self._answer is None:
+        if (answer := self._answer) is None:
             return [*events, last]
-        return events + self._with_ids(self._answer.feed(self._closing) + finish(self._answer))
+        return events + self._with_ids(answer.feed(self._closing) + answer.finish(reason))
 
     def _relay(self, events: list[Event]) -> list[Event]:
         relayed: list[Event] = []
@@ -66,7 +58,7 @@ class ForcedStream:
 
     def _with_ids(self, events: list[Event]) -> list[Event]:
         """Give each call an id of the shape that the model takes back."""
-        tool = self._parser._layout.tool
+        tool = self._parser.tool_format
         for event in events:
             if isinstance(event, CallStart) and tool:
                 event.id = tool.make_id(event.name, self._first_index + event.index, None)

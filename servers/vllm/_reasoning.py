@@ -53,17 +53,15 @@ class ReasoningHalf(ReasoningParser):
 
     @property
     def reasoning_start_str(self) -> str | None:
-        style = self._parser._layout.reasoning
-        return style._starts[0] if style else None
+        return next(iter(self._parser.reasoning_markers[0]), None)
 
     @property
     def reasoning_end_str(self) -> str | None:
-        style = self._parser._layout.reasoning
-        return style._ends[0] if style else None
+        return next(iter(self._parser.reasoning_markers[1]), None)
 
     @property
     def prompt(self) -> str | None:
-        return self._parser._prompt(self._prompt_ids)
+        return self._parser.prompt_from_ids(self._prompt_ids)
 
     def set_prompt_token_ids(self, prompt_token_ids: Sequence[int]) -> None:
         vars(_latest).pop("half", None)
@@ -86,7 +84,7 @@ class ReasoningHalf(ReasoningParser):
     def extract_content_ids(self, input_ids: list[int]) -> list[int]:
         if self.partner:
             return input_ids
-        ends = self._parser._layout.reasoning._ends if self._parser._layout.reasoning else ()
+        _, ends = self._parser.reasoning_markers
         closers = [
             n for n, token in enumerate(input_ids) if token in map(self._parser.vocab.get, ends)
         ]
@@ -122,7 +120,7 @@ class ReasoningHalf(ReasoningParser):
 
     def has_engine_confirmed_reasoning_end(self) -> bool:
         # Wait for content, as the newlines after the closer are still this half's to drop.
-        return bool(self.partner or (self._stream and self._stream._output.content.visible))
+        return bool(self.partner or (self._stream and self._stream.has_content))
 
     def finish_streaming(self) -> DeltaMessage | None:
         stream, self._stream = self._stream, None

@@ -21,16 +21,16 @@ class ReasoningEnd:
         parser, size = self._parser, len(ids)
         if self._prompt_size is None or size - new < self._prompt_size:
             self._prompt_size = size - new
-            self._prompt, self._inside = parser._prompt(list(ids[: size - new])), []
+            self._prompt, self._inside = parser.prompt_from_ids(list(ids[: size - new])), []
         certain = size - new - _DRAFT_TOKENS
         start = next((place for place in reversed(self._inside) if place <= certain), None)
         stream = (
             parser.stream(prompt=self._prompt) if start is None else parser.stream(thinking=True)
         )
         recent = list(ids[self._prompt_size if start is None else start :])
-        stream.feed(parser._tables().spell(recent), recent)
+        stream.feed(parser.spell(recent), recent)
         while self._inside and self._inside[-1] >= size:
             self._inside.pop()
-        if stream._output.in_reasoning and stream._is_settled:
+        if stream.in_reasoning and stream.settled:
             self._inside.append(size)
         return stream.reasoning_ended

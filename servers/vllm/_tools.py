@@ -14,8 +14,7 @@ from vllm.parser.utils import count_history_tool_calls
 from vllm.tool_parsers import ToolParser, ToolParserManager
 from vllm.tool_parsers.structural_tag_registry import SUPPORTED_STRUCTURAL_TAG_MODELS
 
-from callsift import Message, Stream
-from callsift._output.call import WholeCalls
+from callsift import Message, Stream, WholeCalls
 from callsift.servers._aborts import AbortBreaker
 from callsift.servers._hosts import log_problem, model_of, whole_calls
 from callsift.servers.vllm._deltas import delta_message
@@ -39,7 +38,7 @@ class ToolHalf(ToolParser):
         self._stream: Stream | ForcedStream | None = None
         self._aborts = AbortBreaker()
         self._whole: Message | None = None
-        self._stop_ids = self._parser._tables().stops if tokenizer is not None else frozenset()
+        self._stop_ids = self._parser.stop_ids if tokenizer is not None else frozenset()
         self._stopped = False  # the last token was an end of turn
         self._tokens = 0
         self._token_limit: int | None = None
@@ -53,7 +52,7 @@ class ToolHalf(ToolParser):
 
     def read_whole(self, text: str, request: Any) -> Message:
         stream = self._open(request, whole=True)
-        self._whole = Message.from_events(stream.feed(text) + stream._finish_without_reason())
+        self._whole = Message.from_events(stream.feed(text) + stream.finish("unknown"))
         for problem in self._whole.problems:
             log_problem(problem)
         return self._whole
@@ -94,10 +93,7 @@ class ToolHalf(ToolParser):
         stream, self._stream = self._stream, None
         if stream is None:
             return None
-        if cut_off or self._stopped:
-            events = stream.finish("length" if cut_off else "stop")
-        else:
-            events = stream._finish_without_reason()
+        events = stream.finish("length" if cut_off else "stop" if self._stopped else "unknown")
         return delta_message(self._aborts.convert(events))
 
     def _open(self, request: Any, *, whole: WholeCalls) -> Stream | ForcedStream:

@@ -4,11 +4,11 @@ import json
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from callsift._output.call import Sink
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_scanner import JsonScanner
 from callsift._text.json_text import escape_surrogates
 from callsift._text.markers import markers
+from callsift._text.sink import Sink
 from callsift._text.source import CUT, ENDS, Reading, Source
 
 _NOTHING = markers()

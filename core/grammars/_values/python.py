@@ -4,9 +4,9 @@ import re
 
 import regex
 
-from callsift._output.call import Sink
 from callsift._text.json_text import quote
 from callsift._text.markers import markers
+from callsift._text.sink import Sink
 from callsift._text.source import Reading, Source
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.python_string import QUOTES, read_string

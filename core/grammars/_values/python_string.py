@@ -6,10 +6,10 @@ import unicodedata
 
 import regex
 
-from callsift._output.call import Sink
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import escape
 from callsift._text.markers import markers
+from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
 
 QUOTES = ("'", '"')

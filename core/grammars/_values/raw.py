@@ -4,11 +4,11 @@ import re
 from functools import partial
 from json.encoder import encode_basestring
 
-from callsift._output.call import Sink
 from callsift._request.schema import EVERY_KIND, STRING, Kinds, Schema
 from callsift._text.faults import LimitExceeded, Truncated
 from callsift._text.json_text import escape, quote
 from callsift._text.markers import Markers
+from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._values.json import read_all, read_json
 from callsift.grammars._values.python import JSON_NUMBER, KEYWORDS, read_literal, scalar
@@ -17,6 +17,17 @@ _HEAD_SIZE = 16  # longer than any keyword
 _NUMBER_SO_FAR = re.compile(r"[-+.0-9eE]*\n*|[a-zA-Z]{4,5}\n+").fullmatch
 _KIND_BY_FIRST = {"t": "boolean", "f": "boolean", "n": "null", "[": "array", "{": "object"}
 _KIND_BY_FIRST['"'] = "string"
+
+
+def read_raw_value(source: Source, call: Sink, ends: Markers, schema: Schema) -> Reading[str]:
+    """Write the text up to one of `ends` as the JSON that `schema` makes of it.
+
+    So `40` becomes `40` or `"40"`. Return the marker, still unread.
+    """
+    value = RawValue(call, ends, schema, schema.kinds)
+    marker = yield from value.scan(source)
+    value.close(source)
+    return marker
 
 
 class RawValue:

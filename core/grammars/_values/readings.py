@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from callsift._declare.tools import ToolParser
 from callsift._output.call import Call
+from callsift.grammars._base import ToolParser
 
 
 class Kind(Enum):

@@ -2,11 +2,11 @@
 
 from typing import Protocol
 
-from callsift._declare.tools import ToolParser
 from callsift._output.call import Call
 from callsift._text.faults import LimitExceeded, Malformed, Truncated
 from callsift._text.markers import Markers
 from callsift._text.source import CUT, Reading, Source
+from callsift.grammars._base import ToolParser
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.readings import Kind, Outcome, Readings, Tag
 

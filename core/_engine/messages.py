@@ -1,0 +1,176 @@
+"""The engine's loop for a turn that is made of messages: a header, then a body, again and again.
+
+    <|channel|>analysis<|message|>Too bright.<|end|>     reasoning, by its channel
+    <|start|>assistant to=functions.dim<|message|>{...}  a call, by its recipient
+
+The prompt has begun the first header, so the output starts inside one.
+"""
+
+from contextlib import suppress
+from functools import partial
+
+from callsift._engine.attempts import attempt, end_calls, recover
+from callsift._engine.examples import ExampleReader
+from callsift._engine.headers import Header, prompt_header, read_boundary
+from callsift._engine.opening import read_opening
+from callsift._engine.sections import read_block
+from callsift._engine.turn import Turn
+from callsift._output.call import Call
+from callsift._output.quotes import Quotes
+from callsift._text.faults import LimitExceeded, Malformed
+from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._channels import ChannelParser
+from callsift.grammars._values.json import read_all, read_json_arguments
+
+
+def begin_messages(
+    tool: ChannelParser, turn: Turn, prompt: str, thinking: bool | None
+) -> Reading[None]:
+    """Set the starting state, and return the reader of the whole turn."""
+    header = prompt_header(tool, turn.source, prompt)
+    if header is not None:
+        _open_prose(tool, turn, header)
+    elif thinking and not prompt:
+        turn.output.open_reasoning()
+    return _read_messages(tool, turn, in_header=header is None)
+
+
+def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Reading[None]:
+    header = (yield from read_boundary(tool, turn, "")) if in_header else None
+    left_as_text = False
+    while True:
+        if header is not None:
+            left_as_text = yield from _route(tool, turn, header)
+        is_call = True
+        while is_call and not turn.output.prose.visible:
+            is_call = yield from read_opening(turn, tool._boundaries)
+        marker = yield from turn.read_prose(tool._boundaries)
+        if marker in ENDS:
+            return
+        if not left_as_text and (yield from _read_example(tool, turn, marker)):
+            header = None
+            continue
+        closes_text = left_as_text and marker in tool._message_ends
+        header = yield from read_boundary(tool, turn, marker, keep_marker=closes_text)
+
+
+def _read_example(tool: ChannelParser, turn: Turn, marker: str) -> Reading[bool]:
+    """Pass on a quoted header or call as text, and tell whether there was one.
+
+    A message's end marker is real even in code that the model left open, unless that code
+    closes directly after it, or after the call that follows it.
+    """
+    quotes, ends_message = turn.output.prose.quotes, marker in tool._message_ends
+    if not (quotes.fence or quotes.span or (quotes.hint and not ends_message)):
+        return False
+    examples = ExampleReader(turn, tool._boundaries, partial(_read_next_call, tool))
+    return (yield from examples.read(marker, must_touch=ends_message))
+
+
+def _read_next_call(tool: ChannelParser, turn: Turn, marker: str) -> Reading[None]:
+    if (header := (yield from read_boundary(tool, turn, marker))) is not None:
+        yield from _route(tool, turn, header)
+    if turn.output.completed:
+        end = yield from turn.source.peek(tool._message_ends)
+        turn.source.skip(end if end in tool._message_ends else "")
+
+
+def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
+    """Act on the header that is being held. Tell whether a call was left as text."""
+    source, output, recipient = turn.source, turn.output, header.recipient
+    no_tools = ("", *tool.reasoning_routes, *tool.plain_recipients)
+    if recipient in tool.unheard_recipients:
+        source.release()
+        yield from _set_aside(tool, turn, "unrouted_message", "a message is for nobody", "")
+    elif header.opens_call or recipient not in no_tools:
+        output.open_answer()
+        source.start = header.start  # the marker before it closed another message
+        if turn.reads_calls and not output.defers_calls:
+            yield from _read_addressed(tool, turn, header)
+        else:
+            source.skip((yield from source.peek(tool._call_openers)) if header.opens_call else "")
+            output.say(source.held())
+            source.release()
+            return True
+    else:
+        source.release()
+        _open_prose(tool, turn, header)
+    return False
+
+
+def _open_prose(tool: ChannelParser, turn: Turn, header: Header) -> None:
+    routes = tool.reasoning_routes
+    if (header.recipient or tool.default_recipient) in routes or header.channel in routes:
+        turn.output.open_reasoning()
+    else:
+        turn.output.open_answer()
+        turn.output.content.quotes = Quotes()
+
+
+def _read_addressed(tool: ChannelParser, turn: Turn, header: Header) -> Reading[None]:
+    source, call = turn.source, turn.call
+    call.bare = False
+    prefix = _prefix_of(tool, header.recipient)
+    fault = yield from attempt(turn, _read_call_to(tool, source, call, header.recipient, prefix))
+    if fault is None:
+        yield from end_calls(turn)
+    elif isinstance(fault, Malformed) and tool.tool_prefix and not prefix:
+        call.abort()
+        text = source.held()
+        source.release()
+        yield from _set_aside(tool, turn, "builtin_tool", "a message is no function call", text)
+    else:
+        recover(turn, fault)
+
+
+def _prefix_of(tool: ChannelParser, recipient: str) -> str:
+    return next((p for p in tool._spell(tool.tool_prefix) if recipient.startswith(p)), "")
+
+
+def _read_call_to(
+    tool: ChannelParser, source: Source, call: Call, recipient: str, prefix: str
+) -> Reading[None]:
+    body, name = tool._body, recipient.removeprefix(prefix)
+    if (unquoted := name.strip("\"'`")) != name and unquoted:
+        call.repair("the name stands in quotes")
+        recipient = prefix + unquoted
+        prefix = _prefix_of(tool, recipient)
+        name = recipient.removeprefix(prefix)
+    if body.call_start:
+        call.announced = recipient
+        if (found := (yield from source.follow(body._framing))) not in body._framing:
+            raise source.fault("a call", found)
+        yield from read_block(body, source, call)
+    elif tool.tool_prefix and not prefix and recipient not in call.tools.declared:
+        yield from _read_whole_json(tool, source, call, recipient)
+    else:
+        yield from body._read_named(source, call, name)
+
+
+def _read_whole_json(tool: ChannelParser, source: Source, call: Call, name: str) -> Reading[None]:
+    """A built-in tool's body may be code that only begins like JSON, so wait for all of it."""
+    text, _ = yield from source.word(tool._message_ends)
+    text = text.strip()
+    if not (text.startswith("{") and read_all(read_json_arguments, text, source, call)):
+        raise Malformed("expected a JSON object of arguments")
+    call.begin(name)
+    call.complete()
+
+
+def _set_aside(
+    tool: ChannelParser, turn: Turn, code: str, message: str, text: str
+) -> Reading[None]:
+    """Put the rest of a message on a problem, or on several if it is past the limit."""
+    source, is_whole = turn.source, False
+    while not is_whole:
+        source.hold()
+        with suppress(LimitExceeded):
+            is_whole = bool((yield from source.scan(tool._message_ends, len)))
+        if not (is_whole or source.held()):  # the limit is shorter than an end marker
+            source.release()
+            is_whole = bool((yield from source.peek(tool._message_ends)))
+            text += "" if is_whole else (yield from source.take(1))
+            source.hold()
+        turn.output.report(code, message, text + source.held())
+        source.release()
+        text = ""

@@ -1,0 +1,69 @@
+"""Telling from the end of the prompt how the output begins.
+
+Only the assistant's own turn counts. Here the first prompt leaves reasoning open. In the second the
+opener is the user's, which shows because a *turn boundary* follows it:
+
+    ...<|assistant|><think>
+    ...What is <think> for?<|end|><|assistant|>
+
+The boundaries are the declarations' `stop_tokens` and `turn_tokens`. One reasoning style serves
+many families, whose tokens it cannot all list, so what has the shape of a boundary counts too.
+"""
+
+import re
+from enum import Enum, auto
+
+from callsift._engine.layout import Layout
+from callsift._text.surplus import is_about_calls
+
+PROMPT_TAIL = 8192  # characters of the prompt that are read
+
+_BOUNDARY_SHAPE = re.compile(
+    r"<(?:[|｜][\w|｜▁:]{2,40}|\w{2,40}\|)>|\[/[A-Z_]{3,40}\]"  # a control token
+    r"|(?i:[>\]](?:assistant|model|ai)(?:\n|</|\Z)|</?(?:user|assistant)>)"  # a role, in markup
+    r"|(?im:^\W{0,4}assistant\W{0,4}\Z)"  # or as a plain label that ends the prompt
+)
+
+
+class Start(Enum):
+    """Where the output stands with regard to reasoning, before its first character."""
+
+    OUTSIDE = auto()  # the model may open a block
+    OPEN = auto()
+    CLOSED = auto()  # the prompt ends with the closer
+    ANSWERING = auto()  # the prompt goes on into the answer
+    UNSURE = auto()  # the model always reasons, but the prompt has not opened the block
+
+
+def reasoning_start(layout: Layout, prompt: str | None, thinking: bool | None) -> Start:
+    style = layout.reasoning
+    if style is None:
+        return Start.OUTSIDE
+    if prompt is None:
+        if thinking is None:
+            return Start.OUTSIDE if style.starts_inside == "no" else Start.OPEN
+        return Start.OPEN if thinking else Start.CLOSED
+    tail = prompt[-PROMPT_TAIL:]
+    opened, closed = _after_last(style._starts, tail), _after_last(style._ends, tail)
+    if (last := max(opened, closed)) and not _holds_boundary(layout, tail[last:]):
+        if opened > closed:
+            return Start.OPEN
+        return Start.ANSWERING if tail[closed:].strip() else Start.CLOSED
+    always_reasons = style.starts_inside == "always" and thinking is not False
+    return Start.UNSURE if always_reasons else Start.OUTSIDE
+
+
+def _holds_boundary(layout: Layout, text: str) -> bool:
+    if not text.strip():
+        return False
+    for half in layout.halves:
+        if any(token in text for token in half._spell(half.stop_tokens, half.turn_tokens)):
+            return True
+    for marker in layout.declared_markers:
+        text = text.replace(marker, " ") if len(marker) > 3 else text
+    return any(not is_about_calls(found) for found in _BOUNDARY_SHAPE.findall(text))
+
+
+def _after_last(spellings: tuple[str, ...], text: str) -> int:
+    places = [at + len(marker) for marker in spellings if (at := text.rfind(marker)) >= 0]
+    return max(places, default=0)

@@ -1,0 +1,91 @@
+"""Reading the framing around calls, and handing each call's body to its grammar.
+
+    <calls>   <call> ... </call>   <call> ... </call>   </calls>
+    a section, which holds a call, and then another
+
+A *block* is a section, or where the format has none, one call. A closer that is missing at the end
+of a block is *owed*: the model may yet write it after some text, and it is then dropped there.
+"""
+
+from callsift._engine.supervision import supervise
+from callsift._output.call import Call
+from callsift._text.faults import Malformed, Truncated
+from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._base import ToolParser
+
+
+def read_block(tool: ToolParser, source: Source, call: Call) -> Reading[None]:
+    """Read from an opener through the calls that follow it without other text between."""
+    found = yield from source.peek(tool._framing)
+    if in_section := found in tool._section_starts:
+        call.owed = None
+        source.skip(found)
+        if not (found := (yield from _enter_section(tool, source, call))):
+            return
+    elif tool.section_start and call.owed is not tool._section_ends:
+        call.bare = not tool.section_optional
+        if call.bare and call.mentioned:
+            raise Malformed("expected a section")
+        call.repair("the section's opener is missing")
+    while True:
+        if found in tool._call_starts:
+            source.skip(found)
+            while (found := (yield from source.follow(tool._call_starts))) in tool._call_starts:
+                if call.bare:  # a word that is repeated is just text
+                    raise Malformed("expected a call")
+                source.skip(found)
+                call.repair("the call's opener is repeated")
+            if found in ENDS:
+                raise Truncated
+        yield from read_body(tool, source, call)
+        if not tool._section_ends:
+            return
+        call.owed = tool._section_ends
+        call_end = source.tell()
+        found = yield from source.follow(tool._framing)
+        found = found or (yield from tool._skip_surplus(source, call, tool._framing))
+        if found not in tool._call_starts:
+            break
+    if found in tool._section_ends:
+        source.skip(found)
+        call.owed = None
+    elif found in ENDS and in_section:
+        source.skip_rest()
+        call.repair("the section's closer is missing")
+    else:
+        if in_section and found in tool._section_starts:
+            call.repair("the section's closer is missing")
+        call.strays.clear()  # they are read again
+        source.seek(call_end)
+    # The last call is complete already. This reports what was wrong with the framing after it.
+    if call.repairs or call.strays or call.drafted:
+        call.complete()
+
+
+def read_body(tool: ToolParser, source: Source, call: Call) -> Reading[None]:
+    """Return the grammar's `read_call`, under supervision if a plugin wrote it."""
+    if tool._has_built_in_reader:
+        return tool.read_call(source, call)
+    return supervise(tool, source, call)
+
+
+def _enter_section(tool: ToolParser, source: Source, call: Call) -> Reading[str]:
+    """Read up to the first call and return what begins it, or nothing for an empty section."""
+    while (found := (yield from source.follow(tool._framing))) in tool._section_starts:
+        source.skip(found)
+        call.repair("the section's opener is repeated")
+    found = found or (yield from tool._skip_surplus(source, call, tool._call_starts))
+    if found in tool._call_starts:
+        return found
+    if not found and tool._takes_object(char := (yield from source.ahead(1))):
+        return char
+    if not (call.mentioned or call.drafted or call.drifted):
+        if found in tool._section_ends:
+            source.skip(found)
+            call.set_aside("", "a section holds no call")
+            return ""
+        stray, marker = yield from source.until(tool._stray_ends, source.limits.header_size)
+        if marker in tool._call_starts:
+            call.set_aside(stray, "a section holds text before its first call")
+            return marker
+    raise Truncated if found in ENDS else Malformed("expected a call")

@@ -1,0 +1,21 @@
+"""Where a reader of a value writes."""
+
+from collections.abc import Callable
+
+
+class Sink:
+    """Collects the JSON text of a value."""
+
+    __slots__ = ("pieces", "repairs", "write")
+
+    streams = False  # whether a reader may offer shortcuts while writing here
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.write: Callable[[str], None] = self.pieces.append
+        self.repairs: list[str] = []
+
+    def repair(self, message: str) -> None:
+        """Note a deviation that had only one reading."""
+        if message not in self.repairs:
+            self.repairs.append(message)

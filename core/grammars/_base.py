@@ -1,0 +1,183 @@
+"""The base of grammars: what the engine asks of one, and the steps that most of them share.
+
+The engine finds an opener and steps over it. The grammar reads the rest of the call:
+
+    <tool_call>   dim<arg_key>pct</arg_key><arg_value>40</arg_value>   </tool_call>
+    the engine    `read_call`, which begins with `read_header`         `close_call`
+"""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any
+
+import regex
+
+from callsift._declare.tools import ToolFormat
+from callsift._output.call import Call
+from callsift._request.schema import Schema
+from callsift._text.faults import Malformed, Truncated
+from callsift._text.markers import Markers, markers
+from callsift._text.source import ENDS, Reading, Source
+from callsift._text.surplus import next_surplus
+
+_LEFTOVER_JSON = tuple('}],"')
+_QUOTE_MARKS = regex.compile(r"""(["'`])([\w.:/@$-]+)\1""")
+_AFTER_A_NAME = regex.compile(r'\n?[<{(\[]|\n```|:[0-9]|">')
+
+
+class ToolParser(ToolFormat):
+    """A tool-call format, with the grammar that reads it.
+
+    A format subclasses a grammar from `callsift.grammars`. A grammar implements `read_call`.
+    """
+
+    _escapes_strings = False  # if so, no marker inside a string can be taken for a real one
+
+    @classmethod
+    def _check_complete(cls) -> None:
+        if cls.read_call is ToolParser.read_call:
+            cls._refuse("read_call", "is missing: subclass a grammar from callsift.grammars")
+        super()._check_complete()
+
+    def read_call(self, source: Source, call: Call) -> Reading[None]:
+        """Read from just after `call_start` to the end of the call, and `complete` it."""
+        raise NotImplementedError
+
+    def make_id(self, name: str, index: int, written: str | None) -> str:
+        """Return a call's id. `written` is the one that the model gave, if any."""
+        return "call_" + os.urandom(12).hex()
+
+    # Steps that grammars share
+
+    def read_header(
+        self, source: Source, ends: Markers, pattern: regex.Pattern[str]
+    ) -> Reading[tuple[regex.Match[str], str]]:
+        """Read up to one of `ends`. Return the match of `pattern`, and the marker, still unread."""
+        header, marker = yield from source.header(ends)
+        return self._match_header(source, pattern, header, marker), marker
+
+    def _match_header(
+        self, source: Source, pattern: regex.Pattern[str], header: str, marker: str
+    ) -> regex.Match[str]:
+        if marker in ENDS:
+            if source.patterns.match(pattern, header, partial=True):
+                raise Truncated
+        elif found := source.patterns.match(pattern, header):
+            return found
+        raise Malformed("expected a name")
+
+    def _read_call_header(
+        self, source: Source, call: Call, ends: Markers
+    ) -> Reading[tuple[regex.Match[str], str]]:
+        """Like `read_header` with `name_pattern`, repairing a name that stands in quotes."""
+        header, marker = yield from source.header(ends)
+        if marker == '"' and (quoted := (yield from source.match(_QUOTE_MARKS))):
+            source.skip(quoted)
+            rest, marker = yield from source.header(ends, len(header))
+            header += quoted + rest
+        return self._match_name(source, call, header, marker), marker
+
+    def _match_name(self, source: Source, call: Call, header: str, marker: str) -> regex.Match[str]:
+        try:
+            return self._match_header(source, self.name_pattern, header, marker)
+        except Malformed:
+            unquoted, count = _QUOTE_MARKS.subn(r"\2", header, count=1)
+            if not count or call.bare:
+                raise
+        found = self._match_header(source, self.name_pattern, unquoted, marker)
+        if call.tools.excludes(found["name"]):
+            raise Malformed("expected a name")
+        call.repair("the name stands in quotes")
+        return found
+
+    def _unquoted_key(self, call: Call, key: str, schema: Schema) -> str:
+        """Take the quotes off `"room"`, unless they are part of a key that the schema names."""
+        if len(key) > 2 and key[0] == key[-1] and key[0] in "\"'`" and not schema.names(key):
+            call.repair("a key stands in quotes")
+            return key[1:-1]
+        return key
+
+    def close_call(self, source: Source, call: Call) -> Reading[None]:
+        """Read the closer after a complete body, or do without it, and `complete` the call."""
+        if self._call_ends:
+            body_end = source.tell()
+            found = yield from source.follow(self._call_ends)
+            found = found or (yield from self._skip_surplus(source, call, self._call_ends))
+            if found in self._call_ends:
+                source.skip(found)
+            elif found in ENDS:
+                if source.pos < source.end or not self.closer_optional:
+                    call.repair("the call's closer is missing")
+                source.skip_rest()
+            elif (yield from source.ahead(1)) in _LEFTOVER_JSON and not self.closer_optional:
+                raise Malformed("expected the call's closer")
+            else:
+                source.seek(body_end)
+                if not self.closer_optional:
+                    call.owed = call.owed or self._call_ends
+                    call.repair("the call's closer is missing")
+        call.complete()
+
+    def _skip_surplus(self, source: Source, call: Call, wanted: Markers) -> Reading[str]:
+        """Step over surplus closers if one of `wanted`, or the end, follows. Return which."""
+        mark, strays = source.tell(), []
+        kept = markers(*sorted(wanted | self._framing))
+        while stray := (yield from next_surplus(source, self._own_closers, kept)):
+            strays.append(stray)
+        if strays and (found := (yield from source.follow(wanted))):
+            if not call.drifted:  # else they close its wrapper, and the repair reports them
+                call.strays.append("".join(strays))
+            return found
+        source.seek(mark)
+        return ""
+
+    # What the engine asks beside `read_call`
+
+    def _begins_body(self, source: Source, call: Call) -> Reading[bool]:
+        """Whether a call without its opener seems to begin here, as in `call:dim{`."""
+        if not self._has_built_in_reader:  # it may take any text for a call
+            return False
+        first = yield from source.ahead(1)
+        starts = [
+            lead + name
+            for lead in ("", *self.name_lead)
+            if lead[:1] in ("", first)
+            for name in call.tools.declared
+            if lead or name[0] == first
+        ]
+        mark, size = source.tell(), 0
+        while starts and len(text := (yield from source.ahead(size := size + 1))) == size:
+            if text in starts:
+                source.skip(text)
+                is_call = yield from source.match(_AFTER_A_NAME)
+                source.seek(mark)
+                if is_call:
+                    return True
+            starts = [start for start in starts if start.startswith(text) and start != text]
+        return False
+
+    def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
+        """Read the arguments and the closer of a call whose name is known."""
+        raise NotImplementedError
+
+    def _takes_object(self, char: str) -> bool:
+        """Whether `char` begins a call written as a JSON object, in place of the usual form."""
+        return False
+
+    def _pass_answer(self, source: Source, text: str, say: Callable[[str], None]) -> Reading[None]:
+        """Having read `text` of what proved no bare call, pass on the rest of what it begins."""
+        yield from ()
+
+    @cached_property
+    def _has_built_in_reader(self) -> bool:
+        steps = self.read_call, self.read_header, self.close_call
+        return all(step.__module__.startswith("callsift.") for step in steps)
+
+    @cached_property
+    def _siblings(self) -> tuple["ToolParser", ...]:
+        classes: list[Any] = [
+            resolve_name(one) if isinstance(one, str) else one for one in self.sibling_formats
+        ]
+        return tuple(sibling() for sibling in classes if sibling is not type(self))

@@ -1,0 +1,192 @@
+"""Reading calls that are JSON objects: alone, in a row or in an array.
+
+    {"name": "dim", "arguments": {"pct": 40}}
+
+The keys may come in any order. Arguments that come before the name wait in the call until it is
+known. Without a marker, an object is a call only if it has no other keys, as it may be an answer.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import regex
+
+from callsift._declare.fields import Flag, Strings
+from callsift._output.call import Call
+from callsift._text.faults import Malformed
+from callsift._text.json_scanner import JsonScanner
+from callsift._text.json_states import INSIDE
+from callsift._text.markers import Markers
+from callsift._text.sink import Sink
+from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._base import ToolParser
+from callsift.grammars._values.json import read_json_arguments, read_json_name
+from callsift.grammars._values.python import read_dict_members, read_literal
+
+_PYTHON_KEY = regex.compile(r"\{\s*'")
+_SCHEMA = regex.compile(r'\{\s*"type"\s*:\s*"object"\s*,\s*"(?:properties|required)"')
+_LABEL = regex.compile(r'"?([A-Za-z0-9_.:-]{1,128})"?').fullmatch
+
+
+def _read_label(source: Source) -> Reading[str]:
+    """Read a value, and return it if it is a plain word or number, as an id or a type is."""
+    yield from read_literal(source, value := Sink())
+    found = _LABEL("".join(value.pieces))
+    return found[1] if found else ""
+
+
+class ObjectReader(ToolParser):
+    """The base of every grammar whose calls are, or may be, such objects."""
+
+    name_keys: Strings = ("name",)
+    """Empty if the name is itself the key, as in `{"dim": {...}}`."""
+    argument_keys: Strings = ("arguments", "parameters")
+    id_keys: Strings = ("id",)
+    separators: Strings = (",",)
+    """Characters that may stand between two objects."""
+    python_dicts: Flag = False
+    """Whether a single-quoted dict is repaired."""
+
+    def _read_objects(self, source: Source, call: Call) -> Reading[None]:
+        listed = (yield from source.skip_space()) == "["
+        source.pos += listed
+        while True:
+            yield from self._read_object(source, call)
+            if listed or not self.call_end:
+                call.complete()
+            object_end = source.tell()
+            char = yield from source.skip_space()
+            if separated := char in self.separators:
+                source.pos += 1
+                char = yield from source.skip_space()
+            if char != "{":
+                break
+            if call.name:
+                call.complete()
+        if listed and char == "]":
+            source.pos += 1
+        elif listed:
+            found = yield from source.follow(self._closers)
+            if separated or not found:
+                raise source.fault("another call or ']'", found)
+            call.repair("the array's closing bracket is missing")
+        elif char or not separated or call.name:
+            source.seek(object_end)
+        yield from self.close_call(source, call)
+
+    def _read_object(self, source: Source, call: Call) -> Reading[None]:
+        if (yield from source.skip_space()) != "{":
+            raise source.fault("a JSON object")
+        source.pos += 1
+        # The first Qwen2.5 template taught doubled braces.
+        if doubled := (call.drifted or not call.bare) and (yield from source.skip_space()) == "{":
+            source.pos += 1
+            call.repair("the outer braces are doubled")
+        yield from self._read_members(source, call)
+        if doubled and (yield from source.skip_space()) == "}":
+            source.pos += 1
+
+    def _read_members(self, source: Source, call: Call) -> Reading[None]:
+        name = written_id = None
+        has_arguments = has_others = False
+        while True:
+            key = yield from self._read_name(source, call)
+            if (yield from source.skip_space()) != ":":
+                raise source.fault("':' after a key")
+            source.pos += 1
+            if key in self.argument_keys or not self.name_keys:
+                if has_arguments:
+                    raise Malformed("expected one set of arguments")
+                has_arguments = True
+                if call.bare and (yield from self._is_other_json(source, key)):
+                    call.evident = False
+                    raise Malformed("expected arguments")
+                if (name := name if self.name_keys else key) is not None and not call.name:
+                    call.begin(name, written_id)
+                yield from self._read_arguments(source, call)
+            elif key in self.name_keys:
+                if name is not None:
+                    raise Malformed("expected one name")
+                name = yield from self._read_name(source, call)
+                if not self._is_name(source, name):
+                    raise Malformed("expected a tool name")
+                call.vouch(name)
+                if has_arguments or not call.bare:
+                    call.begin(name, written_id)
+            else:
+                may_be_framing = key == "type" or key in self.id_keys
+                value = (yield from _read_label(source)) if may_be_framing else ""
+                if value and key in self.id_keys:
+                    call.identify(written_id := value)
+                elif value != "function":
+                    if call.drifted or (call.bare and not call.name):
+                        call.evident = False
+                        raise Malformed("expected only the keys of a call")
+                    has_others = True
+                    call.repair("a key beside the name and the arguments is ignored")
+                    if not may_be_framing:
+                        yield from read_literal(source, Sink())
+            char = yield from source.skip_space()
+            if char not in (",", "}"):
+                if (found := (yield from source.follow(self._closers))) in ENDS or not found:
+                    raise source.fault("',' or '}'", found)
+                call.repair("the object's closing brace is missing")
+                break
+            source.pos += 1
+            if char == "}":
+                break
+        if not call.name or (has_others and not has_arguments):
+            call.evident = call.evident and not call.bare
+            raise Malformed("expected a name and arguments")
+
+    def _is_other_json(self, source: Source, key: str) -> Reading[bool]:
+        """Tell a tool's definition, or an answer such as `{"search": "cats"}`, from a call."""
+        char = yield from source.skip_space()
+        if not self.name_keys:
+            return char != "{"
+        return key == "parameters" and bool((yield from source.match(_SCHEMA)))
+
+    def _is_name(self, source: Source, name: str) -> bool:
+        return True
+
+    def _read_name(self, source: Source, call: Call) -> Reading[str]:
+        char = yield from source.skip_space()
+        if char == "'" and self.python_dicts:
+            call.repair("the call is written as a Python dict")
+        elif char != '"':
+            raise source.fault("a JSON string")
+        return (yield from read_json_name(source))
+
+    def _read_arguments(self, source: Source, call: Call) -> Reading[None]:
+        char = yield from source.skip_space()
+        if char == "{" and self.python_dicts and (yield from source.sees(_PYTHON_KEY)):
+            call.repair("the call is written as a Python dict")
+            source.pos += 1
+            yield from read_dict_members(source, call, 1)
+        elif char == "n" and "null".startswith(word := (yield from source.ahead(4))):
+            source.skip(word)
+            call.repair("the arguments are null")
+        else:
+            yield from read_json_arguments(source, call)
+
+    def _pass_answer(self, source: Source, text: str, say: Callable[[str], None]) -> Reading[None]:
+        # An object inside a JSON answer is part of the answer, whatever it looks like.
+        text = text.lstrip("".join(self.separators) + " \t\r\n")
+        if text[:1] in INSIDE:
+            scanner = JsonScanner(text[0], 1, source.limits.depth)
+            if scanner.advance(text, 1, len(text)) == len(text):
+                yield from scanner.pass_on(source, say)
+
+    @cached_property
+    def _closers(self) -> Markers:
+        return self.markers(self.call_end, self.section_end)
+
+
+class TakesObjects(ObjectReader):
+    """A grammar of its own, in whose place some models write the JSON object."""
+
+    accepts_objects: Flag = False
+    """True if a JSON object with a name and arguments may follow the opener."""
+
+    def _takes_object(self, char: str) -> bool:
+        return self.accepts_objects and char in ("{", "[")
