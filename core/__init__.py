@@ -1,5 +1,6 @@
 """Turn an LLM's raw output into reasoning, content and tool calls while it streams."""
 
+from callsift._declare.form import Form
 from callsift._declare.reasoning import ReasoningParser
 from callsift._events import (
     CallAbort,
@@ -43,6 +44,7 @@ __all__ = [
     "Event",
     "Finish",
     "FinishReason",
+    "Form",
     "Limits",
     "Message",
     "Parser",

@@ -21,6 +21,8 @@ from callsift._request.tools import Tools
 from callsift._stream import Stream
 from callsift._text.source import Source
 from callsift._vocab import Vocab
+from callsift._write.reply import reply_of
+from callsift._write.writer import Forms, choose_forms, write
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 
@@ -30,11 +32,12 @@ _TOOL_CHOICES = ("auto", "none", "required")
 class Parser(Frozen):
     """A tool format and a reasoning style, ready to serve. `callsift.load` makes one by name."""
 
-    __slots__ = ("_arguments", "_id_tables", "_layout", "limits", "vocab")
+    __slots__ = ("_arguments", "_chosen_forms", "_id_tables", "_layout", "limits", "vocab")
 
     _arguments: tuple[type[ToolParser] | None, type[ReasoningParser] | None, Vocab | None, Limits]
     _id_tables: IdTables | None
     _layout: Layout
+    _chosen_forms: Forms | None  # until the first `write`
     limits: Limits
     vocab: Mapping[str, int]
 
@@ -47,11 +50,12 @@ class Parser(Frozen):
     ) -> None:
         frozen = vocab if vocab is None or isinstance(vocab, Vocab) else Vocab(vocab)
         limits = limits or Limits()
-        layout = Layout(*_instantiate(tool, reasoning, frozen))
+        layout = Layout(*_instantiate(tool, reasoning, frozen), reads_calls=tool is not None)
         self._set(
             _arguments=(tool, reasoning, frozen, limits),
             _id_tables=None if frozen is None else IdTables(frozen, layout),
             _layout=layout,
+            _chosen_forms=None,
             limits=limits,
             vocab=Vocab({}) if frozen is None else frozen,
         )
@@ -106,11 +110,29 @@ class Parser(Frozen):
                 raise ValueError("token_ids are not the ids of this text in this vocabulary")
         return Message.from_events(events + stream.finish(finish_reason))
 
+    def write(self, message: Message | Mapping[str, Any], *, prompt: str | None = None) -> str:
+        """Return what the model would generate for a message, without its stop token.
+
+        Parsing that gives the message back, with no problem. What the format cannot hold raises
+        `ValueError`. The text follows `prompt`, or without one, the family's usual generation
+        prompt, in which thinking is on only if the message has reasoning.
+        """
+        _check_prompt(prompt)
+        try:
+            return write(self._layout, self.parse, self._forms(), reply_of(message), prompt)
+        except RecursionError:
+            raise ValueError("the message's arguments are nested too deeply") from None
+
     # For the adapters of hosts
 
     def split_reasoning(self, *, prompt: str | None = None, thinking: bool | None = None) -> Stream:
         """Open a stream that leaves the calls in the content, for a second stream to read."""
         return self._open(SplitOutput(self.limits), None, "auto", prompt, thinking, True)
+
+    @property
+    def reads_calls(self) -> bool:
+        """Whether a tool format was asked for. A channel format may be there for reasoning only."""
+        return self._layout.reads_calls
 
     @property
     def tool_format(self) -> ToolParser | None:
@@ -168,6 +190,11 @@ class Parser(Frozen):
         released = any(isinstance(event, Reasoning) for event in stream.finish())
         return counted + unsettled * released
 
+    def _forms(self) -> Forms:
+        forms = self._chosen_forms or choose_forms(self._layout, self.parse)
+        self._set(_chosen_forms=forms)
+        return forms
+
     def _tables(self) -> IdTables:
         return IdTables.required(self._id_tables)
 
@@ -182,10 +209,9 @@ class Parser(Frozen):
     ) -> Stream:
         if isinstance(tool_choice, str) and tool_choice not in _TOOL_CHOICES:
             raise ValueError(f"tool_choice must be one of {_TOOL_CHOICES}, or name a function")
-        if not (prompt is None or isinstance(prompt, str)):
-            raise TypeError(f"prompt must be the rendered text, not {type(prompt).__name__}")
+        _check_prompt(prompt)
         layout = self._layout
-        reads_calls = tool_choice != "none" and self._arguments[0] is not None
+        reads_calls = tool_choice != "none" and layout.reads_calls
         source = Source(self.limits, layout.stop_tokens)
         turn = Turn(layout, source, output, Tools(tools), reads_calls, whole_calls)
         if layout.channels:
@@ -193,6 +219,11 @@ class Parser(Frozen):
         else:
             reader = begin_text(turn, prompt, thinking)
         return Stream(turn, reader, self._id_tables)
+
+
+def _check_prompt(prompt: object) -> None:
+    if not (prompt is None or isinstance(prompt, str)):
+        raise TypeError(f"prompt must be the rendered text, not {type(prompt).__name__}")
 
 
 def _instantiate(

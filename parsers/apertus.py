@@ -3,7 +3,7 @@
 <|tools_prefix|>[{"dim": {"pct": 40}}, {"ping": {}}]<|tools_suffix|>
 """
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import JsonParser
 
 
@@ -11,9 +11,9 @@ class ApertusParser(JsonParser):
     name = "apertus"
     aliases = ("apertus2509",)
 
-    call_start = "<|tools_prefix|>"
-    call_end = "<|tools_suffix|>"
-    name_keys = ()
+    form = Form(
+        '{"$name": $arguments}', section="<|tools_prefix|>[$calls]<|tools_suffix|>", between=", "
+    )
     calls_in_reasoning = True
     stop_tokens = "<|assistant_end|>"
 
@@ -21,6 +21,5 @@ class ApertusParser(JsonParser):
 class ApertusReasoningParser(ReasoningParser):
     name = "apertus2509"
 
-    start = "<|inner_prefix|>"
-    end = "<|inner_suffix|>"
+    form = Form(reasoning="<|inner_prefix|>$reasoning<|inner_suffix|>")
     opens = "anywhere"

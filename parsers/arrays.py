@@ -3,13 +3,16 @@
 functools[{"name": "dim", "arguments": {"pct": 40}}]
 """
 
+from callsift import Form
 from callsift.grammars import JsonParser
+
+_OBJECT = '{"name": "$name", "arguments": $arguments}'
 
 
 class Phi4MiniParser(JsonParser):
     name = "phi4_mini_json"
 
-    call_start = "functools"
+    form = Form(_OBJECT, section="functools[$calls]", between=", ", preamble="$content\n")
     opener_is_a_word = True
     stop_tokens = "<|end|>"
 
@@ -17,20 +20,19 @@ class Phi4MiniParser(JsonParser):
 class XlamParser(JsonParser):
     name = "xlam"
 
+    form = Form(_OBJECT, section="[$calls]", between=", ", preamble="$content\n")
     call_start = ("[TOOL_CALLS]", "<tool_call>")
     call_end = "</tool_call>"
     writes_fences = True
     closer_optional = True
     opener_is_a_word = True
-    bare_start = ("[{", "[ ", "[\n")
     stop_tokens = "<|im_end|>"
 
 
 class NemotronNanoParser(JsonParser):
     name = "nemotron_json"
 
-    call_start = "<TOOLCALL>"
-    call_end = "</TOOLCALL>"
+    form = Form(_OBJECT, section="<TOOLCALL>[$calls]</TOOLCALL>", between=", ")
     stop_tokens = "<SPECIAL_12>"
     turn_tokens = ("<SPECIAL_10>", "<SPECIAL_11>")
 
@@ -38,6 +40,5 @@ class NemotronNanoParser(JsonParser):
 class MiniMaxM1Parser(JsonParser):
     name = "minimax_m1"
 
-    call_start = "<tool_calls>"
-    call_end = "</tool_calls>"
+    form = Form(_OBJECT, section="<tool_calls>\n$calls\n</tool_calls>", between="\n")
     stop_tokens = "<end_of_sentence>"

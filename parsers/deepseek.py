@@ -9,40 +9,54 @@
 </｜DSML｜tool_calls>
 """
 
+from dataclasses import replace
+
 import regex
 
+from callsift import Form
 from callsift.grammars import HeaderParser
 from callsift.parsers.invoke import InvokeParser
-from callsift.parsers.think import OpenThinkParser, ThinkParser
+from callsift.parsers.think import PROMPTED_THINKING, SPACED_THINKING, OpenThinkParser, ThinkParser
 
 _END_OF_TURN = "<｜end▁of▁sentence｜>"
 _SECTIONS = ("tool_calls", "function_calls", "toolcalls", "tool")  # each is seen in each model
-# Each generation slips into the others' forms, and into plain tags when it drops its own prefix.
-_FORMS = (*(f"{__name__}:DeepSeek{v}Parser" for v in ("V3", "V31", "V4", "V41")), InvokeParser)
+# Each generation slips into the others' formats, and into plain tags when it drops its own prefix.
+_SIBLINGS = (*(f"{__name__}:DeepSeek{v}Parser" for v in ("V3", "V31", "V4", "V41")), InvokeParser)
+
+
+def dsml_form(prefix: str, section: str) -> Form:
+    """The form of V4, whose tags have a prefix that differs in each generation."""
+    return Form(
+        f'<{prefix}invoke name="$name">\n$arguments\n</{prefix}invoke>',
+        section=f"\n\n<{prefix}{section}>\n$calls\n</{prefix}{section}>",
+        between="\n",
+        argument=f'<{prefix}parameter name="$key" string="$is_string">$value</{prefix}parameter>',
+        between_arguments="\n",
+    )
 
 
 class DeepSeekV31Parser(HeaderParser):
     name = "deepseek_v31"
     aliases = ("deepseekv31",)
 
-    section_start = "<｜tool▁calls▁begin｜>"
-    section_end = "<｜tool▁calls▁end｜>"
-    call_start = "<｜tool▁call▁begin｜>"
-    call_end = "<｜tool▁call▁end｜>"
-    header_tokens = "<｜tool▁sep｜>"
+    form = Form(
+        "<｜tool▁call▁begin｜>$name<｜tool▁sep｜>$arguments<｜tool▁call▁end｜>",
+        section="<｜tool▁calls▁begin｜>$calls<｜tool▁calls▁end｜>",
+    )
     stop_tokens = _END_OF_TURN
-    sibling_formats = _FORMS
-
-    name_pattern = regex.compile(r"(?P<name>[\w.:/@$-]+)\s*<｜tool▁sep｜>\s*")
+    sibling_formats = _SIBLINGS
 
 
 class DeepSeekV3Parser(DeepSeekV31Parser):
     name = "deepseek_v3"
     aliases = ("deepseekv3",)
 
-    call_end = ("```<｜tool▁call▁end｜>", "```\n<｜tool▁call▁end｜>", "<｜tool▁call▁end｜>")
-
-    name_lead = ("function<｜tool▁sep｜>",)
+    form = Form(
+        "<｜tool▁call▁begin｜>function<｜tool▁sep｜>$name\n```json\n$arguments\n```<｜tool▁call▁end｜>",
+        section=DeepSeekV31Parser.form.section,
+        between="\n",
+    )
+    call_end = ("```\n<｜tool▁call▁end｜>", "<｜tool▁call▁end｜>")
     name_pattern = regex.compile(
         r"function\s*<｜tool▁sep｜>\s*(?P<name>[\w.:/@$-]+)\s*(?:```json\s*|```\s*)?"
     )
@@ -52,14 +66,11 @@ class DeepSeekV4Parser(InvokeParser):
     name = "deepseek_v4"
     aliases = ("deepseekv4",)
 
+    form = dsml_form("｜DSML｜", "tool_calls")
     section_start = tuple(f"<｜DSML｜{section}>" for section in _SECTIONS)
     section_end = tuple(f"</｜DSML｜{section}>" for section in _SECTIONS)
-    call_start = "<｜DSML｜invoke "
-    call_end = "</｜DSML｜invoke>"
-    key_start = "<｜DSML｜parameter "
-    value_end = "</｜DSML｜parameter>"
     stop_tokens = _END_OF_TURN
-    sibling_formats = _FORMS
+    sibling_formats = _SIBLINGS
 
     key_pattern = regex.compile(
         r'\s*name="(?P<key>.*?)"(?:\s+string="(?:(?P<text>true)|(?P<json>false))")?\s*'
@@ -70,25 +81,28 @@ class DeepSeekV32Parser(DeepSeekV4Parser):
     name = "deepseek_v32"
     aliases = ("deepseekv32",)
 
-    section_start = ("<｜DSML｜function_calls>", *DeepSeekV4Parser.section_start)
+    form = replace(
+        dsml_form("｜DSML｜", "function_calls"),
+        call='<｜DSML｜invoke name="$name">\n$arguments</｜DSML｜invoke>',
+        argument=DeepSeekV4Parser.form.argument + "\n",
+        between_arguments="",
+    )
 
 
 class DeepSeekV41Parser(DeepSeekV4Parser):
     name = "deepseek_v41"
     aliases = ("deepseekv41",)
 
-    section_start = tuple(f"<｜DSML｜ {section}>" for section in ("calls", *_SECTIONS))
-    section_end = tuple(f"</｜DSML｜ {section}>" for section in ("calls", *_SECTIONS))
-    call_start = "<｜DSML｜ invoke "
-    call_end = "</｜DSML｜ invoke>"
-    key_start = "<｜DSML｜ parameter "
-    value_end = "</｜DSML｜ parameter>"
+    form = dsml_form("｜DSML｜ ", "calls")
+    section_start = tuple(f"<｜DSML｜ {section}>" for section in _SECTIONS)
+    section_end = tuple(f"</｜DSML｜ {section}>" for section in _SECTIONS)
 
 
 class DeepSeekV3ReasoningParser(ThinkParser):
     name = "deepseek_v3"
     aliases = ("deepseek-v3",)
 
+    form = PROMPTED_THINKING
     stop_tokens = _END_OF_TURN
 
 
@@ -96,6 +110,7 @@ class DeepSeekR1ReasoningParser(DeepSeekV3ReasoningParser):
     name = "deepseek_r1"
     aliases = ("deepseek-r1", "step3", "step3p5", "step5", "qwen3-thinking", "gigachat35")
 
+    form = SPACED_THINKING
     starts_inside = "always"
 
 

@@ -3,21 +3,19 @@
 <ctrl1>Too bright.<ctrl2><ctrl3>{"name": "dim", "arguments": {"pct": 40}}<ctrl4>
 """
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import JsonParser
 
 
 class ErgoParser(JsonParser):
     name = "ergo"
 
-    call_start = "<ctrl3>"
-    call_end = "<ctrl4>"
+    form = Form('<ctrl3>{"name": "$name", "arguments": $arguments}<ctrl4>')
     stop_tokens = "<ctrl100>"
 
 
 class ErgoReasoningParser(ReasoningParser):
     name = "ergo"
 
-    start = "<ctrl1>"
-    end = "<ctrl2>"
+    form = Form(reasoning="<ctrl1>$reasoning<ctrl2>")
     stop_tokens = "<ctrl100>"

@@ -8,13 +8,18 @@ Too bright.<channel|><|tool_call>call:dim{pct:40,room:<|"|>den<|"|>}<tool_call|>
 
 import regex
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import GemmaParser
 
 
 class FunctionGemmaParser(GemmaParser):
     name = "functiongemma"
 
+    form = Form(
+        "<start_function_call>call:$name$arguments<end_function_call>",
+        string="<escape>$value<escape>",
+        sort_keys="ignore_case",
+    )
     call_start = "<start_function_call>"
     call_end = "<end_function_call>"
     string_delimiter = "<escape>"
@@ -29,9 +34,12 @@ class FunctionGemmaParser(GemmaParser):
 class Gemma4Parser(FunctionGemmaParser):
     name = "gemma4"
 
-    call_start = "<|tool_call>"
-    call_end = "<tool_call|>"
-    string_delimiter = '<|"|>'
+    form = Form(
+        "<|tool_call>call:$name$arguments<tool_call|>",
+        string='<|"|>$value<|"|>',
+        sort_keys="ignore_case",
+        turn="$calls$content",
+    )
     stop_tokens = ("<|tool_response>", "<turn|>", "<eos>")
     sibling_formats = (FunctionGemmaParser,)
 
@@ -39,7 +47,7 @@ class Gemma4Parser(FunctionGemmaParser):
 class Gemma4ReasoningParser(ReasoningParser):
     name = "gemma4"
 
-    start = ("<|channel>thought\n", "<|channel>thought", "<|channel>")
-    end = "<channel|>"
+    form = Form(reasoning="<|channel>thought\n$reasoning\n<channel|>")
+    start = ("<|channel>thought", "<|channel>")
     opens = "anywhere"
     stop_tokens = Gemma4Parser.stop_tokens

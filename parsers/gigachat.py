@@ -3,9 +3,10 @@
 <|function_call|>{"name": "dim", "arguments": {"pct": 40}}
 """
 
+from callsift import Form
 from callsift.grammars import JsonParser
-from callsift.parsers.deepseek import DeepSeekV4Parser
-from callsift.parsers.think import ThinkParser
+from callsift.parsers.deepseek import DeepSeekV4Parser, dsml_form
+from callsift.parsers.think import PROMPTED_THINKING, ThinkParser
 
 _STOP_TOKENS = ("<|message_sep|>", "</s>")
 
@@ -13,11 +14,8 @@ _STOP_TOKENS = ("<|message_sep|>", "</s>")
 class GigaChat3Parser(JsonParser):
     name = "gigachat3"
 
-    call_start = (
-        "<|function_call|>",
-        "<|message_sep|>\n\nfunction call<|role_sep|>",
-        "function call<|role_sep|>",
-    )
+    form = Form('<|function_call|>{"name": "$name", "arguments": $arguments}')
+    call_start = ("<|message_sep|>\n\nfunction call<|role_sep|>", "function call<|role_sep|>")
     stop_tokens = _STOP_TOKENS
 
 
@@ -25,16 +23,12 @@ class GigaChat35Parser(DeepSeekV4Parser):
     name = "gigachat35"
     aliases = ("gigachat4",)
 
-    section_start = "<｜GCML｜tool_calls>"
-    section_end = "</｜GCML｜tool_calls>"
-    call_start = "<｜GCML｜invoke "
-    call_end = "</｜GCML｜invoke>"
-    key_start = "<｜GCML｜parameter "
-    value_end = "</｜GCML｜parameter>"
+    form = dsml_form("｜GCML｜", "tool_calls")
     stop_tokens = _STOP_TOKENS
 
 
 class GigaChat4ReasoningParser(ThinkParser):
     name = "gigachat4"
 
+    form = PROMPTED_THINKING
     stop_tokens = _STOP_TOKENS

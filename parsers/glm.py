@@ -3,8 +3,11 @@
 <tool_call>dim<arg_key>room</arg_key><arg_value>den</arg_value></tool_call>
 """
 
+from dataclasses import replace
+
 import regex
 
+from callsift import Form
 from callsift.grammars import TagParser
 from callsift.parsers.invoke import InvokeParser
 from callsift.parsers.qwen import Qwen3CoderParser
@@ -17,12 +20,10 @@ class Glm47Parser(TagParser):
     name = "glm47"
     aliases = ("flint",)
 
-    call_start = "<tool_call>"
-    call_end = "</tool_call>"
-    key_start = "<arg_key>"
-    key_closer = "</arg_key>"
-    key_end = "<arg_value>"
-    value_end = "</arg_value>"
+    form = Form(
+        "<tool_call>$name$arguments</tool_call>",
+        argument="<arg_key>$key</arg_key><arg_value>$value</arg_value>",
+    )
     filler = "\\n"  # a backslash and an n, written where a newline was meant
     stop_tokens = _STOP_TOKENS
     sibling_formats = (Qwen3CoderParser, InvokeParser)
@@ -35,7 +36,12 @@ class Glm45Parser(Glm47Parser):
     name = "glm45"
     aliases = ("glm",)
 
-    name_end = "\n"
+    form = Form(
+        "<tool_call>$name\n$arguments</tool_call>",
+        between="\n",
+        argument="<arg_key>$key</arg_key>\n<arg_value>$value</arg_value>\n",
+        preamble="$content\n",
+    )
 
 
 class Spark25Parser(Glm47Parser):
@@ -47,6 +53,11 @@ class Spark25Parser(Glm47Parser):
 class Ling3Parser(Glm45Parser):
     name = "ling3"
 
+    form = replace(
+        Glm45Parser.form,
+        call="<tool_call>$name\n$arguments\n</tool_call>",
+        argument="<arg_key>$key</arg_key>\n<arg_value>$value</arg_value>",
+    )
     stop_tokens = "<|role_end|>"
 
 
@@ -59,25 +70,22 @@ class LagunaParser(Glm45Parser):
 class IQuestParser(Glm47Parser):
     name = "iquest_q1"
 
-    call_start = "<iquest_tool_call>"
-    call_end = "</iquest_tool_call>"
+    form = replace(Glm47Parser.form, call="<iquest_tool_call>$name$arguments</iquest_tool_call>")
 
 
 class XingParser(Glm47Parser):
     name = "xing4_0"
 
-    key_start = "<param_key>"
-    key_closer = "</param_key>"
-    key_end = "<param_value>"
-    value_end = "</param_value>"
+    form = replace(
+        Glm47Parser.form, argument="<param_key>$key</param_key><param_value>$value</param_value>"
+    )
     accepts_objects = True
-
-    key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</param_key>\s*")
 
 
 class Glm45ReasoningParser(ThinkParser):
     name = "glm45"
 
+    form = Form(reasoning="\n<think>$reasoning</think>\n", skipped="\n")
     stop_tokens = _STOP_TOKENS
 
 
@@ -96,4 +104,5 @@ class Ling3ReasoningParser(OpenThinkParser):
 class LagunaReasoningParser(ThinkParser):
     name = "poolside_v1"
 
+    form = Form(reasoning="<think>\n$reasoning\n</think>\n", skipped="\n", prompted="<think>")
     turn_tokens = ("</user>", "<assistant>", "</assistant>")

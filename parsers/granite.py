@@ -5,7 +5,7 @@
 <function_call> {"name": "dim", "arguments": {"pct": 40}}
 """
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import JsonParser
 from callsift.parsers.hermes import HermesParser
 
@@ -13,7 +13,13 @@ from callsift.parsers.hermes import HermesParser
 class GraniteParser(JsonParser):
     name = "granite"
 
-    call_start = ("<|tool_call|>", "<tool_call>")
+    form = Form(
+        '    {\n        "name": "$name",\n        "arguments": $arguments\n    }',
+        section="<|tool_call|>[\n$calls\n]",
+        between=",\n",
+        indent=4,
+    )
+    call_start = "<tool_call>"
     stop_tokens = "<|end_of_text|>"
 
 
@@ -26,13 +32,14 @@ class Granite4Parser(HermesParser):
 class Granite20BParser(JsonParser):
     name = "granite-20b-fc"
 
-    call_start = "<function_call>"
+    form = Form('<function_call> {"name": "$name", "arguments": $arguments}\n')
     stop_tokens = "<|endoftext|>"
 
 
 class GraniteReasoningParser(ReasoningParser):
     name = "granite"
 
-    start = ("Here is my thought process:", "Here's my thought process:")
-    end = ("Here is my response:", "Here's my response:")
+    form = Form(reasoning="Here is my thought process:\n$reasoning\n\nHere is my response:\n")
+    start = "Here's my thought process:"
+    end = "Here's my response:"
     opens = "once"

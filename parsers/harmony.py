@@ -4,32 +4,41 @@
 <|start|>assistant<|channel|>commentary to=functions.dim <|constrain|>json<|message|>{"pct": 40}
 """
 
+from dataclasses import replace
+
 import regex
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import ChannelParser, HeaderParser
 from callsift.parsers.invoke import InvokeParser
 
 _MESSAGE_END = ("<|end|>", "<|call|>", "<|return|>")
+_NEXT_MESSAGE = "<|end|><|start|>assistant"
 
 
 class _JsonBody(HeaderParser):
+    form = Form("$arguments")
     call_end = _MESSAGE_END
     closer_optional = True  # it is also the stop token
 
 
 class _BeamBody(InvokeParser):
-    call_start = ()
+    form = Form("$arguments", argument='<rfl:parameter name="$key">\n$value\n</rfl:parameter>\n')
     call_end = _MESSAGE_END
-    key_start = "<rfl:parameter "
-    value_end = "</rfl:parameter>"
-    newline_padding = True
+    closer_optional = True
 
 
 class HarmonyParser(ChannelParser):
     name = "openai"
     aliases = ("gpt-oss",)
 
+    form = Form(
+        " to=functions.$name<|channel|>commentary json<|message|>$body",
+        between=_NEXT_MESSAGE,
+        reasoning="<|channel|>analysis<|message|>$reasoning" + _NEXT_MESSAGE,
+        preamble="<|channel|>commentary<|message|>$content" + _NEXT_MESSAGE,
+        answer="<|channel|>final<|message|>$content",
+    )
     header_start = ("<|start|>", "<|channel|>")
     header_lead = "to="
     message_start = "<|message|>"
@@ -48,6 +57,9 @@ class HarmonyParser(ChannelParser):
 class BeamParser(HarmonyParser):
     name = "beam"
 
+    form = replace(
+        HarmonyParser.form, call=" to=$name<|channel|>analysis <|constrain|>xml<|message|>$body"
+    )
     body = _BeamBody
     tool_prefix = ()
 

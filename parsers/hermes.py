@@ -5,18 +5,24 @@
 </tool_call>
 """
 
+from dataclasses import replace
+
 import regex
 
+from callsift import Form
 from callsift.grammars import JsonParser
 from callsift.parsers.glm import Glm47Parser
 from callsift.parsers.invoke import InvokeParser
 from callsift.parsers.qwen import Qwen3CoderParser
+
+_OBJECT = '{"name": "$name", "arguments": $arguments}'
 
 
 class HermesParser(JsonParser):
     name = "hermes"
     aliases = ("qwen3_json", "qwen", "ripple")
 
+    form = Form(f"<tool_call>\n{_OBJECT}\n</tool_call>", between="\n", preamble="$content\n")
     call_start = "<tool_call>"
     call_end = "</tool_call>"
     stop_tokens = ("<|im_end|>", "<|endoftext|>")
@@ -36,6 +42,5 @@ class TrinityParser(HermesParser):
 class LongCatParser(HermesParser):
     name = "longcat"
 
-    call_start = "<longcat_tool_call>"
-    call_end = "</longcat_tool_call>"
+    form = replace(HermesParser.form, call=f"<longcat_tool_call>\n{_OBJECT}\n</longcat_tool_call>")
     stop_tokens = ()

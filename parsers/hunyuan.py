@@ -6,19 +6,21 @@
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import regex
 
+from callsift import Form
 from callsift.grammars import JsonParser
 from callsift.parsers.glm import Glm47Parser
-from callsift.parsers.think import ThinkParser
+from callsift.parsers.think import PROMPTED_THINKING, ThinkParser
 
-_SUFFIXED = regex.compile(r"<(?:think|tool_calls)(:[A-Za-z0-9_]+)>")
+_SUFFIXED = regex.compile(r"<(?:think|tool_calls)(:[A-Za-z0-9_]+)?>")
 
 
 class _SuffixedTags:
-    """Accepts each tag plain, with the released suffix, and with the vocabulary's."""
+    """Writes each tag with the vocabulary's suffix. Also accepts the released one, and none."""
 
     vocab: Mapping[str, int]
 
@@ -30,28 +32,32 @@ class _SuffixedTags:
         return (marker,)
 
     @cached_property
-    def _suffixes(self) -> set[str]:
-        tags = (token for token in self.vocab if token.startswith("<t"))
-        return {
-            "",
-            ":opensource",
-            *(found[1] for tag in tags if (found := _SUFFIXED.fullmatch(tag))),
-        }
+    def _suffixes(self) -> tuple[str, ...]:
+        tags = sorted(token for token in self.vocab if token.startswith("<t"))
+        own = [found[1] or "" for tag in tags if (found := _SUFFIXED.fullmatch(tag))]
+        return tuple(dict.fromkeys([*own, ":opensource", ""]))
 
 
 class HunyuanA13BParser(JsonParser):
     name = "hunyuan_a13b"
 
-    call_start = "<tool_calls>"
-    call_end = "</tool_calls>"
+    form = Form(
+        '{"name": "$name", "arguments": $arguments}',
+        section="<tool_calls>[$calls]</tool_calls>",
+        between=", ",
+    )
     stop_tokens = "<|eos|>"
 
 
 class Hy4Parser(_SuffixedTags, Glm47Parser):
     name = "hy_v4"
 
-    section_start = "<tool_calls>"
-    section_end = "</tool_calls>"
+    form = Form(
+        "<tool_call>$name\n$arguments</tool_call>",
+        section="<tool_calls>\n$calls\n</tool_calls>",
+        between="\n",
+        argument="<arg_key>$key</arg_key>\n<arg_value>$value</arg_value>\n",
+    )
     stop_tokens = "<｜hy_eos｜>"
 
     key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</arg_key(?::[A-Za-z0-9_]+)?>\s*")
@@ -61,19 +67,21 @@ class Hy3Parser(Hy4Parser):
     name = "hy_v3"
     aliases = ("hunyuan",)
 
-    name_end = "<tool_sep>"
+    form = replace(Hy4Parser.form, call="<tool_call>$name<tool_sep>\n$arguments</tool_call>")
 
 
 class HunyuanA13BReasoningParser(ThinkParser):
     name = "hunyuan_a13b"
 
-    content_wrappers = ("<answer>", "</answer>")
+    form = Form(reasoning="<think>\n$reasoning\n</think>\n", answer="<answer>\n$content\n</answer>")
     reads_calls = False
 
 
 class Hy3ReasoningParser(_SuffixedTags, ThinkParser):
     name = "hy_v3"
     aliases = ("hunyuan",)
+
+    form = PROMPTED_THINKING
 
 
 class Hy4ReasoningParser(Hy3ReasoningParser):

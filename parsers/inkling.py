@@ -6,19 +6,30 @@
 
 import regex
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import ChannelParser, JsonParser
 
 
 class _InklingBody(JsonParser):
-    call_start = "<|content_invoke_tool_json|>"
-    argument_keys = ("args", "arguments")
+    form = Form(
+        '<|content_invoke_tool_json|>{"name":"$name","args":$arguments}',
+        sort_keys=True,
+        compact=True,
+    )
+    argument_keys = ("arguments",)
 
 
 class InklingParser(ChannelParser):
     name = "inkling"
     aliases = ("inkling2",)
 
+    form = Form(
+        "$name$body<|end_message|>",
+        between="<|message_model|>",
+        reasoning="<|content_thinking|>$reasoning<|end_message|><|message_model|>",
+        preamble="<|content_text|>$content<|end_message|><|message_model|>",
+        answer="<|content_text|>$content<|end_message|>",
+    )
     call_start = _InklingBody.call_start
     header_start = (
         "<|message_model|>",

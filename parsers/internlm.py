@@ -4,6 +4,7 @@
 {"name": "dim", "parameters": {"pct": 40}}<|action_end|>
 """
 
+from callsift import Form
 from callsift.grammars import JsonParser
 
 
@@ -11,6 +12,8 @@ class InternLmParser(JsonParser):
     name = "internlm"
     aliases = ("interns1",)
 
-    call_start = ("<|action_start|><|plugin|>", "<|action_start|> <|plugin|>")
-    call_end = "<|action_end|>"
+    form = Form(
+        '<|action_start|><|plugin|>\n{"name": "$name", "arguments": $arguments}<|action_end|>'
+    )
+    call_start = "<|action_start|> <|plugin|>"
     stop_tokens = "<|im_end|>"

@@ -5,21 +5,23 @@
 </invoke>
 """
 
+from dataclasses import replace
+
 import regex
 
+from callsift import Form
 from callsift.grammars import TagParser
 
 
 class InvokeParser(TagParser):
     """Attributes may be in double quotes, single quotes or none."""
 
-    call_start = "<invoke "
-    call_end = "</invoke>"
-    name_end = ">"
+    form = Form(
+        '<invoke name="$name">\n$arguments</invoke>',
+        between="\n",
+        argument='<parameter name="$key">$value</parameter>\n',
+    )
     empty_call_end = "/>"
-    key_start = "<parameter "
-    key_end = ">"
-    value_end = "</parameter>"
 
     name_pattern = regex.compile(r"""name\s*=\s*["']?(?P<name>[\w.:/@$-]+)["']?\s*""")
     key_pattern = regex.compile(
@@ -30,30 +32,28 @@ class InvokeParser(TagParser):
 class DotsParser(InvokeParser):
     name = "dots"
 
-    section_start = "<dots_function_call>"
-    section_end = "</dots_function_call>"
+    form = replace(
+        InvokeParser.form,
+        section="<dots_function_call>\n$calls\n</dots_function_call>",
+        argument='<parameter name="$key">\n$value\n</parameter>\n',
+    )
     section_optional = False
     accepts_objects = True
-    newline_padding = True
 
 
 class Step3Parser(InvokeParser):
     name = "step3"
 
-    section_start = "<｜tool_calls_begin｜>"
-    section_end = "<｜tool_calls_end｜>"
-    call_start = "<｜tool_call_begin｜>"
-    call_end = (
-        "</steptml:invoke><｜tool_call_end｜>",
-        "</steptml:invoke>\n<｜tool_call_end｜>",
-        "<｜tool_call_end｜>",
+    form = Form(
+        '<｜tool_call_begin｜>function<｜tool_sep｜><steptml:invoke name="$name">'
+        "$arguments</steptml:invoke><｜tool_call_end｜>",
+        section="<｜tool_calls_begin｜>$calls<｜tool_calls_end｜>",
+        argument='<steptml:parameter name="$key">$value</steptml:parameter>',
     )
+    call_end = ("</steptml:invoke>\n<｜tool_call_end｜>", "<｜tool_call_end｜>")
     name_end = '">'
     empty_call_end = ()
-    key_start = "<steptml:parameter "
-    value_end = "</steptml:parameter>"
 
-    name_lead = ('function<｜tool_sep｜><steptml:invoke name="',)
     name_pattern = regex.compile(
         r'function<｜tool_sep｜>\s*<steptml:invoke name="(?P<name>[^"\s]+)'
     )
@@ -62,13 +62,16 @@ class Step3Parser(InvokeParser):
 class MiniCpm5Parser(InvokeParser):
     name = "minicpm5"
 
+    form = Form(
+        '<function name="$name">$arguments</function>',
+        between="\n",
+        argument='<param name="$key">$value</param>',
+        string="<![CDATA[$value]]>",
+        values="python",
+        preamble="$content\n",
+    )
     call_start = ("<function name=", "<functionname=")
-    call_end = "</function>"
     key_start = ("<param name=", "<paramname=")
-    value_end = "</param>"
-    verbatim_start = "<![CDATA["
-    verbatim_end = "]]>"
-    python_values = True
     stop_tokens = "<|im_end|>"
 
     name_pattern = regex.compile(r"""["'](?P<name>[\w.:/@$-]+)["']\s*""")

@@ -7,23 +7,21 @@
 
 import regex
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.parsers.glm import Glm45Parser
 
-_EFFORTS = ("think", "think_fast", "think_faster")
+_LOWER_EFFORTS = ("think_fast", "think_faster")
 
 
 class K2HorizonParser(Glm45Parser):
     name = "k2_horizon"
 
-    section_start = "<ifm|tool_calls>"
-    section_end = "</ifm|tool_calls>"
-    call_start = "<ifm|tool_call>"
-    call_end = "</ifm|tool_call>"
-    key_start = "<ifm|arg_key>"
-    key_closer = "</ifm|arg_key>"
-    key_end = "<ifm|arg_value>"
-    value_end = "</ifm|arg_value>"
+    form = Form(
+        "<ifm|tool_call>$name\n$arguments</ifm|tool_call>",
+        section="<ifm|tool_calls>\n$calls\n</ifm|tool_calls>",
+        between="\n",
+        argument="<ifm|arg_key>$key</ifm|arg_key>\n<ifm|arg_value>$value</ifm|arg_value>\n",
+    )
     accepts_objects = True
     stop_tokens = "<|ifm|im_end|>"
 
@@ -36,6 +34,7 @@ class K2HorizonParser(Glm45Parser):
 class K2HorizonReasoningParser(ReasoningParser):
     name = "k2_horizon"
 
-    start = tuple(f"<ifm|{effort}>" for effort in _EFFORTS)
-    end = tuple(f"</ifm|{effort}>" for effort in _EFFORTS)
+    form = Form(reasoning="<ifm|think>\n$reasoning</ifm|think>")
+    start = tuple(f"<ifm|{effort}>" for effort in _LOWER_EFFORTS)
+    end = tuple(f"</ifm|{effort}>" for effort in _LOWER_EFFORTS)
     starts_inside = "by_default"

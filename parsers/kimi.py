@@ -8,7 +8,7 @@
 
 import regex
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import HeaderParser, TagParser
 from callsift.parsers.think import ThinkParser
 
@@ -18,14 +18,15 @@ _INDEX = r'(?:index="[0-9]*"\s*)?'
 class KimiK2Parser(HeaderParser):
     name = "kimi_k2"
 
-    section_start = ("<|tool_calls_section_begin|>", "<|tool_call_section_begin|>")
-    section_end = ("<|tool_calls_section_end|>", "<|tool_call_section_end|>")
-    call_start = "<|tool_call_begin|>"
-    call_end = "<|tool_call_end|>"
-    header_tokens = "<|tool_call_argument_begin|>"
+    form = Form(
+        "<|tool_call_begin|>functions.$name:$index"
+        "<|tool_call_argument_begin|>$arguments<|tool_call_end|>",
+        section="<|tool_calls_section_begin|>$calls<|tool_calls_section_end|>",
+    )
+    section_start = "<|tool_call_section_begin|>"
+    section_end = "<|tool_call_section_end|>"
     stop_tokens = "<|im_end|>"
 
-    name_lead = ("functions.",)
     name_pattern = regex.compile(
         r"(?:(?P<id>[0-9]+)|(?:functions\.)?(?P<name>[\w.:/@$-]+?)(?::(?P<id>[0-9]+))?)"
         r"\s*<\|tool_call_argument_begin\|>\s*"
@@ -45,14 +46,16 @@ class KimiK2ReasoningParser(ThinkParser):
 class KimiReasoningParser(ReasoningParser):
     name = "kimi"
 
-    start = "◁think▷"
-    end = "◁/think▷"
+    form = Form(reasoning="◁think▷$reasoning◁/think▷")
 
 
 class KimiK3ReasoningParser(ReasoningParser):
     name = "kimi_k3"
 
-    start = "<|open|>think<|sep|>"
+    form = Form(
+        reasoning="<|open|>think<|sep|>$reasoning<|close|>think<|sep|><|open|>response<|sep|>",
+        turn="$content<|close|>response<|sep|>$calls<|close|>message<|sep|>",
+    )
     end = ("<|close|>think<|sep|>", "<|open|>response<|sep|>")
     starts_inside = "by_default"
     answer_end = "<|close|>response<|sep|>"
@@ -67,15 +70,14 @@ class KimiK3ReasoningParser(ReasoningParser):
 class KimiK3Parser(TagParser):
     name = "kimi_k3"
 
+    form = Form(
+        '<|open|>call tool="$name" index="$number"<|sep|>$arguments<|close|>call<|sep|>',
+        section="<|open|>tools<|sep|>$calls<|close|>tools<|sep|>",
+        argument='<|open|>argument key="$key" type="$type"<|sep|>$value<|close|>argument<|sep|>',
+    )
     reasoning = KimiK3ReasoningParser
-    section_start = "<|open|>tools<|sep|>"
-    section_end = "<|close|>tools<|sep|>"
     call_start = "<|open|>call "
-    call_end = "<|close|>call<|sep|>"
-    name_end = "<|sep|>"
     key_start = "<|open|>argument "
-    key_end = "<|sep|>"
-    value_end = "<|close|>argument<|sep|>"
     filler = ('<|open|>json type="object"<|sep|>', "<|close|>json<|sep|>")
 
     name_pattern = regex.compile(rf'{_INDEX}tool="(?P<name>[^"]+)"\s*{_INDEX}')
@@ -85,3 +87,6 @@ class KimiK3Parser(TagParser):
 
     def unescape(self, attribute: str) -> str:
         return attribute.replace("&quot;", '"').replace("&amp;", "&")
+
+    def escape(self, text: str) -> str:
+        return text.replace("&", "&amp;").replace('"', "&quot;")

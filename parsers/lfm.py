@@ -3,13 +3,19 @@
 <|tool_call_start|>[dim(room='den', pct=40), ping()]<|tool_call_end|>
 """
 
+from callsift import Form
 from callsift.grammars import PythonCallParser
 
 
 class Lfm2Parser(PythonCallParser):
     name = "lfm2"
 
-    call_start = "<|tool_call_start|>"
-    call_end = "<|tool_call_end|>"
+    form = Form(
+        "$name($arguments)",
+        section="<|tool_call_start|>[$calls]<|tool_call_end|>",
+        between=", ",
+        string="'$value'",
+        values="python_scalars",
+    )
     accepts_objects = True
     stop_tokens = "<|im_end|>"

@@ -5,10 +5,11 @@
 [dim(room="den", pct=40), ping()]
 """
 
-from string import ascii_letters
+from dataclasses import replace
 
 import regex
 
+from callsift import Form
 from callsift.grammars import JsonParser, PythonCallParser
 from callsift.parsers.qwen import Qwen3CoderParser
 
@@ -20,6 +21,11 @@ class Llama3JsonParser(JsonParser):
     name = "llama3_json"
     aliases = ("llama3",)
 
+    form = Form(
+        '{"name": "$name", "parameters": $arguments}',
+        between="; ",
+        preamble="$content<|python_tag|>",
+    )
     call_start = "<|python_tag|>"
     required_tokens = ("<|python_tag|>",)
     bare_start = ('{"', "{'", "{ ", "{\n", "{\r", "{\t", "[{")
@@ -35,6 +41,9 @@ class Llama3JsonParser(JsonParser):
 class Llama4JsonParser(Llama3JsonParser):
     name = "llama4_json"
 
+    form = replace(
+        Llama3JsonParser.form, between="", preamble="<|python_start|>$content<|python_end|>"
+    )
     required_tokens = ()
     content_wrappers = ("<|python_start|>", "<|python_end|>")
     stop_tokens = _LLAMA4_ENDS
@@ -44,8 +53,14 @@ class PythonicParser(PythonCallParser):
     name = "pythonic"
     aliases = ("llama4_pythonic",)
 
+    form = Form(
+        "$name($arguments)",
+        section="[$calls]",
+        between=", ",
+        values="python",
+        preamble="$content\n",
+    )
     call_start = ("<|python_start|>", "<|python_tag|>")
     call_end = "<|python_end|>"
     closer_optional = True
-    bare_start = tuple("[" + char for char in ascii_letters + "_ \n")
     stop_tokens = _LLAMA3_ENDS + _LLAMA4_ENDS

@@ -7,10 +7,12 @@
 </minimax:tool_call>
 """
 
-from callsift import ReasoningParser
+from dataclasses import replace
+
+from callsift import Form, ReasoningParser
 from callsift.grammars import ElementParser
 from callsift.parsers.invoke import InvokeParser
-from callsift.parsers.think import ThinkParser
+from callsift.parsers.think import SPACED_THINKING, ThinkParser
 
 _END_OF_TURN = "[e~["
 _START_OF_TURN = "]~b]"
@@ -21,8 +23,7 @@ class MiniMaxM2Parser(InvokeParser):
     name = "minimax_m2"
     aliases = ("minimax-m2",)
 
-    section_start = "<minimax:tool_call>"
-    section_end = "</minimax:tool_call>"
+    form = replace(InvokeParser.form, section="\n<minimax:tool_call>\n$calls\n</minimax:tool_call>")
     section_optional = False
     stop_tokens = _END_OF_TURN
 
@@ -31,12 +32,11 @@ class MiniMaxM3Parser(ElementParser):
     name = "minimax_m3"
     aliases = ("minimax-m3",)
 
-    section_start = _TAG + "tool_call>"
-    section_end = _TAG + "/tool_call>"
-    call_start = _TAG + "invoke "
-    call_end = _TAG + "/invoke>"
-    element_start = _TAG
-    element_close = _TAG + "/"
+    form = Form(
+        f'{_TAG}invoke name="$name">$arguments{_TAG}/invoke>\n',
+        section=f"{_TAG}tool_call>\n$calls{_TAG}/tool_call>",
+        argument=f"{_TAG}$key>$value{_TAG}/$key>",
+    )
     stop_tokens = _END_OF_TURN
 
     sibling_formats = (MiniMaxM2Parser,)
@@ -47,6 +47,7 @@ class MiniMaxM2ReasoningParser(ThinkParser):
     name = "minimax_m2"
     aliases = ("minimax",)
 
+    form = SPACED_THINKING
     starts_inside = "always"
     turn_tokens = (_START_OF_TURN,)
     stop_tokens = _END_OF_TURN
@@ -56,7 +57,6 @@ class MiniMaxM3ReasoningParser(ReasoningParser):
     name = "minimax_m3"
     aliases = ("minimax-m3",)
 
-    start = "<mm:think>"
-    end = "</mm:think>"
+    form = Form(reasoning="<mm:think>$reasoning</mm:think>")
     turn_tokens = (_START_OF_TURN,)
     stop_tokens = _END_OF_TURN

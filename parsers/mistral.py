@@ -9,7 +9,7 @@ import os
 
 import regex
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import HeaderParser
 
 _ID_ALPHABET = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -18,8 +18,8 @@ _ID_ALPHABET = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 class MistralParser(HeaderParser):
     name = "mistral"
 
-    call_start = "[TOOL_CALLS]"
-    header_tokens = ("[CALL_ID]", "[ARGS]")
+    form = Form("[TOOL_CALLS]$name[ARGS]$arguments")
+    header_tokens = "[CALL_ID]"
     bare_start = ("[{", "[ ", "[\n")  # under a forced tool choice
     bare_after_text = False
     accepts_objects = True
@@ -39,8 +39,9 @@ class MistralParser(HeaderParser):
 class MistralReasoningParser(ReasoningParser):
     name = "mistral"
 
-    start = ("[THINK]", "<think>")
-    end = ("[/THINK]", "</think>")
+    form = Form(reasoning="[THINK]$reasoning[/THINK]")
+    start = "<think>"
+    end = "</think>"
     paired = True
     turn_tokens = ("[INST]", "[/INST]")
     stop_tokens = "</s>"

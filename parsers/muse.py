@@ -6,24 +6,32 @@
 
 import regex
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import ChannelParser
 from callsift.parsers.invoke import InvokeParser
 
+_NEXT_MESSAGE = "<|eom|><|start|>assistant"
+
 
 class _MuseBody(InvokeParser):
-    section_start = "<atem:function_calls>"
-    section_end = "</atem:function_calls>"
-    call_start = "<atem:invoke "
-    call_end = "</atem:invoke>"
-    key_start = "<atem:parameter "
-    value_end = "</atem:parameter>"
+    form = Form(
+        '<atem:invoke name="$name">\n$arguments</atem:invoke>',
+        section="<atem:function_calls>\n$calls\n</atem:function_calls>",
+        argument='<atem:parameter name="$key">$value</atem:parameter>\n',
+    )
 
 
 class MuseParser(ChannelParser):
     name = "muse"
     aliases = ("muse_glimmer",)
 
+    form = Form(
+        " to=$name<|message|>$body",
+        between=_NEXT_MESSAGE,
+        reasoning=" to=self<|message|>$reasoning" + _NEXT_MESSAGE,
+        preamble=" to=commentary<|message|>$content" + _NEXT_MESSAGE,
+        answer=" to=user<|message|>$content",
+    )
     header_start = ("<|start|>", "to=", "<|message|>")
     message_start = "<|message|>"
     message_end = ("<|eom|>", "<|eot|>")

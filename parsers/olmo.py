@@ -4,6 +4,7 @@
 ping()</function_calls>
 """
 
+from callsift import Form
 from callsift.grammars import PythonCallParser
 from callsift.parsers.think import OpenThinkParser
 
@@ -11,9 +12,9 @@ from callsift.parsers.think import OpenThinkParser
 class Olmo3Parser(PythonCallParser):
     name = "olmo3"
 
-    call_start = "<function_calls>"
-    call_end = "</function_calls>"
-    bracketed = False
+    form = Form(
+        "$name($arguments)", section="<function_calls>$calls</function_calls>", between="\n"
+    )
     stop_tokens = ("<|endoftext|>", "<|im_end|>")
 
 

@@ -2,7 +2,7 @@
 
 import regex
 
-from callsift import ReasoningParser
+from callsift import Form, ReasoningParser
 from callsift.grammars import HeaderParser
 
 
@@ -14,16 +14,24 @@ def _end(part: str) -> str:
     return f"<|plamo:end_{part}:plamo|>"
 
 
+def _part(part: str, text: str) -> str:
+    return _begin(part) + text + _end(part)
+
+
 class Plamo3Parser(HeaderParser):
     name = "plamo3"
 
-    section_start = _begin("tool_requests")
-    section_end = _end("tool_requests")
-    call_start = _begin("tool_request")
-    call_end = (_end("tool_arguments") + _end("tool_request"), _end("tool_request"))
+    form = Form(
+        _part(
+            "tool_request",
+            _part("tool_name", "$name")
+            + _part("tool_arguments", "<|plamo:constrain|>json<|plamo:msg|>$arguments"),
+        ),
+        section=_part("tool_requests", "$calls"),
+    )
+    call_end = _end("tool_request")
     stop_tokens = "<|plamo:tag|>"
 
-    name_lead = (_begin("tool_name"),)
     name_pattern = regex.compile(
         rf"{regex.escape(_begin('tool_name'))}\s*(?P<name>[\w.:/@$-]+)\s*"
         rf"{regex.escape(_end('tool_name'))}\s*{regex.escape(_begin('tool_arguments'))}\s*"
@@ -34,6 +42,5 @@ class Plamo3Parser(HeaderParser):
 class Plamo3ReasoningParser(ReasoningParser):
     name = "plamo3"
 
-    start = _begin("think")
-    end = _end("think")
+    form = Form(reasoning=_part("think", "$reasoning"))
     stop_tokens = Plamo3Parser.stop_tokens

@@ -9,13 +9,15 @@ den
 </tool_call>
 """
 
+from dataclasses import replace
 from itertools import product
 
 import regex
 
+from callsift import Form
 from callsift.grammars import TagParser
 from callsift.parsers.invoke import InvokeParser
-from callsift.parsers.think import ThinkParser
+from callsift.parsers.think import SPACED_THINKING, ThinkParser
 
 
 def _spaced(*parts: str) -> tuple[str, ...]:
@@ -28,34 +30,40 @@ class Qwen3CoderParser(TagParser):
     name = "qwen3_coder"
     aliases = ("qwen3_xml", "step3p5", "step5", "granite_toolcall_parser", "nanbeige", "qwen4")
 
-    section_start = "<tool_call>"
-    section_end = "</tool_call>"
+    form = Form(
+        "<tool_call>\n<function=$name>\n$arguments</function>\n</tool_call>",
+        between="\n",
+        argument="<parameter=$key>\n$value\n</parameter>\n",
+        values="python_scalars",
+        preamble="$content\n\n",
+    )
     call_start = _spaced("<", "function", "=")
     call_end = _spaced("</", "function", ">")
     stop_tokens = ("<|im_end|>", "<|endoftext|>")
 
     name_pattern = regex.compile(r"""["']?(?P<name>[\w:/@$-][\w.:/@$-]*)["']?\s*""")
-    name_end = (">", "\n")
+    name_end = "\n"
     key_start = _spaced("<", "parameter", "=")
-    key_end = ">"
     value_end = _spaced("</", "parameter", ">")
-    newline_padding = True
-    python_values = True
     sibling_formats = (InvokeParser, "callsift.parsers.glm:Glm47Parser")
 
 
 class MiMoParser(Qwen3CoderParser):
     name = "mimo"
 
-    newline_padding = False
+    form = replace(
+        Qwen3CoderParser.form, argument="<parameter=$key>$value</parameter>\n", values="json"
+    )
 
 
 class ZayaParser(Qwen3CoderParser):
     name = "zaya"
     aliases = ("zaya_xml", "zyphra_xml")
 
-    section_start = "<zyphra_tool_call>"
-    section_end = "</zyphra_tool_call>"
+    form = replace(
+        Qwen3CoderParser.form,
+        call="<zyphra_tool_call>\n<function=$name>\n$arguments</function>\n</zyphra_tool_call>",
+    )
 
 
 class Qwen3ReasoningParser(ThinkParser):
@@ -74,4 +82,5 @@ class Qwen3ReasoningParser(ThinkParser):
         "minicpmv",
     )
 
+    form = SPACED_THINKING
     stop_tokens = ("<|im_end|>", "<|endoftext|>")

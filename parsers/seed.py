@@ -1,22 +1,26 @@
 """Seed-OSS: Qwen's tags in its own wrapper, with no newlines around values."""
 
-from callsift import ReasoningParser
+from dataclasses import replace
+
+from callsift import Form, ReasoningParser
 from callsift.parsers.qwen import Qwen3CoderParser
 
 
 class SeedOssParser(Qwen3CoderParser):
     name = "seed_oss"
 
-    section_start = "<seed:tool_call>"
-    section_end = "</seed:tool_call>"
-    newline_padding = False
+    form = replace(
+        Qwen3CoderParser.form,
+        call="<seed:tool_call>\n<function=$name>\n$arguments</function>\n</seed:tool_call>",
+        argument="<parameter=$key>$value</parameter>\n",
+        values="python",
+    )
     stop_tokens = "<seed:eos>"
 
 
 class SeedOssReasoningParser(ReasoningParser):
     name = "seed_oss"
 
-    start = "<seed:think>"
-    end = "</seed:think>"
+    form = Form(reasoning="<seed:think>$reasoning</seed:think>\n")
     turn_tokens = ("<seed:bos>",)
     stop_tokens = "<seed:eos>"

@@ -7,5 +7,6 @@ def test_case(case):
 
 from callsift.testing._cases import Case, load_cases
 from callsift.testing._checks import check_case, check_output
+from callsift.testing._round_trips import check_round_trips
 
-__all__ = ["Case", "check_case", "check_output", "load_cases"]
+__all__ = ["Case", "check_case", "check_output", "check_round_trips", "load_cases"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from callsift._events import FinishReason
+from callsift import FinishReason
 from callsift.testing._text_files import read_text
 
 _TEXT_OR_NULL = (str, type(None))
@@ -19,6 +19,7 @@ _FIELDS: dict[str, tuple[type, ...]] = {
     "prompt_tail": _TEXT_OR_NULL,
     "tools": (list, type(None)),
     "finish": _TEXT_OR_NULL,
+    "thinking": (bool, type(None)),
 }
 
 
@@ -34,6 +35,7 @@ class Case:
     prompt_tail: str | None = None
     tools: list[Any] | None = None
     finish: FinishReason = "stop"
+    thinking: bool | None = None
 
     def __repr__(self) -> str:
         return self.id

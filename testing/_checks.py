@@ -7,8 +7,17 @@ from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn
 
 import callsift
-from callsift import CallAbort, CallArguments, CallEnd, CallStart, Event, Finish, Message, Parser
-from callsift._output.call import WholeCalls
+from callsift import (
+    CallAbort,
+    CallArguments,
+    CallEnd,
+    CallStart,
+    Event,
+    Finish,
+    Message,
+    Parser,
+    WholeCalls,
+)
 from callsift.testing._cases import Case
 
 _THREADS = 8
@@ -45,13 +54,17 @@ def check_case(case: Case, parser: Parser | None = None) -> None:
 def check_output(parser: Parser, chunks: Iterable[str], **request: Any) -> Message:
     """Check that these chunks give the message that their text gives whole, and return it.
 
-    `request` takes a case's `tools`, `prompt_tail` and `finish`.
+    `request` takes a case's `tools`, `prompt_tail`, `thinking` and `finish`.
     """
     chunks = list(chunks)
     case = Case("output", "".join(chunks), {}, **request)
     _check_same(parser, case, chunks, _replay(parser, case, [case.text], whole_calls=True))
     return parser.parse(
-        case.text, tools=case.tools, prompt=case.prompt_tail, finish_reason=case.finish
+        case.text,
+        tools=case.tools,
+        prompt=case.prompt_tail,
+        thinking=case.thinking,
+        finish_reason=case.finish,
     )
 
 
@@ -98,7 +111,9 @@ def _check_truncations(parser: Parser, case: Case, whole: _Result) -> None:
 
 
 def _replay(parser: Parser, case: Case, chunks: list[str], *, whole_calls: WholeCalls) -> _Result:
-    stream = parser.stream(tools=case.tools, prompt=case.prompt_tail, whole_calls=whole_calls)
+    stream = parser.stream(
+        tools=case.tools, prompt=case.prompt_tail, thinking=case.thinking, whole_calls=whole_calls
+    )
     try:
         events = [event for chunk in chunks for event in stream.feed(chunk)]
         events += stream.finish(case.finish)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import regex
 
+from callsift._declare.derive import Derived, marker
 from callsift._declare.fields import (
     Marker,
     Strings,
@@ -15,15 +17,27 @@ from callsift._declare.fields import (
     listed,
     marker_attributes,
 )
+from callsift._declare.form import Form
+from callsift._declare.inherit import apply_derived, respell
+from callsift._declare.shape import literal, shape
 from callsift._frozen import Frozen
 from callsift._text.markers import Markers, markers
 from callsift._text.patterns import trusted_patterns
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
-# A plugin may be older than these, and have an attribute of its own with a similar name.
 _LATER_ATTRIBUTES = frozenset(
-    {"key_closer", "name_lead", "sibling_formats", "turn_tokens", "writes_fences"}
+    {
+        "body_end",
+        "body_key",
+        "form",
+        "key_closer",
+        "name_lead",
+        "named_closer",
+        "sibling_formats",
+        "turn_tokens",
+        "writes_fences",
+    }
 )
 
 
@@ -39,6 +53,8 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
 
     name: str = ""
     aliases: Strings = ()
+    form: Form | None = None
+    """What the model writes. The markers that follow from it need no mention."""
     required_tokens: Strings = ()
     """Tokens without which a vocabulary cannot be this format's."""
     stop_tokens: Marker = ()
@@ -50,6 +66,10 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
 
     vocab: Mapping[str, int]
     _frozen = False
+    # `form` may be an older plugin's attribute of the same name, so the engine goes by these.
+    _form: ClassVar[Form | None] = None
+    _derived: ClassVar[Derived] = {}
+    _states_form = False
 
     def __init__(self, vocab: Vocab | None = None) -> None:
         self.vocab = Vocab({}) if vocab is None else vocab
@@ -67,12 +87,15 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
         own = dict(vars(cls))
         cls.name, cls.aliases = own.get("name", ""), own.get("aliases", ())  # never inherited
         annotations = annotations_of(cls)
+        cls._states_form = isinstance(cls.form, Form) and cls.form is not cls._form
+        # A plugin without a form may be older than these, and use names that resemble them.
+        known = annotations.keys() - (() if cls._states_form else _LATER_ATTRIBUTES)
         for attribute, value in own.items():
             try:
                 if attribute in annotations:
                     setattr(cls, attribute, checked(value, annotations[attribute]))
                 elif attribute[0] != "_" and isinstance(value, str | tuple | bool | regex.Pattern):
-                    _refuse_misspelling(attribute, annotations)
+                    _refuse_misspelling(attribute, known)
             except ValueError as error:
                 cls._refuse(attribute, f"{error} (it is {value!r})")
             if isinstance(value, regex.Pattern) and cls.__module__.startswith("callsift."):
@@ -82,8 +105,46 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
                 isinstance(n, str) and _NAME.fullmatch(n) for n in names
             ):
                 cls._refuse(attribute, "must be made of letters, digits, '_', '.' and '-'")
+        cls._settle_form(own)
         if cls.name:
             cls._check_complete()
+
+    @classmethod
+    def _settle_form(cls, stated: Mapping[str, Any]) -> None:
+        if cls._states_form and cls.form:
+            try:
+                derived = cls._derive(cls.form)
+            except ValueError as error:
+                cls._refuse("form", str(error))
+            apply_derived(cls, stated, derived, cls._derived)
+            cls._form, cls._derived = cls.form, derived
+        elif cls._form and (form := respell(cls, cls._form, cls._derived)) != cls._form:
+            cls._form = form
+            if isinstance(cls.form, Form):
+                cls.form = form
+            with suppress(ValueError):  # it still reads by its attributes
+                cls._derived = cls._derive(form)
+
+    @classmethod
+    def _derive(cls, form: Form) -> Derived:
+        """Return the attributes that follow from a form, or raise `ValueError`."""
+        answer = shape(form.answer)
+        return {"content_wrappers": marker(answer.head) + marker(answer.tail)}
+
+    def _forms(self) -> Iterator[Form]:
+        """Yield the form, and for a class that states none, guesses to be tried in turn."""
+        if self._form:
+            yield self._form
+        if not self._states_form:
+            yield from self._plain_forms()
+
+    def _plain_forms(self) -> Iterator[Form]:
+        """Yield the simplest forms that can be made of this class's attributes."""
+        return iter(())
+
+    def _first(self, attribute: str) -> str:
+        """Return a marker's first spelling as text for a form, or nothing if it is unset."""
+        return literal("".join(listed(getattr(self, attribute))[:1]))
 
     @classmethod
     def _check_complete(cls) -> None:
@@ -100,7 +161,7 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
         raise TypeError(f"{cls.__name__}.{attribute} {reason}") from None
 
     def spellings(self, marker: str) -> tuple[str, ...]:
-        """Return the ways in which this vocabulary writes a declared marker."""
+        """Return the ways in which this vocabulary spells a marker, the written one first."""
         return (marker,)
 
     def markers(self, *declared: str | tuple[str, ...]) -> Markers:
@@ -110,17 +171,20 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     def _spell(self, *declared: str | tuple[str, ...]) -> tuple[str, ...]:
         return tuple(s for one in declared for m in listed(one) for s in self.spellings(m))
 
+    def _declared_markers(self) -> tuple[str, ...]:
+        attributes = marker_attributes(type(self))
+        return tuple(one for attribute in attributes for one in listed(getattr(self, attribute)))
+
     def _every_marker(self) -> Iterator[str]:
-        for attribute in marker_attributes(type(self)):
-            yield from self._spell(getattr(self, attribute))
+        return iter(self._spell(self._declared_markers()))
 
     @cached_property
     def _stop_tokens(self) -> tuple[str, ...]:
         return self._spell(self.stop_tokens)
 
 
-def _refuse_misspelling(attribute: str, known: Mapping[str, object]) -> None:
+def _refuse_misspelling(attribute: str, known: set[str]) -> None:
     from difflib import get_close_matches
 
-    if close := get_close_matches(attribute, known.keys() - _LATER_ATTRIBUTES, n=1, cutoff=0.88):
+    if close := get_close_matches(attribute, known, n=1, cutoff=0.88):
         raise ValueError(f"is not an attribute of this grammar; did you mean {close[0]!r}?")

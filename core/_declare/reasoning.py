@@ -1,10 +1,14 @@
 """The base of reasoning declarations."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal
 
 from callsift._declare.base import Declaration
-from callsift._declare.fields import Flag, Marker
+from callsift._declare.derive import Derived, marker
+from callsift._declare.fields import Flag, Marker, listed
+from callsift._declare.form import Form
+from callsift._declare.shape import shape
 
 
 def _tool_parser_class(value: object) -> object:
@@ -30,6 +34,19 @@ class ReasoningParser(Declaration):
     """A closer which shows that the model wrote its answer without closing the block."""
     framing: Annotated[type[Declaration] | None, _tool_parser_class] = None
     """The tool format that routes reasoning itself, in place of an opener and a closer."""
+
+    @classmethod
+    def _derive(cls, form: Form) -> Derived:
+        if not form.reasoning:
+            raise ValueError("must state `reasoning`, the block around $reasoning")
+        block = shape(form.reasoning)
+        # The block may go on past its closer, to open the answer.
+        stated = [end for end in listed(cls.end) if block.tail.lstrip().startswith(end)]
+        end = (max(stated, key=len),) if stated else marker(block.tail)
+        return {**super()._derive(form), "start": marker(block.head), "end": end}
+
+    def _plain_forms(self) -> Iterator[Form]:
+        yield Form(reasoning=f"{self._first('start')}${{reasoning}}{self._first('end')}")
 
     @classmethod
     def _check_complete(cls) -> None:

@@ -13,7 +13,7 @@ from callsift._text.source import STOP, Reading
 from callsift._text.surplus import next_surplus
 
 
-def read_calls(turn: Turn, opener: str) -> Reading[str]:
+def read_calls(turn: Turn, opener: str, *, is_prompted: bool = False) -> Reading[str]:
     """Read the calls that `opener` begins. If they prove to be plain text, return that."""
     source, output, tool, call = turn.source, turn.output, turn.body_format, turn.call
     call.bare, call.mentioned = turn.is_bare(opener), output.prose.mentions
@@ -24,13 +24,13 @@ def read_calls(turn: Turn, opener: str) -> Reading[str]:
         call.owed = None
     source.hold()
     opened_at = source.start
-    fault = yield from attempt(turn, read_block(tool, source, call))
+    fault = yield from attempt(turn, read_block(tool, source, call, opener * is_prompted))
     if fault and source.start == opened_at and _may_have_drifted(turn, fault):
         fault = yield from _retry_as_drifted(turn, fault)
     if not fault:
         yield from end_calls(turn)
         return ""
-    if source.tell() == opened_at:  # always move on, or the opener would be tried again
+    if source.tell() == opened_at and not is_prompted:  # or the opener would be tried again
         source.skip(opener[0])
     is_text = call.bare and not call.evident and isinstance(fault, Malformed)
     text = recover(turn, fault)

@@ -35,14 +35,19 @@ class Layout:
         "channels",
         "declared_markers",
         "formats",
+        "reads_calls",
         "reasoning",
         "reasons",
         "stop_tokens",
         "tool",
     )
 
-    def __init__(self, tool: ToolParser | None, reasoning: ReasoningParser | None) -> None:
+    def __init__(
+        self, tool: ToolParser | None, reasoning: ReasoningParser | None, *, reads_calls: bool
+    ) -> None:
         self.tool, self.reasoning = tool, reasoning
+        self.reads_calls = reads_calls
+        """False also for a channel format that was loaded only to split its reasoning off."""
         self.channels = tool if isinstance(tool, ChannelParser) else None
         """The tool format again, if its turns are made of messages and not of running text."""
         self.reasons = bool(reasoning or self.channels)

@@ -28,6 +28,23 @@ def may_open_with_call(text: str) -> bool:
     return _SHAPE_OF_A_CALL.match(text) is not None
 
 
+def read_prompted(turn: Turn, opener: str) -> Reading[None]:
+    """Go on from an opener that ended the prompt: after `>>>`, the output is `dim\\n{...}`.
+
+    A wrapper may begin as the opener does. With `>>>all\\n`, the output `all\\nHi` is an answer.
+    """
+    source, tool = turn.source, turn.body_format
+    wrappers = [one for one in tool._spell(tool.content_wrappers) if one.startswith(opener)]
+    rests = markers(*filter(None, (wrapper.removeprefix(opener) for wrapper in wrappers)))
+    if turn.output.defers_calls or not (yield from source.ahead(1)):
+        return
+    if (found := (yield from source.peek(rests))) in rests:
+        source.skip(found)
+        turn.output.content.frame()
+    elif turn.reads_calls and (yield from source.peek(tool._openers)) not in tool._openers:
+        yield from read_calls(turn, opener, is_prompted=True)
+
+
 def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
     """Read what opens the reply, if it is more than prose. Tell whether anything was read."""
     source, output = turn.source, turn.output

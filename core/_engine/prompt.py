@@ -53,6 +53,18 @@ def reasoning_start(layout: Layout, prompt: str | None, thinking: bool | None) -
     return Start.UNSURE if always_reasons else Start.OUTSIDE
 
 
+def prompted_opener(layout: Layout, prompt: str | None) -> str:
+    """Return the opener of a call that the prompt ends in. Without a prompt, the form tells."""
+    tool = layout.tool
+    if tool is None:
+        return ""
+    if prompt is None and tool._form:
+        prompt = tool._form.prompted
+    tail = prompt[-PROMPT_TAIL:].rstrip() if prompt else ""
+    openers = [opener for opener in tool._openers if tail.endswith(opener.rstrip())] if tail else ()
+    return max(openers, key=len) if openers else ""
+
+
 def _holds_boundary(layout: Layout, text: str) -> bool:
     if not text.strip():
         return False

@@ -5,8 +5,8 @@ from contextlib import suppress
 from callsift._engine.attempts import read_calls
 from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
-from callsift._engine.opening import read_opening
-from callsift._engine.prompt import Start, reasoning_start
+from callsift._engine.opening import read_opening, read_prompted
+from callsift._engine.prompt import Start, prompted_opener, reasoning_start
 from callsift._engine.turn import Turn
 from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
@@ -24,7 +24,8 @@ def begin_text(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading
         turn.output.close_reasoning()
     elif start is Start.ANSWERING:
         turn.output.reasoned = True
-    return _TextReader(turn).read(start is Start.UNSURE)
+    opener = "" if start is Start.OPEN else prompted_opener(turn.layout, prompt)
+    return _TextReader(turn).read(start is Start.UNSURE, opener)
 
 
 class _TextReader:
@@ -37,9 +38,9 @@ class _TextReader:
         self._kept_opener = False  # a reasoning opener was left as text, so its closer is text too
         self._fenced = False  # between two of a plugin's `example_fence`
 
-    def read(self, unsure: bool) -> Reading[None]:
+    def read(self, unsure: bool, prompted: str) -> Reading[None]:
         turn, source, output = self.turn, self.turn.source, self.turn.output
-        yield from self._settle_start(unsure)
+        yield from read_prompted(turn, prompted) if prompted else self._settle_start(unsure)
         while True:
             in_reasoning = output.in_reasoning
             calls = turn.reads_calls and (turn.drafts_allowed or not in_reasoning)

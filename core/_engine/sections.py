@@ -14,22 +14,27 @@ from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser
 
 
-def read_block(tool: ToolParser, source: Source, call: Call) -> Reading[None]:
-    """Read from an opener through the calls that follow it without other text between."""
-    found = yield from source.peek(tool._framing)
+def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "") -> Reading[None]:
+    """Read from an opener through the calls that follow it without other text between.
+
+    If the prompt ended in the opener, that is `prompted`, and reading starts just after it.
+    """
+    found = prompted or (yield from source.peek(tool._framing))
     if in_section := found in tool._section_starts:
         call.owed = None
-        source.skip(found)
+        source.skip("" if prompted else found)
         if not (found := (yield from _enter_section(tool, source, call))):
             return
-    elif tool.section_start and call.owed is not tool._section_ends:
+        prompted = ""
+    elif tool.section_start and call.owed is not tool._section_ends and not prompted:
         call.bare = not tool.section_optional
         if call.bare and call.mentioned:
             raise Malformed("expected a section")
         call.repair("the section's opener is missing")
     while True:
         if found in tool._call_starts:
-            source.skip(found)
+            source.skip("" if prompted else found)
+            prompted = ""
             while (found := (yield from source.follow(tool._call_starts))) in tool._call_starts:
                 if call.bare:  # a word that is repeated is just text
                     raise Malformed("expected a call")

@@ -104,6 +104,11 @@ class Schema:
         return is_closed and self.excludes(key)
 
     @property
+    def keys(self) -> list[str]:
+        """The listed properties."""
+        return list({key: None for listed in self._all("properties", Mapping) for key in listed})
+
+    @property
     def required(self) -> list[str]:
         """The keys that the schema itself requires, whatever its branches do."""
         keys = self._nodes[0].get("required") if self._nodes else None

@@ -1,6 +1,7 @@
 """The grammars that formats are declared on, and the interface for writing another."""
 
 from callsift._declare.fields import Flag, Marker, Strings
+from callsift._declare.form import Form
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
@@ -12,6 +13,7 @@ from callsift.grammars._gemma import GemmaParser
 from callsift.grammars._header import HeaderParser
 from callsift.grammars._json import JsonParser
 from callsift.grammars._pythonic import PythonCallParser
+from callsift.grammars._raw_body import RawBodyParser
 from callsift.grammars._tags import TagParser
 from callsift.grammars._values.json import read_json_arguments
 from callsift.grammars._values.raw import read_raw_value
@@ -24,6 +26,7 @@ __all__ = [
     "ChannelParser",
     "ElementParser",
     "Flag",
+    "Form",
     "GemmaParser",
     "HeaderParser",
     "JsonParser",
@@ -31,6 +34,7 @@ __all__ = [
     "Marker",
     "Markers",
     "PythonCallParser",
+    "RawBodyParser",
     "Reading",
     "Schema",
     "Source",

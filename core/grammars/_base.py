@@ -7,13 +7,16 @@ The engine finds an opener and steps over it. The grammar reads the rest of the 
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
 
 import regex
 
+from callsift._declare.derive import Derived, header_framing
+from callsift._declare.form import Form
+from callsift._declare.shape import shape
 from callsift._declare.tools import ToolFormat
 from callsift._output.call import Call
 from callsift._request.schema import Schema
@@ -21,10 +24,16 @@ from callsift._text.faults import Malformed, Truncated
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, Reading, Source
 from callsift._text.surplus import next_surplus
+from callsift.grammars._values.writing import as_argument, as_json, as_raw
 
 _LEFTOVER_JSON = tuple('}],"')
 _QUOTE_MARKS = regex.compile(r"""(["'`])([\w.:/@$-]+)\1""")
 _AFTER_A_NAME = regex.compile(r'\n?[<{(\[]|\n```|:[0-9]|">')
+
+
+def id_in(header: regex.Match[str]) -> str | None:
+    """Return the id that a call's header gives, if its pattern has a group for one."""
+    return header["id"] if "id" in header.re.groupindex else None
 
 
 class ToolParser(ToolFormat):
@@ -47,7 +56,40 @@ class ToolParser(ToolFormat):
 
     def make_id(self, name: str, index: int, written: str | None) -> str:
         """Return a call's id. `written` is the one that the model gave, if any."""
+        if written and self._form and "id" in shape(self._form.call).holes:
+            return written
         return "call_" + os.urandom(12).hex()
+
+    def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
+        """Return what fills a form's `$arguments`: each as the form's `argument`, or else JSON."""
+        if not form.argument:
+            return as_json(arguments, form)
+        return form.between_arguments.join(
+            as_argument(form, key, value, as_raw(value, form)) for key, value in arguments.items()
+        )
+
+    # Forms
+
+    @classmethod
+    def _derive(cls, form: Form) -> Derived:
+        if not form.call:
+            raise ValueError("must state `call`, the text of one call")
+        return {**super()._derive(form), **cls._derive_call(form)}
+
+    @classmethod
+    def _derive_call(cls, form: Form) -> Derived:
+        """Return the attributes that follow from how a form writes calls."""
+        call = shape(form.call)
+        return header_framing(form, call, call.tail, cls.call_start)
+
+    def _plain_form(self, body: str, **fields: Any) -> Form:
+        """Return a form whose call is `body` between this class's markers."""
+        section = f"{self._first('section_start')}${{calls}}{self._first('section_end')}"
+        call = self._first("call_start") + body + self._first("call_end")
+        return Form(call, section=section, **fields)
+
+    def _write_name(self, name: str) -> str:
+        return name
 
     # Steps that grammars share
 
@@ -72,12 +114,32 @@ class ToolParser(ToolFormat):
         self, source: Source, call: Call, ends: Markers
     ) -> Reading[tuple[regex.Match[str], str]]:
         """Like `read_header` with `name_pattern`, repairing a name that stands in quotes."""
-        header, marker = yield from source.header(ends)
+        header, marker = yield from self._read_name_text(source, call, ends)
         if marker == '"' and (quoted := (yield from source.match(_QUOTE_MARKS))):
             source.skip(quoted)
             rest, marker = yield from source.header(ends, len(header))
             header += quoted + rest
         return self._match_name(source, call, header, marker), marker
+
+    def _read_name_text(
+        self, source: Source, call: Call, ends: Markers
+    ) -> Reading[tuple[str, str]]:
+        """Return the reader of the text that `name_pattern` is for, and of the marker after it."""
+        if call.bare and " " not in ends:
+            return self._read_while_it_fits(source, ends)
+        return source.header(ends)
+
+    def _read_while_it_fits(self, source: Source, ends: Markers) -> Reading[tuple[str, str]]:
+        """Give up at the first word that cannot be a header's, so that prose is not held back."""
+        stops, text = markers(*sorted(ends), " ", "\n"), ""
+        while True:
+            word, marker = yield from source.header(stops, len(text))
+            if marker in ends or marker in ENDS:
+                return text + word, marker
+            text += word + marker
+            if not source.patterns.match(self.name_pattern, text, partial=True):
+                raise Malformed("expected a name")
+            source.skip(marker)
 
     def _match_name(self, source: Source, call: Call, header: str, marker: str) -> regex.Match[str]:
         try:

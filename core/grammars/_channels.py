@@ -5,15 +5,30 @@
 This is only the declaration. The engine reads the messages, and `body` reads each call.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 import regex
 
+from callsift._declare.derive import Derived
 from callsift._declare.fields import Marker, Strings, pattern_with
+from callsift._declare.form import Form
+from callsift._declare.shape import shape
 from callsift._text.markers import Markers
 from callsift.grammars._base import ToolParser
+
+_OF_THE_TURN = (
+    "section",
+    "between",
+    "reasoning",
+    "skipped",
+    "answer",
+    "preamble",
+    "turn",
+    "prompted",
+)
 
 
 def _body_class(value: object) -> object:
@@ -26,6 +41,7 @@ class ChannelParser(ToolParser):
     """The grammar of header, body and end marker, repeated. The output begins in a header."""
 
     header_start: Marker = ()
+    """What begins a header, wherever it stands."""
     header_lead: Marker = ()
     """Words that begin a header only where one is due, as at the start of the output."""
     header_field: Annotated[regex.Pattern[str], pattern_with()] = regex.compile(r"(?!)")
@@ -55,6 +71,32 @@ class ChannelParser(ToolParser):
             cls._refuse(
                 "body", "needs a `call_start`, or a grammar whose name precedes the arguments"
             )
+
+    def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
+        return self._body.write_arguments(arguments, form)
+
+    def _write_name(self, name: str) -> str:
+        return self._body._write_name(name)
+
+    @classmethod
+    def _derive(cls, form: Form) -> Derived:
+        """A header's fields come in any order, which no form shows, so nothing is derived."""
+        if "body" not in shape(form.call).holes or not form.reasoning:
+            raise ValueError("must state `reasoning`, and a `call` with the hole $body")
+        return {}
+
+    def _forms(self) -> Iterator[Form]:
+        """Yield this form with each of the body's inside it, whose notation for values it takes."""
+        if form := self._form:
+            before, after = shape(form.call).before("body"), shape(form.call).after("body")
+            for inner in self._body._forms():
+                section = shape(inner.section)
+                call = before.then(section.before("calls"), shape(inner.call))
+                yield replace(
+                    inner,
+                    call=str(call.then(section.after("calls"), after)),
+                    **{field: getattr(form, field) for field in _OF_THE_TURN},
+                )
 
     def _every_marker(self) -> Iterator[str]:
         yield from super()._every_marker()

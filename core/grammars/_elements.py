@@ -1,17 +1,30 @@
-"""Calls whose arguments are nested elements, each named by its key, with raw leaves."""
+"""Calls whose arguments are nested elements, each named by its key, with raw leaves.
 
+    <invoke name="dim"><room>den</room><steps><item>1</item><item>2</item></steps></invoke>
+    <dim><room>den</room></dim>
+
+Only the schema can tell whether `<room><b>den</b></room>` is an object or a string with markup in
+it. A leaf ends at its own closing tag, if no namesake is open inside it and another tag follows.
+"""
+
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
-from callsift._declare.fields import Marker
+from callsift._declare.derive import Derived, ender, marker, pattern, tag_framing
+from callsift._declare.fields import Marker, listed
+from callsift._declare.form import Form
+from callsift._declare.shape import shape
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
 from callsift._text.source import ENDS, Reading, Source
-from callsift.grammars._base import ToolParser
+from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.raw import RawValue
+from callsift.grammars._values.writing import as_argument, as_raw
 
 _EMPTY_VALUES = {"string": '""', "array": "[]", "object": "{}", "null": "null"}
 
@@ -20,22 +33,36 @@ class ElementParser(ToolParser):
     """The grammar of `<room>den</room>`, in which an array's members share one name."""
 
     element_start: Marker = ()
+    """What begins an opening tag."""
     element_close: Marker = ()
     """What begins a closing tag."""
     tag_end: Marker = ">"
     item_name: Marker = "item"
+    """The name of an array's members."""
+    named_closer: Marker = ()
+    """What begins a closer that repeats the call's name, in place of `call_end`."""
 
     @classmethod
     def _check_complete(cls) -> None:
         super()._check_complete()
-        cls._require("call_end", "element_start", "element_close")
+        cls._require("named_closer" if cls.named_closer else "call_end")
+        cls._require("element_start", "element_close")
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
-        header, marker = yield from self._read_call_header(source, call, self._tag_ends)
-        if marker not in self._plain_tag_ends:
+        if not self.call_start:
+            opener = yield from source.peek(self._element_starts)
+            source.skip(opener if opener in self._element_starts else "")
+        header, end = yield from self._read_call_header(source, call, self._tag_ends)
+        if end not in self._plain_tag_ends:
             raise Malformed("expected the end of the tag")
-        source.skip(marker)
-        call.begin(header["name"])
+        source.skip(end)
+        tool = header["name"]
+        if call.bare:  # it is a mention, as in "use <dim> for that", unless another tag follows
+            if call.tools.excludes(tool):
+                raise Malformed("expected a declared tool")
+            if (tag := (yield from source.follow(self._tags))) not in self._tags:
+                raise source.fault("an element or the call's closer", tag)
+        call.begin(tool, id_in(header))
         schema = call.schema
         while (tag := (yield from self._next_tag(source, call))) in self._element_starts:
             name = yield from self._read_tag(source, tag)
@@ -43,6 +70,8 @@ class ElementParser(ToolParser):
             yield from unnest(self._read_element(source, call, name, schema.member(key), 1))
         if tag in self._call_ends:
             source.skip(tag)
+        elif tag in self._named_closers:
+            yield from self._read_tag(source, tag)
         elif tag in self._section_ends:
             call.repair("the call's closer is missing")
         else:
@@ -51,9 +80,12 @@ class ElementParser(ToolParser):
 
     def _next_tag(self, source: Source, call: Call) -> Reading[str]:
         """Find the next tag between two arguments, stepping over any that closes nothing."""
-        while (tag := (yield from source.follow(self._tags))) in self._element_closes:
+        while (tag := (yield from source.follow(self._tags))) in self._closing_tags:
             start = source.tell()
-            yield from self._read_tag(source, tag)
+            name = yield from self._read_tag(source, tag)
+            if name == call.name and tag in self._named_closers:
+                source.seek(start)
+                break
             call.strays.append(source.held(start))
         return tag or (yield from self._skip_surplus(source, call, self._tags))
 
@@ -138,6 +170,55 @@ class ElementParser(ToolParser):
             return True
         return False
 
+    def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
+        return self._write_value(arguments, form)
+
+    def _write_value(self, value: Any, form: Form) -> str:
+        if not isinstance(value, list | dict):
+            return as_raw(value, form)
+        item = listed(self.item_name)[0]
+        children = value.items() if isinstance(value, dict) else [(item, one) for one in value]
+        return form.between_arguments.join(
+            as_argument(form, key, child, self._write_value(child, form)) for key, child in children
+        )
+
+    @classmethod
+    def _derive_call(cls, form: Form) -> Derived:
+        element = shape(form.argument)
+        if element.holes != ("key", "value", "key"):
+            raise ValueError("must state `argument`, like '<$key>$value</$key>'")
+        derived, header = tag_framing(form, cls.call_start)
+        start, end = marker(element.head), ender(element.texts[1], cls.tag_end)
+        closer = shape(form.call).after("arguments")
+        derived["named_closer"] = marker(closer.head) if closer.holes else ()
+        if closer.holes:
+            derived["call_end"] = ()
+        is_bare = derived["call_start"] == start  # as in `<dim>`, which any tag may be
+        return derived | {
+            "call_start": () if is_bare else derived["call_start"],
+            "bare_start": start if is_bare else (),
+            "name_pattern": pattern(header.without("", end)),
+            "element_start": start,
+            "element_close": marker(element.texts[2]),
+            "tag_end": (end,),
+        }
+
+    def _plain_forms(self) -> Iterator[Form]:
+        start, close, end = map(self._first, ("element_start", "element_close", "tag_end"))
+        element = f"{start}${{key}}{end}${{value}}{close}${{key}}{end}"
+        closer = f"{self._first('named_closer')}${{name}}{end}" if self.named_closer else ""
+        for name in ("${name}", 'name="$name"', '"$name"'):
+            opener = "" if self.call_start else start
+            yield self._plain_form(f"{opener}{name}{end}${{arguments}}{closer}", argument=element)
+
+    @cached_property
+    def _named_closers(self) -> Markers:
+        return self.markers(self.named_closer)
+
+    @cached_property
+    def _closing_tags(self) -> Markers:
+        return self.markers(self.element_close, self.named_closer)
+
     @cached_property
     def _element_starts(self) -> Markers:
         return self.markers(self.element_start)
@@ -164,4 +245,4 @@ class ElementParser(ToolParser):
 
     @cached_property
     def _tags(self) -> Markers:
-        return self._header_ends(self.element_start, self.element_close)
+        return self._header_ends(self.element_start, self.element_close, self.named_closer)

@@ -1,4 +1,9 @@
-"""Gemma's object notation: `call:dim{pct:40,room:<escape>den<escape>}`."""
+"""Gemma's object notation: `call:dim{pct:40,room:<escape>den<escape>}`.
+
+Keys and numbers are bare. One delimiter stands on both sides of a string, and nothing in it is
+escaped. So a string ends at a delimiter only if a next key or the end of the call follows it. Any
+doubt goes to `_values/readings.py`.
+"""
 
 import regex
 
@@ -7,6 +12,7 @@ from callsift._request.schema import STRING, Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.source import CUT, ENDS, Reading, Source
+from callsift.grammars._base import id_in
 from callsift.grammars._gemma_format import CLOSERS, OPENERS, GemmaFormat
 from callsift.grammars._gemma_lexer import GemmaLexer
 from callsift.grammars._values.nesting import descend, unnest
@@ -26,7 +32,7 @@ class GemmaParser(GemmaFormat):
         header, marker = yield from self._read_call_header(source, call, self._name_ends)
         if marker not in CLOSERS and marker not in self._call_ends:
             raise Malformed("expected the arguments")
-        call.begin(header["name"])
+        call.begin(header["name"], id_in(header))
         if marker in CLOSERS:
             if marker == "(":
                 call.repair("the arguments stand in parentheses")

@@ -1,13 +1,19 @@
 """What a format in Gemma's notation declares, and the tables that its readers search with."""
 
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 import regex
 
+from callsift._declare.derive import Derived, header_framing, opener, pattern
 from callsift._declare.fields import Marker
+from callsift._declare.form import Form
+from callsift._declare.shape import literal, shape
 from callsift._text.markers import Markers
 from callsift.grammars._base import ToolParser
 from callsift.grammars._values.python_string import QUOTES
+from callsift.grammars._values.writing import as_gemma
 
 CLOSERS = {"{": "}", "(": ")", "[": "]"}
 OPENERS = ("[", *QUOTES)
@@ -23,6 +29,27 @@ class GemmaFormat(ToolParser):
     def _check_complete(cls) -> None:
         super()._check_complete()
         cls._require("string_delimiter", "call_end")
+
+    def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
+        return as_gemma(arguments, form)
+
+    @classmethod
+    def _derive_call(cls, form: Form) -> Derived:
+        call, string = shape(form.call), shape(form.string)
+        if not string.head or string.head != string.tail:
+            raise ValueError("must state `string`, with one delimiter on both sides of $value")
+        header = call.before("arguments")
+        return {
+            **header_framing(form, header, call.tail, cls.call_start),
+            "name_pattern": pattern(header.without(opener(header.head, cls.call_start))),
+            "string_delimiter": (string.head,),
+        }
+
+    def _plain_forms(self) -> Iterator[Form]:
+        delimiter = self._first("string_delimiter")
+        for lead in (*self.name_lead, "call:", ""):
+            body = f"{literal(lead)}$name${{arguments}}"
+            yield self._plain_form(body, string=f"{delimiter}${{value}}{delimiter}")
 
     @cached_property
     def _delimiters(self) -> Markers:

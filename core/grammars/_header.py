@@ -1,12 +1,21 @@
-"""Calls whose header gives the name, and whose body is the JSON arguments."""
+"""Calls whose header gives the name, and whose body is the JSON arguments.
 
+[TOOL_CALLS]dim[ARGS]{"pct": 40}
+"""
+
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 
-from callsift._declare.fields import Marker
+from callsift._declare.derive import Derived, framing, header_framing, opener, pattern, tags_in
+from callsift._declare.fields import Marker, listed
+from callsift._declare.form import Form
+from callsift._declare.shape import literal, shape
 from callsift._output.call import Call
 from callsift._text.faults import Malformed
 from callsift._text.markers import Markers
 from callsift._text.source import Reading, Source
+from callsift.grammars._base import id_in
 from callsift.grammars._objects import TakesObjects
 from callsift.grammars._values.json import read_json_arguments
 
@@ -22,7 +31,8 @@ class HeaderParser(TakesObjects):
     _escapes_strings = True
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
-        if call.bare or self._takes_object((yield from source.skip_space())):
+        char = yield from source.skip_space()
+        if self._takes_object(char) or (call.bare and char in ("{", "[") and self.bare_start):
             yield from self._read_objects(source, call)
             return
         header, marker = yield from self._read_call_header(source, call, self._name_ends)
@@ -32,7 +42,7 @@ class HeaderParser(TakesObjects):
         if name is None and len(call.tools.declared) == 1:
             (name,) = call.tools.declared
             call.repair("the name is missing, and only one tool is declared")
-        yield from self._read_named(source, call, name or "", header.groupdict().get("id"))
+        yield from self._read_named(source, call, name or "", id_in(header))
 
     def _read_named(
         self, source: Source, call: Call, name: str, written_id: str | None = None
@@ -46,6 +56,25 @@ class HeaderParser(TakesObjects):
         if found not in self._call_ends:
             yield from read_json_arguments(source, call)
         yield from self.close_call(source, call)
+
+    @classmethod
+    def _derive_call(cls, form: Form) -> Derived:
+        call = shape(form.call)
+        header = call.before("arguments")
+        if not header.holes:  # the body of a message, whose header has the name
+            return framing(form, opener(header.head, cls.call_start), call.tail)
+        inside = header.without(opener(header.head, cls.call_start))
+        return {
+            **header_framing(form, header, call.tail, cls.call_start),
+            "header_tokens": tags_in(inside.texts),
+            "name_pattern": pattern(inside),
+        }
+
+    def _plain_forms(self) -> Iterator[Form]:
+        tokens = listed(self.header_tokens)
+        for lead, end in product((*self.name_lead, ""), (*tokens[::-1], "", "\n", ":", ">")):
+            yield self._plain_form(f"{literal(lead)}${{name}}{literal(end)}$arguments")
+        yield self._plain_form("$arguments")
 
     @cached_property
     def _name_ends(self) -> Markers:

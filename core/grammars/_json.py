@@ -1,16 +1,25 @@
 """The grammar of formats whose calls are JSON objects."""
 
-import regex
+import json
+from collections.abc import Iterator
+from dataclasses import replace
 
+from callsift._declare.derive import Derived, list_framing
+from callsift._declare.fields import listed
+from callsift._declare.form import Form
+from callsift._declare.shape import literal, shape
 from callsift._output.call import Call
+from callsift._text.json_text import escape, quote
 from callsift._text.source import Reading, Source
 from callsift.grammars._objects import ObjectReader
+
+_STAND_INS = {"name": "$name", "arguments": '"$arguments"', "number": "1"}
+_STAND_INS |= dict.fromkeys(("id", "index"), _AN_ID := "987654321")
 
 
 class JsonParser(ObjectReader):
     """The grammar of `{"name": ..., "arguments": {...}}`, with the keys in any order."""
 
-    name_pattern = regex.compile(r"(?P<name>\S.*)")
     _escapes_strings = True
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
@@ -22,6 +31,54 @@ class JsonParser(ObjectReader):
 
     def _is_name(self, source: Source, name: str) -> bool:
         return source.patterns.match(self.name_pattern, name) is not None
+
+    @classmethod
+    def _derive_call(cls, form: Form) -> Derived:
+        call = shape(form.call)
+        head, tail = call.head.rpartition("{")[0], call.tail.rpartition("}")[2]
+        framing, bracketed = list_framing(form, head, tail)
+        bare_start = ("[{", "[ ", "[\n") if bracketed else ('{"', "{ ", "{\n")
+        separator = form.between.strip()
+        return {
+            **framing,
+            **_keys_in(call.fill(body="", **_STAND_INS)[len(head) :].removesuffix(tail)),
+            "bare_start": () if framing["call_start"] else bare_start,
+            **({"separators": (separator,)} if len(separator) == 1 else {}),
+        }
+
+    def _plain_forms(self) -> Iterator[Form]:
+        name, arguments = (
+            literal(quote("".join(keys[:1]))) for keys in (self.name_keys, self.argument_keys)
+        )
+        body = (
+            f'{{{name}: "$name", {arguments}: $arguments}}'
+            if self.name_keys
+            else '{"$name": $arguments}'
+        )
+        form = self._plain_form(body)
+        if not self.call_start and all(start[0] == "[" for start in listed(self.bare_start)):
+            form = replace(form, section="[$calls]", between=", ")
+        yield form
+
+    def _write_name(self, name: str) -> str:
+        return escape(name)
+
+
+def _keys_in(text: str) -> Derived:
+    """Tell what each key is for, from a call's object that has stand-ins for its holes."""
+    try:
+        keys = {str(value): key for key, value in json.loads(text).items()}
+    except (ValueError, AttributeError):
+        keys = {}
+    if keys.get("$arguments") == "$name":
+        return {"name_keys": ()}
+    if "$name" not in keys or "$arguments" not in keys:
+        raise ValueError('must have a JSON object whose members include "$name" and $arguments')
+    return {
+        "name_keys": (keys["$name"],),
+        "argument_keys": (keys["$arguments"],),
+        "id_keys": (keys.get(_AN_ID, "id"),),
+    }
 
 
 class PlainObjects(JsonParser):

@@ -38,6 +38,7 @@ def _read_label(source: Source) -> Reading[str]:
 class ObjectReader(ToolParser):
     """The base of every grammar whose calls are, or may be, such objects."""
 
+    name_pattern = regex.compile(r"(?P<name>\S.*)")
     name_keys: Strings = ("name",)
     """Empty if the name is itself the key, as in `{"dim": {...}}`."""
     argument_keys: Strings = ("arguments", "parameters")

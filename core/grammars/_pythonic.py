@@ -1,23 +1,41 @@
-"""Calls written as Python: `[dim(room="den", pct=40), ping()]`."""
+"""Calls written as Python: `[dim(room="den", pct=40), ping()]`. Nothing is evaluated.
 
-from functools import cached_property
+Prose can look just like this, as the link `[search()](page.md)` does. So a call without a marker is
+begun only at its first `key=`, or if it has no arguments, once what follows it has been seen.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
+from string import ascii_letters
+from typing import Any
 
 import regex
 
+from callsift._declare.derive import Derived, list_framing
 from callsift._declare.fields import Flag
+from callsift._declare.form import Form
+from callsift._declare.shape import shape
 from callsift._output.call import Call
 from callsift._text.faults import Malformed, Truncated
+from callsift._text.json_text import quote
 from callsift._text.markers import Markers, markers
 from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._objects import TakesObjects
 from callsift.grammars._values.python import EXPRESSION, read_comma, read_literal
 from callsift.grammars._values.python_string import UNESCAPED_QUOTE
+from callsift.grammars._values.writing import as_python, as_raw
 
 _KEY = r"""[^\s=(),'"\[\]{}][^=(),'"\[\]{}\n]*"""
 _KEY_ENDS = markers(*"=(),'\"[]{}")
 _QUOTED_KEY = regex.compile(r"""(?:"[\w. -]+"|'[\w. -]+') *=""")
 _LISTED_CALL = regex.compile(r"\[[\w.]++\(").search
 _OBJECTS = regex.compile(r"\[?\s*\{")
+_LIST_STARTS = tuple("[" + char for char in ascii_letters + "_ \n")
+
+
+def _in_quotes(mark: str, text: str) -> str:
+    escapes = {"\\": "\\\\", mark: "\\" + mark, "\n": "\\n", "\r": "\\r"}
+    return mark + "".join([escapes.get(char, char) for char in text]) + mark
 
 
 class PythonCallParser(TakesObjects):
@@ -111,6 +129,32 @@ class PythonCallParser(TakesObjects):
     def _holds_a_call(self, value: str) -> bool:
         """If so, the quote that seems to end the string may be one of that call's."""
         return bool(self._call_starts.count(value) or _LISTED_CALL(value))
+
+    def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
+        string = partial(_in_quotes, shape(form.string).head) if form.string else quote
+        return ", ".join(
+            f"{key}={as_python(value, string)}"
+            if isinstance(value, str) or form.values == "python"
+            else f"{key}={as_raw(value, form)}"
+            for key, value in arguments.items()
+        )
+
+    @classmethod
+    def _derive_call(cls, form: Form) -> Derived:
+        call = shape(form.call)
+        if call.holes != ("name", "arguments") or call.texts[1] != "(" or call.tail[:1] != ")":
+            raise ValueError("must have the call as $name($arguments)")
+        framing, bracketed = list_framing(form, call.head, call.tail[1:])
+        bare_start = () if framing["call_start"] or not bracketed else _LIST_STARTS
+        return {**framing, "bracketed": bracketed, "bare_start": bare_start}
+
+    def _plain_forms(self) -> Iterator[Form]:
+        calls, between = ("[$calls]", ", ") if self.bracketed else ("${calls}", "\n")
+        start = self._first("section_start") + self._first("call_start")
+        end = self._first("call_end") + self._first("section_end")
+        yield Form(
+            "$name($arguments)", section=start + calls + end, between=between, values="python"
+        )
 
     @cached_property
     def _name_ends(self) -> Markers:

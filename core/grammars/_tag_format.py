@@ -1,30 +1,45 @@
 """What a tag format declares, and the tables of markers that its readers search with."""
 
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Annotated
+from itertools import product
+from typing import Annotated, Any
 
 import regex
 
+from callsift._declare.derive import (
+    Derived,
+    PatternText,
+    ender,
+    marker,
+    opener,
+    pattern,
+    tag_framing,
+)
 from callsift._declare.fields import Flag, Marker, pattern_with
+from callsift._declare.form import Form
+from callsift._declare.shape import shape
 from callsift._text.markers import Markers, markers
 from callsift.grammars._objects import TakesObjects
 from callsift.grammars._values.readings import Kind
+from callsift.grammars._values.writing import as_argument, as_raw
 
 UNOPENED_KEY = "(a key without its opener)"  # stands in for the marker where that is missing
+_PLAIN_KEY = PatternText(r"\s*+(?P<key>[^<\n]*[^<\s])\s*")
+_MARKUP = frozenset("<&\n")
 
 
 class TagFormat(TakesObjects):
     """The tags of a call: after its name, around each key, and after each value."""
 
     name_end: Marker = ()
+    """Ends the text that `name_pattern` is applied to. So does the first key, or the closer."""
     empty_call_end: Marker = ()
     """Ends the header of a call without arguments, and the call with it."""
     key_start: Marker = ()
     key_end: Marker = ()
     """The value begins right after this."""
-    key_pattern: Annotated[regex.Pattern[str], pattern_with("key")] = regex.compile(
-        r"\s*+(?P<key>[^<\n]*[^<\s])\s*"
-    )
+    key_pattern: Annotated[regex.Pattern[str], pattern_with("key")] = regex.compile(_PLAIN_KEY.text)
     """Applied to the text between the two. A group `text` or `json` that matches gives the type."""
     key_closer: Marker = ()
     """A closing tag that `key_pattern` spells out. With it, a key that lost a tag is repaired."""
@@ -47,6 +62,66 @@ class TagFormat(TakesObjects):
     def unescape(self, attribute: str) -> str:
         """Return the name or key that an attribute's text stands for."""
         return attribute
+
+    def escape(self, text: str) -> str:
+        """Return a name or a key as it is written. This undoes `unescape`."""
+        return text
+
+    def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
+        written = []
+        for key, value in arguments.items():
+            text = as_raw(value, form)
+            if form.string and isinstance(value, str) and not _MARKUP.isdisjoint(value):
+                text = shape(form.string).fill(value=value)
+            written.append(as_argument(form, self.escape(key), value, text))
+        return form.between_arguments.join(written)
+
+    def _write_name(self, name: str) -> str:
+        return self.escape(name)
+
+    @classmethod
+    def _derive_call(cls, form: Form) -> Derived:
+        if not form.argument:
+            raise ValueError("must state `argument`, the tags around $key and $value")
+        derived, header = tag_framing(form, cls.call_start)
+        if header.holes:  # else this is the body of a message, whose header has the name
+            end = ender(header.tail, cls.name_end)
+            derived["name_end"] = (end,) if end else ()
+            derived["name_pattern"] = pattern(header.without("", end))
+        if form.values != "json":
+            derived["python_values"] = True
+        string = shape(form.string)
+        verbatim = {"verbatim_start": marker(string.head), "verbatim_end": marker(string.tail)}
+        return derived | verbatim | cls._derive_argument(form)
+
+    @classmethod
+    def _derive_argument(cls, form: Form) -> Derived:
+        argument = shape(form.argument)
+        header = argument.before("value")
+        start, end = opener(header.head, cls.key_start), ender(header.tail, cls.key_end)
+        if not (start and end and "key" in header.holes):
+            raise ValueError("must have text before $key, and between that and $value")
+        inside = header.without(start, end)
+        has_closer = inside.holes == ("key",) and not inside.head and "</" in inside.tail
+        derived: Derived = {
+            "key_start": (start,),
+            "key_closer": marker(inside.tail) if has_closer else (),
+            "key_end": (end,),
+            "value_end": marker(argument.tail),
+            "newline_padding": header.tail.endswith("\n") and argument.tail.startswith("\n"),
+        }
+        is_only_a_key = inside.holes == ("key",) and not "".join(inside.texts).strip()
+        return derived | {"key_pattern": _PLAIN_KEY if is_only_a_key else pattern(inside)}
+
+    def _plain_forms(self) -> Iterator[Form]:
+        padding = "\n" * self.newline_padding
+        value = f"{self._first('key_end')}{padding}${{value}}{padding}{self._first('value_end')}"
+        start = self._first("key_start")
+        closer = self._first("key_closer") or start.replace("<", "</", 1)
+        names = ("${name}", 'name="$name"', '"$name"')
+        for name, key in product(names, ("${key}", f"${{key}}{closer}", 'name="$key"', '"$key"')):
+            body = f"{name}{self._first('name_end')}${{arguments}}"
+            yield self._plain_form(body, argument=start + key + value)
 
     @cached_property
     def _name_ends(self) -> Markers:

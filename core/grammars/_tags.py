@@ -1,4 +1,13 @@
-"""Calls whose arguments are raw values between tags. It looks like XML, but nothing is escaped."""
+"""Calls whose arguments are raw values between tags. It looks like XML, but nothing is escaped.
+
+    <function=dim><parameter=room>007</parameter><parameter=pct>40</parameter></function>
+
+Only the schema can tell that `007` is a string and `40` a number. A string streams as it comes. An
+array or object begins as a *trial*: its start is held back, in case it proves to be no JSON.
+
+A value nearly always ends at its first closer, which `_plainly_ends` confirms by the next tag. Any
+doubt goes to `_values/readings.py`.
+"""
 
 import regex
 
@@ -8,6 +17,7 @@ from callsift._text.faults import Malformed, Truncated, Unreadable
 from callsift._text.json_text import escape
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, STOP, Reading, Source
+from callsift.grammars._base import id_in
 from callsift.grammars._tag_format import TagFormat
 from callsift.grammars._tag_keys import Key, find_unopened_key, read_key
 from callsift.grammars._tag_lexer import TagLexer
@@ -27,19 +37,21 @@ class TagParser(TagFormat):
         if self.accepts_objects and self._takes_object((yield from source.skip_space())):
             yield from self._read_objects(source, call)
             return
-        text, marker = yield from source.header(self._name_stops)
+        text, marker = yield from self._read_name_text(source, call, self._name_stops)
+        written_id = None
         if marker in self._key_closers and (name := self._name_before_key(call, text)):
             source.seek(source.tell() - len(text) + len(name))
         else:
-            name = self.unescape(self._match_name(source, call, text, marker)["name"])
+            header = self._match_name(source, call, text, marker)
+            name, written_id = self.unescape(header["name"]), id_in(header)
         if marker in self._empty_call_ends:
             source.skip(marker)
-            call.begin(name)
+            call.begin(name, written_id)
             call.complete()
             return
         if marker in self._name_ends:
             source.skip(marker)
-        yield from self._read_named(source, call, name)
+        yield from self._read_named(source, call, name, written_id)
 
     def _name_before_key(self, call: Call, text: str) -> str:
         """Split `dimroom`, where the key's opener is missing, if the tools allow one way only."""
@@ -52,14 +64,16 @@ class TagParser(TagFormat):
         ]
         return names[0] if len(names) == 1 else ""
 
-    def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
+    def _read_named(
+        self, source: Source, call: Call, name: str, written_id: str | None = None
+    ) -> Reading[None]:
         tag = yield from self._next_tag(source, call)
         is_json = not tag and (yield from source.ahead(1)) == "{"
         if not is_json and tag not in self._argument_starts and tag not in self._closers:
             is_vouched_for = name in call.tools.declared and not call.mentioned
             if not (is_vouched_for and self._stops_one_closer_short(source, tag)):
                 raise source.fault("an argument or the call's closer", tag)
-        call.begin(name)
+        call.begin(name, written_id)
         if is_json:
             call.repair("the arguments are written as JSON")
             yield from read_json_arguments(source, call)
@@ -73,9 +87,10 @@ class TagParser(TagFormat):
         if tag in self._call_ends:
             source.skip(tag)
         elif tag in self._framing or self._stops_one_closer_short(source, tag):
+            if not (self.closer_optional and tag == STOP and source.pos == source.end):
+                call.repair("the call's closer is missing")
             if tag == STOP:
                 source.skip_rest()
-            call.repair("the call's closer is missing")
         else:
             raise source.fault("an argument or the call's closer", tag)
         call.complete()

@@ -1,0 +1,1 @@
+"""Turning a message back into what a model would have generated for it."""

@@ -1,0 +1,109 @@
+"""Filling the holes of a tool format's form and a reasoning style's with one reply.
+
+<think>Hm</think>   On it.\n   <calls> <call>...</call> \n <call>...</call> </calls>
+reasoning           preamble   section      call      between
+                    \\_______________________ turn _____________________________/
+"""
+
+import re
+from dataclasses import replace
+from os.path import commonprefix
+from typing import Any
+
+from callsift._declare.base import Declaration
+from callsift._declare.form import Form, rewrite
+from callsift._declare.shape import shape
+from callsift._engine.layout import Layout
+from callsift._engine.prompt import Start, prompted_opener, reasoning_start
+from callsift._write.reply import Reply, Request
+from callsift.grammars._base import ToolParser
+
+_LAST_DIGITS = re.compile(r"[0-9]+\Z")
+_SHARED_FIELDS = ("answer", "preamble", "turn")
+
+
+def as_spelled(form: Form, declaration: Declaration) -> Form:
+    """Return the form with each marker as the declaration's vocabulary spells it."""
+    written = {
+        marker: spellings[0]
+        for marker in declaration._declared_markers()
+        if (spellings := declaration.spellings(marker))
+    }
+    if all(marker == spelling for marker, spelling in written.items()):
+        return form
+    any_marker = re.compile("|".join(map(re.escape, sorted(written, key=len, reverse=True))))
+    return rewrite(form, lambda text: any_marker.sub(lambda found: written[found[0]], text))
+
+
+def compose(layout: Layout, tool: Form, style: Form, reply: Reply, prompt: str | None) -> str:
+    """Return the reply's text. A half that the parser or the reply lacks has the empty form."""
+    # Either half may say what stands around the content. The tool format's word counts first.
+    stated = {f: getattr(tool, f) for f in _SHARED_FIELDS if getattr(tool, f) != getattr(Form(), f)}
+    around = replace(style, **stated)
+    calls = ""
+    if reply.calls:
+        assert layout.tool is not None
+        written = [_call(layout.tool, tool, call, n) for n, call in enumerate(reply.calls)]
+        calls = shape(tool.section).fill(calls=tool.between.join(written))
+    wrapper = shape((calls and around.preamble) or around.answer)
+    content = wrapper.fill(content=reply.content) if reply.content or not calls else ""
+    text = shape(around.turn).fill(content=content, calls=calls)
+    if layout.channels:
+        return shape(tool.reasoning).fill(reasoning=reply.reasoning) * bool(reply.reasoning) + text
+    if block := _reasoning(layout, style, reply.reasoning, prompt):
+        return block + text
+    if opener := prompted_opener(layout, prompt):
+        _, found, rest = text.partition(opener)
+        return rest.lstrip() if found and prompt and prompt[-1].isspace() else rest or text
+    return text
+
+
+def _reasoning(layout: Layout, form: Form, reasoning: str, prompt: str | None) -> str:
+    """Return the block, less the beginning that the prompt has written."""
+    style = layout.reasoning
+    is_open = prompt is not None and reasoning_start(layout, prompt, None) is Start.OPEN
+    if style is None or not (reasoning or is_open):
+        return form.skipped
+    block = shape(form.reasoning)
+    if prompt is None:
+        usual = "" if style.starts_inside == "no" else block.head
+        prompted = usual if form.prompted is None else form.prompted
+    elif is_open:
+        opener = block.head.rstrip()
+        prompted = opener + commonprefix(
+            [block.head[len(opener) :], prompt[len(prompt.rstrip()) :]]
+        )
+    else:
+        prompted = ""
+    return block.fill(reasoning=reasoning).removeprefix(prompted)
+
+
+def _call(tool: ToolParser, form: Form, call: Request, position: int) -> str:
+    text = shape(form.call)
+    arguments = tool.write_arguments(_sorted(call.arguments, form), form)
+    if form.indent:  # each line goes on from where the line with the hole began
+        line = text.before("arguments").fill(**dict.fromkeys(text.holes, "_")).rpartition("\n")[2]
+        arguments = arguments.replace("\n", "\n" + line.removesuffix(line.lstrip()))
+    return text.fill(
+        name=tool._write_name(call.name),
+        arguments=arguments,
+        id=call.id or tool.make_id(call.name, position, None),
+        index=_index(tool, call, position),
+        number=str(position + 1),
+    )
+
+
+def _index(tool: ToolParser, call: Request, position: int) -> str:
+    """Keep the number in an id that the format made, as `functions.dim:7` counts across turns."""
+    found = _LAST_DIGITS.search(call.id[-32:])
+    is_own = found and tool.make_id(call.name, position, found[0]) == call.id
+    return found[0] if found and is_own else str(position)
+
+
+def _sorted(value: Any, form: Form) -> Any:
+    if form.sort_keys and isinstance(value, dict):
+        keys = sorted(value, key=str.lower if form.sort_keys == "ignore_case" else str)
+        return {key: _sorted(value[key], form) for key in keys}
+    if form.sort_keys and isinstance(value, list):
+        return [_sorted(item, form) for item in value]
+    return value

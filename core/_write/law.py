@@ -1,0 +1,57 @@
+"""The law of writing: parsing what was written gives the message back, with no problem."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from callsift._message import Message
+from callsift._write.reply import Reply, Request, reply_of
+from callsift.grammars._values.writing import type_of
+
+
+def tools_for(calls: Iterable[Request]) -> list[dict[str, Any]]:
+    """Return tools whose schemas have just the keys and types of these calls."""
+    schemas: dict[str, list[dict[str, Any]]] = {}
+    for call in calls:
+        schemas.setdefault(call.name, []).append(_schema_of(call.arguments))
+    return [
+        {"name": name, "parameters": each[0] if len(each) == 1 else {"anyOf": each}}
+        for name, each in schemas.items()
+    ]
+
+
+def difference(sent: Reply, message: Message) -> str:
+    """Say what of a reply did not come back, or return the empty string."""
+    got = reply_of(message)
+    for position, call in enumerate(sent.calls):
+        back = got.calls[position] if position < len(got.calls) else None
+        if back and back.name == call.name:
+            for key in call.arguments | back.arguments:
+                if _exact(call.arguments.get(key, ...)) != _exact(back.arguments.get(key, ...)):
+                    return f"the argument {key!r} of {call.name!r}"
+    for field in ("reasoning", "content"):
+        if getattr(sent, field) and getattr(sent, field) not in (getattr(got, field) or ""):
+            return f"the {field}"
+    for position, call in enumerate(sent.calls):
+        if [back.name for back in got.calls[position : position + 1]] != [call.name]:
+            return f"the call to {call.name!r}"
+    is_same = (sent.content, sent.reasoning, len(sent.calls)) == (
+        got.content,
+        got.reasoning,
+        len(got.calls),
+    )
+    return "" if is_same and not message.problems else "the message"
+
+
+def _schema_of(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return {"type": "object", "properties": {k: _schema_of(v) for k, v in value.items()}}
+    if isinstance(value, list):
+        return {"type": "array", "prefixItems": [_schema_of(item) for item in value]}
+    return {"type": type_of(value)}
+
+
+def _exact(value: Any) -> Any:
+    """Return a value in which 1, 1.0 and True differ, as they do not in Python."""
+    if isinstance(value, dict):
+        return {key: _exact(item) for key, item in value.items()}
+    return [_exact(item) for item in value] if isinstance(value, list) else repr(value)

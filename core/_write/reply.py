@@ -1,0 +1,96 @@
+"""A message to be written, from any of the ways in which it may be given."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from callsift._message import Message
+
+_REASONING_KEYS = ("reasoning", "reasoning_content")
+_TEXT_PARTS = ("text", "output_text", "refusal")
+
+
+class Digits(float):
+    """A number that is written as it was given: `1.10` stays so, and `1e999` stays finite."""
+
+    _text: str
+
+    def __new__(cls, text: str) -> "Digits":
+        number = super().__new__(cls, text)
+        number._text = text
+        return number
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One call of a reply."""
+
+    name: str
+    arguments: dict[str, Any]
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    content: str = ""
+    reasoning: str = ""
+    calls: tuple[Request, ...] = ()
+
+
+def reply_of(message: object) -> Reply:
+    """Take a `Message`, or an assistant message in OpenAI's shape."""
+    if isinstance(message, Message):
+        calls = (_request(call.name, call.arguments, call.id) for call in message.tool_calls)
+        return Reply(message.content or "", message.reasoning or "", tuple(calls))
+    if hasattr(message, "model_dump"):
+        message = message.model_dump()
+    if not isinstance(message, Mapping):
+        raise TypeError(f"expected a Message or a dict, not {type(message).__name__}")
+    if message.get("role", "assistant") != "assistant":
+        raise ValueError(f"a model writes only an assistant's message, not {message['role']!r}")
+    reasoning = next(filter(None, map(message.get, _REASONING_KEYS)), "")
+    content = message.get("content") or message.get("refusal") or ""
+    legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
+    calls = (_request_in(call) for call in message.get("tool_calls") or legacy)
+    return Reply(_text(content, "content"), _text(reasoning, "reasoning"), tuple(calls))
+
+
+def _text(value: object, field: str) -> str:
+    if isinstance(value, list) and all(map(_is_text_part, value)):
+        return "".join(_text(part.get("text", part.get("refusal")), field) for part in value)
+    if not isinstance(value, str):
+        raise ValueError(f"the message's {field} must be a string, or a list of text parts")
+    return value
+
+
+def _is_text_part(part: object) -> bool:
+    return isinstance(part, Mapping) and part.get("type") in _TEXT_PARTS
+
+
+def _request_in(call: object) -> Request:
+    if isinstance(call, Mapping) and isinstance(custom := call.get("custom"), Mapping):
+        return _request(custom.get("name"), {"input": custom.get("input")}, call.get("id"))
+    if isinstance(call, Mapping) and isinstance(function := call.get("function"), Mapping):
+        return _request(function.get("name"), function.get("arguments"), call.get("id"))
+    raise ValueError("each of the message's tool_calls must be a dict with a 'function'")
+
+
+def _request(name: object, arguments: object, call_id: object) -> Request:
+    if not (name and isinstance(name, str)):
+        raise ValueError("each call must have a name")
+    try:
+        text = arguments if isinstance(arguments, str | None) else json.dumps(arguments)
+        value = json.loads(text or "{}", parse_float=Digits, parse_constant=_refuse_constant)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the arguments of {name!r} are not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise ValueError(f"the arguments of {name!r} must be a JSON object")
+    return Request(name, value, "" if call_id is None else str(call_id))
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"it has no {name}")

@@ -1,0 +1,187 @@
+"""Calls whose body is the raw text of their one argument.
+
+    Action: search
+    Action Input: Paris
+
+The tool's schema names the argument and gives its type. Models that were taught this format write a
+JSON object where a tool has several arguments, so a body that is an object of its keys is those.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from callsift._declare.derive import Derived, ender, pattern, tag_framing
+from callsift._declare.fields import Flag, Marker
+from callsift._declare.form import Form
+from callsift._declare.shape import shape
+from callsift._output.call import Call
+from callsift._request.schema import Schema
+from callsift._text.faults import LimitExceeded, Malformed, Truncated
+from callsift._text.markers import Markers, markers
+from callsift._text.sink import Sink
+from callsift._text.source import CUT, STOP, Reading, Source
+from callsift.grammars._base import ToolParser, id_in
+from callsift.grammars._values.json import read_json, read_json_arguments
+from callsift.grammars._values.raw import RawValue
+from callsift.grammars._values.writing import as_json, as_raw
+
+_USUAL_KEY = "input"  # as for the custom tools of OpenAI
+
+
+class RawBodyParser(ToolParser):
+    """The grammar of a name, then text up to a closer, or without one, up to the next call."""
+
+    name_end: Marker = ()
+    """The body begins right after this."""
+    body_end: Marker = ()
+    """Also ends a body that has no closer, and is then text. Stop tokens need no mention."""
+    body_key: str = ""
+    """The argument's key. Left out: the tool's only key, its only required one, or `input`."""
+    newline_padding: Flag = False
+    """Whether one newline on each side of the body is framing."""
+
+    @classmethod
+    def _check_complete(cls) -> None:
+        super()._check_complete()
+        cls._require("name_end")
+
+    def read_call(self, source: Source, call: Call) -> Reading[None]:
+        header, end = yield from self._read_call_header(source, call, self._name_stops)
+        if end not in self._name_ends:
+            raise Malformed("expected the body")
+        source.skip(end)
+        call.begin(header["name"], id_in(header))
+        yield from self._read_body(source, call)
+
+    def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
+        call.begin(name)
+        yield from self._read_body(source, call)
+
+    def _read_body(self, source: Source, call: Call) -> Reading[None]:
+        source.pos += self.newline_padding and (yield from source.ahead(1)) == "\n"
+        key = self.body_key or _only_key(call.schema)
+        if not self.body_key and (yield from self._is_object_of_arguments(source, call.schema)):
+            yield from read_json_arguments(source, call)
+        elif key or not (yield from self._is_empty(source)):
+            if not key and call.schema.excludes(_USUAL_KEY):
+                raise Malformed("expected a JSON object, as the tool has several arguments")
+            call.key(key := key or _USUAL_KEY)
+            schema, padded = call.schema.member(key), self.newline_padding or not self.call_end
+            value = RawValue(call, self._stops, schema, schema.kinds, padded=padded)
+            yield from self._pass_body(source, value)
+            value.close(source)
+        yield from self.close_call(source, call)
+
+    def _is_object_of_arguments(self, source: Source, schema: Schema) -> Reading[bool]:
+        start, answer = source.tell(), False
+        if (yield from source.skip_space()) == "{":
+            if not source.may_reread:
+                raise LimitExceeded("rereading", source.tell() - source.start)
+            with suppress(Malformed, Truncated):
+                yield from read_json(source, text := Sink(), 0)
+                keys = json.loads("".join(text.pieces), parse_int=str)
+                is_all = not self.call_end or bool((yield from source.follow(self._call_ends)))
+                answer = is_all and not any(map(schema.excludes, keys))
+        source.go_back(start)
+        return answer
+
+    def _is_empty(self, source: Source) -> Reading[bool]:
+        """Whether only whitespace comes before the body's end. If so, stop where that is."""
+        start = source.tell()
+        while not (found := (yield from source.peek(self._stops))):
+            if not (char := (yield from source.ahead(1))).isspace():
+                break
+            source.skip(char)
+        if found == CUT:
+            raise Truncated
+        if found and found not in self._call_starts:
+            return True
+        source.go_back(start)
+        return False
+
+    def _pass_body(self, source: Source, value: RawValue) -> Reading[None]:
+        nested = 0  # calls that the body shows, and that are still open
+        while (found := (yield from source.scan(self._stops, value.write, value.shortcut))) != CUT:
+            if found == STOP:
+                if self._needs_closer:
+                    break
+                return
+            if found in self._call_starts:
+                nested += 1
+            elif nested:
+                nested -= found in self._call_ends
+            elif (yield from self._ends_body(source, found)):
+                return
+            source.skip(found)
+            value.write(found)
+        raise Truncated
+
+    def _ends_body(self, source: Source, found: str) -> Reading[bool]:
+        """Look past a marker, as a body may merely show it."""
+        here, ends = source.tell(), True
+        source.skip(found)
+        if found in self._call_ends and self._needs_closer:  # unless one more closes nothing
+            if not source.may_reread:
+                raise LimitExceeded("rereading", here - source.start)
+            ends = (yield from source.scan(self._stops, len)) not in self._call_ends
+        elif found.lstrip("\n") in self._call_starts:  # if a whole header follows
+            text, end = yield from source.until(self._name_stops, source.limits.header_size)
+            is_header = source.patterns.match(self.name_pattern, text.lstrip())
+            ends = end in self._name_ends and bool(is_header)
+        source.go_back(here)
+        return ends
+
+    def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
+        body = as_raw(next(iter(arguments.values())), form) if len(arguments) == 1 else None
+        if body is None or (body.lstrip()[:1] in ("", "{") and not self.body_key):
+            return as_json(arguments, form)
+        return body
+
+    @classmethod
+    def _derive_call(cls, form: Form) -> Derived:
+        derived, header = tag_framing(form, cls.call_start)
+        before, after = header.tail, shape(form.call).tail
+        derived["newline_padding"] = before.endswith("\n") and after.startswith("\n")
+        if header.holes:  # else this is the body of a message, whose header has the name
+            if not (end := ender(before, cls.name_end)):
+                raise ValueError("must have text between $name and $arguments")
+            spaced = before[before.rindex(end) :].removesuffix(
+                "\n" * bool(derived["newline_padding"])
+            )
+            derived["name_end"] = tuple(dict.fromkeys((end, spaced or end)))
+            derived["name_pattern"] = pattern(header.without("", end))
+        return derived
+
+    def _plain_forms(self) -> Iterator[Form]:
+        padding = "\n" * self.newline_padding
+        body = f"{self._first('name_end')}{padding}${{arguments}}{padding}"
+        for name in ("${name}", 'name="$name"', '"$name"'):
+            yield self._plain_form(name + body, between="\n")
+
+    @cached_property
+    def _needs_closer(self) -> bool:
+        return bool(self.call_end) and not self.closer_optional
+
+    @cached_property
+    def _name_ends(self) -> Markers:
+        return self.markers(self.name_end)
+
+    @cached_property
+    def _name_stops(self) -> Markers:
+        return self._header_ends(self.name_end)
+
+    @cached_property
+    def _stops(self) -> Markers:
+        if self._needs_closer:
+            return self.markers(self.call_end, () if self.opener_is_a_word else self.call_start)
+        next_calls = ["\n" + start for start in self._spell(self.call_start)]
+        ends = self._spell(self.call_end, self.section_end, self.body_end, self.stop_tokens)
+        return markers(*ends, *next_calls)
+
+
+def _only_key(schema: Schema) -> str:
+    keys = schema.keys if len(schema.keys) == 1 else schema.required
+    return keys[0] if len(keys) == 1 else ""

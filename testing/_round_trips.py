@@ -1,0 +1,66 @@
+"""Checking the law: parsing what a parser writes gives the message back."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from random import Random
+from typing import Any
+
+from callsift import Message, Parser
+from callsift._declare.fields import marker_attributes
+from callsift._write.law import difference, tools_for
+from callsift._write.reply import reply_of
+from callsift.grammars import ChannelParser
+from callsift.testing._checks import check_output
+from callsift.testing._messages import MessageMaker
+
+_LONGEST_CHUNK = 8
+
+
+def check_round_trips(
+    parser: Parser,
+    messages: Iterable[Message | Mapping[str, Any]] | None = None,
+    *,
+    count: int = 100,
+    seed: int = 0,
+) -> None:
+    """Write messages, and check that each comes back whole, however its text is cut.
+
+    By default there are `count` with arbitrary arguments, all of which the format must hold. As
+    many again have the format's own markers in them, and those it may refuse.
+    """
+    random = Random(seed)
+    if messages is None:
+        for message in _made_up(parser, MessageMaker(random, _markers_of(parser)), count):
+            _check(parser, message, random, may_refuse=True)
+        messages = _made_up(parser, MessageMaker(random), count)
+    for given in messages:
+        _check(parser, given, random, may_refuse=False)
+
+
+def _made_up(parser: Parser, maker: MessageMaker, count: int) -> Iterator[Message]:
+    reasons = bool(parser.reasoning_style) or isinstance(parser.tool_format, ChannelParser)
+    return (maker.message(calls=parser.reads_calls, reasoning=reasons) for _ in range(count))
+
+
+def _markers_of(parser: Parser) -> list[str]:
+    tool = parser.tool_format
+    body = tool.body() if isinstance(tool, ChannelParser) else None
+    halves = [half for half in (tool, body, parser.reasoning_style) if half]
+    each = (h.markers(getattr(h, name)) for h in halves for name in marker_attributes(type(h)))
+    return sorted({marker for markers in each for marker in markers})
+
+
+def _check(
+    parser: Parser, message: Message | Mapping[str, Any], random: Random, *, may_refuse: bool
+) -> None:
+    try:
+        text = parser.write(message)
+    except ValueError as error:
+        if may_refuse:
+            return
+        raise AssertionError(f"{error}\n  writing {message!r}") from None
+    sent, chunks, start = reply_of(message), [], 0
+    while start < len(text):
+        chunks.append(text[start : (start := start + random.randint(1, _LONGEST_CHUNK))])
+    back = check_output(parser, chunks, tools=tools_for(sent.calls), thinking=bool(sent.reasoning))
+    if lost := difference(sent, back):
+        raise AssertionError(f"{lost} does not come back\n  from {text!r}")
