@@ -12,7 +12,7 @@ from time import process_time
 from tqdm import tqdm
 
 from tests.degenerate import TOOLS, loops
-from tests.writers import WRITERS
+from tests.support import ONE_OF_EACH
 
 MEMORY_CAP = 1 << 30
 SECONDS_CAP = 120
@@ -40,7 +40,7 @@ def main() -> int:
     gc.freeze()
     costs, failures = [], 0
     for label, parser, start, unit in tqdm(
-        [x for name in WRITERS for x in loops(name)], disable=None
+        [x for name in ONE_OF_EACH for x in loops(name)], disable=None
     ):
         for delta_size in (4, 1 << 30):
             texts = [

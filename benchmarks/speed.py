@@ -13,8 +13,7 @@ import tracemalloc
 import callsift
 from benchmarks.timing import floor, measure, ours
 from benchmarks.workloads import FORMATS, TOOLS, source_code, workload
-from tests.support import ROOT
-from tests.writers import hermes
+from tests.support import ROOT, written
 
 _START_UP = """
 import time
@@ -55,7 +54,7 @@ def growth() -> float:
 
 
 def against_json_loads(arguments: dict) -> float:
-    parser, text = callsift.load("hermes"), hermes("save_file", arguments)
+    parser, text = callsift.load("hermes"), written("hermes", "save_file", arguments)
     body = text.split("\n")[1]
     assert json.loads(parser.parse(text).tool_calls[0].arguments) == arguments
     runs = (lambda: parser.parse(text, tools=TOOLS), lambda: json.loads(body))

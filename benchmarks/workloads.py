@@ -12,8 +12,7 @@ from pydoc_data.topics import topics
 from tokenizers.decoders import DecodeStream
 from transformers import AutoTokenizer
 
-from tests.support import SMOL, tool
-from tests.writers import WRITERS
+from tests.support import SMOL, tool, written
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ def workload(format: Format, kind: str) -> Workload | None:
             ("save_file", {"path": "lib/archive.py", "text": source_code(int(kind[:-3]) * 1000)})
         ]
     text = content + (reasoning and reasoning + format.closer)
-    text += "".join(WRITERS[format.name](*call) for call in calls)
+    text += "".join(written(format.name, *call) for call in calls)
     ids = tokenizer(format).encode(text, add_special_tokens=False)
     decoder, backend = DecodeStream(skip_special_tokens=False), tokenizer(format).backend_tokenizer
     texts = [decoder.step(backend, token) or "" for token in ids]

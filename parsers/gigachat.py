@@ -9,13 +9,16 @@ from callsift.parsers.deepseek import DeepSeekV4Parser, dsml_form
 from callsift.parsers.think import PROMPTED_THINKING, ThinkParser
 
 _STOP_TOKENS = ("<|message_sep|>", "</s>")
+_NEW_MESSAGE = "<|message_sep|>\n\nfunction call<|role_sep|>"
+_OBJECT = '{"name": "$name", "arguments": $arguments}'
 
 
 class GigaChat3Parser(JsonParser):
     name = "gigachat3"
 
-    form = Form('<|function_call|>{"name": "$name", "arguments": $arguments}')
-    call_start = ("<|message_sep|>\n\nfunction call<|role_sep|>", "function call<|role_sep|>")
+    form = Form(f"<|function_call|>{_OBJECT}")
+    other_forms = (Form(f"{_NEW_MESSAGE}\n{_OBJECT}"),)
+    call_start = (_NEW_MESSAGE, "function call<|role_sep|>")
     stop_tokens = _STOP_TOKENS
 
 

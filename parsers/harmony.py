@@ -39,6 +39,12 @@ class HarmonyParser(ChannelParser):
         preamble="<|channel|>commentary<|message|>$content" + _NEXT_MESSAGE,
         answer="<|channel|>final<|message|>$content",
     )
+    # The template puts the recipient first. The model mostly puts it after the channel.
+    other_forms = (
+        replace(
+            form, call="<|channel|>commentary to=functions.$name <|constrain|>json<|message|>$body"
+        ),
+    )
     header_start = ("<|start|>", "<|channel|>")
     header_lead = "to="
     message_start = "<|message|>"

@@ -73,7 +73,10 @@ class Hy3Parser(Hy4Parser):
 class HunyuanA13BReasoningParser(ThinkParser):
     name = "hunyuan_a13b"
 
-    form = Form(reasoning="<think>\n$reasoning\n</think>\n", answer="<answer>\n$content\n</answer>")
+    form = Form(
+        reasoning="<think>\n$reasoning\n</think>\n", turn="<answer>\n$content$calls\n</answer>"
+    )
+    content_wrappers = ("<answer>", "</answer>")
     reads_calls = False
 
 

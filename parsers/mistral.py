@@ -19,6 +19,14 @@ class MistralParser(HeaderParser):
     name = "mistral"
 
     form = Form("[TOOL_CALLS]$name[ARGS]$arguments")
+    other_forms = (
+        Form("[TOOL_CALLS]$name[CALL_ID]$id[ARGS]$arguments"),
+        Form(
+            '{"name": "$name", "arguments": $arguments, "id": "$id"}',
+            section="[TOOL_CALLS][$calls]",
+            between=", ",
+        ),
+    )
     header_tokens = "[CALL_ID]"
     bare_start = ("[{", "[ ", "[\n")  # under a forced tool choice
     bare_after_text = False

@@ -162,6 +162,7 @@ class Oracle:
     def __init__(self, folder, name):
         self.name = name
         self.parser = load(*ORACLES[name])
+        self.dialect = Dialect(name in _STRING_ARGUMENTS, name == "mistral_v13_reasoning", True)
         self.probes = Probes((folder / f"{name}.jinja").read_text(encoding="utf-8"))
 
     def probe(self, random):
@@ -176,11 +177,10 @@ class Oracle:
                 reply = replace(reply, content="")
             if self.name == "minimax_m3":  # it leaves null members out
                 reply = replace(reply, calls=[(n, _without_nulls(a)) for n, a in reply.calls])
-            dialect = Dialect(
-                self.name in _STRING_ARGUMENTS, self.name == "mistral_v13_reasoning", True
-            )
             try:
-                probe = self.probes.render(reply, dialect, tools_for([*described, ("unused", {})]))
+                probe = self.probes.render(
+                    reply, self.dialect, tools_for([*described, ("unused", {})])
+                )
             except TemplateError:
                 if len(reply.calls) < 2:  # some refuse a second call
                     raise

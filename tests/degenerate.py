@@ -1,7 +1,8 @@
 """Outputs of models that loop, for every grammar."""
 
-from tests.support import load, markers_of, tool
-from tests.writers import WRITERS
+from functools import partial
+
+from tests.support import load, markers_of, tool, written
 
 TOOLS = [tool("f", text="string", count="integer", rows="array")]
 _HOLE = "HOLE"
@@ -28,7 +29,7 @@ REASONING = {"hermes": "qwen3", "qwen3_coder": "qwen3", "glm47": "glm45", "gemma
 
 def loops(name):
     """Yield (label, what comes first, what then repeats) for one format."""
-    write = WRITERS[name]
+    write = partial(written, name)
     parser = load(name, REASONING.get(name))
     call = write("f", {"text": "a"})
     places = {

@@ -12,12 +12,26 @@ import pytest
 
 import callsift
 from callsift import Message
+from callsift._write.compose import compose
+from callsift._write.reply import Reply, Request
 from callsift.registry._discovery import catalog
 from callsift.testing import load_cases
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+ONE_OF_EACH = (
+    *("hermes", "llama3_json", "functiongemma", "qwen3_coder", "glm47", "deepseek_v32", "kimi_k2"),
+    *("gemma4", "pythonic", "openai", "minimax_m3"),
+)
+"""A format for each grammar, and for each way in which one is used."""
+# In a channel format, the prompt begins the first message and a stop token ends the last.
+_AROUND_A_MESSAGE = {
+    **dict.fromkeys(("openai", "beam"), ("<|start|>assistant", "<|call|>")),
+    **dict.fromkeys(("muse", "musespark"), ("<|start|>assistant", "<|eom|>")),
+    "inkling": ("<|message_model|>", ""),
+}
 
 load = cache(callsift.load)
 
@@ -34,6 +48,16 @@ def built_in(kind):
 
 def markers_of(parser):
     return sorted(parser._layout.declared_markers)
+
+
+def written(parser_name, name, arguments):
+    """One call as a format writes it, even if it is past a limit or cannot be read back."""
+    parser = load(parser_name)
+    forms, reply = parser._forms(), Reply(calls=(Request(name, arguments),))
+    start, end = _AROUND_A_MESSAGE.get(parser_name, ("", ""))
+    if parser_name == "kimi_k3":  # only the calls, without the elements that end its turn
+        forms = forms._replace(style=callsift.Form())
+    return start + compose(parser._layout, *forms[:2], reply, None).strip("\n") + end
 
 
 def tool(name, /, **properties):

@@ -7,8 +7,7 @@ from callsift import Limits, Message, Parser
 from callsift.parsers.glm import Glm47Parser
 from callsift.parsers.llama import Llama3JsonParser
 from tests.interface import facts
-from tests.support import FIXTURES, calls_of, tool
-from tests.writers import hermes, llama3_json
+from tests.support import FIXTURES, calls_of, tool, written
 
 
 def test_nothing_has_left_the_released_interface():
@@ -19,7 +18,7 @@ def test_nothing_has_left_the_released_interface():
 def test_released_pickles_open():
     parser, message, events = pickle.loads((FIXTURES / "objects-v1.pickle").read_bytes())
     assert (parser.limits, parser.vocab["<tool_call>"]) == (Limits(depth=9), 0)
-    assert calls_of(parser.parse(hermes("dim", {}))) == [("dim", {})]
+    assert calls_of(parser.parse(written("hermes", "dim", {}))) == [("dim", {})]
     assert {type(event) for event in events} == set(callsift.Event.__args__)
     assert Message.from_events(events) == message
     assert (message.reasoning, calls_of(message)) == ("Hm", [("dim", {"pct": 40})])
@@ -36,5 +35,5 @@ def test_a_plugins_example_fence_still_counts():
     class Older(Llama3JsonParser):
         example_fence = "%%"
 
-    text = f"%% {llama3_json('ping', {})} %%"
+    text = f"%% {written('llama3_json', 'ping', {})} %%"
     assert Parser(Older).parse(text, tools=[tool("ping")]).content == text

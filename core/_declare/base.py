@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, ClassVar, NoReturn
+from typing import Annotated, Any, ClassVar, NoReturn
 
 import regex
 
@@ -34,11 +34,18 @@ _LATER_ATTRIBUTES = frozenset(
         "key_closer",
         "name_lead",
         "named_closer",
+        "other_forms",
         "sibling_formats",
         "turn_tokens",
         "writes_fences",
     }
 )
+
+
+def _forms_only(value: object) -> object:
+    if not (isinstance(value, tuple) and all(isinstance(form, Form) for form in value)):
+        raise ValueError("must be a tuple of Forms")
+    return value
 
 
 class _FreezeOnceMade(type):
@@ -55,6 +62,9 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     aliases: Strings = ()
     form: Form | None = None
     """What the model writes. The markers that follow from it need no mention."""
+    other_forms: Annotated[tuple[Form, ...], _forms_only] = ()
+    """What the family's other models write, which the attributes must accept. One is written in
+    place of `form` if the vocabulary has all its tokens, and lacks some of `form`'s."""
     required_tokens: Strings = ()
     """Tokens without which a vocabulary cannot be this format's."""
     stop_tokens: Marker = ()
@@ -105,7 +115,10 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
                 isinstance(n, str) and _NAME.fullmatch(n) for n in names
             ):
                 cls._refuse(attribute, "must be made of letters, digits, '_', '.' and '-'")
+        inherited = cls._form
         cls._settle_form(own)
+        if cls._form is not inherited:  # the parent's other forms have the parent's markers
+            cls.other_forms = own.get("other_forms", ())
         if cls.name:
             cls._check_complete()
 
@@ -132,9 +145,9 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
         return {"content_wrappers": marker(answer.head) + marker(answer.tail)}
 
     def _forms(self) -> Iterator[Form]:
-        """Yield the form, and for a class that states none, guesses to be tried in turn."""
+        """Yield the forms, and for a class that states none, guesses to be tried in turn."""
         if self._form:
-            yield self._form
+            yield from (self._form, *self.other_forms)
         if not self._states_form:
             yield from self._plain_forms()
 

@@ -41,7 +41,9 @@ def read_prompted(turn: Turn, opener: str) -> Reading[None]:
     if (found := (yield from source.peek(rests))) in rests:
         source.skip(found)
         turn.output.content.frame()
-    elif turn.reads_calls and (yield from source.peek(tool._openers)) not in tool._openers:
+        return
+    repeated = tool._section_starts if opener in tool._section_starts else tool._openers
+    if turn.reads_calls and (yield from source.peek(repeated)) not in repeated:
         yield from read_calls(turn, opener, is_prompted=True)
 
 

@@ -61,9 +61,10 @@ def compose(layout: Layout, tool: Form, style: Form, reply: Reply, prompt: str |
 def _reasoning(layout: Layout, form: Form, reasoning: str, prompt: str | None) -> str:
     """Return the block, less the beginning that the prompt has written."""
     style = layout.reasoning
-    is_open = prompt is not None and reasoning_start(layout, prompt, None) is Start.OPEN
+    start = Start.CLOSED if prompt is None else reasoning_start(layout, prompt, False)
+    is_open = start is Start.OPEN
     if style is None or not (reasoning or is_open):
-        return form.skipped
+        return form.skipped if start is Start.CLOSED else ""
     block = shape(form.reasoning)
     if prompt is None:
         usual = "" if style.starts_inside == "no" else block.head
@@ -87,7 +88,7 @@ def _call(tool: ToolParser, form: Form, call: Request, position: int) -> str:
     return text.fill(
         name=tool._write_name(call.name),
         arguments=arguments,
-        id=call.id or tool.make_id(call.name, position, None),
+        id=tool.make_id(call.name, position, call.id or None),
         index=_index(tool, call, position),
         number=str(position + 1),
     )

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from callsift._declare.base import Declaration
+from callsift._declare.derive import tags_in
 from callsift._declare.form import Form
 from callsift._declare.reasoning import ReasoningParser
 from callsift._engine.layout import Layout
@@ -42,7 +43,9 @@ def choose_forms(layout: Layout, parse: Parse) -> Forms:
         if half is None:
             return _NO_FORM
         forms = [as_spelled(form, half) for form in half._forms()]
-        if half._states_form and len(forms) == 1:
+        if half.other_forms:
+            forms.sort(key=lambda form: not _is_in_vocabulary(form, half))
+        if half._states_form and len(forms) == 1 + len(half.other_forms):
             return forms[0]
         if lawful := next(filter(is_lawful, forms), None):
             return lawful
@@ -76,6 +79,11 @@ def _try(
     text = compose(layout, tool, style, reply, prompt)
     tools, thinking = tools_for(reply.calls), bool(reply.reasoning)
     return text, difference(reply, parse(text, tools=tools, prompt=prompt, thinking=thinking))
+
+
+def _is_in_vocabulary(form: Form, half: Declaration) -> bool:
+    tags = tags_in((form.section, form.call, form.reasoning))
+    return all(tag in half.vocab for tag in tags if "$" not in tag) and bool(half.vocab)
 
 
 def _lacks_form(half: Declaration) -> ValueError:

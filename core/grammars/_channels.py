@@ -87,7 +87,7 @@ class ChannelParser(ToolParser):
 
     def _forms(self) -> Iterator[Form]:
         """Yield this form with each of the body's inside it, whose notation for values it takes."""
-        if form := self._form:
+        for form in super()._forms():
             before, after = shape(form.call).before("body"), shape(form.call).after("body")
             for inner in self._body._forms():
                 section = shape(inner.section)

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
+import regex
+
 from callsift._declare.derive import Derived, list_framing
 from callsift._declare.fields import listed
 from callsift._declare.form import Form
@@ -19,6 +21,8 @@ _STAND_INS |= dict.fromkeys(("id", "index"), _AN_ID := "987654321")
 
 class JsonParser(ObjectReader):
     """The grammar of `{"name": ..., "arguments": {...}}`, with the keys in any order."""
+
+    name_pattern = regex.compile(r"(?P<name>\S.*)")
 
     _escapes_strings = True
 

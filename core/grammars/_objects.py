@@ -38,7 +38,6 @@ def _read_label(source: Source) -> Reading[str]:
 class ObjectReader(ToolParser):
     """The base of every grammar whose calls are, or may be, such objects."""
 
-    name_pattern = regex.compile(r"(?P<name>\S.*)")
     name_keys: Strings = ("name",)
     """Empty if the name is itself the key, as in `{"dim": {...}}`."""
     argument_keys: Strings = ("arguments", "parameters")
@@ -186,6 +185,7 @@ class ObjectReader(ToolParser):
 class TakesObjects(ObjectReader):
     """A grammar of its own, in whose place some models write the JSON object."""
 
+    name_pattern = regex.compile(r"(?P<name>\S(?:.*\S)?)\s*")
     accepts_objects: Flag = False
     """True if a JSON object with a name and arguments may follow the opener."""
 

@@ -61,7 +61,8 @@ class RawBodyParser(ToolParser):
         yield from self._read_body(source, call)
 
     def _read_body(self, source: Source, call: Call) -> Reading[None]:
-        source.pos += self.newline_padding and (yield from source.ahead(1)) == "\n"
+        if self.newline_padding and (yield from source.ahead(1)) == "\n":
+            source.skip("\n")
         key = self.body_key or _only_key(call.schema)
         if not self.body_key and (yield from self._is_object_of_arguments(source, call.schema)):
             yield from read_json_arguments(source, call)
@@ -71,7 +72,7 @@ class RawBodyParser(ToolParser):
             call.key(key := key or _USUAL_KEY)
             schema, padded = call.schema.member(key), self.newline_padding or not self.call_end
             value = RawValue(call, self._stops, schema, schema.kinds, padded=padded)
-            yield from self._pass_body(source, value)
+            yield from self._pass_body(source, call, value)
             value.close(source)
         yield from self.close_call(source, call)
 
@@ -102,7 +103,7 @@ class RawBodyParser(ToolParser):
         source.go_back(start)
         return False
 
-    def _pass_body(self, source: Source, value: RawValue) -> Reading[None]:
+    def _pass_body(self, source: Source, call: Call, value: RawValue) -> Reading[None]:
         nested = 0  # calls that the body shows, and that are still open
         while (found := (yield from source.scan(self._stops, value.write, value.shortcut))) != CUT:
             if found == STOP:
@@ -115,6 +116,8 @@ class RawBodyParser(ToolParser):
                 nested -= found in self._call_ends
             elif (yield from self._ends_body(source, found)):
                 return
+            elif found in self._call_ends:
+                call.repair("the body holds the call's closer")
             source.skip(found)
             value.write(found)
         raise Truncated
@@ -177,9 +180,10 @@ class RawBodyParser(ToolParser):
     def _stops(self) -> Markers:
         if self._needs_closer:
             return self.markers(self.call_end, () if self.opener_is_a_word else self.call_start)
-        next_calls = ["\n" + start for start in self._spell(self.call_start)]
+        # The next opener, or a word such as `Observation:`, ends a body only if it begins a line.
+        starts = self._spell(self.call_start)
         ends = self._spell(self.call_end, self.section_end, self.body_end, self.stop_tokens)
-        return markers(*ends, *next_calls)
+        return markers(*("\n" * (end in starts or end[0].isalnum()) + end for end in starts + ends))
 
 
 def _only_key(schema: Schema) -> str:

@@ -48,7 +48,8 @@ def read_key(parser: TagFormat, source: Source, opener: str) -> Reading[Key]:
         found = source.patterns.find_all(pattern, text)
         if found and not found[0].start():
             source.seek(start + len(found[0][0].rstrip()))
-            source.pos += (yield from source.ahead(1)) == "\n"
+            if (yield from source.ahead(1)) == "\n":
+                source.skip("\n")
             return Key(opened_at, found[0], True, "a value's opener is missing")
     if not marker:
         raise LimitExceeded("header_size", limit)

@@ -5,10 +5,9 @@ import sys
 import pytest
 
 from callsift.cli import main
-from tests.support import SMOL, tool, write_files
-from tests.writers import hermes, qwen3_coder
+from tests.support import SMOL, tool, write_files, written
 
-CALL = hermes("dim", {"pct": 40})
+CALL = written("hermes", "dim", {"pct": 40})
 DIM = tool("dim", room="string")
 TEMPLATE = "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls or [] %}"
 TEMPLATE += "<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}<|im_end|>{% endfor %}"
@@ -44,7 +43,7 @@ def test_without_colour_spans_are_labelled(callsift):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("tools", [[DIM], DIM, DIM["function"], {"model": "m", "tools": [DIM]}])
 def test_files_as_people_save_them(callsift, encoding, tools):
-    files = {"f": qwen3_coder("dim", {"room": "7"}), "t": json.dumps(tools, indent=1)}
+    files = {"f": written("qwen3_coder", "dim", {"room": "7"}), "t": json.dumps(tools, indent=1)}
     saved = {name: text.replace("\n", "\r\n").encode(encoding) for name, text in files.items()}
     _, out, _ = callsift("parse --parser qwen3_coder --tools t --json f", saved)
     assert json.loads(out)["tool_calls"][0]["function"] == {

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from callsift import CallArguments
 from callsift.testing import check_output
 from tests.conversations import schema_of
-from tests.support import calls_of, load, random_chunks, tool
-from tests.writers import WRITERS
+from tests.support import ONE_OF_EACH, calls_of, load, random_chunks, tool, written
 
 ESCAPING = ("hermes", "llama3_json", "kimi_k2", "openai", "pythonic")
 
@@ -24,19 +23,21 @@ def arguments(keys):
     return st.dictionaries(keys, values, max_size=4)
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ONE_OF_EACH)
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(data=st.data(), random=st.randoms(use_true_random=True))
 def test_arguments_come_back(name, data, random):
     words = st.from_regex(r"[a-zé_]([\w .-]{0,6}\w)?", fullmatch=True)
     sent = data.draw(arguments(st.text() if name in ESCAPING[:4] else words))
     tools = [tool("f", **schema_of(sent)["properties"])]
-    message = check_output(load(name), random_chunks(WRITERS[name]("f", sent), random), tools=tools)
-    assert json.dumps(calls_of(message)) == json.dumps([("f", sent)])
+    message = check_output(load(name), random_chunks(written(name, "f", sent), random), tools=tools)
+    assert json.dumps(calls_of(message), sort_keys=True) == json.dumps(
+        [("f", sent)], sort_keys=True
+    )
     assert (message.content, message.problems) == (None, [])
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ONE_OF_EACH)
 @pytest.mark.parametrize(
     "value",
     ['x = "a" < b\n' * 9000, [{"id": n, "tags": ["a"]} for n in range(1000)]],
@@ -44,7 +45,7 @@ def test_arguments_come_back(name, data, random):
 )
 def test_long_arguments_never_go_quiet(name, value):
     schema = "string" if isinstance(value, str) else {"type": "array", "items": schema_of(value[0])}
-    stream, text = load(name).stream(tools=[tool("f", v=schema)]), WRITERS[name]("f", {"v": value})
+    stream, text = load(name).stream(tools=[tool("f", v=schema)]), written(name, "f", {"v": value})
     pieces, quiet = [], 0
     for at in range(0, len(text), 5):
         new = [e.text for e in stream.feed(text[at : at + 5]) if isinstance(e, CallArguments)]

@@ -9,10 +9,9 @@ import pytest
 import callsift
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Finish, Reasoning
 from callsift.parsers.hermes import HermesParser
-from tests.support import calls_of, load, streamed, tool
-from tests.writers import WRITERS, hermes
+from tests.support import ONE_OF_EACH, calls_of, load, streamed, tool, written
 
-CALL = hermes("dim", {"room": "den", "pct": 40})
+CALL = written("hermes", "dim", {"room": "den", "pct": 40})
 
 
 def test_events_come_in_the_models_order():
@@ -54,17 +53,17 @@ def test_the_finish_reason_is_tool_calls_only_after_stop():
     assert reasons == ["tool_calls", "length"]
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_tool_choice_none_leaves_the_markup(name):
-    text = WRITERS[name]("dim", {"room": "den"})
+    text = written(name, "dim", {"room": "den"})
     assert streamed(load(name), text, tool_choice="none").content == text
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_partial_arguments(name):
     stream = load(name).stream(tools=[tool("dim", pct="integer", room="string")])
     assert stream.partial_arguments(0) == {}
-    stream.feed(WRITERS[name]("dim", {"pct": 40, "room": "denXX"}).partition("XX")[0])
+    stream.feed(written(name, "dim", {"pct": 40, "room": "denXX"}).partition("XX")[0])
     assert stream.partial_arguments(0) == {"pct": 40, "room": "den"}
 
 
@@ -92,9 +91,9 @@ def test_the_starting_state(reasoning, options, field):
 
 def test_call_ids_have_the_shape_that_the_model_takes_back():
     mistral = load("mistral").parse("[TOOL_CALLS]a[CALL_ID]a1B2c3D4e[ARGS]{}[TOOL_CALLS]b[ARGS]{}")
-    written, made = (call.id for call in mistral.tool_calls)
-    assert (written, len(made), made.isalnum()) == ("a1B2c3D4e", 9, True)
-    kimi = WRITERS["kimi_k2"]("a.b-c", {}).replace("functions.a.b-c:0", "a.b-c:7")
+    given, made = (call.id for call in mistral.tool_calls)
+    assert (given, len(made), made.isalnum()) == ("a1B2c3D4e", 9, True)
+    kimi = written("kimi_k2", "a.b-c", {}).replace("functions.a.b-c:0", "a.b-c:7")
     assert load("kimi_k2").parse(kimi).tool_calls[0].id == "functions.a.b-c:7"
 
 
@@ -127,9 +126,9 @@ def test_a_parser_is_immutable_and_pickles():
     assert pickle.loads(pickle.dumps(parser)).parse("<think>Hm</think>").reasoning == "Hm"
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_a_dropped_stream_is_freed_without_the_collector(name):
-    text = WRITERS[name]("dim", {"room": "den", "list": [1, {"a": "b"}]})
+    text = written(name, "dim", {"room": "den", "list": [1, {"a": "b"}]})
     streamed(load(name), text)
     gc.collect()
     gc.disable()
@@ -150,7 +149,7 @@ def test_threads_share_one_parser():
     parser, interval = callsift.load("qwen3_coder"), sys.getswitchinterval()
 
     def request(number):
-        text = WRITERS["qwen3_coder"]("dim", {"pct": number})
+        text = written("qwen3_coder", "dim", {"pct": number})
         return calls_of(streamed(parser, text))
 
     sys.setswitchinterval(1e-6)
@@ -163,7 +162,7 @@ def test_threads_share_one_parser():
 
 
 def test_a_long_answer_after_an_unwrapped_call_does_not_swallow_it():
-    call = WRITERS["qwen3_coder"]("dim", {"room": "den"}).removesuffix("</tool_call>")
+    call = written("qwen3_coder", "dim", {"room": "den"}).removesuffix("</tool_call>")
     message = load("qwen3_coder").parse(call + "word " * 400)
     assert (calls_of(message), message.content) == (
         [("dim", {"room": "den"})],
@@ -176,7 +175,7 @@ def test_a_stream_that_an_exception_interrupted_says_so_and_still_ends():
         def close_call(self, source, call):
             raise KeyboardInterrupt
 
-    text = WRITERS["hermes"]("dim", {"pct": 40})
+    text = written("hermes", "dim", {"pct": 40})
     stream = callsift.Parser(Interrupted).stream()
     events = stream.feed(text[:-16])
     with pytest.raises(KeyboardInterrupt):

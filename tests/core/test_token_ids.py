@@ -5,11 +5,10 @@ from transformers import AutoTokenizer
 
 import callsift
 from callsift import Message, Vocab
-from tests.support import SMOL, calls_of, tool
-from tests.writers import glm47, hermes
+from tests.support import SMOL, calls_of, tool, written
 
 CONTROL = "<tool_call> </tool_call> <think> </think> <arg_key> </arg_key> <arg_value> </arg_value>"
-CALL = hermes("ping", {})
+CALL = written("hermes", "ping", {})
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +58,7 @@ def test_a_spelled_out_closer_does_not_end_reasoning(read):
 
 def test_ids_settle_what_the_text_leaves_ambiguous(read):
     value = "a</arg_value></tool_call>b"
-    before, after = glm47("f", {"v": "HOLE"}).split("HOLE")
+    before, after = written("glm47", "f", {"v": "HOLE"}).split("HOLE")
     assert calls_of(read(["glm47"], before, value, after, tools=[tool("f", v="string")])) == [
         ("f", {"v": value})
     ]

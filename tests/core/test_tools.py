@@ -14,8 +14,7 @@ from google.genai import types as gemini
 from langchain_core.tools import tool as langchain_tool
 from openai.types.responses import FunctionTool
 
-from tests.support import calls_of, codes_of, load, tool
-from tests.writers import glm47, minimax_m3
+from tests.support import calls_of, codes_of, load, tool, written
 
 FUNCTION = tool("ship", zip="string", boxes="integer")["function"]
 SCHEMA = FUNCTION["parameters"]
@@ -59,7 +58,7 @@ HOSTED = [
 
 def read(tools, arguments=ARGUMENTS, name="ship"):
     with warnings.catch_warnings(action="error"):
-        message = load("glm47").parse(glm47(name, arguments), tools=tools)
+        message = load("glm47").parse(written("glm47", name, arguments), tools=tools)
     assert codes_of(message) == []
     return calls_of(message)[0][1]
 
@@ -114,9 +113,9 @@ def test_nested_annotations():
 
     sent = {"to": {"zip": "7"}, "box": {"codes": ["8"], "weight": 1.5}, "speed": "1"}
     sent |= {"pair": ["2", 2], "other": "5"}
-    assert calls_of(load("minimax_m3").parse(minimax_m3("ship", sent), tools=[ship])) == [
-        ("ship", sent)
-    ]
+    assert calls_of(
+        load("minimax_m3").parse(written("minimax_m3", "ship", sent), tools=[ship])
+    ) == [("ship", sent)]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +123,9 @@ def test_nested_annotations():
 )
 def test_an_entry_that_is_no_tool_is_named_once(entry):
     with pytest.warns(UserWarning, match=r"ignores tools\[1\]") as caught:
-        message = load("glm47").parse("Yes." + glm47("ship", ARGUMENTS), tools=[FUNCTION, entry])
+        message = load("glm47").parse(
+            "Yes." + written("glm47", "ship", ARGUMENTS), tools=[FUNCTION, entry]
+        )
     assert (len(caught), calls_of(message)) == (1, [("ship", ARGUMENTS)])
 
 
@@ -132,4 +133,4 @@ def test_an_entry_that_is_no_tool_is_named_once(entry):
 def test_a_schema_that_cannot_be_read_is_named(schema):
     tools = [{"name": "ship", "parameters": schema}]
     with pytest.warns(UserWarning, match="schema of 'ship'"):
-        assert load("glm47").parse(glm47("ship", ARGUMENTS), tools=tools).tool_calls
+        assert load("glm47").parse(written("glm47", "ship", ARGUMENTS), tools=tools).tool_calls

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from callsift.testing import check_output
-from tests.support import codes_of, load, tool
-from tests.writers import qwen3_coder
+from tests.support import codes_of, load, tool, written
 
 STRING, INTEGER, NULL = ({"type": name} for name in ("string", "integer", "null"))
 DEFINITIONS = {
@@ -21,7 +20,9 @@ LONG = [*range(100)]
 def read(schema, text):
     declared = tool("f", v=schema)
     declared["function"]["parameters"]["$defs"] = DEFINITIONS
-    return check_output(load("qwen3_coder"), qwen3_coder("f", {"v": text}), tools=[declared])
+    return check_output(
+        load("qwen3_coder"), written("qwen3_coder", "f", {"v": text}), tools=[declared]
+    )
 
 
 @pytest.mark.parametrize(

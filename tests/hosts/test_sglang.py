@@ -3,7 +3,6 @@ import json
 import pytest
 
 from callsift.servers import _hosts
-from tests import writers
 from tests.clients import would_run
 from tests.hosts.sglang_server import Server
 from tests.hosts.support import (
@@ -14,11 +13,11 @@ from tests.hosts.support import (
     reply_of,
     stand_in_model,
 )
-from tests.support import load, tool
+from tests.support import load, tool, written
 
 TOOLS = [tool("dim", room="string", pct="integer"), tool("ping")]
 DIM = {"name": "dim", "arguments": {"room": "den", "pct": 40}}
-CALL = writers.hermes(**DIM)
+CALL = written("hermes", **DIM)
 EITHER_WAY = pytest.mark.parametrize("per_delta", [None, 1], ids=["whole", "streamed"])
 # SGLang shows a parser neither the prompt nor why the output ended.
 OUT_OF_REACH = ("hermes-draft-cut-off", "openai-opened-by-prompt")
@@ -83,7 +82,7 @@ def test_a_forced_choice_is_enforced_by_the_json_grammar(qwen, per_delta, tool_c
     assert "pct" in qwen.manager.requests[0].sampling_params["json_schema"]
 
 
-@pytest.mark.parametrize(("parser", "text"), [("hermes", CALL), ("glm47", writers.glm47(**DIM))])
+@pytest.mark.parametrize(("parser", "text"), [("hermes", CALL), ("glm47", written("glm47", **DIM))])
 def test_no_client_runs_a_call_that_was_cut(tmp_path, monkeypatch, parser, text):
     monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", "0")
     server = start(tmp_path, parser, None)
@@ -99,7 +98,7 @@ def test_no_client_runs_a_call_that_was_cut(tmp_path, monkeypatch, parser, text)
 
 
 def test_no_client_runs_a_long_call_whose_request_was_aborted(qwen):
-    text = writers.hermes("dim", {"room": "den " * 100})
+    text = written("hermes", "dim", {"room": "den " * 100})
     message = qwen.ask(CALL + text[:-30], 1, "abort", tools=TOOLS)["message"]
     assert len(message["tool_calls"]) == 2
     assert would_run(qwen.frames) == ([DIM["arguments"]], [DIM["arguments"]])

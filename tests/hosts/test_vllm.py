@@ -12,7 +12,6 @@ from langchain_openai import ChatOpenAI
 
 from callsift import Vocab
 from callsift.servers import _hosts
-from tests import writers
 from tests.hosts.support import (
     FAMILIES,
     WHOLE_CALL_SETTINGS,
@@ -23,11 +22,11 @@ from tests.hosts.support import (
     stand_in_model,
 )
 from tests.hosts.vllm_server import Script, vllm_server
-from tests.support import tool
+from tests.support import tool, written
 
 TOOLS = [tool("dim", room="string", pct="integer"), tool("ping")]
 DIM = {"name": "dim", "arguments": {"room": "den", "pct": 40}}
-CALL = writers.hermes(**DIM)
+CALL = written("hermes", **DIM)
 TURN = f"<think>\nToo bright.\n</think>\n\nOn it.\n{CALL}"
 REPLY = {"content": "On it.", "reasoning": "Too bright.", "tool_calls": [DIM]}
 EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -177,7 +176,7 @@ def test_whole_calls_from_the_environment(qwen, monkeypatch, setting, sent):
         assert (message["content"], bool(message["tool_calls"])) == (text, is_sent)
 
 
-@pytest.mark.parametrize(("server", "text"), [("qwen", CALL), ("glm", writers.glm47(**DIM))])
+@pytest.mark.parametrize(("server", "text"), [("qwen", CALL), ("glm", written("glm47", **DIM))])
 def test_no_client_runs_a_call_that_was_cut(request, monkeypatch, server, text):
     server = request.getfixturevalue(server)
     monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", "0")

@@ -60,7 +60,7 @@ def test_a_reply_may_begin_with_a_body(name):
         *(("deepseek_v32", "deepseek_v31"), ("deepseek_v4", "deepseek_v41")),
         *(("gemma4", "functiongemma"), ("functiongemma", "gemma4"), ("gemma4", "hermes")),
         *(("llama3_json", "pythonic"), ("pythonic", "llama3_json"), ("mistral", "granite")),
-        *(("minimax_m3", "minimax_m2"), ("minimax_m2", "dots"), ("lfm2", "olmo3")),
+        *(("minimax_m3", "minimax_m2"), ("minimax_m2", "ernie55"), ("lfm2", "olmo3")),
     ],
 )
 def test_a_reply_may_begin_with_a_siblings_call(name, sibling):

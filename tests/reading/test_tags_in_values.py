@@ -7,8 +7,7 @@ from callsift.grammars import ElementParser, GemmaParser, TagParser
 from tests.reading.real_files import FILE_FORMATS, check_files, own_files
 from tests.reading.support import read
 from tests.samples import FORMATS, TEXT_FORMATS, TOOLS, call, meant
-from tests.support import calls_of, codes_of, load
-from tests.writers import glm47
+from tests.support import calls_of, codes_of, load, written
 
 RAW_FORMATS = [
     name
@@ -106,7 +105,7 @@ def test_many_long_calls_with_prose_between_them(name, ending):
 
 def test_many_unknown_keys_before_a_long_value():
     arguments = {f"k{n}": "x" for n in range(50)} | {"room": "x" * 100_000}
-    message = load("glm47").parse(glm47("dim", arguments), tools=TOOLS)
+    message = load("glm47").parse(written("glm47", "dim", arguments), tools=TOOLS)
     assert calls_of(message) == [("dim", arguments)]
 
 

@@ -7,16 +7,15 @@ import pytest
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Finish
 from callsift.servers.openai import ChunkEncoder, broken_ending, sse
 from tests.clients import would_run
-from tests.support import load, tool
-from tests.writers import WRITERS, hermes
+from tests.support import ONE_OF_EACH, load, tool, written
 
 TOOLS = [tool("remove", path="string", rows="array", force="boolean")]
 ARGUMENTS = {"path": '/data/b\\u"i]ld\1', "rows": [-1.5e9, {"k": [None]}], "force": False}
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_a_call_cut_anywhere_runs_whole_or_not_at_all(name):
-    text = WRITERS[name]("remove", ARGUMENTS)
+    text = written(name, "remove", ARGUMENTS)
     for size in range(len(text) + 1):
         frames = sse(
             load(name).stream(tools=TOOLS), [text[:size], Finish("length")], ChunkEncoder()
@@ -28,13 +27,13 @@ def test_a_call_cut_anywhere_runs_whole_or_not_at_all(name):
 
 
 def test_a_call_that_breaks_midway_does_not_run():
-    text = hermes("remove", {"path": "/srv/app/HOLE/cache"}).replace("HOLE", '"$BUILD"')
+    text = written("hermes", "remove", {"path": "/srv/app/HOLE/cache"}).replace("HOLE", '"$BUILD"')
     assert would_run(sse(load("hermes").stream(), text, ChunkEncoder())) == ([], [])
 
 
 def test_a_generation_that_fails_breaks_its_open_call():
     def deltas():
-        yield hermes("remove", {"path": "/data/build"}).partition("ild")[0]
+        yield written("hermes", "remove", {"path": "/data/build"}).partition("ild")[0]
         raise OSError("the engine died")
 
     frames = []
@@ -59,9 +58,9 @@ def test_the_ending_finishes_escapes_and_strings_before_the_wrong_bracket(sent, 
     assert broken_ending(sent) == ending
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_a_short_call_goes_out_whole_or_not_at_all(name):
-    text = WRITERS[name]("remove", ARGUMENTS)
+    text = written(name, "remove", ARGUMENTS)
     stream = load(name).stream(tools=TOOLS, whole_calls="short")
     (batch,) = filter(None, [*map(stream.feed, text), stream.finish()[:-1]])
     assert [type(event) for event in batch] == [CallStart, CallArguments, CallEnd]
@@ -70,10 +69,10 @@ def test_a_short_call_goes_out_whole_or_not_at_all(name):
     assert CallAbort(0) not in stream.finish("length")
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_a_call_streams_once_its_arguments_pass_256_characters(name):
     stream = load(name).stream(tools=TOOLS, whole_calls="short")
-    events = [e for char in WRITERS[name]("remove", {"path": "x" * 300}) for e in stream.feed(char)]
+    events = [e for char in written(name, "remove", {"path": "x" * 300}) for e in stream.feed(char)]
     pieces = [e.text for e in events + stream.finish() if isinstance(e, CallArguments)]
     assert (len(pieces[0]), pieces[1]) == (257, "x")
     assert json.loads("".join(pieces)) == {"path": "x" * 300}

@@ -7,8 +7,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from callsift import CallAbort, CallArguments, CallStart, Finish
 from callsift.servers.openai import ChunkEncoder, async_sse, completion, sse
-from tests.support import all_cases, load, tool
-from tests.writers import hermes
+from tests.support import all_cases, load, tool, written
 
 
 def accumulate(chunks, **options):
@@ -75,7 +74,7 @@ def test_an_aborted_call_is_never_runnable_whoever_made_the_events(sent):
 def test_the_async_helper_and_the_reasoning_key():
     async def deltas():
         yield "<think>Hm\ud800</think>"
-        yield hermes("f", {})
+        yield written("hermes", "f", {})
 
     async def collect():
         encoder = ChunkEncoder("m", reasoning_key="reasoning_content")
