@@ -8,7 +8,7 @@ from callsift._request.shapes import UnreadableTool, functions_in, label, parame
 
 
 class Tools:
-    """The functions that a request declares, in any of the shapes that `_tool_shapes` reads."""
+    """The functions that a request declares, in any of the shapes that `shapes.py` reads."""
 
     __slots__ = ("_functions", "_given", "_warned", "known")
 

@@ -144,6 +144,10 @@ class Buffer:
         self._furthest, self._reread = max(self._furthest, here), self._reread + here - mark
         self.seek(mark)
 
+    def charge(self, characters: int) -> None:
+        """Count other work as so much rereading."""
+        self._reread += characters
+
     def join(self, fork: "Buffer") -> None:
         """Go to where a fork has got, and take over its account of rereading."""
         self._furthest, self._reread = fork._furthest, fork._reread

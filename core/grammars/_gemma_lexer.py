@@ -1,4 +1,4 @@
-"""The delimiters of Gemma's notation, as `_readings` weighs them.
+"""The delimiters of Gemma's notation, as `_values/readings.py` weighs them.
 
 One delimiter both opens and closes a string, so its neighbours must tell which it does here:
 it opens one in `{room:<escape>`, and closes one in `<escape>,pct:` or `<escape>}`.

@@ -1,4 +1,4 @@
-"""The tags of a tag format, as `_readings` weighs them."""
+"""The tags of a tag format, as `_values/readings.py` weighs them."""
 
 from callsift._output.call import Call
 from callsift._text.faults import LimitExceeded, Malformed, Truncated

@@ -1,4 +1,4 @@
-"""Reading a raw value up to its end, which `_readings` decides where tags leave a doubt."""
+"""Reading a raw value up to its end, which `readings.py` decides where tags leave a doubt."""
 
 from typing import Protocol
 
@@ -9,6 +9,8 @@ from callsift._text.source import CUT, Reading, Source
 from callsift.grammars._base import ToolParser
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.readings import Kind, Outcome, Readings, Tag
+
+_COST_OF_A_TAG = 64  # characters of rereading
 
 
 class Lexer(Protocol):
@@ -59,6 +61,8 @@ def _look_ahead(
             if tag.kind is Kind.TEXT and not tag.is_mention:
                 tag.follows_calls = (yield from source.peek(call.wanted_after)) in call.wanted_after
             readings.take(tag)
+            if source.is_fork:  # a rehearsal's work is thrown away, and may be done again and again
+                source.charge(_COST_OF_A_TAG)
             if tag.kind is Kind.TEXT:
                 if readings.value_goes_on:
                     return None
