@@ -1,4 +1,8 @@
-"""One request's parser."""
+"""One request's parser.
+
+`feed` first offers a delta to the shortcut that the waiting reader left, which settles most tokens
+in one call. Only if that declines does the delta go into the source, and the reader wake up.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Literal, get_args

@@ -29,7 +29,6 @@ class MistralParser(HeaderParser):
     )
     header_tokens = "[CALL_ID]"
     bare_start = ("[{", "[ ", "[\n")  # under a forced tool choice
-    bare_after_text = False
     accepts_objects = True
     stop_tokens = "</s>"
 

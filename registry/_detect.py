@@ -1,4 +1,9 @@
-"""Choosing parsers by proof: those that give back what a template was asked to render."""
+"""Choosing parsers by proof: those that give back what a template was asked to render.
+
+A few replies go through the template, and each parser reads the results. One that returns them
+exactly *fits*. Relatives often fit equally, and then the one whose own tokens the template uses is
+chosen: Granite 4's calls are Hermes's, but its turn ends with `<|end_of_text|>`.
+"""
 
 from __future__ import annotations
 

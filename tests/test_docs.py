@@ -1,5 +1,6 @@
 """Every example in the docs runs, and the format tables name every parser."""
 
+import inspect
 import re
 import shutil
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 import callsift
+from callsift import grammars
 from callsift.lint._rules import RULES
 from tests.support import ROOT, run
 
@@ -61,3 +63,43 @@ def test_every_parser_and_rule_is_documented():
     assert [name for name in callsift.available() if f"`{name}`" not in tools] == []
     assert [name for name in callsift.available_reasoning() if f"`{name}`" not in reasoning] == []
     assert [code for code in RULES if code not in lint] == []
+
+
+def public_names(cls):
+    return {name for name in dir(cls) if not name.startswith("_")}
+
+
+def missing_from(page, names):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return sorted(name for name in names if not re.search(rf"`(\w+\.)?{name}[`(]", text))
+
+
+def test_every_attribute_of_a_declaration_is_documented():
+    exported = [getattr(grammars, name) for name in grammars.__all__]
+    bases = [one for one in exported if inspect.isclass(one) and one.__name__.endswith("Parser")]
+    classes = (*bases, callsift.ReasoningParser, callsift.Form)
+    names = {name for cls in classes for name in (cls.__name__, *public_names(cls))}
+    assert missing_from("declarations.md", names) == []
+
+
+def test_everything_for_a_grammars_author_is_documented():
+    # These have public names, but only the engine needs them.
+    engines = {
+        *("bulk_failed_at", "charge", "end", "fork", "held_look_alike", "hold", "is_fork", "join"),
+        *("log", "look_alikes", "note_look_alikes", "over", "patterns", "pos", "push", "received"),
+        *("release", "rewind_to", "room", "should_economize", "start", "text"),
+        *("abort", "announced", "arguments", "arguments_since", "begin_trial", "drafted"),
+        *("end_trial", "evident", "flush", "index", "live", "owed", "pieces", "repairs", "screen"),
+        *("set_aside", "strays", "streams", "wanted_after"),
+    }
+    names = (
+        public_names(grammars.Source) | public_names(grammars.Call) | public_names(grammars.Schema)
+    )
+    functions = {name for name in grammars.__all__ if not name.endswith(("Parser", "Form"))}
+    assert missing_from("writing-a-grammar.md", (names - engines) | functions) == []
+
+
+def test_everything_for_an_adapters_author_is_documented():
+    names = public_names(callsift.Parser) | public_names(callsift.Stream)
+    pages = ("api.md", "servers.md", "thread-safety.md")
+    assert set.intersection(*(set(missing_from(page, names)) for page in pages)) == set()

@@ -1,10 +1,12 @@
 import ast
 import sys
 import zipfile
+from graphlib import TopologicalSorter
+from importlib import import_module
 
 import pytest
 
-from tests.support import ROOT, run
+from tests.support import ROOT, built_in, run
 
 MAY_IMPORT = {
     "core": {"core"},
@@ -65,3 +67,51 @@ def test_folders_import_only_what_lies_below_them(folder):
                 ], file
             elif folder == "lint":
                 assert top in sys.stdlib_module_names, file
+
+
+def module_name(file):
+    parts = file.relative_to(ROOT).with_suffix("").parts
+    return ".".join(["callsift", *(part for part in parts if part not in ("core", "__init__"))])
+
+
+def test_the_core_has_no_import_circle_even_for_types():
+    files = {module_name(file): file for file in (ROOT / "core").rglob("*.py")}
+    graph = {}
+    for name, file in files.items():
+        graph[name] = set(imports_of(file))
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom):  # as in `from package import module`
+                graph[name] |= {f"{node.module}.{alias.name}" for alias in node.names}
+    assert files.keys() <= set(TopologicalSorter(graph).static_order())
+
+
+def test_the_top_of_the_core_can_be_taken_in_at_a_glance():
+    assert len([file for file in (ROOT / "core").iterdir() if file.is_file()]) <= 12
+
+
+@pytest.mark.parametrize("folder", ["servers", "parsers"])
+def test_adapters_and_formats_need_only_public_names(folder):
+    for file in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            module = getattr(node, "module", None) if isinstance(node, ast.ImportFrom) else None
+            if module and module.startswith("callsift") and f".{folder}" not in module:
+                exported = getattr(import_module(module), "__all__", ())
+                assert [alias.name for alias in node.names if alias.name not in exported] == [], (
+                    file
+                )
+
+
+def test_the_engine_holds_no_models_tokens():
+    tokens = {
+        token
+        for declaration in built_in("tool") + built_in("reasoning")
+        for token in (*declaration()._every_marker(), *declaration.turn_tokens)
+        if len(token) > 3 and not token[0].isalnum()
+    }
+    for file in (ROOT / "core" / "_engine").glob("*.py"):
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        docstrings = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
+        texts = [
+            str(n.value) for n in nodes if isinstance(n, ast.Constant) and id(n) not in docstrings
+        ]
+        assert [token for token in tokens if any(token in text for text in texts)] == [], file

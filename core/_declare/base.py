@@ -31,6 +31,7 @@ _LATER_ATTRIBUTES = frozenset(
         "body_end",
         "body_key",
         "form",
+        "header_tokens",
         "key_closer",
         "name_lead",
         "named_closer",

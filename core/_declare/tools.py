@@ -52,6 +52,8 @@ class ToolFormat(Declaration):
         r"\s*(?P<name>[\w.:/@$-]+)\s*"
     )
     """Applied to the complete header of a call. A group called `id` gives the call's id."""
+    header_tokens: Marker = ()
+    """The control tokens in `name_pattern`. Without its opener, a call needs them to be real."""
     name_lead: Strings = ()
     """What `name_pattern` takes before the name, by which a call without its opener is known."""
     sibling_formats: Annotated[tuple[type[Declaration] | str, ...], _tool_parser_classes] = ()

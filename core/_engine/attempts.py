@@ -1,4 +1,15 @@
-"""Running a grammar's reader at an opener, and giving the text back if it finds no call."""
+"""Running a grammar's reader at an opener, and giving the text back if it finds no call.
+
+The source holds the text from the opener on. If the reader raises, what that text becomes depends
+on whether a call was *meant*:
+
+    <tool_call>{"name": "dim", oops       meant: content, and a `malformed_call` problem
+    <tool_call>{"name": "dim", "argu      meant, and the output ends: only a `truncated_call`
+    {"name": "Fern", "age": 3}            not meant: plain content
+
+Reading goes on from where the fault was, so no text is read twice. A call that breaks before it has
+a name is first tried again in the formats that the model may have slipped into.
+"""
 
 import sys
 from contextlib import suppress

@@ -1,4 +1,9 @@
-"""The tables that a loaded parser's streams share: which marker means what, and where."""
+"""The tables that a loaded parser's streams share: which marker means what, and where.
+
+A marker's role depends on the state of the turn. `</think>` closes reasoning inside it, and may be
+a stray outside. `</tool_call>` is surplus in content, unless a call before it still owes it. Each
+state's table is built on first use, so that running text is searched once for all that counts.
+"""
 
 from collections.abc import Iterable
 from enum import Enum, auto

@@ -1,4 +1,11 @@
-"""The start of a reply, where a call needs no marker, and where a JSON answer begins."""
+"""The start of a reply, where a call needs no marker, and where a JSON answer begins.
+
+Before any other content, each of these means more than it would later on:
+
+    {"name": "dim", "arguments": {}}    a call without its opener, if `dim` is a declared tool
+    ```json ... ```                     calls, and no example, if the fence is the whole reply
+    {"tag": "</think>"}                 a JSON answer, in whose strings no marker counts
+"""
 
 import regex
 

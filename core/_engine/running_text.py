@@ -1,4 +1,11 @@
-"""The engine: one pass over a turn's running text, acting on each marker by its role."""
+"""The engine's loop for a turn that is running text, with reasoning and calls between markers.
+
+    <think>Too bright.</think>On it.<tool_call>{...}</tool_call>
+
+Each round passes text on up to the next marker that counts in the present state, and then acts on
+that marker's role. Most roles have a case in which the marker is only text after all, as `<think>`
+is once the answer has begun.
+"""
 
 from contextlib import suppress
 
@@ -29,7 +36,7 @@ def begin_text(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading
 
 
 class _TextReader:
-    """Reads a turn that is running text, with reasoning and calls between markers."""
+    """The loop, and the little that it must remember between two markers."""
 
     __slots__ = ("_fenced", "_kept_opener", "turn")
 

@@ -1,4 +1,9 @@
-"""Using token ids to tell a control token from ordinary tokens that spell it."""
+"""Using token ids to tell a control token from ordinary tokens that spell it.
+
+A model that explains its own format may write `<`, `tool`, `_call`, `>`. As text, that is the same
+as the one token `<tool_call>`. It is a *look-alike*: the place where it ends is noted on the
+source, which then finds no marker there.
+"""
 
 import re
 from collections import defaultdict, deque

@@ -1,4 +1,13 @@
-"""The writer through which a reader reports calls."""
+"""The writer through which a reader reports calls.
+
+    call.begin("dim"); call.key("pct"); call.write("40"); call.complete()
+
+What is written gathers in `pieces`, and goes out as one event for each delta. A call is *live* once
+its start has gone out. Until then it is held: for want of a name, by `whole_calls`, or as a draft.
+
+Before a reader runs, the engine says where the call stands: `bare`, `mentioned`, `drafted`,
+`drifted`. After a fault it reads `evident` and `name`, to tell a broken call from ordinary text.
+"""
 
 from collections.abc import Callable, Iterable
 from io import StringIO

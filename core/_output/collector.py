@@ -1,4 +1,10 @@
-"""Where a turn's text and calls go, and the calls that wait to learn whether they were meant."""
+"""Where a turn's text and calls go, and the calls that wait to learn whether they were meant.
+
+A call in reasoning is a *draft*. It waits here, with its text, until something settles it:
+
+    <think>Maybe <tool_call>...</tool_call> No.       more text: it was only reasoning
+    <think><tool_call>...</tool_call></think>         the turn stops: it was a call
+"""
 
 from dataclasses import dataclass
 from io import StringIO

@@ -1,4 +1,8 @@
-"""Running text: its whitespace rules, and what a marker would stand inside."""
+"""Running text: its whitespace rules, and what a marker would stand inside.
+
+In `On it.\\n<tool_call>`, the newline is the template's framing and no part of the answer. An event
+cannot be taken back, so newlines at the end are held until more text or a marker shows which.
+"""
 
 from functools import lru_cache
 

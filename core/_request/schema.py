@@ -1,4 +1,8 @@
-"""Which JSON types a tool's schema allows at each place. Anything invalid allows every type."""
+"""Which JSON types a tool's schema allows at each place. Anything invalid allows every type.
+
+This validates nothing. It only tells a reader what raw text such as `40` should become. So it errs
+towards allowing: a value under `anyOf` has the keys and the types of all the branches.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias

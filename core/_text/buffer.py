@@ -104,6 +104,11 @@ class Buffer:
             return self.text[self.pos - size : self.pos]
         return self._received_since(mark)[:size]
 
+    def held_look_alike(self) -> bool:
+        """Whether the ids show a control token in the held text to be merely spelled out."""
+        places = range(self.start + 1, self.tell() + 1)
+        return self.look_alikes is not None and not self.look_alikes.isdisjoint(places)
+
     def _received_since(self, mark: int) -> str:
         assert self.log is not None
         if mark < self._log_start:

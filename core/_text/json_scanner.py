@@ -1,17 +1,20 @@
-"""Checking JSON character by character, as it arrives."""
+"""Checking JSON character by character, as it arrives.
+
+Valid text is passed on just as it was written, so nothing is decoded or built. All that is kept is
+a state from `json_states`, and a stack with an entry for each container that is open. After
+`{"a": [1,` the state wants a value, and the stack returns to an array and then to an object.
+"""
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from callsift._text.faults import Truncated
 from callsift._text.json_states import INSIDE, POP, STRING, State
 from callsift._text.json_text import escape
 from callsift._text.markers import markers
+from callsift._text.sink import Sink
 from callsift._text.source import Reading, Shortcut, Source
-
-if TYPE_CHECKING:
-    from callsift._text.sink import Sink
 
 _Stack: TypeAlias = "tuple[State, _Stack, int] | None"  # where to return, what is below, the depth
 
@@ -70,7 +73,7 @@ class JsonScanner:
             pos += 1
         return pos
 
-    def read(self, source: Source, sink: "Sink") -> Reading[None]:
+    def read(self, source: Source, sink: Sink) -> Reading[None]:
         """Write the rest of the value to `sink`, all but its closing character."""
         while True:
             start = source.pos

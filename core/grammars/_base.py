@@ -74,7 +74,10 @@ class ToolParser(ToolFormat):
     def _derive(cls, form: Form) -> Derived:
         if not form.call:
             raise ValueError("must state `call`, the text of one call")
-        return {**super()._derive(form), **cls._derive_call(form)}
+        derived = {**super()._derive(form), **cls._derive_call(form)}
+        if cls.bare_start:  # a model whose own calls have an opener leaves it out only at the start
+            derived["bare_after_text"] = not derived["call_start"]
+        return derived
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:
@@ -142,6 +145,8 @@ class ToolParser(ToolFormat):
             source.skip(marker)
 
     def _match_name(self, source: Source, call: Call, header: str, marker: str) -> regex.Match[str]:
+        if (call.bare or call.drifted) and source.held_look_alike():
+            raise Malformed("expected a control token, and not text that spells one")
         try:
             return self._match_header(source, self.name_pattern, header, marker)
         except Malformed:

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import product
 
 from callsift._declare.derive import Derived, framing, header_framing, opener, pattern, tags_in
-from callsift._declare.fields import Marker, listed
+from callsift._declare.fields import listed
 from callsift._declare.form import Form
 from callsift._declare.shape import literal, shape
 from callsift._output.call import Call
@@ -24,9 +24,6 @@ _BODY_STARTS = ("{", '"')
 
 class HeaderParser(TakesObjects):
     """The grammar of a header that `name_pattern` reads, up to the arguments' opening brace."""
-
-    header_tokens: Marker = ()
-    """The control tokens that `name_pattern` spells out."""
 
     _escapes_strings = True
 

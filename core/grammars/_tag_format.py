@@ -15,6 +15,7 @@ from callsift._declare.derive import (
     opener,
     pattern,
     tag_framing,
+    tags_in,
 )
 from callsift._declare.fields import Flag, Marker, pattern_with
 from callsift._declare.form import Form
@@ -87,7 +88,8 @@ class TagFormat(TakesObjects):
         if header.holes:  # else this is the body of a message, whose header has the name
             end = ender(header.tail, cls.name_end)
             derived["name_end"] = (end,) if end else ()
-            derived["name_pattern"] = pattern(header.without("", end))
+            derived["name_pattern"] = pattern(inside := header.without("", end))
+            derived["header_tokens"] = tags_in(inside.texts)
         if form.values != "json":
             derived["python_values"] = True
         string = shape(form.string)

@@ -1,24 +1,22 @@
-"""Acme models: Hermes calls in their own tags.
+"""Acme models: JSON calls in their own tags.
 
 <plan>Too bright.</plan><acme>{"name": "dim", "arguments": {"pct": 40}}</acme>
 """
 
-from callsift import ReasoningParser
-from callsift.parsers.hermes import HermesParser
+from callsift import Form, ReasoningParser
+from callsift.grammars import JsonParser
 
 
-class AcmeParser(HermesParser):
+class AcmeParser(JsonParser):
     name = "acme"
 
-    call_start = "<acme>"
-    call_end = "</acme>"
+    form = Form('<acme>{"name": "$name", "arguments": $arguments}</acme>')
 
 
 class AcmeReasoningParser(ReasoningParser):
     name = "acme"
 
-    start = "<plan>"
-    end = "</plan>"
+    form = Form(reasoning="<plan>$reasoning</plan>")
 
 
 def callsift_parsers() -> list[type]:

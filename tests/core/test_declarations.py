@@ -4,7 +4,8 @@ import pytest
 
 import callsift
 from callsift import Parser, ReasoningParser, ToolParser, Vocab
-from callsift.grammars import TagParser
+from callsift.grammars import JsonParser, TagParser
+from callsift.parsers.harmony import HarmonyParser
 from callsift.parsers.hermes import HermesParser
 from tests.support import calls_of, load
 
@@ -25,6 +26,8 @@ from tests.support import calls_of, load
         (HermesParser, {"section_start": "<a>"}, "section_end"),
         (TagParser, {"call_start": "<a>", "call_end": "</a>"}, "key_start"),
         (ToolParser, {"call_start": "<a>"}, "read_call"),
+        (HarmonyParser, {"body": JsonParser}, "body"),
+        (HermesParser, {"other_forms": ("<a>",)}, "other_forms"),
         (ReasoningParser, {"start": "<a>"}, "end"),
         (ReasoningParser, {"start": "<a>", "end": "</a>", "opens": "often"}, "opens"),
     ],

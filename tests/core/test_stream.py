@@ -1,5 +1,6 @@
 import gc
 import pickle
+import re
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -7,9 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import callsift
-from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Finish, Reasoning
+from callsift import (
+    CallAbort,
+    CallArguments,
+    CallEnd,
+    CallStart,
+    Content,
+    Finish,
+    Parser,
+    Reasoning,
+)
 from callsift.parsers.hermes import HermesParser
-from tests.support import ONE_OF_EACH, calls_of, load, streamed, tool, written
+from callsift.parsers.think import ThinkParser
+from tests.samples import FORMATS
+from tests.support import ONE_OF_EACH, calls_of, codes_of, load, streamed, tool, written
 
 CALL = written("hermes", "dim", {"room": "den", "pct": 40})
 
@@ -80,6 +92,12 @@ def test_a_bare_answer_is_released_as_soon_as_that_is_known():
         ("qwen3", {"thinking": True}, "reasoning"),
         ("qwen3", {"thinking": True, "prompt": "<|im_start|>assistant\n"}, "content"),
         ("qwen3", {"prompt": "User: what is <think>?\nAssistant:"}, "content"),
+        ("ergo", {"prompt": "what is <ctrl1> for?<ctrl100>\n"}, "content"),
+        ("minimax_m3", {"prompt": "<mm:think>?[e~[\n]~b]ai\nSo"}, "content"),
+        ("qwen3", {"prompt": "[INST]What is <think>?[/INST]"}, "content"),
+        ("qwen3", {"prompt": "<think>?<end_of_turn>\n<start_of_turn>model\n"}, "content"),
+        ("qwen3", {"prompt": "<|assistant|><think>I need a <div>"}, "reasoning"),
+        ("kimi_k2", {"prompt": "<think>Try <|tool_call_begin|>"}, "reasoning"),
         ("glm47", {}, "reasoning"),
         ("glm47", {"thinking": False}, "content"),
         ("deepseek_r1", {"prompt": "<think>\n\n</think>"}, "content"),
@@ -87,6 +105,33 @@ def test_a_bare_answer_is_released_as_soon_as_that_is_known():
 )
 def test_the_starting_state(reasoning, options, field):
     assert getattr(load(None, reasoning).parse("Text", **options), field) == "Text"
+
+
+def test_a_plugin_declares_its_own_turn_boundary():
+    class Acme(ThinkParser):
+        turn_tokens = ("%%bot",)
+
+    prompt = "%%user What is <think>?\n%%bot "
+    assert Parser(None, Acme).parse("Text", prompt=prompt).content == "Text"
+    assert Parser(None, ThinkParser).parse("Text", prompt=prompt).reasoning == "Text"
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_call_of_a_turn_has_its_own_id(name):
+    text = load(name).write({"tool_calls": [{"function": {"name": "ping"}}] * 3})
+    unnumbered = re.sub(r'"tool_call_id": "\d", |(?<=ping):\d', "", text)
+    for variant in {text, unnumbered}:
+        calls = load(name).parse(variant, tools=[tool("ping")], thinking=False).tool_calls
+        assert len({call.id for call in calls}) == 3
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_an_argument_that_is_given_twice_is_never_dropped_silently(name):
+    text = written(name, "dim", {"pct": 1, "pcu": 2}).replace("pcu", "pct")
+    message = load(name).parse(text, tools=[tool("dim", pct="integer")], thinking=False)
+    assert message.tool_calls[0].arguments.replace(" ", "").replace("\n", "") == '{"pct":1,"pct":2}'
+    is_forwarded_as_written = '"pct":' in text
+    assert codes_of(message) == ([] if is_forwarded_as_written else ["repaired"])
 
 
 def test_call_ids_have_the_shape_that_the_model_takes_back():

@@ -1,13 +1,18 @@
 """With ids, a control token counts only where it was produced."""
 
+import re
+
 import pytest
 from transformers import AutoTokenizer
 
 import callsift
 from callsift import Message, Vocab
+from callsift.parsers.harmony import HarmonyParser
+from tests.samples import FORMATS
 from tests.support import SMOL, calls_of, tool, written
 
 CONTROL = "<tool_call> </tool_call> <think> </think> <arg_key> </arg_key> <arg_value> </arg_value>"
+CONTROL += " [TOOL_CALLS] [ARGS]"
 CALL = written("hermes", "ping", {})
 
 
@@ -49,6 +54,27 @@ def test_a_spelled_out_call_is_text(read):
 
 def test_a_spelled_out_opener_is_no_wrapper_either(read):
     assert read(["hermes"], "", CALL, tools=[tool("ping")]).content == CALL
+
+
+def test_a_call_without_its_opener_needs_its_headers_tokens_to_be_real(read):
+    tools = [tool("ping")]
+    assert calls_of(read(["mistral"], "ping[ARGS]{}", tools=tools)) == [("ping", {})]
+    assert read(["mistral"], "ping", "[ARGS]", "{}", tools=tools).content == "ping[ARGS]{}"
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_tag_that_a_format_writes_is_known_as_a_control_token(name):
+    tags = set(re.findall(r"<[^<>\s=]+>|\[[A-Z_]+\]", written(name, "dim", {"pct": "40"})))
+    tags -= {"<pct>", "</pct>", "<|constrain|>"}  # a key, and a field that routes nothing
+    parser = callsift.load(name, vocab={tag: n for n, tag in enumerate([*tags, "<|python_tag|>"])})
+    assert tags - set(parser._tables().control.values()) == set()
+
+
+def test_a_channel_format_may_have_one_end_marker():
+    class Single(HarmonyParser):
+        message_end = "<|end|>"
+
+    assert callsift.Parser(Single, vocab={"e": 0, "n": 1, "<|end|>": 2}).stop_ids == {2}
 
 
 def test_a_spelled_out_closer_does_not_end_reasoning(read):

@@ -45,10 +45,19 @@ def test_an_unseen_template_is_detected(call, parser):
             "no parser reads",
             "<tool_call>",
         ),
-        ("{% broken", "does not render", ""),
-        ("{{ c.__class__.__mro__[1].__subclasses__() }}", "renders no tool calls", ""),
     ],
 )
 def test_nothing_is_guessed(call, reason, sample):
     found = detect(call)
     assert (found.parser, reason in found.reason, sample in found.sample) == (None, True, True)
+
+
+def test_a_template_that_does_not_render_has_no_sample():
+    found = detect("{% broken")
+    assert (found.parser, "does not render" in found.reason, found.sample) == (None, True, "")
+
+
+def test_a_template_cannot_reach_into_python(tmp_path):
+    trace = tmp_path / "reached"
+    found = detect(f"{{{{ cycler.__init__.__globals__.os.mkdir({str(trace)!r}) }}}}" + HERMES)
+    assert (found.parser, trace.exists()) == (None, False)

@@ -93,7 +93,7 @@ def test_the_example_plugin_installs_passes_its_tests_and_is_detected(tmp_path):
     source = shutil.copytree(ROOT / "examples" / "acme-plugin", tmp_path / "source")
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", source)
     env = {"PYTHONPATH": str(tmp_path / "site")}
-    assert "2 passed" in run("pytest", cwd=source, env=env).stdout
+    assert "3 passed" in run("pytest", cwd=source, env=env).stdout
     template = "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls or [] %}"
     template += "<acme>{{ c.function | tojson }}</acme>{% endfor %}{% endfor %}"
     assert (

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from callsift import Parser
+from callsift import Form, Parser
 from callsift.grammars import JsonParser
-from callsift.testing import Case, check_case, load_cases
+from callsift.parsers.hermes import HermesParser
+from callsift.testing import Case, check_case, check_round_trips, load_cases
 
 
 class Peeking(JsonParser):
@@ -53,3 +54,15 @@ def test_a_bad_case_is_named_by_its_line(tmp_path, line):
     (tmp_path / "a.jsonl").write_text(f"\n{line}")
     with pytest.raises(ValueError, match=r"a\.jsonl:2: "):
         load_cases(tmp_path / "a.jsonl")
+
+
+def test_the_kit_fails_a_form_that_cannot_hold_ordinary_arguments():
+    class Lossy(HermesParser):
+        form = Form(HermesParser.form.call)
+
+        def write_arguments(self, arguments, form):
+            return json.dumps({key: str(value) for key, value in arguments.items()})
+
+    check_round_trips(Parser(HermesParser), count=10)
+    with pytest.raises(AssertionError, match="cannot hold the argument"):
+        check_round_trips(Parser(Lossy), count=10)

@@ -1,4 +1,8 @@
-"""Reading JSON values, and forwarding them as written."""
+"""Reading JSON values, and forwarding them as written.
+
+A value that is all there is checked in one go by the standard library's C decoder. One that is
+still arriving, or that the decoder refuses, goes through the scanner, which finds the fault.
+"""
 
 import json
 from collections.abc import Callable

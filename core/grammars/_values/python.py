@@ -1,4 +1,7 @@
-"""Reading a Python literal as JSON, as it arrives. Nothing is evaluated."""
+"""Reading a Python literal as JSON, as it arrives. Nothing is evaluated.
+
+{'on': True, 'rgb': (255, 0, 0x10)}   becomes   {"on": true, "rgb": [255, 0, 16]}
+"""
 
 import re
 

@@ -1,4 +1,9 @@
-"""Values written without quotes or escapes, whose type only the schema can tell."""
+"""Values written without quotes or escapes, whose type only the schema can tell.
+
+Where only a string is allowed, `007` streams as `"007"` at once. Where other types are allowed too,
+the first characters are held: `12345` may be a number until `12345 Main Street` shows that it is
+not, and from there it streams. A value that stays in doubt is typed at its end.
+"""
 
 import re
 from functools import partial

@@ -1,4 +1,8 @@
-"""Reading a raw value up to its end, which `readings.py` decides where tags leave a doubt."""
+"""Reading a raw value up to its end, which `readings.py` decides where tags leave a doubt.
+
+From the first doubtful tag, the text is only looked over, and nothing is written. Once one reading
+is left, the source goes back, and the value is written as far as that reading says.
+"""
 
 from typing import Protocol
 
