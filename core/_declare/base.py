@@ -26,6 +26,7 @@ from callsift._text.patterns import trusted_patterns
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+# Added since the first release, so a plugin may have an attribute of its own with a similar name.
 _LATER_ATTRIBUTES = frozenset(
     {
         "body_end",
@@ -99,7 +100,6 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
         cls.name, cls.aliases = own.get("name", ""), own.get("aliases", ())  # never inherited
         annotations = annotations_of(cls)
         cls._states_form = isinstance(cls.form, Form) and cls.form is not cls._form
-        # A plugin without a form may be older than these, and use names that resemble them.
         known = annotations.keys() - (() if cls._states_form else _LATER_ATTRIBUTES)
         for attribute, value in own.items():
             try:
