@@ -21,8 +21,8 @@ from callsift._request.tools import Tools
 from callsift._stream import Stream
 from callsift._text.source import Source
 from callsift._vocab import Vocab
-from callsift._write.reply import reply_of
-from callsift._write.writer import Forms, choose_forms, write
+from callsift._write.reply import Request, reply_of
+from callsift._write.writer import Forms, can_write, choose_forms, lacks_form, write
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 
@@ -123,6 +123,41 @@ class Parser(Frozen):
         except RecursionError:
             raise ValueError("the message's arguments are nested too deeply") from None
 
+    def structural_tag(
+        self,
+        tools: Iterable[object] | None,
+        tool_choice: object = "auto",
+        parallel_tool_calls: bool = True,
+        strict: bool | None = None,
+        thinking: bool = False,
+    ) -> dict[str, Any] | None:
+        """Return xgrammar's structural tag for a request, or None if nothing is to be constrained.
+
+        `strict` says whether arguments must fit their schemas, and None leaves that to each tool.
+        With `thinking`, the tag covers the reasoning too.
+        """
+        from callsift._constrain.choice import choice_of
+        from callsift._constrain.tag import strict_names, structural_tag
+
+        layout, given = self._layout, Tools(tools)
+        choice = choice_of(given, tool_choice, parallel_tool_calls is not False)
+        checked = strict_names(given, choice, strict)
+        is_free = not (checked or choice.is_forced or choice.is_single or choice.is_narrowed)
+        if is_free or not choice.names:
+            return None
+        if not layout.reads_calls:
+            raise ValueError("a decoding grammar needs a parser with a tool format")
+        forms = self._forms()
+        if forms.unproven and not (
+            forms.tool.call and self._can_write(Request(choice.names[0], {}))
+        ):
+            raise lacks_form(forms.unproven[-1])
+        control = self._id_tables.control if self._id_tables else {}
+        tokens = {token: token_id for token_id, token in control.items()}
+        return structural_tag(
+            layout, forms, tokens, self._can_write, given, choice, checked, thinking
+        )
+
     # For the adapters of hosts
 
     def split_reasoning(self, *, prompt: str | None = None, thinking: bool | None = None) -> Stream:
@@ -194,6 +229,9 @@ class Parser(Frozen):
         forms = self._chosen_forms or choose_forms(self._layout, self.parse)
         self._set(_chosen_forms=forms)
         return forms
+
+    def _can_write(self, call: Request) -> bool:
+        return can_write(self._layout, self.parse, self._forms(), call)
 
     def _tables(self) -> IdTables:
         return IdTables.required(self._id_tables)

@@ -9,6 +9,8 @@ from callsift import Form, ReasoningParser
 from callsift.grammars import JsonParser
 from callsift.parsers.hermes import HermesParser
 
+_OBJECT = '{"name": "$name", "arguments": $arguments}'
+
 
 class GraniteParser(JsonParser):
     name = "granite"
@@ -19,6 +21,7 @@ class GraniteParser(JsonParser):
         between=",\n",
         indent=4,
     )
+    other_forms = (Form(_OBJECT, section="<tool_call>[$calls]", between=", "),)
     call_start = "<tool_call>"
     stop_tokens = "<|end_of_text|>"
 
@@ -32,7 +35,7 @@ class Granite4Parser(HermesParser):
 class Granite20BParser(JsonParser):
     name = "granite-20b-fc"
 
-    form = Form('<function_call> {"name": "$name", "arguments": $arguments}\n')
+    form = Form(f"<function_call> {_OBJECT}\n")
     stop_tokens = "<|endoftext|>"
 
 

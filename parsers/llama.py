@@ -26,6 +26,7 @@ class Llama3JsonParser(JsonParser):
         between="; ",
         preamble="$content<|python_tag|>",
     )
+    other_forms = (replace(form, section="<|python_tag|>$calls", preamble=""),)
     call_start = "<|python_tag|>"
     required_tokens = ("<|python_tag|>",)
     bare_start = ('{"', "{'", "{ ", "{\n", "{\r", "{\t", "[{")
@@ -59,6 +60,10 @@ class PythonicParser(PythonCallParser):
         between=", ",
         values="python",
         preamble="$content\n",
+    )
+    other_forms = (
+        replace(form, section="<|python_start|>[$calls]<|python_end|>"),
+        replace(form, section="<|python_tag|>[$calls]"),
     )
     call_start = ("<|python_start|>", "<|python_tag|>")
     call_end = "<|python_end|>"

@@ -12,6 +12,7 @@ import regex
 from callsift import Form, ReasoningParser
 from callsift.grammars import HeaderParser
 
+_OBJECT = '{"name": "$name", "arguments": $arguments, "id": "$id"}'
 _ID_ALPHABET = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 
@@ -21,11 +22,8 @@ class MistralParser(HeaderParser):
     form = Form("[TOOL_CALLS]$name[ARGS]$arguments")
     other_forms = (
         Form("[TOOL_CALLS]$name[CALL_ID]$id[ARGS]$arguments"),
-        Form(
-            '{"name": "$name", "arguments": $arguments, "id": "$id"}',
-            section="[TOOL_CALLS][$calls]",
-            between=", ",
-        ),
+        Form(_OBJECT, section="[TOOL_CALLS][$calls]", between=", "),
+        Form(_OBJECT, section="[TOOL_CALLS] [$calls]", between=", "),  # with SentencePiece
     )
     header_tokens = "[CALL_ID]"
     bare_start = ("[{", "[ ", "[\n")  # under a forced tool choice

@@ -37,7 +37,6 @@ class Qwen3CoderParser(TagParser):
         values="python_scalars",
         preamble="$content\n\n",
     )
-    other_forms = (replace(form, values="json"),)  # from Coder-Next and 3.6 on
     call_start = _spaced("<", "function", "=")
     call_end = _spaced("</", "function", ">")
     stop_tokens = ("<|im_end|>", "<|endoftext|>")

@@ -1,12 +1,13 @@
-"""A streamer for transformers' `generate()`."""
+"""A streamer and a logits processor for transformers' `generate()`."""
 
 from collections.abc import Iterable, Iterator
 from queue import SimpleQueue
 from typing import Any
 
 from callsift import Event, Finish, Parser, Stream, WholeCalls
+from callsift.servers._logits import GrammarProcessor
 
-__all__ = ["EventStreamer"]
+__all__ = ["EventStreamer", "GrammarProcessor"]
 
 
 class EventStreamer:

@@ -29,7 +29,7 @@ def check_round_trips(
     """
     random = Random(seed)
     if messages is None:
-        for message in _made_up(parser, MessageMaker(random, _markers_of(parser)), count):
+        for message in _made_up(parser, MessageMaker(random, markers_of(parser)), count):
             _check(parser, message, random, may_refuse=True)
         messages = _made_up(parser, MessageMaker(random), count)
     for given in messages:
@@ -37,11 +37,16 @@ def check_round_trips(
 
 
 def _made_up(parser: Parser, maker: MessageMaker, count: int) -> Iterator[Message]:
-    reasons = bool(parser.reasoning_style) or isinstance(parser.tool_format, ChannelParser)
-    return (maker.message(calls=parser.reads_calls, reasoning=reasons) for _ in range(count))
+    return (
+        maker.message(calls=parser.reads_calls, reasoning=reasons(parser)) for _ in range(count)
+    )
 
 
-def _markers_of(parser: Parser) -> list[str]:
+def reasons(parser: Parser) -> bool:
+    return bool(parser.reasoning_style) or isinstance(parser.tool_format, ChannelParser)
+
+
+def markers_of(parser: Parser) -> list[str]:
     tool = parser.tool_format
     body = tool.body() if isinstance(tool, ChannelParser) else None
     halves = [half for half in (tool, body, parser.reasoning_style) if half]

@@ -130,7 +130,7 @@ class Layout:
         tool, reasoning = self.tool, self.reasoning
         roles: dict[str, Role] = {}
         if tool and calls and not in_reasoning:
-            tags = [closer for closer in sorted(tool._own_closers) if _is_tag(closer)]
+            tags = [closer for closer in sorted(tool._own_closers) if is_tag(closer)]
             roles |= dict.fromkeys(tags, Role.STRAY_CLOSER)
         roles |= dict.fromkeys(self.stop_tokens, Role.STOP_TOKEN)
         if not in_reasoning:
@@ -152,6 +152,6 @@ class Layout:
         return roles
 
 
-def _is_tag(marker: str) -> bool:
+def is_tag(marker: str) -> bool:
     """Whether a marker is markup wherever it stands, unlike a closer such as "```" or "END"."""
     return len(marker) > 3 and marker[0] in "<[]"

@@ -15,7 +15,7 @@ Kinds: TypeAlias = frozenset[str]
 STRING: Kinds = frozenset({"string"})
 EVERY_KIND: Kinds = frozenset({"string", "integer", "number", "boolean", "null", "object", "array"})
 
-_KINDS_BY_TYPE: dict[str, Kinds] = {
+KINDS_BY_TYPE: dict[str, Kinds] = {
     name: frozenset(kinds.split())
     for kinds, names in {
         "string": "string str text",
@@ -125,7 +125,7 @@ class Schema:
     def _matching(self, key: str) -> list[Any]:
         """The schemas of the `patternProperties` that `key` fits."""
         patterns = self._all("patternProperties", Mapping)
-        return [node for each in patterns for pattern, node in each.items() if _fits(pattern, key)]
+        return [node for each in patterns for pattern, node in each.items() if fits(pattern, key)]
 
     def _child(self, key: str | int, nodes: list[Any]) -> "Schema":
         if not nodes:
@@ -147,10 +147,10 @@ class Schema:
                 seen.add(id(node))
                 yield node
                 if "$ref" in node:
-                    pending.append(self._resolve(node["$ref"]))
+                    pending.append(resolve(self._root, node["$ref"]))
                 for keyword in _COMBINATORS:
                     if keyword in node:
-                        pending += _as_list(node[keyword])
+                        pending += as_list(node[keyword])
 
     def _kinds(self, node: object, known: dict[int, Kinds], depth: int) -> Kinds:
         if not isinstance(node, _MAPPING) or depth > _DEEPEST_REFERENCE:
@@ -166,7 +166,7 @@ class Schema:
                 return _CYCLE
             kinds = kinds & allowed or kinds
         if kinds == EVERY_KIND and ("properties" in node or "items" in node):
-            kinds = _KINDS_BY_TYPE["object" if "properties" in node else "array"]
+            kinds = KINDS_BY_TYPE["object" if "properties" in node else "array"]
         if node.get("nullable") is True:
             kinds |= {"null"}
         known[id(node)] = kinds
@@ -177,40 +177,42 @@ class Schema:
     ) -> Iterator[Kinds]:
         for keyword, value in node.items():
             if keyword == "type":
-                names = [str(getattr(name, "value", name)).lower() for name in _as_list(value)]
-                yield frozenset().union(*[_KINDS_BY_TYPE.get(name, ()) for name in names])
+                names = [str(getattr(name, "value", name)).lower() for name in as_list(value)]
+                yield frozenset().union(*[KINDS_BY_TYPE.get(name, ()) for name in names])
             elif keyword in ("enum", "const"):
-                values = _as_list(value) if keyword == "enum" else [value]
+                values = as_list(value) if keyword == "enum" else [value]
                 yield frozenset(_KIND_BY_CLASS.get(type(v), "string") for v in values)
             elif keyword == "$ref":
-                yield self._kinds(self._resolve(value), known, depth)
+                yield self._kinds(resolve(self._root, value), known, depth)
             elif keyword in _COMBINATORS:
-                branches = [self._kinds(branch, known, depth) for branch in _as_list(value)]
+                branches = [self._kinds(branch, known, depth) for branch in as_list(value)]
                 yield from (
                     branches if keyword == "allOf" else [frozenset().union(*branches) - _CYCLE]
                 )
 
-    def _resolve(self, reference: object) -> object:
-        if not isinstance(reference, str) or not reference.startswith("#"):
+
+def resolve(root: object, reference: object) -> object:
+    """Follow a local `$ref`. Any other gives None, which allows everything."""
+    if not isinstance(reference, str) or not reference.startswith("#"):
+        return None
+    node: Any = root
+    for step in unquote(reference).split("/")[1:]:
+        key = step.replace("~1", "/").replace("~0", "~")
+        try:
+            node = node[int(key) if isinstance(node, list) else key]
+        except (LookupError, TypeError, ValueError):
             return None
-        node: Any = self._root
-        for step in unquote(reference).split("/")[1:]:
-            key = step.replace("~1", "/").replace("~0", "~")
-            try:
-                node = node[int(key) if isinstance(node, list) else key]
-            except (LookupError, TypeError, ValueError):
-                return None
-        return node
+    return node
 
 
-def _fits(pattern: str, key: str) -> bool:
+def fits(pattern: str, key: str) -> bool:
     try:
         return regex.search(pattern, key, timeout=_PATTERN_SECONDS) is not None
     except (regex.error, TimeoutError, TypeError, RecursionError):
         return False
 
 
-def _as_list(value: object) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 

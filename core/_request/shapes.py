@@ -48,15 +48,15 @@ def functions_in(tool: object) -> Iterator[tuple[str, object]]:
     if isinstance(tool, str):
         yield from _functions_in_text(tool)
         return
-    kind = _field(tool, "type")
+    kind = field_of(tool, "type")
     function = _first(tool, _WRAPPERS) or tool
-    name = _field(function, "name")
+    name = field_of(function, "name")
     if not isinstance(name, str):
         name = getattr(function, "__name__", "") if callable(function) else ""
     if isinstance(group := _first(tool, _GROUPS), list | tuple):
         for member in group:
             yield from functions_in(member)
-    elif kind == "namespace" and isinstance(group := _field(tool, "tools"), list | tuple):
+    elif kind == "namespace" and isinstance(group := field_of(tool, "tools"), list | tuple):
         for member in group:
             for inner_name, inner in functions_in(member):
                 yield inner_name, inner
@@ -64,7 +64,7 @@ def functions_in(tool: object) -> Iterator[tuple[str, object]]:
                     yield from ((f"{name}{joint}{inner_name}", inner) for joint in (".", "__"))
     elif kind == "custom" and name and _first(function, _SCHEMA_FIELDS) is None:
         yield name, {"name": name, "parameters": _FREE_TEXT}
-    elif kind == "tool_search" and _field(tool, "execution") == "client":
+    elif kind == "tool_search" and field_of(tool, "execution") == "client":
         yield kind, tool
     elif name or not _is_hosted(tool):
         yield name, function
@@ -117,7 +117,7 @@ def _as_schema(given: Any) -> object:
 
 def _is_hosted(tool: object) -> bool:
     """Whether the provider runs it, as with web search, so that no model calls it as a function."""
-    if isinstance(kind := _field(tool, "type"), str):
+    if isinstance(kind := field_of(tool, "type"), str):
         return kind not in _NAMED_TYPES
     fields = tool if isinstance(tool, Mapping) else getattr(tool, "__dict__", ())
     return any(str(field).replace("_", "").lower() in _HOSTED_KEYS for field in fields)
@@ -125,12 +125,13 @@ def _is_hosted(tool: object) -> bool:
 
 def _first(record: object, names: tuple[str, ...]) -> Any:
     for name in names:
-        if (value := _field(record, name)) is not None:
+        if (value := field_of(record, name)) is not None:
             return value
     return None
 
 
-def _field(record: object, name: str) -> Any:
+def field_of(record: object, name: str) -> Any:
+    """Return a dict's value or an object's attribute, or None."""
     if type(record) is dict or isinstance(record, Mapping):
         return record.get(name)
     return getattr(record, name, None)

@@ -30,6 +30,7 @@ class Forms(NamedTuple):
 
     tool: Form
     style: Form
+    variants: tuple[Form, ...]  # `tool`, and the other forms of its family
     unproven: tuple[Declaration, ...]  # the halves for which no guess was lawful
 
 
@@ -42,7 +43,7 @@ def choose_forms(layout: Layout, parse: Parse) -> Forms:
     def choose(half: Declaration | None, is_lawful: Callable[[Form], bool]) -> Form:
         if half is None:
             return _NO_FORM
-        forms = [as_spelled(form, half) for form in half._forms()]
+        forms = _spelled_forms(half)
         if half.other_forms:
             forms.sort(key=lambda form: not _is_in_vocabulary(form, half))
         if half._states_form and len(forms) == 1 + len(half.other_forms):
@@ -55,7 +56,13 @@ def choose_forms(layout: Layout, parse: Parse) -> Forms:
     style = choose(layout.reasoning, lambda form: holds(_NO_FORM, form, _TRIALS_OF_REASONING))
     trials = _TRIALS_OF_CALLS if layout.reads_calls else _TRIALS_OF_REASONING
     tool = choose(layout.tool, lambda form: holds(form, style, trials))
-    return Forms(tool, style, tuple(unproven))
+    stated = _spelled_forms(layout.tool)[: 1 + len(layout.tool.other_forms)] if layout.tool else []
+    others = [form for form in stated if form != tool and holds(form, style, trials)]
+    return Forms(tool, style, (tool, *others), tuple(unproven))
+
+
+def _spelled_forms(half: Declaration) -> list[Form]:
+    return [as_spelled(form, half) for form in half._forms()]
 
 
 def write(layout: Layout, parse: Parse, forms: Forms, reply: Reply, prompt: str | None) -> str:
@@ -65,11 +72,15 @@ def write(layout: Layout, parse: Parse, forms: Forms, reply: Reply, prompt: str 
         raise ValueError("the message has reasoning, but the parser has no reasoning style")
     text, lost = _try(layout, parse, forms.tool, forms.style, reply, prompt)
     if lost and forms.unproven:
-        raise _lacks_form(forms.unproven[0])
+        raise lacks_form(forms.unproven[0])
     if lost:
         names = " with ".join(repr(half.name or type(half).__name__) for half in layout.halves)
         raise ValueError(f"{names} cannot hold {lost}: it would be read back as something else")
     return text
+
+
+def can_write(layout: Layout, parse: Parse, forms: Forms, call: Request) -> bool:
+    return not _try(layout, parse, forms.tool, forms.style, Reply(calls=(call,)), None)[1]
 
 
 def _try(
@@ -86,7 +97,7 @@ def _is_in_vocabulary(form: Form, half: Declaration) -> bool:
     return all(tag in half.vocab for tag in tags if "$" not in tag) and bool(half.vocab)
 
 
-def _lacks_form(half: Declaration) -> ValueError:
+def lacks_form(half: Declaration) -> ValueError:
     is_style = isinstance(half, ReasoningParser)
     example = (
         'reasoning="<think>$reasoning</think>"' if is_style else '"<call>$name $arguments</call>"'

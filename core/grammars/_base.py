@@ -18,6 +18,7 @@ from callsift._declare.derive import Derived, header_framing
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._declare.tools import ToolFormat
+from callsift._ebnf.notation import Notation, Setting
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
@@ -68,7 +69,15 @@ class ToolParser(ToolFormat):
             as_argument(form, key, value, as_raw(value, form)) for key, value in arguments.items()
         )
 
+    def arguments_pattern(self, schema: Schema) -> str | None:
+        """Return a regular expression for `$arguments`. A plugin with its own reader needs it."""
+        return None
+
     # Forms
+
+    def _notation(self, setting: Setting, form: Form) -> Notation:
+        """Return what a decoding grammar allows in `$arguments`."""
+        return Notation(setting)
 
     @classmethod
     def _derive(cls, form: Form) -> Derived:

@@ -15,6 +15,7 @@ from callsift._declare.derive import Derived, ender, marker, pattern, tag_framin
 from callsift._declare.fields import Marker, listed
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
+from callsift._ebnf.notation import Notation, Setting
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
@@ -23,10 +24,13 @@ from callsift._text.markers import Markers
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._values.nesting import descend, unnest
+from callsift.grammars._values.notations import Elements
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.writing import as_argument, as_raw
 
 _EMPTY_VALUES = {"string": '""', "array": "[]", "object": "{}", "null": "null"}
+_ANY_NAME = "(any name)"
+_LONGEST_PLAIN_TAG = 2
 
 
 class ElementParser(ToolParser):
@@ -67,7 +71,11 @@ class ElementParser(ToolParser):
         while (tag := (yield from self._next_tag(source, call))) in self._element_starts:
             name = yield from self._read_tag(source, tag)
             call.key(key := self._unquoted_key(call, name, schema))
-            yield from unnest(self._read_element(source, call, name, schema.member(key), 1))
+            yield from unnest(
+                self._read_element(
+                    source, call, self._closer_of(call, schema, name), schema.member(key), 1
+                )
+            )
         if tag in self._call_ends:
             source.skip(tag)
         elif tag in self._named_closers:
@@ -96,6 +104,16 @@ class ElementParser(ToolParser):
             raise Truncated
         source.skip(marker)
         return name
+
+    def _closer_of(self, call: Call, parent: Schema, key: str) -> str:
+        """Return the name that an element's closing tag must have, which is nearly always its key.
+
+        No decoding grammar can make a model repeat a key of its own choice. So where the schema
+        leaves the keys open, and no text would hold a tag by chance, any name closes the element.
+        """
+        if self._has_plain_tags or parent.names(key) or parent.excludes(key):
+            return key
+        return _ANY_NAME if call.name in call.tools.declared else key
 
     def _read_element(
         self, source: Source, call: Call, name: str, schema: Schema, depth: int
@@ -144,7 +162,8 @@ class ElementParser(ToolParser):
         while True:
             call.write("" if is_array else f"{quote(key)}: ")
             inner = schema.item(count) if is_array else schema.member(key)
-            yield from self._read_element(source, call, key, inner, depth)
+            name = key if is_array else self._closer_of(call, schema, key)
+            yield from self._read_element(source, call, name, inner, depth)
             if (tag := (yield from source.follow(self._inner_tags))) not in self._element_starts:
                 break
             key, count = (yield from self._read_tag(source, tag)), count + 1
@@ -163,9 +182,12 @@ class ElementParser(ToolParser):
 
     def _is_tag_of(self, source: Source, opener: str, name: str) -> Reading[bool]:
         """Read the tag that `opener` begins, for as long as it can be that of `name`."""
+        if name is _ANY_NAME and (yield from source.peek(self._tags)) != opener:
+            return False  # it is the call's tag, or the section's
         source.skip(opener)
-        text, marker = yield from source.until(self._plain_tag_ends, len(name))
-        if text == name and marker in self._plain_tag_ends:
+        longest = source.limits.header_size if name is _ANY_NAME else len(name)
+        text, marker = yield from source.until(self._plain_tag_ends, longest)
+        if (text == name or name is _ANY_NAME) and marker in self._plain_tag_ends:
             source.skip(marker)
             return True
         return False
@@ -181,6 +203,10 @@ class ElementParser(ToolParser):
         return form.between_arguments.join(
             as_argument(form, key, child, self._write_value(child, form)) for key, child in children
         )
+
+    def _notation(self, setting: Setting, form: Form) -> Notation:
+        item = listed(self.item_name)[0]
+        return Elements(setting, form, self._inner_tags, item, is_plain=self._has_plain_tags)
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:
@@ -210,6 +236,11 @@ class ElementParser(ToolParser):
         for name in ("${name}", 'name="$name"', '"$name"'):
             opener = "" if self.call_start else start
             yield self._plain_form(f"{opener}{name}{end}${{arguments}}{closer}", argument=element)
+
+    @cached_property
+    def _has_plain_tags(self) -> bool:
+        """Whether they begin as `<` and `</` do, which text may well hold."""
+        return self._inner_tags.longest <= _LONGEST_PLAIN_TAG
 
     @cached_property
     def _named_closers(self) -> Markers:

@@ -15,15 +15,17 @@ from callsift._declare.derive import Derived, list_framing
 from callsift._declare.fields import Flag
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
+from callsift._ebnf.notation import Notation, Setting
 from callsift._output.call import Call
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers, markers
 from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._objects import TakesObjects
+from callsift.grammars._values.notations import Keywords
 from callsift.grammars._values.python import EXPRESSION, read_comma, read_literal
 from callsift.grammars._values.python_string import UNESCAPED_QUOTE
-from callsift.grammars._values.writing import as_python, as_raw
+from callsift.grammars._values.writing import as_python, as_raw, in_quotes
 
 _KEY = r"""[^\s=(),'"\[\]{}][^=(),'"\[\]{}\n]*"""
 _KEY_ENDS = markers(*"=(),'\"[]{}")
@@ -31,11 +33,6 @@ _QUOTED_KEY = regex.compile(r"""(?:"[\w. -]+"|'[\w. -]+') *=""")
 _LISTED_CALL = regex.compile(r"\[[\w.]++\(").search
 _OBJECTS = regex.compile(r"\[?\s*\{")
 _LIST_STARTS = tuple("[" + char for char in ascii_letters + "_ \n")
-
-
-def _in_quotes(mark: str, text: str) -> str:
-    escapes = {"\\": "\\\\", mark: "\\" + mark, "\n": "\\n", "\r": "\\r"}
-    return mark + "".join([escapes.get(char, char) for char in text]) + mark
 
 
 class PythonCallParser(TakesObjects):
@@ -131,13 +128,16 @@ class PythonCallParser(TakesObjects):
         return bool(self._call_starts.count(value) or _LISTED_CALL(value))
 
     def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
-        string = partial(_in_quotes, shape(form.string).head) if form.string else quote
+        string = partial(in_quotes, shape(form.string).head) if form.string else quote
         return ", ".join(
             f"{key}={as_python(value, string)}"
             if isinstance(value, str) or form.values == "python"
             else f"{key}={as_raw(value, form)}"
             for key, value in arguments.items()
         )
+
+    def _notation(self, setting: Setting, form: Form) -> Notation:
+        return Keywords(setting)
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

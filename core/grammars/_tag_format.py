@@ -20,8 +20,10 @@ from callsift._declare.derive import (
 from callsift._declare.fields import Flag, Marker, pattern_with
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
+from callsift._ebnf.notation import Notation, Setting
 from callsift._text.markers import Markers, markers
 from callsift.grammars._objects import TakesObjects
+from callsift.grammars._values.notations import Raw
 from callsift.grammars._values.readings import Kind
 from callsift.grammars._values.writing import as_argument, as_raw
 
@@ -79,6 +81,10 @@ class TagFormat(TakesObjects):
 
     def _write_name(self, name: str) -> str:
         return self.escape(name)
+
+    def _notation(self, setting: Setting, form: Form) -> Notation:
+        markers = self._value_stops | self._verbatim_starts
+        return Raw(setting, form, markers, python=self.python_values, escape=self.escape)
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

@@ -35,6 +35,12 @@ def as_python(value: Any, string: Callable[[str], str] = repr) -> str:
     return _nested(value, string, string, repr, ", ", ": ")
 
 
+def in_quotes(mark: str, text: str) -> str:
+    """Write a Python string, escaping no more than it takes."""
+    escapes = {"\\": "\\\\", mark: "\\" + mark, "\n": "\\n", "\r": "\\r"}
+    return mark + "".join([escapes.get(char, char) for char in text]) + mark
+
+
 def as_gemma(value: Any, form: Form) -> str:
     """Write `{pct:40,room:<escape>den<escape>}`."""
     string = shape(form.string)

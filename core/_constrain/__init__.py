@@ -1,0 +1,1 @@
+"""Building the decoding grammar of a whole turn, as xgrammar's structural tag."""

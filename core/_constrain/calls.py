@@ -1,0 +1,100 @@
+"""The rules for a turn's calls: a form, with a choice of tools in `$name`.
+
+    <calls> <call> ( dim <sep> {arguments of dim} | ping <sep> {} ) </call> ... </calls>
+
+Only the part from the name through the arguments is repeated for each tool.
+"""
+
+from collections.abc import Mapping
+
+from callsift._declare.form import Form
+from callsift._declare.shape import Shape, shape
+from callsift._ebnf.rules import EMPTY, Expression, Rules, either, quoted, repeat, row
+from callsift._engine.layout import is_tag
+from callsift.grammars._base import ToolParser
+from callsift.grammars._values.notations import filled
+
+_COUNTER = "[0-9]{1,6}"
+_ID = "[a-zA-Z0-9_\\u002d]{1,64}"
+
+
+class Calls:
+    """The calls that one form allows, given the expression for each tool's arguments."""
+
+    def __init__(
+        self,
+        rules: Rules,
+        tool: ToolParser,
+        form: Form,
+        arguments: Mapping[str, str],
+        *,
+        is_single: bool,
+    ) -> None:
+        self._rules, self._form, self._is_single = rules, form, is_single
+        call, self._section = shape(form.call), shape(form.section)
+        self._head, self._tail = call.head, call.tail
+        self._names = {name: tool._write_name(name) for name in arguments}
+        self._body = Shape(("", *call.texts[1:-1], ""), call.holes)
+        self._arguments = arguments
+        self._opening = (self._section.head + self._head).lstrip("\n")
+        marks = [one for one in tool._openers if one.strip() in self._opening]
+        is_marked = any(map(is_tag, marks)) or (marks and not tool.opener_is_a_word)
+        self.needs_name = call.holes[0] == "name" and not is_marked
+        """Whether the opener is ordinary text, so that only a name shows a call to begin."""
+        # What follows a name and shows it to be over. In JSON, that is the key of the arguments.
+        after_name = self._body.texts[1]
+        self.is_json = "{" in self._opening
+        self._sign = after_name if self.is_json else "" if is_tag(after_name) else after_name[:1]
+
+    @property
+    def opener(self) -> str:
+        return self._opening.strip()
+
+    @property
+    def named(self) -> list[str]:
+        """What shows a call to begin, after an opener that is ordinary text: `dim(` after `[`."""
+        return [name + self._sign for name in self._names.values()]
+
+    def expression(self, prompted: str = "") -> Expression:
+        """Return the section, or what is left of it after the `prompted` opener."""
+        rules = self._rules
+        opening = self._opening.partition(prompted)[2] if prompted else self._opening
+        any_call = rules.share(either(*(self._call(name, self._body) for name in self._names)))
+        if self.needs_name:  # one literal, so that the text before it and the call part ways there
+            rest = self._body.after("name").without(self._sign)
+            first = either(
+                *(
+                    row(rules.markup(opening + written + self._sign), self._call(name, rest))
+                    for name, written in self._names.items()
+                )
+            )
+        else:
+            first = row(rules.markup(opening), any_call)
+        tail = rules.markup(self._tail.rstrip())
+        another = row(self._between, rules.markup(self._head), any_call, tail)
+        more = EMPTY if self._is_single else repeat(rules.share(another))
+        ending = (self._tail.removeprefix(self._tail.rstrip()) + self._section.tail).rstrip()
+        return rules.share(row(first, tail, more, self._loosely(ending) if ending else EMPTY))
+
+    @property
+    def _between(self) -> Expression:
+        between = self._tail.removeprefix(self._tail.rstrip()) + self._form.between
+        if len(mark := between.strip()) == 1:  # a comma or a semicolon
+            return either(*map(quoted, (between, mark, f"{mark} ")))
+        return self._loosely(between)
+
+    def _loosely(self, text: str) -> Expression:
+        """Relatives differ in the newlines after a call. Only one with no closer needs them."""
+        rest = text.lstrip("\n")
+        fewest = 1 if rest != text and not self._tail.strip() else 0
+        return row(repeat('"\\n"', fewest, max(len(text) - len(rest), 2)), self._rules.markup(rest))
+
+    def _call(self, name: str, text: Shape) -> Expression:
+        holes = {"index": _COUNTER, "number": _COUNTER, "id": _ID}
+        return filled(
+            self._rules,
+            text,
+            name=quoted(self._names[name]),
+            arguments=self._arguments[name],
+            **holes,
+        )

@@ -1,0 +1,115 @@
+"""From a request's tools and its choice to a structural tag.
+
+The tag is one `grammar` node. xgrammar's other nodes cannot refer to each other, which recursive
+schemas need, and each would be compiled apart, where here all tools share their rules.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from callsift._constrain.calls import Calls
+from callsift._constrain.choice import Choice
+from callsift._constrain.turns import RunningText, messages
+from callsift._ebnf.characters import one_of
+from callsift._ebnf.notation import ANY_OBJECT, Notation, Setting
+from callsift._ebnf.patterns import pattern_expression
+from callsift._ebnf.rules import Expression, Rules, TooLarge
+from callsift._ebnf.schemas import Demand
+from callsift._engine.layout import Layout
+from callsift._request.shapes import UnreadableTool, field_of, parameters_of
+from callsift._request.tools import Tools
+from callsift._write.reply import Request
+from callsift._write.writer import Forms
+from callsift.grammars._base import ToolParser
+
+_PLAIN_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,127}").fullmatch  # which every format holds
+_SORT_KEYS: dict[object, Callable[[str], str]] = {True: str, "ignore_case": str.lower}
+_NO_ARGUMENTS: dict[str, Any] = {"type": "object", "properties": {}}
+# The rules that one object may spend on the order of its keys: fewer, the more tools there are.
+_ORDER_RULES_IN_ALL, _FEWEST_ORDER_RULES, _MOST_ORDER_RULES = 2048, 16, 256
+
+
+def strict_names(tools: Tools, choice: Choice, strict: bool | None) -> set[str]:
+    """Return the tools whose arguments must fit their schemas."""
+    if strict is not None:
+        return set(choice.names) if strict else set()
+    return {name for name in choice.names if field_of(tools.declared[name], "strict") is True}
+
+
+def structural_tag(
+    layout: Layout,
+    forms: Forms,
+    tokens: Mapping[str, int],
+    holds: Callable[[Request], bool],
+    tools: Tools,
+    choice: Choice,
+    strict: set[str],
+    thinking: bool,
+) -> dict[str, Any]:
+    """`tokens` has the ids of control tokens, and `holds` tells whether a call can be written."""
+    tool, body, rules = layout.tool, layout.body, Rules(tokens)
+    assert tool is not None and body is not None
+    for name in choice.names:
+        if not (_PLAIN_WORD(name) or holds(Request(name, {}))):
+            raise ValueError(f"the parser {tool.name!r} cannot hold the tool name {name!r}")
+    share = _ORDER_RULES_IN_ALL // len(choice.names)
+    setting = Setting(
+        rules,
+        most_orders=min(max(share, _FEWEST_ORDER_RULES), _MOST_ORDER_RULES),
+        holds_key=cache(lambda key: bool(_PLAIN_WORD(key)) or holds(Request("f", {key: 1}))),
+        sort_key=_SORT_KEYS.get(forms.tool.sort_keys),
+        is_spread=any(form.indent for form in forms.variants),
+    )
+    notation = body._notation(setting, forms.tool)
+    arguments = {
+        name: _arguments(body, notation, tools, name, name in strict) for name in choice.names
+    }
+    calls = [
+        Calls(rules, tool, form, arguments, is_single=choice.is_single) for form in forms.variants
+    ]
+    if layout.channels:
+        root = messages(rules, layout.channels, forms.tool, calls, choice, thinking)
+    else:
+        running_text = RunningText(rules, layout, calls, has_an_end=notation.has_an_end)
+        root = running_text.turn(choice, forms.style, thinking)
+    assert root is not None
+    return {
+        "type": "structural_tag",
+        "format": {"type": "grammar", "grammar": rules.with_root(root)},
+    }
+
+
+def _arguments(
+    body: ToolParser, notation: Notation, tools: Tools, name: str, is_strict: bool
+) -> str:
+    try:
+        if body._has_built_in_reader and body.write_arguments.__module__.startswith("callsift."):
+            found = notation.arguments(_demand(tools, name, is_strict, notation.needs_schema))
+        else:
+            found = _by_plugin(body, tools, name)
+    except RecursionError:
+        raise TooLarge from None
+    except UnreadableTool as error:
+        raise ValueError(f"the schema of {name!r} cannot be read: {error}") from None
+    if (found := notation.rules.share(found)) is None:
+        raise ValueError(f"the schema of {name!r} allows no arguments that this format can hold")
+    return found
+
+
+def _demand(tools: Tools, name: str, is_strict: bool, needs_schema: bool) -> Demand:
+    if not (is_strict or needs_schema):
+        return ANY_OBJECT
+    if (schema := parameters_of(tools.declared[name])) is None:
+        return Demand((_NO_ARGUMENTS,), None) if is_strict else ANY_OBJECT
+    return Demand((schema,), schema)
+
+
+def _by_plugin(body: ToolParser, tools: Tools, name: str) -> Expression:
+    if (pattern := body.arguments_pattern(tools.schema(name))) is None:
+        raise ValueError(
+            f"{type(body).__name__} reads or writes arguments with its own code, so a decoding "
+            "grammar needs its `arguments_pattern` method"
+        )
+    return pattern_expression(pattern, one_of, whole=True)

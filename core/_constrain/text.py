@@ -1,0 +1,74 @@
+"""The text around calls: any text in which the parser would find no call and no stray marker.
+
+So where a model writes an opener, the only way to go on is the rule for a call. Where the opener is
+ordinary text, as `[` is, that must wait until a tool's name has followed: `[1]` and `[dimmer]` are
+text, and only `[dim(` is not.
+"""
+
+from collections.abc import Collection
+
+from callsift._constrain.calls import Calls
+from callsift._ebnf.characters import EVERY, among, one_of, without
+from callsift._ebnf.rules import Expression, Rules, optional, quoted, repeat, row
+from callsift._ebnf.strings import near_marker, unlike
+from callsift._engine.layout import Layout, is_tag
+from callsift.grammars._objects import ObjectReader
+
+_SPACE = " \t\r\n"
+_SOME_SPACE = repeat(one_of(among(_SPACE)))
+_LIKE_A_NAME = "[a-zA-Z0-9_.:/@$\\u002d]*"
+
+
+class Text:
+    """The rules for content in a turn of running text."""
+
+    def __init__(
+        self, rules: Rules, layout: Layout, calls: list[Calls], wrappers: Collection[str]
+    ) -> None:
+        self._rules, self._tool = rules, layout.formats[0]
+        self._markers = _markers(layout, calls) - {*wrappers, *layout.stop_tokens}
+        plain = rules.free_text(self._markers)
+        self.any: Expression = plain
+        self.before_calls: Expression = plain
+        unmarked = next((one for one in calls if one.needs_name), None)
+        if unmarked and unmarked.is_json:  # the call must not become part of a bracket before it
+            last = one_of(without(EVERY, among("{[\"'" + _SPACE)))
+            self.before_calls = row(optional(row(plain, last)), _SOME_SPACE)
+        elif unmarked and unmarked.opener:
+            self._follow_names(unmarked.opener, unmarked.named)
+
+    def _follow_names(self, opener: str, names: list[str]) -> None:
+        """After the opener, a word either comes to differ from every name, or is cut short."""
+        rules = self._rules
+        plain = rules.free_text({opener, *self._markers})
+        longer = [one.removeprefix(opener) for one in self._markers if one.startswith(opener)]
+        others = [one for one in self._markers if one[0] != opener[0]]
+        barred = among({opener[0], *(one[0] for one in others)})
+        near = rules.share(near_marker(rules, others, plain, opener[0]))
+        differs = unlike(rules, [*names, *longer, *_SPACE], barred, plain, near)
+        opened = row(quoted(opener), _SOME_SPACE)
+        cut_short = rules.share(repeat(row(opened, _LIKE_A_NAME)))
+        self.before_calls = rules.share(row(plain, repeat(row(cut_short, opened, differs))))
+        self.any = row(self.before_calls, cut_short)
+
+    def after_calls(self, text: Expression) -> Expression:
+        """Return `text`, begun so that it cannot be taken for more of the call, as `}` could."""
+        tool = self._tool
+        is_closed = bool(tool.section_end or (tool.call_end and not tool.closer_optional))
+        firsts = {marker[0] for marker in (*self._markers, *tool._openers)}
+        barred = among({*_SPACE, *"}]", *("" if is_closed else ',;{[("'), *firsts})
+        words = row(one_of(without(EVERY, barred)), text)
+        return self._rules.share(row(_SOME_SPACE, optional(words)))
+
+
+def _markers(layout: Layout, calls: list[Calls]) -> set[str]:
+    (tool, *siblings), style = layout.formats, layout.reasoning
+    markers = {one for one in tool._openers if is_tag(one) or not tool.opener_is_a_word}
+    markers |= set(filter(is_tag, (*tool._own_closers, *tool._spell(tool.header_tokens))))
+    markers |= {one for sibling in siblings for one in sibling._openers if is_tag(one)}
+    markers |= {*style._starts, *style._ends} if style else set()
+    if isinstance(tool, ObjectReader) and any(one.needs_name and one.is_json for one in calls):
+        # Whatever its spacing and its order, a JSON call without a marker has this key.
+        marks = "\"'" if tool.python_dicts else '"'
+        markers |= {f"{mark}{key}{mark}:" for key in tool.argument_keys for mark in marks}
+    return markers

@@ -1,0 +1,1 @@
+"""Turning JSON schemas into rules of xgrammar's EBNF. This knows no format, and no xgrammar."""

@@ -1,0 +1,48 @@
+"""The keys that a schema does not list. They must differ from those that it does."""
+
+from collections.abc import Collection
+
+from callsift._ebnf.characters import Characters, among, common, one_of, union, without
+from callsift._ebnf.patterns import Spell, UnreadablePattern
+from callsift._ebnf.rules import EMPTY, Expression, Rules, either, quoted, row
+from callsift._ebnf.schemas import Branch
+from callsift._ebnf.strings import by_first_character, matching
+
+# Without quotes, a key is a word in one of the commonest scripts, or a few words.
+_BARE = union(
+    ((0x30, 0x39), (0x41, 0x5A), (0x61, 0x7A)),
+    among("_.-@$"),
+    ((0xC0, 0x17F), (0x391, 0x45F), (0x5D0, 0x669), (0x900, 0xE7F)),  # Latin to Thai
+    ((0x3041, 0x9FFF), (0xAC00, 0xD7A3)),  # Japanese, Chinese and Korean
+)
+
+
+def bare_key(rules: Rules, names: Branch, listed: Collection[str]) -> Expression:
+    """Return the expression for a key without quotes that `names` allows."""
+    if (values := names.values) is not None:
+        return either(
+            *(quoted(key) for key in values if isinstance(key, str) and key not in listed)
+        )
+    try:
+        return matching(names, lambda characters: one_of(common(characters, _BARE)))
+    except UnreadablePattern:
+        letter = one_of(_BARE)
+        rest = rules.loop(f'"" | {letter} @ | [ /] {letter} @')
+        return other_than(rules, {"", *listed}, _BARE, one_of, rest, EMPTY)
+
+
+def other_than(
+    rules: Rules, listed: Collection[str], characters: Characters, spell: Spell, rest: str, end: str
+) -> Expression:
+    """Return text that is none of `listed`: it leaves each at some character, or ends early.
+
+    `rest` is any more characters and then `end`.
+    """
+    onward = by_first_character(listed)
+    choices = [row(spell(without(characters, among(onward))), rest), None if "" in listed else end]
+    for char, rests in onward.items():
+        if common(characters, among(char)):
+            choices.append(
+                row(spell(among(char)), other_than(rules, rests, characters, spell, rest, end))
+            )
+    return rules.share(either(*choices))

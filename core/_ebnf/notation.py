@@ -1,0 +1,238 @@
+"""Walking a schema, and leaving the spelling of each kind of value to a notation.
+
+This class spells JSON. Another notation overrides what it spells otherwise, such as `string`.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from json import dumps
+from typing import Any
+
+from callsift._ebnf.characters import (
+    EVERY,
+)
+from callsift._ebnf.keys import other_than
+from callsift._ebnf.numbers import numbers
+from callsift._ebnf.order import Member, members
+from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, quoted, repeat, row
+from callsift._ebnf.schemas import Branch, Demand
+from callsift._ebnf.strings import Quoting
+from callsift._request.schema import Kinds
+from callsift._text.json_text import escape
+
+ANY_OBJECT = Demand(({"type": "object"},), None)
+
+_COST_OF_A_VALUE = 64  # against a grammar's size, so that a huge schema fails quickly
+_KINDS = ("string", "number", "integer", "boolean", "null", "array", "object")
+_KIND_BY_CLASS = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    list: "array",
+    dict: "object",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What all the notations of one grammar share."""
+
+    rules: Rules
+    most_orders: int  # rules that one object may spend on the order of its keys
+    holds_key: Callable[[str], bool]  # whether the format can write a key that has no quotes
+    sort_key: Callable[[str], str] | None = None  # if the model sorts its keys
+    is_spread: bool = False  # JSON may have a line for each member
+
+
+class Notation:
+    """Gives the expression for the values that a schema allows."""
+
+    needs_schema = False  # if so, a tool that is not strict is held to its schema all the same
+    has_an_end = True  # else any text after the arguments would be part of them
+
+    def __init__(self, setting: Setting, avoided: Collection[str] = ()) -> None:
+        """Its strings hold none of the `avoided` markers."""
+        self.setting, self.rules = setting, setting.rules
+        self._quoting = Quoting(self.rules, markers=frozenset(avoided))
+        self._alike: dict[str, list[tuple[str, Expression]]] = {}
+        self._known: dict[tuple[int, ...], tuple[Demand, Expression]] = {}
+        self._open: dict[tuple[int, ...], str] = {}  # being built, with the name that was given out
+        line = '"\\n" " "{0,64}' if setting.is_spread else None
+        self.margin = self.rules.share(optional(line)) or EMPTY
+        self.comma = self.rules.share(row('","', optional(either('" "', line)))) or EMPTY
+        self.colon = self.rules.share('":" " "?') or EMPTY
+
+    def arguments(self, demand: Demand) -> Expression:
+        """Return what may fill a form's `$arguments`."""
+        objects = (branch for branch in demand.branches() if "object" in branch.kinds)
+        return either(*(self.container("object", branch, frozenset()) for branch in objects))
+
+    def value(self, demand: Demand) -> Expression:
+        identity = demand.identity
+        if identity in self._known:
+            return self._known[identity][1]
+        if identity in self._open:  # the schema holds itself
+            self._open[identity] = self._open[identity] or self.rules.reserve()
+            return self._open[identity]
+        self._open[identity] = ""
+        found = self.rules.share(either(*(text for _, text in self.typed(demand))))
+        if name := self._open.pop(identity):
+            if found is None:
+                raise ValueError("a recursive schema allows no value")
+            self.rules.define(name, found)
+        self._known[identity] = demand, found  # the demand is kept, so that its ids stay its own
+        return found
+
+    def typed(self, demand: Demand) -> list[tuple[str, Expression]]:
+        """Return each kind of value that is allowed, with its expression."""
+        self.rules.spend(_COST_OF_A_VALUE)
+        if (likeness := demand.likeness) is None:
+            return self._typed(demand)
+        if likeness not in self._alike:
+            self._alike[likeness] = self._typed(demand)
+        return self._alike[likeness]
+
+    def _typed(self, demand: Demand) -> list[tuple[str, Expression]]:
+        branches = demand.branches()
+        self.rules.spend(_COST_OF_A_VALUE * len(branches))
+        allowed = [branch.kinds for branch in branches]
+        beside: Kinds = frozenset().union(*allowed)
+        found: list[tuple[str, Expression]] = []
+        for branch, kinds in zip(branches, allowed, strict=True):
+            if (values := branch.values) is not None:
+                found += [(k, self.constant(v)) for v in values if (k := _kind_of(v, kinds))]
+                continue
+            for kind in _KINDS:
+                if kind in kinds and not (kind == "integer" and "number" in kinds):
+                    found.append((kind, self._of_kind(kind, branch, beside)))
+        return found
+
+    def _of_kind(self, kind: str, branch: Branch, beside: Kinds) -> Expression:
+        match kind:
+            case "string":
+                return self.string(branch, beside)
+            case "number" | "integer":
+                return self.rules.share(numbers(*branch.bounds, whole=kind == "integer"))
+            case "boolean":
+                return either(self.word(True), self.word(False))
+            case "null":
+                return self.word(None)
+        return self.container(kind, branch, beside)
+
+    def constant(self, value: Any) -> Expression:
+        if isinstance(value, str):
+            return self.text(value)
+        if value is None or isinstance(value, bool):
+            return self.word(value)
+        if isinstance(value, int | float):
+            return quoted(repr(value)) if Decimal(value).is_finite() else None
+        if isinstance(value, list):
+            firsts = [{"const": item} for item in value]
+            kind, schema = "array", {"prefixItems": firsts, "minItems": len(value), "items": False}
+        else:
+            listed = {key: {"const": item} for key, item in value.items()}
+            kind, schema = "object", {"properties": listed, "required": list(value)}
+        return self.container(kind, Branch([schema], None), frozenset())
+
+    # Scalars
+
+    def word(self, value: bool | None) -> Expression:
+        return quoted(dumps(value))
+
+    def text(self, value: str) -> Expression:
+        """Return the expression for one string."""
+        return either(
+            quoted(f'"{escape(value)}"'), None if value.isascii() else quoted(dumps(value))
+        )
+
+    def string(self, branch: Branch, beside: Kinds) -> Expression:
+        """Return the expression for a branch's strings, where values may be `beside` kinds too."""
+        return self._quoting.string(branch)
+
+    # Containers
+
+    def container(self, kind: str, branch: Branch, beside: Kinds) -> Expression:
+        if kind == "array":
+            return row('"["', self.margin, self.items(branch), self.margin, '"]"')
+        return row('"{"', self.margin, self.members(branch), self.margin, '"}"')
+
+    def items(self, branch: Branch) -> Expression:
+        """Return an array's items, without what stands around them."""
+        (firsts, rest), (least, most) = branch.items, branch.count("Items")
+        if most is not None and most < max(least, 1):
+            return None if least else EMPTY
+        item = self.item(rest)
+        if True in branch.all("uniqueItems") and not firsts and least <= 1 and most is None:
+            if choices := self._distinct_items(rest):
+                return members(
+                    self.rules, choices, None, self.comma, self.setting.most_orders, least
+                )
+        placed = [self.item(demand) for demand in firsts[:most]] or [item]
+        size = len(placed)
+        found = repeat(
+            self.rules.share(row(self.comma, item)), max(least - size, 0), most and most - size
+        )
+        for place in reversed(range(size)):
+            found = row(self.comma if place else EMPTY, placed[place], self.rules.share(found))
+            found = found if place < least else optional(found)
+        return found
+
+    def _distinct_items(self, demand: Demand) -> list[Member]:
+        """Return the values of a short `enum`, which can then be ordered as keys are."""
+        branches = demand.branches()
+        values = branches[0].values if len(branches) == 1 else None
+        if not values or 2 ** min(len(values), 32) > self.setting.most_orders:
+            return []
+        texts = (self.rules.share(self.item(Demand(({"const": v},), None))) for v in values)
+        return [Member(text, False) for text in dict.fromkeys(filter(None, texts))]
+
+    def item(self, demand: Demand) -> Expression:
+        return self.value(demand)
+
+    def members(self, branch: Branch) -> Expression:
+        """Return an object's members, without what stands around them."""
+        keys, required, listed = branch.keys, set(branch.required), []
+        for key in sorted(keys, key=self.setting.sort_key) if self.setting.sort_key else keys:
+            if text := self.rules.share(self.member(self.key(key), branch.member(key), key)):
+                listed.append(Member(text, key in required))
+            elif key in required:
+                return None
+        others = [
+            self.member(self.other_key(names, keys), demand, "")
+            for names, demand in branch.other_members()
+        ]
+        other, (least, most) = self.rules.share(either(*others)), branch.count("Properties")
+        if keys:
+            return members(self.rules, listed, other, self.comma, self.setting.most_orders, least)
+        more = repeat(row(self.comma, other), max(least - 1, 0), most and most - 1)
+        return row(other, more) if least else EMPTY if most == 0 else optional(row(other, more))
+
+    def member(self, key: Expression, demand: Demand, name: str) -> Expression:
+        """Return one member. `name` is the key itself, if the schema lists it."""
+        return row(key, self.colon, self.value(demand))
+
+    def key(self, key: str) -> Expression:
+        return self.text(key)
+
+    def other_key(self, names: Branch, listed: list[str]) -> Expression:
+        if (values := names.values) is not None:
+            return either(*(self.key(v) for v in values if isinstance(v, str) and v not in listed))
+        if names.all("pattern") or not listed:
+            return self.rules.share(self.string(names, frozenset()))
+        quoting = self._quoting
+        return row(
+            '"\\""', other_than(self.rules, listed, EVERY, quoting.spell, quoting.rest, '"\\""')
+        )
+
+
+def _kind_of(value: Any, allowed: Kinds) -> str:
+    """Return the kind of a listed value, or nothing if the schema's `type` rules it out."""
+    kind = next((name for cls, name in _KIND_BY_CLASS.items() if isinstance(value, cls)), "")
+    kind = "null" if value is None else kind
+    return (
+        kind
+        if kind in allowed or (kind == "number" and "integer" in allowed and value % 1 == 0)
+        else ""
+    )

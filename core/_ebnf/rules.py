@@ -1,0 +1,145 @@
+"""Writing a grammar in xgrammar's EBNF.
+
+An expression is plain text, such as `("a" | "b")`, or None where nothing can match: an optional
+key with an impossible schema is then left out, and a required one makes its object impossible.
+
+Rules with the same body are one rule. That matters, because xgrammar works out the allowed tokens
+once for each place in the grammar. So a hundred tools that have strings pay for one string.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import TypeAlias
+
+Expression: TypeAlias = str | None
+
+EMPTY = '""'
+_LARGEST = 4_000_000  # characters in a grammar
+_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f]')
+
+
+class TooLarge(ValueError):
+    """The schemas need more grammar than a back end would compile in any useful time."""
+
+    def __init__(self) -> None:
+        super().__init__("the tools' schemas are too large or too deep for a grammar")
+
+
+def quoted(text: str) -> str:
+    """Return the expression for just this text. Nothing in it can be taken for grammar."""
+    if text.isalnum():
+        return f'"{text}"'
+    return '"' + _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + '"'
+
+
+def row(*parts: Expression) -> Expression:
+    if None in parts:
+        return None
+    return " ".join([part for part in parts if part and part != EMPTY]) or EMPTY
+
+
+def either(*choices: Expression) -> Expression:
+    possible = list(dict.fromkeys(filter(None, choices)))
+    return f"({' | '.join(possible)})" if len(possible) > 1 else possible[0] if possible else None
+
+
+def optional(part: Expression) -> str:
+    return EMPTY if part in (None, EMPTY) else f"({part})?"
+
+
+def repeat(part: Expression, least: int = 0, most: int | None = None) -> Expression:
+    if most is not None and most < least:
+        return None
+    if part in (None, EMPTY) or most == 0:
+        return None if least and part is None else EMPTY
+    if most is None:
+        return f"({part})*" if least == 0 else f"({part}){{{least},}}"
+    return part if least == most == 1 else f"({part}){{{least},{most}}}"
+
+
+@lru_cache(maxsize=256)
+def _free_text(excluded: frozenset[str]) -> str:
+    shortest = [one for one in excluded if sum(other in one for other in excluded) == 1]
+    listed = ", ".join(map(quoted, sorted(shortest)))
+    return f"TagDispatch(loop_after_dispatch=false, excludes=({listed}))"
+
+
+class Rules:
+    """The rules of one grammar. `tokens` has the ids of the format's control tokens, if known."""
+
+    def __init__(self, tokens: Mapping[str, int]) -> None:
+        self._tokens = tokens
+        longest_first = sorted(tokens, key=len, reverse=True)
+        self._split = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})").split
+        self._lines: list[str] = []
+        self._names: dict[str, str] = {}
+        self._stamped: dict[tuple[Expression, ...], str] = {}
+        self._markups: dict[str, str] = {}
+        self._count = self._size = 0
+
+    def markup(self, text: str) -> str:
+        """Like `quoted`, for a format's own text. A control token in it must be that token.
+
+        The same characters in ordinary tokens would be a look-alike, and so no marker.
+        """
+        if text not in self._markups:
+            pieces = enumerate(self._split(text))
+            parts = [f"Token({self._tokens[p]})" if n % 2 else quoted(p) for n, p in pieces]
+            self._markups[text] = self.share(row(*parts)) or EMPTY
+        return self._markups[text]
+
+    def share(self, body: Expression) -> Expression:
+        """Return the name of a rule with this body."""
+        if body is None or body == EMPTY or body.isalnum():
+            return body
+        if body not in self._names:
+            self._names[body] = self.define(self.reserve(), body)
+        return self._names[body]
+
+    def loop(self, body: str) -> str:
+        """Like `share`, for a rule that refers to itself as `@`."""
+        if body not in self._names:
+            name = self._names[body] = self.reserve()
+            self.define(name, body.replace(" @", f" {name}"))
+        return self._names[body]
+
+    def stamp(
+        self, first: Expression, lines: str, numbered: list[str], named: Mapping[str, Expression]
+    ) -> Expression:
+        """Fill in templates of an expression and of its rules, whose names begin with `{own}`."""
+        key = first, lines, *numbered, *named.values()
+        if first is not None and key not in self._stamped:
+            own = self.reserve()
+            self._lines.append(text := lines.format(*numbered, own=own, **named))
+            self.spend(len(text))
+            self._stamped[key] = first.format(*numbered, own=own, **named)
+        return self._stamped.get(key)
+
+    def free_text(self, excluded: Iterable[str], most: int | None = None) -> str:
+        """Return the name of a rule for text without these in it, of `most` characters or fewer."""
+        body = _free_text(frozenset(excluded))
+        limit = "" if most is None else f"[max_chars={most}]"
+        if limit + body not in self._names:
+            name = self._names[limit + body] = self.reserve()
+            self.define(name + limit, body)
+        return self._names[limit + body]
+
+    def reserve(self) -> str:
+        """Return a new name, for a rule that is used before its body is known."""
+        self._count += 1
+        return f"r{self._count}"
+
+    def define(self, name: str, body: str) -> str:
+        self.spend(len(body) + len(name))
+        self._lines.append(f"{name} ::= {body}\n")
+        return name
+
+    def spend(self, size: int) -> None:
+        """Count work against the size that a grammar may have."""
+        self._size += size
+        if self._size > _LARGEST:
+            raise TooLarge
+
+    def with_root(self, root: str) -> str:
+        return f"root ::= {root}\n" + "".join(self._lines)
