@@ -142,8 +142,7 @@ class Parser(Frozen):
         layout, given = self._layout, Tools(tools)
         choice = choice_of(given, tool_choice, parallel_tool_calls is not False)
         checked = strict_names(given, choice, strict)
-        is_free = not (checked or choice.is_forced or choice.is_single or choice.is_narrowed)
-        if is_free or not choice.names:
+        if not choice.names or (choice.is_free and not checked):
             return None
         if not layout.reads_calls:
             raise ValueError("a decoding grammar needs a parser with a tool format")

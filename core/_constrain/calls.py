@@ -5,7 +5,7 @@
 Only the part from the name through the arguments is repeated for each tool.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from callsift._declare.form import Form
 from callsift._declare.shape import Shape, shape
@@ -31,6 +31,7 @@ class Calls:
         is_single: bool,
     ) -> None:
         self._rules, self._form, self._is_single = rules, form, is_single
+        self._tool = tool
         call, self._section = shape(form.call), shape(form.section)
         self._head, self._tail = call.head, call.tail
         self._names = {name: tool._write_name(name) for name in arguments}
@@ -50,10 +51,9 @@ class Calls:
     def opener(self) -> str:
         return self._opening.strip()
 
-    @property
-    def named(self) -> list[str]:
-        """What shows a call to begin, after an opener that is ordinary text: `dim(` after `[`."""
-        return [name + self._sign for name in self._names.values()]
+    def named(self, names: Iterable[str]) -> list[str]:
+        """Return what shows a call to begin after an opener that is ordinary text, as `dim(`."""
+        return [self._tool._write_name(name) + self._sign for name in names]
 
     def expression(self, prompted: str = "") -> Expression:
         """Return the section, or what is left of it after the `prompted` opener."""

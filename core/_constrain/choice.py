@@ -17,9 +17,14 @@ _MODES = {"auto": "auto", "none": "none", "required": "required", "any": "requir
 @dataclass(frozen=True, slots=True)
 class Choice:
     names: tuple[str, ...]  # the tools that may be called
+    declared: tuple[str, ...]  # all of them
     is_forced: bool
     is_single: bool
-    is_narrowed: bool  # some of the tools may not be called
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the model may do as it likes."""
+        return not (self.is_forced or self.is_single or len(self.names) < len(self.declared))
 
 
 def choice_of(tools: Tools, tool_choice: object, parallel: bool) -> Choice:
@@ -44,6 +49,4 @@ def choice_of(tools: Tools, tool_choice: object, parallel: bool) -> Choice:
     if mode == "required" and not names:
         raise ValueError("tool_choice requires a call, but there is no tool to call")
     allowed_names = () if mode == "none" else tuple(dict.fromkeys(names))
-    return Choice(
-        allowed_names, mode == "required", not parallel, len(allowed_names) < len(tools.declared)
-    )
+    return Choice(allowed_names, tuple(tools.declared), mode == "required", not parallel)

@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from callsift._constrain.calls import Calls
 from callsift._ebnf.characters import EVERY, among, one_of, without
-from callsift._ebnf.rules import Expression, Rules, optional, quoted, repeat, row
+from callsift._ebnf.rules import Expression, Rules, either, optional, quoted, repeat, row
 from callsift._ebnf.strings import near_marker, unlike
 from callsift._engine.layout import Layout, is_tag
 from callsift.grammars._objects import ObjectReader
@@ -23,19 +23,28 @@ class Text:
     """The rules for content in a turn of running text."""
 
     def __init__(
-        self, rules: Rules, layout: Layout, calls: list[Calls], wrappers: Collection[str]
+        self,
+        rules: Rules,
+        layout: Layout,
+        calls: list[Calls],
+        wrappers: Collection[str],
+        declared: Collection[str],
     ) -> None:
+        """`declared` has all the tools' names, as the parser also takes one that is not allowed."""
         self._rules, self._tool = rules, layout.formats[0]
         self._markers = _markers(layout, calls) - {*wrappers, *layout.stop_tokens}
         plain = rules.free_text(self._markers)
         self.any: Expression = plain
         self.before_calls: Expression = plain
         unmarked = next((one for one in calls if one.needs_name), None)
-        if unmarked and unmarked.is_json:  # the call must not become part of a bracket before it
-            last = one_of(without(EVERY, among("{[\"'" + _SPACE)))
+        if unmarked and unmarked.is_json:
+            # The call must not become part of a bracket before it. The last character is written
+            # apart for that, so it must not be one that could finish a marker.
+            barred = among({*"{[\"'", *_SPACE, *(marker[-1] for marker in self._markers)})
+            last = either(row(one_of(without(EVERY, barred)), '":"?'), *map(rules.markup, wrappers))
             self.before_calls = row(optional(row(plain, last)), _SOME_SPACE)
         elif unmarked and unmarked.opener:
-            self._follow_names(unmarked.opener, unmarked.named)
+            self._follow_names(unmarked.opener, unmarked.named(declared))
 
     def _follow_names(self, opener: str, names: list[str]) -> None:
         """After the opener, a word either comes to differ from every name, or is cut short."""

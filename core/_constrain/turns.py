@@ -32,14 +32,14 @@ class RunningText:
         if not choice.is_forced:
             answer = self._free(choice, prompted)
         elif thinking and not self._layout.reasoning:  # no marker tells reasoning from other text
-            answer = row(self._text().before_calls, self._calls, self._ending())
+            answer = row(self._text(choice).before_calls, self._calls, self._ending())
         else:
             first = self._calls_after(prompted) or row(self._padding, self._calls)
             answer = row(first, self._ending())
         return row(self._reasoning(style) if thinking else EMPTY, answer)
 
     def _free(self, choice: Choice, prompted: str) -> Expression:
-        rules, text = self._rules, self._text()
+        rules, text = self._rules, self._text(choice)
         after = self._ending()
         if self._has_an_end:
             after = either(after, row(self._padding, text.after_calls(text.any)))
@@ -54,8 +54,8 @@ class RunningText:
         answer = row(either(*map(rules.markup, rests)), turn)
         return either(row(self._calls_after(prompted), after), answer)
 
-    def _text(self) -> Text:
-        return Text(self._rules, self._layout, self._each_form, self._wrappers)
+    def _text(self, choice: Choice) -> Text:
+        return Text(self._rules, self._layout, self._each_form, self._wrappers, choice.declared)
 
     def _calls_after(self, prompted: str) -> Expression:
         return either(*(one.expression(prompted) for one in self._each_form if prompted))

@@ -87,7 +87,6 @@ class Notation:
 
     def typed(self, demand: Demand) -> list[tuple[str, Expression]]:
         """Return each kind of value that is allowed, with its expression."""
-        self.rules.spend(_COST_OF_A_VALUE)
         if (likeness := demand.likeness) is None:
             return self._typed(demand)
         if likeness not in self._alike:
@@ -102,6 +101,7 @@ class Notation:
         found: list[tuple[str, Expression]] = []
         for branch, kinds in zip(branches, allowed, strict=True):
             if (values := branch.values) is not None:
+                self.rules.spend(_COST_OF_A_VALUE * len(values))
                 found += [(k, self.constant(v)) for v in values if (k := _kind_of(v, kinds))]
                 continue
             for kind in _KINDS:
@@ -194,6 +194,7 @@ class Notation:
     def members(self, branch: Branch) -> Expression:
         """Return an object's members, without what stands around them."""
         keys, required, listed = branch.keys, set(branch.required), []
+        self.rules.spend(_COST_OF_A_VALUE * len(keys))
         for key in sorted(keys, key=self.setting.sort_key) if self.setting.sort_key else keys:
             if text := self.rules.share(self.member(self.key(key), branch.member(key), key)):
                 listed.append(Member(text, key in required))

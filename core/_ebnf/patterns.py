@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any, TypeAlias
 
 from callsift._ebnf.characters import BEYOND_ASCII, EVERY, Characters, among, common, union, without
-from callsift._ebnf.rules import EMPTY, Expression, either, repeat, row
+from callsift._ebnf.rules import EMPTY, Expression, countable, either, repeat, row
 
 Spell: TypeAlias = Callable[[Characters], Expression]
 """Returns the expression for one of these characters."""
@@ -29,7 +29,6 @@ _CATEGORIES = {
     "WORD": (_WORD, union(_WORD, BEYOND_ASCII)),
 }
 _ONE_CHARACTER = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
-_UNBOUNDED = 1 << 30
 
 
 class UnreadablePattern(ValueError):
@@ -49,16 +48,18 @@ def pattern_expression(
             parsed = import_module("re._parser").parse(pattern)
     except (re.error, OverflowError) as error:
         raise UnreadablePattern(str(error)) from None
-    items = _of_length(list(parsed), parsed.getwidth()[0], least, most)
+    items = _of_length(parsed, least, most)
     return _sequence(items, spell, not whole, not whole)
 
 
-def _of_length(items: list[Any], shortest: int, least: int, most: int | None) -> list[Any]:
-    varying = [n for n, (kind, _) in enumerate(items) if kind.name not in (*_ONE_CHARACTER, "AT")]
+def _of_length(parsed: Any, least: int, most: int | None) -> list[Any]:
+    """Return the pattern's items, with the one repeat that decides its length narrowed."""
+    items = list(parsed)
+    varying = [n for n in range(len(items)) if len(set(parsed[n : n + 1].getwidth())) > 1]
     if len(varying) == 1 and (kind := items[varying[0]][0]).name.endswith("_REPEAT"):
         low, high, inner = items[varying[0]][1]
         if inner.getwidth() == (1, 1):
-            others = shortest - low
+            others = parsed.getwidth()[0] - low
             high = high if most is None else min(high, most - others)
             items[varying[0]] = kind, (max(low, least - others), high, inner)
     return items
@@ -96,7 +97,7 @@ def _item(kind: str, value: Any, spell: Spell, free_start: bool, free_end: bool)
     elif kind.endswith("_REPEAT"):
         least, most, inner = value
         once = _sequence(list(inner), spell, False, False)
-        middle = repeat(once, least, None if most > _UNBOUNDED else most)
+        middle = repeat(once, *countable(least, most))
     elif kind in ("AT", "ASSERT", "ASSERT_NOT"):
         middle = EMPTY
     else:

@@ -15,7 +15,8 @@ from typing import TypeAlias
 Expression: TypeAlias = str | None
 
 EMPTY = '""'
-_LARGEST = 4_000_000  # characters in a grammar
+_LARGEST = 2_000_000  # characters in a grammar
+_LONGEST_COUNT = 1_000_000
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f]')
 
 
@@ -46,6 +47,11 @@ def either(*choices: Expression) -> Expression:
 
 def optional(part: Expression) -> str:
     return EMPTY if part in (None, EMPTY) else f"({part})?"
+
+
+def countable(least: int, most: int | None) -> tuple[int, int | None]:
+    """Return bounds that xgrammar can count to. No output is long enough to tell the difference."""
+    return min(least, _LONGEST_COUNT), None if most is None or most > _LONGEST_COUNT else most
 
 
 def repeat(part: Expression, least: int = 0, most: int | None = None) -> Expression:

@@ -12,7 +12,7 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from callsift._ebnf.numbers import Bound
-from callsift._ebnf.rules import TooLarge
+from callsift._ebnf.rules import TooLarge, countable
 from callsift._request.schema import EVERY_KIND, KINDS_BY_TYPE, Kinds, as_list, fits, resolve
 
 _CHOICES = ("anyOf", "oneOf", "any_of")
@@ -111,12 +111,14 @@ class Branch:
     def values(self) -> list[Any] | None:
         """The only values that it may be, if they are listed."""
         lists = self.all("enum", list | tuple) + [[value] for value in self.all("const")]
-        return [v for v in lists[0] if all(v in one for one in lists[1:])] if lists else None
+        if len(lists) < 2:
+            return list(lists[0]) if lists else None
+        return [value for value in lists[0] if all(value in one for one in lists[1:])]
 
     def count(self, noun: str) -> tuple[int, int | None]:
         """Return the least and the most `Length`, `Items` or `Properties`."""
         least, most = (self.all(end + noun, int) for end in ("min", "max"))
-        return max([0, *least]), min(most, default=None)
+        return countable(max([0, *least]), min(most, default=None))
 
     @property
     def bounds(self) -> tuple[Bound | None, Bound | None]:

@@ -4,15 +4,17 @@ import time
 
 import openai
 import pytest
+import torch
 from transformers import AutoTokenizer
 
 import callsift
-from callsift.servers.transformers import EventStreamer
+from callsift.servers.transformers import EventStreamer, GrammarProcessor
 from examples.hermes_prompt import with_tools
 from examples.server import MODEL, make_app
+from fixtures import record_forced
 from fixtures.record import WEATHER
 from tests.hosts.support import assemble, serving
-from tests.support import ROOT, run
+from tests.support import ROOT, calls_of, run, tool
 from tests.test_docs import blocks
 
 QUESTION = [{"role": "user", "content": "What is the weather in Paris?"}]
@@ -80,6 +82,34 @@ def test_the_generate_streamer(app, limit, reason, calls):
     )
 
 
-def test_the_example_in_the_docs():
-    (example,) = [b for b in blocks(ROOT / "docs" / "servers.md", "python") if "Needs torch" in b]
+@pytest.mark.parametrize("name", record_forced.FORMATS)
+def test_the_model_makes_valid_forced_calls(app, name):
+    tokenizer, parser = AutoTokenizer.from_pretrained(MODEL), callsift.load(name)
+    _, choice, question = record_forced.REQUESTS[1]
+    text = "".join(record_forced.forced(app.state.model, tokenizer, parser, choice, question))
+    message = parser.parse(text, tools=record_forced.TOOLS)
+    assert (calls_of(message), message.problems) == ([("set_timer", {"minutes": 25})], [])
+
+
+@pytest.mark.parametrize(
+    "decoding",
+    [{"num_beams": 2, "do_sample": False}, {"num_return_sequences": 2, "do_sample": True}],
+)
+def test_the_processor_follows_each_row_and_can_be_used_again(app, decoding):
+    tokenizer, parser = AutoTokenizer.from_pretrained(MODEL), callsift.load("pythonic")
+    tools = [tool("vote", answer={"enum": ["yes", "no way"]})]
+    grammar = GrammarProcessor(parser, tokenizer, tools, "vote", strict=True)
+    ids = tokenizer("Hello", return_tensors="pt")["input_ids"]
+    for _ in range(2):  # the second prompt goes on from the first output
+        outputs = app.state.model.generate(
+            ids, logits_processor=[grammar], max_new_tokens=40, **decoding
+        )
+        for text in tokenizer.batch_decode(outputs[:, ids.shape[1] :], skip_special_tokens=True):
+            assert [call.name for call in parser.parse(text, tools=tools).tool_calls] == ["vote"]
+        ids = torch.cat([outputs[:1], ids, ids], dim=1)
+
+
+@pytest.mark.parametrize("page", ["servers.md", "grammars.md"])
+def test_the_example_in_the_docs(page):
+    (example,) = [b for b in blocks(ROOT / "docs" / page, "python") if "Needs torch" in b]
     assert "Finish(reason=" in run(sys.executable, "-c", example).stdout
