@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo test check test-hosts test-tokenizers bench bench-threads bench-degenerate fuzz
+.PHONY: demo test check test-hosts test-tokenizers bench bench-threads bench-degenerate bench-grammars fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -36,6 +36,9 @@ bench-threads: .venv/installed .venv-tokenizers/0.23
 
 bench-degenerate: .venv/installed
 	.venv/bin/python -m benchmarks.degenerate
+
+bench-grammars: .venv-hosts/installed
+	.venv-hosts/bin/python -m benchmarks.grammars
 
 FUZZ_SECONDS ?= 600
 fuzz: .venv/installed

@@ -78,17 +78,21 @@ _SGLANG_NAMES = {"llama3_json": "llama3", "deepseek_v32": "deepseekv32"}
 _SGLANG_REASONING = {"glm47": "glm45", "deepseek_v3": "deepseek-v3"}
 
 
-def sglang(work: Workload) -> Driver:
+def sglang_calls(format: Format, tools: list):
     from sglang.srt.entrypoints.openai.protocol import Tool
     from sglang.srt.function_call.function_call_parser import FunctionCallParser
+
+    name = _SGLANG_NAMES.get(format.name, format.name)
+    if name not in FunctionCallParser.ToolCallParserEnum:
+        raise Unsupported
+    return FunctionCallParser([Tool(**tool) for tool in tools], name, tokenizer=tokenizer(format))
+
+
+def sglang(work: Workload) -> Driver:
     from sglang.srt.parser.reasoning_parser import ReasoningParser
 
     format = work.format
-    if (
-        name := _SGLANG_NAMES.get(format.name, format.name)
-    ) not in FunctionCallParser.ToolCallParserEnum:
-        raise Unsupported
-    calls = FunctionCallParser([Tool(**tool) for tool in TOOLS], name, tokenizer=tokenizer(format))
+    calls = sglang_calls(format, TOOLS)
     style = _SGLANG_REASONING.get(format.reasoning, format.reasoning)
     thoughts = work.reasoning and ReasoningParser(style, True, True, tool_call_parser_active=True)
 

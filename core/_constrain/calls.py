@@ -15,7 +15,7 @@ from callsift.grammars._base import ToolParser
 from callsift.grammars._values.notations import filled
 
 _COUNTER = "[0-9]{1,6}"
-_ID = "[a-zA-Z0-9_\\u002d]{1,64}"
+_ID = "[a-zA-Z0-9_\\u002d]+"
 
 
 class Calls:

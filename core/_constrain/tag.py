@@ -6,15 +6,14 @@ schemas need, and each would be compiled apart, where here all tools share their
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from callsift._constrain.calls import Calls
 from callsift._constrain.choice import Choice
 from callsift._constrain.turns import RunningText, messages
-from callsift._ebnf.characters import one_of
 from callsift._ebnf.notation import ANY_OBJECT, Notation, Setting
-from callsift._ebnf.patterns import pattern_expression
+from callsift._ebnf.patterns import as_they_are, pattern_expression
 from callsift._ebnf.rules import Expression, Rules, TooLarge
 from callsift._ebnf.schemas import Demand
 from callsift._engine.layout import Layout
@@ -28,7 +27,7 @@ _PLAIN_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,127}").fullmatch  # which e
 _SORT_KEYS: dict[object, Callable[[str], str]] = {True: str, "ignore_case": str.lower}
 _NO_ARGUMENTS: dict[str, Any] = {"type": "object", "properties": {}}
 # The rules that one object may spend on the order of its keys: fewer, the more tools there are.
-_ORDER_RULES_IN_ALL, _FEWEST_ORDER_RULES, _MOST_ORDER_RULES = 2048, 16, 256
+_ORDER_RULES_IN_ALL, _FEWEST_ORDER_RULES, _MOST_ORDER_RULES = 1280, 12, 256
 
 
 def strict_names(tools: Tools, choice: Choice, strict: bool | None) -> set[str]:
@@ -88,7 +87,7 @@ def _arguments(
         if body._has_built_in_reader and body.write_arguments.__module__.startswith("callsift."):
             found = notation.arguments(_demand(tools, name, is_strict, notation.needs_schema))
         else:
-            found = _by_plugin(body, tools, name)
+            found = _by_plugin(notation.rules, body, tools, name)
     except RecursionError:
         raise TooLarge from None
     except UnreadableTool as error:
@@ -106,10 +105,10 @@ def _demand(tools: Tools, name: str, is_strict: bool, needs_schema: bool) -> Dem
     return Demand((schema,), schema)
 
 
-def _by_plugin(body: ToolParser, tools: Tools, name: str) -> Expression:
+def _by_plugin(rules: Rules, body: ToolParser, tools: Tools, name: str) -> Expression:
     if (pattern := body.arguments_pattern(tools.schema(name))) is None:
         raise ValueError(
             f"{type(body).__name__} reads or writes arguments with its own code, so a decoding "
             "grammar needs its `arguments_pattern` method"
         )
-    return pattern_expression(pattern, one_of, whole=True)
+    return pattern_expression(pattern, partial(as_they_are, rules), whole=True)

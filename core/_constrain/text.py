@@ -9,14 +9,14 @@ from collections.abc import Collection
 
 from callsift._constrain.calls import Calls
 from callsift._ebnf.characters import EVERY, among, one_of, without
-from callsift._ebnf.rules import Expression, Rules, either, optional, quoted, repeat, row
+from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, quoted, repeat, row
 from callsift._ebnf.strings import near_marker, unlike
 from callsift._engine.layout import Layout, is_tag
+from callsift.grammars._base import ToolParser
 from callsift.grammars._objects import ObjectReader
 
 _SPACE = " \t\r\n"
 _SOME_SPACE = repeat(one_of(among(_SPACE)))
-_LIKE_A_NAME = "[a-zA-Z0-9_.:/@$\\u002d]*"
 
 
 class Text:
@@ -47,18 +47,17 @@ class Text:
             self._follow_names(unmarked.opener, unmarked.named(declared))
 
     def _follow_names(self, opener: str, names: list[str]) -> None:
-        """After the opener, a word either comes to differ from every name, or is cut short."""
+        """Allow the opener only before what comes to differ from every name."""
         rules = self._rules
         plain = rules.free_text({opener, *self._markers})
         longer = [one.removeprefix(opener) for one in self._markers if one.startswith(opener)]
         others = [one for one in self._markers if one[0] != opener[0]]
         barred = among({opener[0], *(one[0] for one in others)})
-        near = rules.share(near_marker(rules, others, plain, opener[0]))
-        differs = unlike(rules, [*names, *longer, *_SPACE], barred, plain, near)
-        opened = row(quoted(opener), _SOME_SPACE)
-        cut_short = rules.share(repeat(row(opened, _LIKE_A_NAME)))
-        self.before_calls = rules.share(row(plain, repeat(row(cut_short, opened, differs))))
-        self.any = row(self.before_calls, cut_short)
+        no_call = rules.reserve()
+        otherwise = rules.share(either(near_marker(rules, others, plain, opener[0]), no_call))
+        differs = unlike(rules, [*names, *longer, *_SPACE], barred, plain, otherwise)
+        rules.define(no_call, row(quoted(opener), _SOME_SPACE, differs) or EMPTY)
+        self.any = self.before_calls = rules.share(row(plain, repeat(no_call)))
 
     def after_calls(self, text: Expression) -> Expression:
         """Return `text`, begun so that it cannot be taken for more of the call, as `}` could."""
@@ -74,10 +73,16 @@ def _markers(layout: Layout, calls: list[Calls]) -> set[str]:
     (tool, *siblings), style = layout.formats, layout.reasoning
     markers = {one for one in tool._openers if is_tag(one) or not tool.opener_is_a_word}
     markers |= set(filter(is_tag, (*tool._own_closers, *tool._spell(tool.header_tokens))))
-    markers |= {one for sibling in siblings for one in sibling._openers if is_tag(one)}
+    markers |= set(
+        filter(is_tag, (one for sibling in siblings for one in _written_openers(sibling)))
+    )
     markers |= {*style._starts, *style._ends} if style else set()
     if isinstance(tool, ObjectReader) and any(one.needs_name and one.is_json for one in calls):
         # Whatever its spacing and its order, a JSON call without a marker has this key.
         marks = "\"'" if tool.python_dicts else '"'
-        markers |= {f"{mark}{key}{mark}:" for key in tool.argument_keys for mark in marks}
+        markers |= {f"{key}{mark}:" for key in tool.argument_keys for mark in marks}
     return markers
+
+
+def _written_openers(tool: ToolParser) -> tuple[str, ...]:
+    return tool._spell(tool.section_start)[:1] + tool._spell(tool.call_start)[:1]

@@ -24,7 +24,7 @@ class RunningText:
         self._wrappers = [w for half in layout.halves for w in half._spell(half.content_wrappers)]
         self._each_form = calls
         self._calls = rules.share(either(*(one.expression() for one in calls)))
-        pieces = either('"\\n"', '" "', *map(rules.markup, self._wrappers))
+        pieces = either('"\\n"', *map(rules.markup, self._wrappers))
         self._padding = rules.share(repeat(rules.share(pieces), 0, _MOST_PADDING))
 
     def turn(self, choice: Choice, style: Form, thinking: bool) -> Expression:

@@ -1,9 +1,10 @@
 """The keys that a schema does not list. They must differ from those that it does."""
 
 from collections.abc import Collection
+from functools import partial
 
 from callsift._ebnf.characters import Characters, among, common, one_of, union, without
-from callsift._ebnf.patterns import Spell, UnreadablePattern
+from callsift._ebnf.patterns import Spell, UnreadablePattern, as_they_are
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, quoted, row
 from callsift._ebnf.schemas import Branch
 from callsift._ebnf.strings import by_first_character, matching
@@ -24,11 +25,13 @@ def bare_key(rules: Rules, names: Branch, listed: Collection[str]) -> Expression
             *(quoted(key) for key in values if isinstance(key, str) and key not in listed)
         )
     try:
-        return matching(names, lambda characters: one_of(common(characters, _BARE)))
+        return matching(
+            names, lambda some, *length: as_they_are(rules, common(some, _BARE), *length)
+        )
     except UnreadablePattern:
         letter = one_of(_BARE)
         rest = rules.loop(f'"" | {letter} @ | [ /] {letter} @')
-        return other_than(rules, {"", *listed}, _BARE, one_of, rest, EMPTY)
+        return other_than(rules, {"", *listed}, _BARE, partial(as_they_are, rules), rest, EMPTY)
 
 
 def other_than(
@@ -39,10 +42,15 @@ def other_than(
     `rest` is any more characters and then `end`.
     """
     onward = by_first_character(listed)
-    choices = [row(spell(without(characters, among(onward))), rest), None if "" in listed else end]
+    choices = [
+        row(spell(without(characters, among(onward)), 1, 1), rest),
+        None if "" in listed else end,
+    ]
     for char, rests in onward.items():
         if common(characters, among(char)):
             choices.append(
-                row(spell(among(char)), other_than(rules, rests, characters, spell, rest, end))
+                row(
+                    spell(among(char), 1, 1), other_than(rules, rests, characters, spell, rest, end)
+                )
             )
     return rules.share(either(*choices))

@@ -10,11 +10,20 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeAlias
 
-from callsift._ebnf.characters import BEYOND_ASCII, EVERY, Characters, among, common, union, without
-from callsift._ebnf.rules import EMPTY, Expression, countable, either, repeat, row
+from callsift._ebnf.characters import (
+    BEYOND_ASCII,
+    EVERY,
+    Characters,
+    among,
+    common,
+    one_of,
+    union,
+    without,
+)
+from callsift._ebnf.rules import EMPTY, Expression, Rules, countable, either, repeat, row
 
-Spell: TypeAlias = Callable[[Characters], Expression]
-"""Returns the expression for one of these characters."""
+Spell: TypeAlias = Callable[[Characters, int, int | None], Expression]
+"""Returns the expression for a run of these characters, of the least to the most length."""
 
 _DIGITS: Characters = ((48, 57),)
 _WORD = union(_DIGITS, ((65, 90), (97, 122)), among("_"))
@@ -33,6 +42,11 @@ _ONE_CHARACTER = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
 
 class UnreadablePattern(ValueError):
     """The pattern is invalid, or refers back to a group, which no grammar can."""
+
+
+def as_they_are(rules: Rules, characters: Characters, least: int, most: int | None) -> Expression:
+    """Spell characters where nothing is escaped."""
+    return rules.run(list(filter(None, [one_of(characters)])), least, most)
 
 
 def pattern_expression(
@@ -72,7 +86,7 @@ def _sequence(items: list[Any], spell: Spell, free_start: bool, free_end: bool) 
     if items and _is_anchor(items[-1], "AT_END"):
         return _sequence(items[:-1], spell, free_start, False)
     if not items:
-        return repeat(spell(EVERY)) if free_start or free_end else EMPTY
+        return spell(EVERY, 0, None) if free_start or free_end else EMPTY
     last = len(items) - 1
     return row(
         *(
@@ -93,16 +107,19 @@ def _item(kind: str, value: Any, spell: Spell, free_start: bool, free_end: bool)
         inner = value[-1] if kind == "SUBPATTERN" else value
         return _sequence(list(inner), spell, free_start, free_end)
     if kind in _ONE_CHARACTER:
-        middle = spell(common(_characters(kind, value), EVERY))
+        middle = spell(common(_characters(kind, value), EVERY), 1, 1)
     elif kind.endswith("_REPEAT"):
         least, most, inner = value
-        once = _sequence(list(inner), spell, False, False)
-        middle = repeat(once, *countable(least, most))
+        if len(inner) == 1 and inner[0][0].name in _ONE_CHARACTER:
+            characters = common(_characters(inner[0][0].name, inner[0][1]), EVERY)
+            middle = spell(characters, *countable(least, most))
+        else:
+            middle = repeat(_sequence(list(inner), spell, False, False), *countable(least, most))
     elif kind in ("AT", "ASSERT", "ASSERT_NOT"):
         middle = EMPTY
     else:
         raise UnreadablePattern(f"it has a {kind.lower()}")
-    before, after = (repeat(spell(EVERY)) if free else EMPTY for free in (free_start, free_end))
+    before, after = (spell(EVERY, 0, None) if free else EMPTY for free in (free_start, free_end))
     return row(before, middle, after)
 
 

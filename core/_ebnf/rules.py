@@ -17,6 +17,8 @@ Expression: TypeAlias = str | None
 EMPTY = '""'
 _LARGEST = 2_000_000  # characters in a grammar
 _LONGEST_COUNT = 1_000_000
+_COUNTED_EXACTLY = 16  # characters that a run may have beyond its fewest
+_ONE_CLASS = re.compile(r"\[[^\]]+\]").fullmatch
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f]')
 
 
@@ -59,9 +61,14 @@ def repeat(part: Expression, least: int = 0, most: int | None = None) -> Express
         return None
     if part in (None, EMPTY) or most == 0:
         return None if least and part is None else EMPTY
+    if least == most == 1:
+        return part
+    one = (
+        part if _ONE_CLASS(part or "") else f"({part})"
+    )  # xgrammar is far quicker with a bare class
     if most is None:
-        return f"({part})*" if least == 0 else f"({part}){{{least},}}"
-    return part if least == most == 1 else f"({part}){{{least},{most}}}"
+        return row(repeat(part, least, least), f"{one}*")
+    return f"{one}{{{least},{most}}}"
 
 
 @lru_cache(maxsize=256)
@@ -124,12 +131,28 @@ class Rules:
 
     def free_text(self, excluded: Iterable[str], most: int | None = None) -> str:
         """Return the name of a rule for text without these in it, of `most` characters or fewer."""
-        body = _free_text(frozenset(excluded))
-        limit = "" if most is None else f"[max_chars={most}]"
-        if limit + body not in self._names:
-            name = self._names[limit + body] = self.reserve()
-            self.define(name + limit, body)
-        return self._names[limit + body]
+        return self._at_most(most, self.share(_free_text(frozenset(excluded))) or EMPTY)
+
+    def run(self, choices: list[str], least: int, most: int | None) -> Expression:
+        """Return a run of characters, each of which is written as one of `choices`.
+
+        To count many of them one by one costs xgrammar seconds. It counts the characters of the
+        text quickly, but there an escape is more than one.
+        """
+        one = either(*choices)
+        if one is None or (most is not None and most - least <= _COUNTED_EXACTLY):
+            return repeat(one, least, most)
+        more = self.loop(" | ".join([EMPTY, *(f"{choice} @" for choice in choices)]))
+        return row(repeat(one, least, least), self._at_most(most and most - least, more))
+
+    def _at_most(self, characters: int | None, rule: str) -> str:
+        if characters is None:
+            return rule
+        limit = f"[max_chars={characters}]"
+        if limit + rule not in self._names:
+            name = self._names[limit + rule] = self.reserve()
+            self.define(name + limit, rule)
+        return self._names[limit + rule]
 
     def reserve(self) -> str:
         """Return a new name, for a rule that is used before its body is known."""

@@ -20,7 +20,7 @@ from callsift._ebnf.characters import (
     union,
     without,
 )
-from callsift._ebnf.patterns import Spell, UnreadablePattern, pattern_expression
+from callsift._ebnf.patterns import Spell, UnreadablePattern, as_they_are, pattern_expression
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, quoted, repeat, row
 from callsift._ebnf.schemas import Branch
 
@@ -51,8 +51,8 @@ class Quoting:
         with suppress(UnreadablePattern):
             return row(edge, matching(branch, self.spell), edge)
         if most is not None:
-            return row(edge, repeat(self.spell(EVERY), least, most), edge)
-        return row(edge, repeat(self.spell(EVERY), least, least) if least else EMPTY, self.rest)
+            return row(edge, self.spell(EVERY, least, most), edge)
+        return row(edge, self.spell(EVERY, least, least), self.rest)
 
     @property
     def rest(self) -> str:
@@ -62,9 +62,9 @@ class Quoting:
         steps = " | ".join(f"{step} @" for step in (plain, escape, pair) if step)
         return self.rules.loop(f"{quoted(self.mark)} | {steps}")
 
-    def spell(self, characters: Characters) -> Expression:
-        plain, escape = self._plain(characters), self._escape(characters)
-        return self.rules.share(either(plain, escape)) if escape else plain
+    def spell(self, characters: Characters, least: int, most: int | None) -> Expression:
+        choices = filter(None, (self._plain(characters), self._escape(characters)))
+        return self.rules.share(self.rules.run(list(choices), least, most))
 
     @property
     def _must_escape(self) -> Characters:
@@ -101,10 +101,11 @@ def raw_string(
     """Return the raw text that a branch allows: with no marker, and no `not_first` first."""
     firsts = among({marker[0] for marker in markers})
 
-    def spell(characters: Characters) -> Expression:
+    def spell(characters: Characters, least: int, most: int | None) -> Expression:
         # A class such as `.` could spell a marker. One that names its characters is trusted.
-        return one_of(
-            without(characters, firsts) if includes(characters, BEYOND_ASCII) else characters
+        is_wide = includes(characters, BEYOND_ASCII)
+        return as_they_are(
+            rules, without(characters, firsts) if is_wide else characters, least, most
         )
 
     with suppress(UnreadablePattern):
@@ -114,7 +115,7 @@ def raw_string(
         return None if least else EMPTY
     if not (least or not_first):
         return rules.free_text(markers, most)
-    count, plain = max(least, 1), spell(EVERY)  # so many characters are counted one by one
+    count, plain = max(least, 1), spell(EVERY, 1, 1)  # so many characters are counted one by one
     pair = _harmless_pair(markers, ()) if most is None else None
     first = one_of(without(EVERY, union(firsts, among(not_first))))
     rest = rules.free_text(markers, None if most is None else most - count)

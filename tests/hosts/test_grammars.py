@@ -127,6 +127,8 @@ KEYWORDS = [
     ({"type": "string", "pattern": "b.d"}, ['a b"d\n', "bcd"], ["bd", "b\nd"]),
     ({"type": "string", "pattern": r"^a$|^\S\\$"}, ["a", "é\\"], ["ab", " \\"]),
     ({"type": "string", "minLength": 2, "maxLength": 3}, ["ab", 'é"\n'], ["a", "abcd"]),
+    ({"type": "string", "maxLength": 50}, ["é" * 50, 'a "b"\n'], ["a" * 51]),
+    ({"type": "string", "pattern": "^[^/]{2,40}$"}, ["a" * 40, 'a"'], ["a" * 41, "a", "a/"]),
     ({"type": "string", "minLength": 1}, ["<", "<p>", "</b>"], [""]),
     ({"enum": ["a b", 3, None, [1, "x"]]}, ["a b", 3, None, [1, "x"]], ["a", 4, [1]]),
     ({"type": "STRING", "nullable": True, "enum": ["a"]}, ["a", None], ["b"]),

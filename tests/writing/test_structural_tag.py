@@ -24,14 +24,14 @@ def with_schema(schema):
 
 
 def test_there_is_none_when_nothing_is_to_be_constrained():
-    assert (
-        tag(STRICT, "none")
-        is tag(TOOLS)
-        is tag(STRICT, strict=False)
-        is tag(None)
-        is tag([], strict=True)
-        is None
-    )
+    free = [
+        tag(STRICT, "none"),
+        tag(TOOLS),
+        tag(STRICT, strict=False),
+        tag(None),
+        tag([], strict=True),
+    ]
+    assert free == [None] * 5
     assert all([tag(STRICT), tag(TOOLS, strict=True), tag(TOOLS, parallel_tool_calls=False)])
 
 
@@ -43,7 +43,8 @@ def test_it_is_plain_data_without_token_nodes(name):
 
 
 def test_building_one_imports_no_back_end():
-    code = "import callsift, sys; callsift.load('hermes').structural_tag(['f'], 'required'); print(*sys.modules)"
+    code = "import callsift, sys; callsift.load('hermes').structural_tag(['f'], 'required')"
+    code += "; print(*sys.modules)"
     assert {"xgrammar", "torch", "jsonschema"} & set(
         run(sys.executable, "-c", code).stdout.split()
     ) == set()
@@ -101,7 +102,7 @@ def doubling(levels):
         (with_schema(nested(5000)), "auto", "too large or too deep"),
         (with_schema(doubling(60)), "auto", "too large or too deep"),
         (
-            with_schema({"properties": {"a": {"enum": list(map(str, range(10**6)))}}}),
+            with_schema({"properties": {"a": {"enum": list(map(str, range(10**5)))}}}),
             "auto",
             "too large",
         ),
