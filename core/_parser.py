@@ -1,7 +1,7 @@
 """A loaded parser: immutable, and shared by all requests and threads."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from callsift._declare.reasoning import ReasoningParser
 from callsift._engine.layout import Layout
@@ -21,10 +21,11 @@ from callsift._request.tools import Tools
 from callsift._stream import Stream
 from callsift._text.source import Source
 from callsift._vocab import Vocab
-from callsift._write.reply import Request, reply_of
-from callsift._write.writer import Forms, can_write, choose_forms, lacks_form, write
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
+
+if TYPE_CHECKING:  # imported on first use, as most programs only read
+    from callsift._write.writer import Forms, Writer
 
 _TOOL_CHOICES = ("auto", "none", "required")
 
@@ -37,7 +38,7 @@ class Parser(Frozen):
     _arguments: tuple[type[ToolParser] | None, type[ReasoningParser] | None, Vocab | None, Limits]
     _id_tables: IdTables | None
     _layout: Layout
-    _chosen_forms: Forms | None  # until the first `write`
+    _chosen_forms: "Forms | None"  # until the first `write`
     limits: Limits
     vocab: Mapping[str, int]
 
@@ -118,10 +119,7 @@ class Parser(Frozen):
         prompt, in which thinking is on only if the message has reasoning.
         """
         _check_prompt(prompt)
-        try:
-            return write(self._layout, self.parse, self._forms(), reply_of(message), prompt)
-        except RecursionError:
-            raise ValueError("the message's arguments are nested too deeply") from None
+        return self._writer().write(message, prompt)
 
     def structural_tag(
         self,
@@ -139,23 +137,14 @@ class Parser(Frozen):
         from callsift._constrain.choice import choice_of
         from callsift._constrain.tag import strict_names, structural_tag
 
-        layout, given = self._layout, Tools(tools)
+        given = Tools(tools)
         choice = choice_of(given, tool_choice, parallel_tool_calls is not False)
         checked = strict_names(given, choice, strict)
         if not choice.names or (choice.is_free and not checked):
             return None
-        if not layout.reads_calls:
-            raise ValueError("a decoding grammar needs a parser with a tool format")
-        forms = self._forms()
-        if forms.unproven and not (
-            forms.tool.call and self._can_write(Request(choice.names[0], {}))
-        ):
-            raise lacks_form(forms.unproven[-1])
         control = self._id_tables.control if self._id_tables else {}
         tokens = {token: token_id for token_id, token in control.items()}
-        return structural_tag(
-            layout, forms, tokens, self._can_write, given, choice, checked, thinking
-        )
+        return structural_tag(self._writer(), tokens, given, choice, checked, thinking)
 
     # For the adapters of hosts
 
@@ -224,13 +213,12 @@ class Parser(Frozen):
         released = any(isinstance(event, Reasoning) for event in stream.finish())
         return counted + unsettled * released
 
-    def _forms(self) -> Forms:
-        forms = self._chosen_forms or choose_forms(self._layout, self.parse)
-        self._set(_chosen_forms=forms)
-        return forms
+    def _writer(self) -> "Writer":
+        from callsift._write.writer import Writer
 
-    def _can_write(self, call: Request) -> bool:
-        return can_write(self._layout, self.parse, self._forms(), call)
+        writer = Writer(self._layout, self.parse, self._chosen_forms)
+        self._set(_chosen_forms=writer.forms)
+        return writer
 
     def _tables(self) -> IdTables:
         return IdTables.required(self._id_tables)

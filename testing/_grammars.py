@@ -1,6 +1,7 @@
 """Checking that a parser and its decoding grammar agree."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from callsift.testing._walks import Walker
 
 Calls = Sequence[tuple[str, Mapping[str, Any]]]
 
+_CLOSING_TAG = re.compile(r"</[^<>]+>")
 _SOUND_SHARE = 0.998
 _TRIES = 20  # for a walk that comes to an end
 
@@ -95,12 +97,12 @@ def examine(
 
 
 def _pieces_of(parser: Parser, calls: Calls) -> set[str]:
-    """Return the markers, and the beginnings of calls, which no walk would spell by chance."""
+    """Return the markers and other parts of calls that no walk would spell by chance."""
     pieces = set(markers_of(parser))
     for name, arguments in calls:
         with suppress(ValueError):
             texts = [parser.write(_message([(name, given)])) for given in (arguments, {"_": 1})]
-            pieces.add(commonprefix(texts).lstrip("\n"))
+            pieces |= {commonprefix(texts).lstrip("\n"), *_CLOSING_TAG.findall(texts[0])}
     return pieces - {""}
 
 

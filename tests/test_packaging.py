@@ -47,6 +47,7 @@ def test_loading_a_parser_imports_no_tokenizer_library():
     code = "import callsift, sys; callsift.load('hermes').parse('x'); print(*sys.modules)"
     loaded = set(run(sys.executable, "-c", code).stdout.split())
     assert loaded & {"tokenizers", "transformers", "huggingface_hub", "callsift.lint"} == set()
+    assert loaded & {"callsift._ebnf", "callsift._write"} == set()
 
 
 def imports_of(file):

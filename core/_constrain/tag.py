@@ -16,11 +16,9 @@ from callsift._ebnf.notation import ANY_OBJECT, Notation, Setting
 from callsift._ebnf.patterns import as_they_are, pattern_expression
 from callsift._ebnf.rules import Expression, Rules, TooLarge
 from callsift._ebnf.schemas import Demand
-from callsift._engine.layout import Layout
 from callsift._request.shapes import UnreadableTool, field_of, parameters_of
 from callsift._request.tools import Tools
-from callsift._write.reply import Request
-from callsift._write.writer import Forms
+from callsift._write.writer import Writer, lacks_form
 from callsift.grammars._base import ToolParser
 
 _PLAIN_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,127}").fullmatch  # which every format holds
@@ -38,26 +36,28 @@ def strict_names(tools: Tools, choice: Choice, strict: bool | None) -> set[str]:
 
 
 def structural_tag(
-    layout: Layout,
-    forms: Forms,
+    writer: Writer,
     tokens: Mapping[str, int],
-    holds: Callable[[Request], bool],
     tools: Tools,
     choice: Choice,
     strict: set[str],
     thinking: bool,
 ) -> dict[str, Any]:
-    """`tokens` has the ids of control tokens, and `holds` tells whether a call can be written."""
-    tool, body, rules = layout.tool, layout.body, Rules(tokens)
-    assert tool is not None and body is not None
+    """`tokens` has the ids of the control tokens."""
+    layout, forms, rules = writer.layout, writer.forms, Rules(tokens)
+    tool, body = layout.tool, layout.body
+    if not (layout.reads_calls and tool and body):
+        raise ValueError("a decoding grammar needs a parser with a tool format")
+    if tool in forms.unproven and not writer.can_write(choice.names[0], {}):
+        raise lacks_form(tool)
     for name in choice.names:
-        if not (_PLAIN_WORD(name) or holds(Request(name, {}))):
+        if not (_PLAIN_WORD(name) or writer.can_write(name, {})):
             raise ValueError(f"the parser {tool.name!r} cannot hold the tool name {name!r}")
     share = _ORDER_RULES_IN_ALL // len(choice.names)
     setting = Setting(
         rules,
         most_orders=min(max(share, _FEWEST_ORDER_RULES), _MOST_ORDER_RULES),
-        holds_key=cache(lambda key: bool(_PLAIN_WORD(key)) or holds(Request("f", {key: 1}))),
+        holds_key=cache(lambda key: bool(_PLAIN_WORD(key)) or writer.can_write("f", {key: 1})),
         sort_key=_SORT_KEYS.get(forms.tool.sort_keys),
         is_spread=any(form.indent for form in forms.variants),
     )
@@ -99,7 +99,13 @@ def _arguments(
 
 def _demand(tools: Tools, name: str, is_strict: bool, needs_schema: bool) -> Demand:
     if not (is_strict or needs_schema):
-        return ANY_OBJECT
+        # Any key will do, but one such as `filter[name]` is no word, and so has to be listed.
+        odd = {key: True for key in tools.schema(name).keys if not _PLAIN_WORD(str(key))}
+        return (
+            Demand(({"properties": odd, "additionalProperties": True},), None)
+            if odd
+            else ANY_OBJECT
+        )
     if (schema := parameters_of(tools.declared[name])) is None:
         return Demand((_NO_ARGUMENTS,), None) if is_strict else ANY_OBJECT
     return Demand((schema,), schema)

@@ -5,7 +5,7 @@ plain forms made of its attributes. The first guess that brings back some awkwar
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from callsift._declare.base import Declaration
 from callsift._declare.derive import tags_in
@@ -15,7 +15,7 @@ from callsift._engine.layout import Layout
 from callsift._message import Message
 from callsift._write.compose import as_spelled, compose
 from callsift._write.law import difference, tools_for
-from callsift._write.reply import Reply, Request
+from callsift._write.reply import Reply, Request, reply_of
 
 Parse: TypeAlias = Callable[..., Message]
 
@@ -34,62 +34,76 @@ class Forms(NamedTuple):
     unproven: tuple[Declaration, ...]  # the halves for which no guess was lawful
 
 
-def choose_forms(layout: Layout, parse: Parse) -> Forms:
-    def holds(tool: Form, style: Form, trials: tuple[Reply, ...]) -> bool:
-        return not any(_try(layout, parse, tool, style, reply, None)[1] for reply in trials)
+class Writer:
+    """Writes for one parser. Given no `forms`, it chooses them, and they can then be kept."""
 
-    unproven: list[Declaration] = []
+    def __init__(self, layout: Layout, parse: Parse, forms: Forms | None) -> None:
+        self.layout, self._parse = layout, parse
+        self.forms = forms or self._choose_forms()
 
-    def choose(half: Declaration | None, is_lawful: Callable[[Form], bool]) -> Form:
-        if half is None:
-            return _NO_FORM
-        forms = _spelled_forms(half)
-        if half.other_forms:
-            forms.sort(key=lambda form: not _is_in_vocabulary(form, half))
-        if half._states_form and len(forms) == 1 + len(half.other_forms):
-            return forms[0]
-        if lawful := next(filter(is_lawful, forms), None):
-            return lawful
-        unproven.append(half)
-        return forms[0] if forms else _NO_FORM  # it may yet hold the messages that it is for
+    def write(self, message: object, prompt: str | None) -> str:
+        layout, forms = self.layout, self.forms
+        try:
+            reply = reply_of(message)
+            if reply.calls and not layout.reads_calls:
+                raise ValueError("the message has tool calls, but the parser has no tool format")
+            if reply.reasoning and not layout.reasons:
+                raise ValueError("the message has reasoning, but the parser has no reasoning style")
+            text, lost = self._try(forms.tool, forms.style, reply, prompt)
+        except RecursionError:
+            raise ValueError("the message's arguments are nested too deeply") from None
+        if lost and forms.unproven:
+            raise lacks_form(forms.unproven[0])
+        if lost:
+            names = " with ".join(repr(half.name or type(half).__name__) for half in layout.halves)
+            raise ValueError(f"{names} cannot hold {lost}: it would be read back as something else")
+        return text
 
-    style = choose(layout.reasoning, lambda form: holds(_NO_FORM, form, _TRIALS_OF_REASONING))
-    trials = _TRIALS_OF_CALLS if layout.reads_calls else _TRIALS_OF_REASONING
-    tool = choose(layout.tool, lambda form: holds(form, style, trials))
-    stated = _spelled_forms(layout.tool)[: 1 + len(layout.tool.other_forms)] if layout.tool else []
-    others = [form for form in stated if form != tool and holds(form, style, trials)]
-    return Forms(tool, style, (tool, *others), tuple(unproven))
+    def can_write(self, name: str, arguments: dict[str, Any]) -> bool:
+        reply = Reply(calls=(Request(name, arguments),))
+        return self._holds(self.forms.tool, self.forms.style, (reply,))
+
+    def _try(self, tool: Form, style: Form, reply: Reply, prompt: str | None) -> tuple[str, str]:
+        """Return the reply's text, and what of it does not come back."""
+        text = compose(self.layout, tool, style, reply, prompt)
+        tools, thinking = tools_for(reply.calls), bool(reply.reasoning)
+        message = self._parse(text, tools=tools, prompt=prompt, thinking=thinking)
+        return text, difference(reply, message)
+
+    def _holds(self, tool: Form, style: Form, replies: tuple[Reply, ...]) -> bool:
+        return not any(self._try(tool, style, reply, None)[1] for reply in replies)
+
+    def _choose_forms(self) -> Forms:
+        layout = self.layout
+        trials = _TRIALS_OF_CALLS if layout.reads_calls else _TRIALS_OF_REASONING
+        unproven: list[Declaration] = []
+
+        def choose(half: Declaration | None, is_lawful: Callable[[Form], bool]) -> Form:
+            if half is None:
+                return _NO_FORM
+            forms = _spelled_forms(half)
+            if half.other_forms:
+                forms.sort(key=lambda form: not _is_in_vocabulary(form, half))
+            if half._states_form and len(forms) == 1 + len(half.other_forms):
+                return forms[0]
+            if lawful := next(filter(is_lawful, forms), None):
+                return lawful
+            unproven.append(half)
+            return forms[0] if forms else _NO_FORM  # it may yet hold the messages that it is for
+
+        style = choose(
+            layout.reasoning, lambda form: self._holds(_NO_FORM, form, _TRIALS_OF_REASONING)
+        )
+        tool = choose(layout.tool, lambda form: self._holds(form, style, trials))
+        stated = (
+            _spelled_forms(layout.tool)[: 1 + len(layout.tool.other_forms)] if layout.tool else []
+        )
+        others = [form for form in stated if form != tool and self._holds(form, style, trials)]
+        return Forms(tool, style, (tool, *others), tuple(unproven))
 
 
 def _spelled_forms(half: Declaration) -> list[Form]:
     return [as_spelled(form, half) for form in half._forms()]
-
-
-def write(layout: Layout, parse: Parse, forms: Forms, reply: Reply, prompt: str | None) -> str:
-    if reply.calls and not layout.reads_calls:
-        raise ValueError("the message has tool calls, but the parser has no tool format")
-    if reply.reasoning and not layout.reasons:
-        raise ValueError("the message has reasoning, but the parser has no reasoning style")
-    text, lost = _try(layout, parse, forms.tool, forms.style, reply, prompt)
-    if lost and forms.unproven:
-        raise lacks_form(forms.unproven[0])
-    if lost:
-        names = " with ".join(repr(half.name or type(half).__name__) for half in layout.halves)
-        raise ValueError(f"{names} cannot hold {lost}: it would be read back as something else")
-    return text
-
-
-def can_write(layout: Layout, parse: Parse, forms: Forms, call: Request) -> bool:
-    return not _try(layout, parse, forms.tool, forms.style, Reply(calls=(call,)), None)[1]
-
-
-def _try(
-    layout: Layout, parse: Parse, tool: Form, style: Form, reply: Reply, prompt: str | None
-) -> tuple[str, str]:
-    """Return the reply's text, and what of it does not come back."""
-    text = compose(layout, tool, style, reply, prompt)
-    tools, thinking = tools_for(reply.calls), bool(reply.reasoning)
-    return text, difference(reply, parse(text, tools=tools, prompt=prompt, thinking=thinking))
 
 
 def _is_in_vocabulary(form: Form, half: Declaration) -> bool:

@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import regex
 
@@ -18,7 +18,6 @@ from callsift._declare.derive import Derived, header_framing
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._declare.tools import ToolFormat
-from callsift._ebnf.notation import Notation, Setting
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
@@ -26,6 +25,9 @@ from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, Reading, Source
 from callsift._text.surplus import next_surplus
 from callsift.grammars._values.writing import as_argument, as_json, as_raw
+
+if TYPE_CHECKING:
+    from callsift._ebnf.notation import Notation, Setting
 
 _LEFTOVER_JSON = tuple('}],"')
 _QUOTE_MARKS = regex.compile(r"""(["'`])([\w.:/@$-]+)\1""")
@@ -75,8 +77,13 @@ class ToolParser(ToolFormat):
 
     # Forms
 
-    def _notation(self, setting: Setting, form: Form) -> Notation:
-        """Return what a decoding grammar allows in `$arguments`."""
+    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+        """Return what a decoding grammar allows in `$arguments`.
+
+        Each notation is imported only here, as most programs never build a grammar.
+        """
+        from callsift._ebnf.notation import Notation
+
         return Notation(setting)
 
     @classmethod

@@ -9,13 +9,12 @@ it. A leaf ends at its own closing tag, if no namesake is open inside it and ano
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from callsift._declare.derive import Derived, ender, marker, pattern, tag_framing
 from callsift._declare.fields import Marker, listed
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._ebnf.notation import Notation, Setting
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
@@ -24,9 +23,11 @@ from callsift._text.markers import Markers
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._values.nesting import descend, unnest
-from callsift.grammars._values.notations import Elements
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.writing import as_argument, as_raw
+
+if TYPE_CHECKING:
+    from callsift._ebnf.notation import Notation, Setting
 
 _EMPTY_VALUES = {"string": '""', "array": "[]", "object": "{}", "null": "null"}
 _ANY_NAME = "(any name)"
@@ -204,7 +205,9 @@ class ElementParser(ToolParser):
             as_argument(form, key, child, self._write_value(child, form)) for key, child in children
         )
 
-    def _notation(self, setting: Setting, form: Form) -> Notation:
+    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+        from callsift.grammars._values.notations import Elements
+
         item = listed(self.item_name)[0]
         return Elements(setting, form, self._inner_tags, item, is_plain=self._has_plain_tags)
 

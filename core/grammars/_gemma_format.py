@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import regex
 
@@ -10,12 +10,13 @@ from callsift._declare.derive import Derived, header_framing, opener, pattern
 from callsift._declare.fields import Marker
 from callsift._declare.form import Form
 from callsift._declare.shape import literal, shape
-from callsift._ebnf.notation import Notation, Setting
 from callsift._text.markers import Markers
 from callsift.grammars._base import ToolParser
-from callsift.grammars._values.notations import Gemma
 from callsift.grammars._values.python_string import QUOTES
 from callsift.grammars._values.writing import as_gemma
+
+if TYPE_CHECKING:
+    from callsift._ebnf.notation import Notation, Setting
 
 CLOSERS = {"{": "}", "(": ")", "[": "]"}
 OPENERS = ("[", *QUOTES)
@@ -35,7 +36,9 @@ class GemmaFormat(ToolParser):
     def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
         return as_gemma(arguments, form)
 
-    def _notation(self, setting: Setting, form: Form) -> Notation:
+    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+        from callsift.grammars._values.notations import Gemma
+
         return Gemma(setting, form, self._string_stops)
 
     @classmethod

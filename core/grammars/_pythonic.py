@@ -7,7 +7,7 @@ begun only at its first `key=`, or if it has no arguments, once what follows it 
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from string import ascii_letters
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import regex
 
@@ -15,17 +15,18 @@ from callsift._declare.derive import Derived, list_framing
 from callsift._declare.fields import Flag
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._ebnf.notation import Notation, Setting
 from callsift._output.call import Call
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers, markers
 from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._objects import TakesObjects
-from callsift.grammars._values.notations import Keywords
 from callsift.grammars._values.python import EXPRESSION, read_comma, read_literal
 from callsift.grammars._values.python_string import UNESCAPED_QUOTE
 from callsift.grammars._values.writing import as_python, as_raw, in_quotes
+
+if TYPE_CHECKING:
+    from callsift._ebnf.notation import Notation, Setting
 
 _KEY = r"""[^\s=(),'"\[\]{}][^=(),'"\[\]{}\n]*"""
 _KEY_ENDS = markers(*"=(),'\"[]{}")
@@ -136,7 +137,9 @@ class PythonCallParser(TakesObjects):
             for key, value in arguments.items()
         )
 
-    def _notation(self, setting: Setting, form: Form) -> Notation:
+    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+        from callsift.grammars._values.notations import Keywords
+
         return Keywords(setting)
 
     @classmethod

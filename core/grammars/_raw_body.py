@@ -11,13 +11,12 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from callsift._declare.derive import Derived, ender, pattern, tag_framing
 from callsift._declare.fields import Flag, Marker
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._ebnf.notation import Notation, Setting
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import LimitExceeded, Malformed, Truncated
@@ -26,9 +25,11 @@ from callsift._text.sink import Sink
 from callsift._text.source import CUT, STOP, Reading, Source
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._values.json import read_json, read_json_arguments
-from callsift.grammars._values.notations import RawBody
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.writing import as_json, as_raw
+
+if TYPE_CHECKING:
+    from callsift._ebnf.notation import Notation, Setting
 
 _USUAL_KEY = "input"  # as for the custom tools of OpenAI
 
@@ -145,7 +146,9 @@ class RawBodyParser(ToolParser):
             return as_json(arguments, form)
         return body
 
-    def _notation(self, setting: Setting, form: Form) -> Notation:
+    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+        from callsift.grammars._values.notations import RawBody
+
         return RawBody(setting, self._stops, self.body_key, has_an_end=bool(self.call_end))
 
     @classmethod

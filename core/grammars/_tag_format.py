@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import product
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import regex
 
@@ -20,12 +20,13 @@ from callsift._declare.derive import (
 from callsift._declare.fields import Flag, Marker, pattern_with
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._ebnf.notation import Notation, Setting
 from callsift._text.markers import Markers, markers
 from callsift.grammars._objects import TakesObjects
-from callsift.grammars._values.notations import Raw
 from callsift.grammars._values.readings import Kind
 from callsift.grammars._values.writing import as_argument, as_raw
+
+if TYPE_CHECKING:
+    from callsift._ebnf.notation import Notation, Setting
 
 UNOPENED_KEY = "(a key without its opener)"  # stands in for the marker where that is missing
 _PLAIN_KEY = PatternText(r"\s*+(?P<key>[^<\n]*[^<\s])\s*")
@@ -82,7 +83,9 @@ class TagFormat(TakesObjects):
     def _write_name(self, name: str) -> str:
         return self.escape(name)
 
-    def _notation(self, setting: Setting, form: Form) -> Notation:
+    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+        from callsift.grammars._values.notations import Raw
+
         markers = self._value_stops | self._verbatim_starts
         return Raw(setting, form, markers, python=self.python_values, escape=self.escape)
 

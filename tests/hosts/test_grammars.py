@@ -330,6 +330,11 @@ def test_names_and_schema_text_stay_literals(name):
         ]
 
 
+def test_a_tool_that_is_not_strict_takes_any_keys_and_its_own_odd_ones():
+    grammar = walker("qwen3_coder", [tool("f", **{"filter[name]": "integer"})], "required")
+    assert grammar.accepts(written("qwen3_coder", "f", {"other key": [1], "filter[name]": "[x] y"}))
+
+
 def test_with_a_vocab_a_marker_must_be_its_token():
     tokenizer = AutoTokenizer.from_pretrained(SMOL)
     spelled = tokenizer.encode(text := "On it.\n" + written("hermes", "dim", {"pct": 4}))

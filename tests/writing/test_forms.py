@@ -76,7 +76,7 @@ def test_a_familys_other_forms_are_read(parser):
     reader = Parser(parser)
     for form in parser()._forms():
         writer = Parser(parser)
-        writer._set(_chosen_forms=reader._forms()._replace(tool=form))
+        writer._set(_chosen_forms=reader._writer().forms._replace(tool=form))
         assert calls_of(reader.parse(writer.write(DIM))) == calls_of(DIM)
 
 
