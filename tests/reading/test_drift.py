@@ -185,3 +185,13 @@ def test_quotes_that_the_schema_names_are_part_of_the_key():
 )
 def test_a_garbled_header_is_no_content(header):
     check("openai", f"<|channel|>{header}<|end|>{call('openai')}", "stray_marker")
+
+
+@pytest.mark.parametrize(("key", "is_read"), [("colour", True), ("room", False)])
+def test_any_name_closes_an_element_only_if_the_schema_leaves_its_key_open(key, is_read):
+    schema = {"properties": {"room": {"type": "string"}}, "additionalProperties": True}
+    parser = load("minimax_m3")
+    text = parser.write({"tool_calls": [{"function": {"name": "set", "arguments": {key: "a"}}}]})
+    text = text.replace(f"</{key}>", "</other>")
+    message = parser.parse(text, tools=[{"name": "set", "parameters": schema}])
+    assert calls_of(message) == [("set", {key: "a"})] * is_read
