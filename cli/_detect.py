@@ -11,7 +11,7 @@ from callsift import Detection
 from callsift._tokens.hub import model_files
 from callsift.cli._inputs import parse_json, whole_text
 from callsift.cli._terminal import printable, to_json
-from callsift.servers._hosts import PREFIX
+from callsift.servers._hosts.names import PREFIX
 
 _TEMPLATE_FILES = (
     "additional_chat_templates/tool_use.jinja",

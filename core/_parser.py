@@ -1,17 +1,19 @@
 """A loaded parser: immutable, and shared by all requests and threads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
+from callsift._counter import ReasoningCounter
 from callsift._declare.reasoning import ReasoningParser
 from callsift._engine.layout import Layout
 from callsift._engine.messages import begin_messages
 from callsift._engine.opening import may_open_with_call
-from callsift._engine.prompt import PROMPT_TAIL
+from callsift._engine.prompt import PROMPT_TAIL, Start, prompted_opener, reasoning_start
 from callsift._engine.running_text import begin_text
 from callsift._engine.token_ids import IdTables
 from callsift._engine.turn import Turn
-from callsift._events import FinishReason, Reasoning
+from callsift._events import FinishReason
 from callsift._frozen import Frozen
 from callsift._limits import Limits
 from callsift._message import Message
@@ -128,23 +130,38 @@ class Parser(Frozen):
         parallel_tool_calls: bool = True,
         strict: bool | None = None,
         thinking: bool = False,
+        *,
+        prompt: str | None = None,
+        answer: Mapping[str, Any] | None = None,
+        always: bool = False,
     ) -> dict[str, Any] | None:
         """Return xgrammar's structural tag for a request, or None if nothing is to be constrained.
 
         `strict` says whether arguments must fit their schemas, and None leaves that to each tool.
-        With `thinking`, the tag covers the reasoning too.
+        With `thinking`, the tag covers the reasoning too, as far as `prompt` leaves room for any.
+        `answer` is an xgrammar format: the turn is then either calls, or content of that format.
+        With `always`, names and syntax are enforced even if the model is otherwise free.
         """
         from callsift._constrain.choice import choice_of
-        from callsift._constrain.tag import strict_names, structural_tag
+        from callsift._constrain.tag import answer_format, calls_format, strict_names
 
+        _check_prompt(prompt)
         given = Tools(tools)
         choice = choice_of(given, tool_choice, parallel_tool_calls is not False)
         checked = strict_names(given, choice, strict)
-        if not choice.names or (choice.is_free and not checked):
+        if answer is None and not (choice.names and (always or checked or not choice.is_free)):
             return None
         control = self._id_tables.control if self._id_tables else {}
         tokens = {token: token_id for token_id, token in control.items()}
-        return structural_tag(self._writer(), tokens, given, choice, checked, thinking)
+        writer, start, turns = self._writer(), self._grammar_start(prompt, thinking), []
+        if answer is not None and not choice.is_forced:
+            turns.append(answer_format(writer, tokens, answer, start))
+            choice = replace(choice, is_forced=True)
+        if choice.names:
+            prompted = "" if start is Start.OPEN else prompted_opener(self._layout, prompt)
+            turns.append(calls_format(writer, tokens, given, choice, checked, start, prompted))
+        turn = {"type": "or", "elements": turns} if turns[1:] else turns[0]
+        return {"type": "structural_tag", "format": turn}
 
     # For the adapters of hosts
 
@@ -169,9 +186,19 @@ class Parser(Frozen):
 
     @property
     def reasoning_markers(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The spellings of the style's opener and of its closer, the written one first."""
-        style = self._layout.reasoning
+        """The spellings of the opener and of the closer, the written one first.
+
+        In a channel format, they are the header of a message of reasoning, and its end.
+        """
+        style, channels = self._layout.reasoning, self._layout.channels
+        if channels:
+            return channels._reasoning_markers
         return (style._starts, style._ends) if style else ((), ())
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """Every spelling of every marker in the declarations."""
+        return tuple(self._layout.declared_markers)
 
     @property
     def stop_ids(self) -> frozenset[int]:
@@ -201,17 +228,28 @@ class Parser(Frozen):
 
     def count_reasoning_tokens(self, prompt_ids: Sequence[int], output_ids: Sequence[int]) -> int:
         """Count the output's tokens that lie between the reasoning markers."""
-        stream, spell = self.stream(prompt=self.prompt_from_ids(prompt_ids)), self._tables().spell
-        counted = unsettled = 0
-        for token in output_ids:
-            was_inside = stream.in_reasoning
-            stream.feed(spell([token]), [token])
-            opener = stream._output.reasoning.fresh and spell([token]).strip()
-            unsettled = unsettled + 1 if was_inside and stream.in_reasoning and not opener else 0
-            if stream.settled:
-                counted, unsettled = counted + unsettled, 0
-        released = any(isinstance(event, Reasoning) for event in stream.finish())
-        return counted + unsettled * released
+        counter = self.reasoning_counter(prompt=self.prompt_from_ids(prompt_ids))
+        return counter(output_ids, True)
+
+    def reasoning_counter(
+        self, *, prompt: str | None = None, thinking: bool | None = None
+    ) -> Callable[[Sequence[int], bool], int]:
+        """Return a function that counts likewise while an output grows, reading each id once.
+
+        It takes all the output's ids so far, and whether the output is over.
+        """
+        return ReasoningCounter(self.stream(prompt=prompt, thinking=thinking), self._tables()).count
+
+    def _grammar_start(self, prompt: str | None, thinking: bool) -> Start:
+        """Return OPEN if a grammar must begin with reasoning, and OUTSIDE if it may."""
+        if self._layout.channels:
+            stream = self.stream(prompt=prompt)
+            if stream.reasoning_ended:
+                return Start.ANSWERING
+            start = Start.OPEN if stream.in_reasoning else Start.OUTSIDE
+        else:
+            start = Start.OPEN if prompt is None else reasoning_start(self._layout, prompt, None)
+        return Start.CLOSED if not thinking else Start.OPEN if start is Start.UNSURE else start
 
     def _writer(self) -> "Writer":
         from callsift._write.writer import Writer

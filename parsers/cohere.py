@@ -19,6 +19,7 @@ class Command3Parser(JsonParser):
         answer="<|START_RESPONSE|>$content<|END_RESPONSE|>",
     )
     stop_tokens = "<|END_OF_TURN_TOKEN|>"
+    inline_tags = ("<co>", "<co: ", "</co>", "</co: ")  # citations: <co>Paris</co: 0:[1]>
 
     def make_id(self, name: str, index: int, written: str | None) -> str:
         return written if written and written.isdecimal() else str(index)
@@ -37,6 +38,7 @@ class Command3ReasoningParser(ReasoningParser):
         reasoning="<|START_THINKING|>$reasoning<|END_THINKING|>", answer=Command3Parser.form.answer
     )
     stop_tokens = Command3Parser.stop_tokens
+    inline_tags = Command3Parser.inline_tags
 
 
 class Command4ReasoningParser(Command3ReasoningParser):

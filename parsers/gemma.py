@@ -49,5 +49,6 @@ class Gemma4ReasoningParser(ReasoningParser):
 
     form = Form(reasoning="<|channel>thought\n$reasoning\n<channel|>")
     start = ("<|channel>thought", "<|channel>")
+    reasons_unasked = False
     opens = "anywhere"
     stop_tokens = Gemma4Parser.stop_tokens

@@ -24,7 +24,14 @@ from callsift.registry._discovery import catalog
 if TYPE_CHECKING:
     from callsift.registry._probes import Probe, Probes
 
-_UNTELLING_MARKERS = ("stop_tokens", "bare_start", "example_fence", "filler", "empty_call_end")
+_UNTELLING_MARKERS = (
+    "stop_tokens",
+    "inline_tags",
+    "bare_start",
+    "example_fence",
+    "filler",
+    "empty_call_end",
+)
 
 Tool = type[ToolParser]
 Style = type[ReasoningParser]

@@ -28,6 +28,7 @@ class Mode:
     tool_choice: str
     thinking: bool = False
     parallel: bool = True
+    prompt: str | None = None  # an empty one leaves it to the model whether to reason
 
 
 @dataclass(slots=True)
@@ -77,9 +78,13 @@ def examine(
         type(tool) if tool else None, type(style) if style else None, None, parser.limits
     )
     modes = [Mode("required"), Mode("auto"), Mode("required", parallel=False)]
-    modes += [Mode("required", True), Mode("auto", True)] if reasons(parser) else []
+    if reasons(parser):
+        modes += [Mode("required", True), Mode("auto", True)]
+        modes += [Mode("required", True, prompt="")] * (not style or style.starts_inside == "no")
     for mode in modes:
-        tag = parser.structural_tag(tools, mode.tool_choice, mode.parallel, True, mode.thinking)
+        tag = parser.structural_tag(
+            tools, mode.tool_choice, mode.parallel, True, mode.thinking, prompt=mode.prompt
+        )
         assert tag is not None
         walker = Walker(tag, _pieces_of(parser, calls), is_harsh=is_harsh)
         found.incomplete += [
@@ -118,7 +123,9 @@ def _written(parser: Parser, calls: Calls, mode: Mode) -> Iterator[str]:
     turns = [[call] for call in calls] + [list(dict(calls).items())] * bool(calls and mode.parallel)
     for content in contents:
         for turn in turns + [[]] * bool(content):
-            yield parser.write(_message(turn, content=content, reasoning=reasoning))
+            yield parser.write(
+                _message(turn, content=content, reasoning=reasoning), prompt=mode.prompt
+            )
 
 
 def _fault(parser: Parser, tools: list[object], mode: Mode, text: str | None) -> str:
@@ -126,7 +133,7 @@ def _fault(parser: Parser, tools: list[object], mode: Mode, text: str | None) ->
 
     if text is None:
         return "no walk came to an end"
-    message: Message = parser.parse(text, tools=tools, thinking=mode.thinking)
+    message: Message = parser.parse(text, tools=tools, prompt=mode.prompt, thinking=mode.thinking)
     if message.problems:
         return f"{message.problems[0].code}: {message.problems[0].message}"
     if mode.tool_choice == "required" and not message.tool_calls:

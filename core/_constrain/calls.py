@@ -39,7 +39,8 @@ class Calls:
         self._arguments = arguments
         self._opening = (self._section.head + self._head).lstrip("\n")
         marks = [one for one in tool._openers if one.strip() in self._opening]
-        is_marked = any(map(is_tag, marks)) or (marks and not tool.opener_is_a_word)
+        self.is_tagged = any(map(is_tag, marks))
+        is_marked = self.is_tagged or (marks and not tool.opener_is_a_word)
         self.needs_name = call.holes[0] == "name" and not is_marked
         """Whether the opener is ordinary text, so that only a name shows a call to begin."""
         # What follows a name and shows it to be over. In JSON, that is the key of the arguments.

@@ -1,7 +1,7 @@
 """From a request's tools and its choice to a structural tag.
 
-The tag is one `grammar` node. xgrammar's other nodes cannot refer to each other, which recursive
-schemas need, and each would be compiled apart, where here all tools share their rules.
+A turn with calls is one `grammar` node. xgrammar's other nodes cannot refer to each other, which
+recursive schemas need, and each would be compiled apart, where here all tools share their rules.
 """
 
 import re
@@ -11,11 +11,13 @@ from typing import Any
 
 from callsift._constrain.calls import Calls
 from callsift._constrain.choice import Choice
-from callsift._constrain.turns import RunningText, messages
+from callsift._constrain.messages import Messages
+from callsift._constrain.turns import Framing, RunningText
 from callsift._ebnf.notation import ANY_OBJECT, Notation, Setting
 from callsift._ebnf.patterns import as_they_are, pattern_expression
-from callsift._ebnf.rules import Expression, Rules, TooLarge
+from callsift._ebnf.rules import EMPTY, Expression, Rules, TooLarge
 from callsift._ebnf.schemas import Demand
+from callsift._engine.prompt import Start
 from callsift._request.shapes import UnreadableTool, field_of, parameters_of
 from callsift._request.tools import Tools
 from callsift._write.writer import Writer, lacks_form
@@ -35,15 +37,32 @@ def strict_names(tools: Tools, choice: Choice, strict: bool | None) -> set[str]:
     return {name for name in choice.names if field_of(tools.declared[name], "strict") is True}
 
 
-def structural_tag(
+def answer_format(
+    writer: Writer, tokens: Mapping[str, int], answer: Mapping[str, Any], start: Start
+) -> dict[str, Any]:
+    """Return a turn whose content has the format `answer`. `tokens` has the control tokens' ids."""
+
+    def side(which: int) -> list[dict[str, Any]]:
+        layout, forms, rules = writer.layout, writer.forms, Rules(tokens)
+        if layout.channels:
+            sides = Messages(rules, layout.channels, forms.tool, start).around_answer()
+        else:
+            sides = Framing(rules, layout, forms.style, start).around_answer()
+        return [] if sides[which] == EMPTY else [_node(rules, sides[which])]
+
+    return {"type": "sequence", "elements": [*side(0), dict(answer), *side(1)]}
+
+
+def calls_format(
     writer: Writer,
     tokens: Mapping[str, int],
     tools: Tools,
     choice: Choice,
     strict: set[str],
-    thinking: bool,
+    start: Start,
+    prompted: str,
 ) -> dict[str, Any]:
-    """`tokens` has the ids of the control tokens."""
+    """Return a turn that may hold calls. `prompted` is an opener with which the prompt ends."""
     layout, forms, rules = writer.layout, writer.forms, Rules(tokens)
     tool, body = layout.tool, layout.body
     if not (layout.reads_calls and tool and body):
@@ -69,15 +88,15 @@ def structural_tag(
         Calls(rules, tool, form, arguments, is_single=choice.is_single) for form in forms.variants
     ]
     if layout.channels:
-        root = messages(rules, layout.channels, forms.tool, calls, choice, thinking)
-    else:
-        running_text = RunningText(rules, layout, calls, has_an_end=notation.has_an_end)
-        root = running_text.turn(choice, forms.style, thinking)
+        return _node(rules, Messages(rules, layout.channels, forms.tool, start).turn(calls, choice))
+    framing = Framing(rules, layout, forms.style, start)
+    turn = RunningText(framing, calls, choice, has_an_end=notation.has_an_end).turn(prompted)
+    return _node(rules, turn)
+
+
+def _node(rules: Rules, root: Expression) -> dict[str, Any]:
     assert root is not None
-    return {
-        "type": "structural_tag",
-        "format": {"type": "grammar", "grammar": rules.with_root(root)},
-    }
+    return {"type": "grammar", "grammar": rules.with_root(root)}
 
 
 def _arguments(

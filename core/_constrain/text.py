@@ -60,13 +60,16 @@ class Text:
         self.any = self.before_calls = rules.share(row(plain, repeat(no_call)))
 
     def after_calls(self, text: Expression) -> Expression:
+        """Return whitespace, and perhaps `text` after it."""
+        return self._rules.share(either(_SOME_SPACE, self.words_after_calls(text)))
+
+    def words_after_calls(self, text: Expression) -> Expression:
         """Return `text`, begun so that it cannot be taken for more of the call, as `}` could."""
         tool = self._tool
         is_closed = bool(tool.section_end or (tool.call_end and not tool.closer_optional))
-        firsts = {marker[0] for marker in (*self._markers, *tool._openers)}
+        firsts = {marker[0] for marker in (*self._markers, *tool._openers, *tool._own_closers)}
         barred = among({*_SPACE, *"}]", *("" if is_closed else ',;{[("'), *firsts})
-        words = row(one_of(without(EVERY, barred)), text)
-        return self._rules.share(row(_SOME_SPACE, optional(words)))
+        return row(_SOME_SPACE, one_of(without(EVERY, barred)), text)
 
 
 def _markers(layout: Layout, calls: list[Calls]) -> set[str]:

@@ -1,100 +1,146 @@
-"""The rules for a whole turn: its reasoning, its text and its calls."""
+"""The rules for a turn of running text: its reasoning, its text and its calls."""
 
 from callsift._constrain.calls import Calls
 from callsift._constrain.choice import Choice
 from callsift._constrain.text import Text
 from callsift._declare.form import Form
+from callsift._declare.reasoning import ReasoningParser
 from callsift._declare.shape import shape
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, repeat, row
 from callsift._engine.layout import Layout, is_tag
-from callsift._engine.prompt import prompted_opener
-from callsift.grammars._channels import ChannelParser
-from callsift.grammars._values.notations import filled
+from callsift._engine.prompt import Start
 
-_MOST_PADDING = 6  # newlines and wrappers on each side of calls
+_MOST_PADDING = 6  # newlines and wrappers on each side of calls, or of an answer
+_NEWLINES = repeat('"\\n"', 0, _MOST_PADDING)
+
+
+class Framing:
+    """What stands around the calls or the answer. `start` says whether reasoning comes first."""
+
+    def __init__(self, rules: Rules, layout: Layout, style_form: Form, start: Start) -> None:
+        self.rules, self.layout, self.start = rules, layout, start
+        self.style = layout.reasoning if start in (Start.OPEN, Start.OUTSIDE) else None
+        self._style_form = style_form
+        style = self.style  # where each opener has its own closer, the prompt may have chosen any
+        self._any_pair = (
+            style and style.paired and start is Start.OPEN and style.starts_inside != "no"
+        )
+        self.wrappers = [w for half in layout.halves for w in half._spell(half.content_wrappers)]
+        self.wrapper = either(*map(rules.markup, self.wrappers))
+        self.padding = rules.share(
+            repeat(rules.share(either('"\\n"', self.wrapper)), 0, _MOST_PADDING)
+        )
+
+    def around_answer(self) -> tuple[Expression, Expression]:
+        """Return what may come before an answer that has a format of its own, and after it."""
+        newline = optional('"\\n"')  # it is framing only beside a wrapper
+        before = repeat(row(self.wrapper, newline), 0, _MOST_PADDING)
+        after = row(repeat(row(newline, self.wrapper), 0, _MOST_PADDING), self.stop)
+        if (style := self.style) is None:
+            return before, after
+        block = row(self.opener, self.thought(style), self.closer(style), self.padding)
+        return either(block, before) if self.start is Start.OUTSIDE else block, after
+
+    @property
+    def opener(self) -> Expression:
+        """A prompt's opener may be repeated. If the prompt has none, a block must have one."""
+        opener = self.rules.markup(shape(self._style_form.reasoning).head.rstrip("\n"))
+        if self.start is Start.OUTSIDE:
+            return opener
+        return EMPTY if self._any_pair else optional(opener)
+
+    def thought(self, style: ReasoningParser) -> str:
+        """Return the rule for reasoning in which no call begins, and which nothing closes."""
+        formats = self.layout.formats[:1] if style.reads_calls else ()
+        openers = filter(is_tag, (opener for tool in formats for opener in tool._openers))
+        return self.rules.free_text(
+            (*style._starts, *style._ends, *style._spell(style.answer_end), *openers)
+        )
+
+    def closer(self, style: ReasoningParser) -> Expression:
+        closers = style._ends[:1] if style.paired and not self._any_pair else style._ends
+        return either(*map(self.rules.markup, closers))
+
+    @property
+    def stop(self) -> Expression:
+        """A model may end with a stop token that the host does not know for one."""
+        tokens = ["\n" * one[0].isalnum() + one for one in sorted(self.layout.stop_tokens)]
+        return optional(either(*map(self.rules.markup, tokens)))
 
 
 class RunningText:
-    """A turn of text with markers in it. `has_an_end` is False if a call runs on to the turn's."""
+    """A turn with calls in it. `has_an_end` is False if a call runs on to the turn's end."""
 
     def __init__(
-        self, rules: Rules, layout: Layout, calls: list[Calls], *, has_an_end: bool
+        self, framing: Framing, calls: list[Calls], choice: Choice, *, has_an_end: bool
     ) -> None:
-        self._rules, self._layout, self._has_an_end = rules, layout, has_an_end
-        self._wrappers = [w for half in layout.halves for w in half._spell(half.content_wrappers)]
+        rules = self._rules = framing.rules
+        self._framing, self._choice, self._has_an_end = framing, choice, has_an_end
         self._each_form = calls
         self._calls = rules.share(either(*(one.expression() for one in calls)))
-        pieces = either('"\\n"', *map(rules.markup, self._wrappers))
-        self._padding = rules.share(repeat(rules.share(pieces), 0, _MOST_PADDING))
+        self._ending = rules.share(row(framing.padding if has_an_end else EMPTY, framing.stop))
 
-    def turn(self, choice: Choice, style: Form, thinking: bool) -> Expression:
-        prompted = "" if thinking else prompted_opener(self._layout, None)
-        if not choice.is_forced:
-            answer = self._free(choice, prompted)
-        elif thinking and not self._layout.reasoning:  # no marker tells reasoning from other text
-            answer = row(self._text(choice).before_calls, self._calls, self._ending())
+    def turn(self, prompted: str) -> Expression:
+        """`prompted` is the opener of a call, if the prompt ends in one."""
+        framing = self._framing
+        if not self._choice.is_forced:
+            answer = self._free(prompted)
+        elif framing.start is Start.OPEN and not framing.style:  # no marker shows what is reasoning
+            answer = row(self._text().before_calls, self._calls, self._ending)
         else:
-            first = self._calls_after(prompted) or row(self._padding, self._calls)
-            answer = row(first, self._ending())
-        return row(self._reasoning(style) if thinking else EMPTY, answer)
+            first = self._calls_after(prompted) or row(framing.padding, self._calls)
+            answer = row(first, self._ending)
+        if framing.style is None or prompted:
+            return answer
+        answer = self._rules.share(answer)
+        reasoned = row(framing.opener, self._reasoning(framing.style, answer))
+        return (
+            either(row(_NEWLINES, reasoned), answer) if framing.start is Start.OUTSIDE else reasoned
+        )
 
-    def _free(self, choice: Choice, prompted: str) -> Expression:
-        rules, text = self._rules, self._text(choice)
-        after = self._ending()
+    def _reasoning(self, style: ReasoningParser, answer: Expression) -> Expression:
+        """Return the block after its opener, and the rest of the turn.
+
+        A call in the block has the same rules as any other, since it may turn out to be meant:
+
+            ...<tool_call>...</tool_call> No, wait.</think>    more reasoning disowns it
+            ...<tool_call>...</tool_call>                      the turn ends, so it is the call
+        """
+        framing, tool = self._framing, self._framing.layout.formats[0]
+        thought, closer = framing.thought(style), framing.closer(style)
+        marked = [one.expression() for one in self._each_form if one.is_tagged]
+        if not (marked and style.reads_calls and self._has_an_end):
+            return row(thought, closer, answer)
+        draft, last = self._rules.share(either(*marked)), row(_NEWLINES, framing.stop)
+        disowned: Expression
+        if tool.calls_in_reasoning and self._choice.is_single:  # nothing can disown it
+            disowned, after_closer = EMPTY, self._ending
+        else:
+            disowned = repeat(row(draft, self._text().words_after_calls(thought)))
+            after_closer = either(answer, self._ending)
+        after_draft = either(last, row(_NEWLINES, closer, after_closer))
+        return row(thought, disowned, either(row(closer, answer), row(draft, after_draft)))
+
+    def _free(self, prompted: str) -> Expression:
+        rules, text, padding = self._rules, self._text(), self._framing.padding
+        after = self._ending
         if self._has_an_end:
-            after = either(after, row(self._padding, text.after_calls(text.any)))
-        if self._has_an_end and not choice.is_single:
-            between = row(self._padding, text.after_calls(text.before_calls))
+            after = either(after, row(padding, text.after_calls(text.any)))
+        if self._has_an_end and not self._choice.is_single:
+            between = row(padding, text.after_calls(text.before_calls))
             after = row(repeat(row(between, self._calls)), after)
         after = rules.share(after)
         turn = rules.share(either(text.any, row(text.before_calls, self._calls, after)))
         if not prompted:
             return turn
-        rests = [one.removeprefix(prompted) for one in self._wrappers if one.startswith(prompted)]
+        wrappers = self._framing.wrappers
+        rests = [one.removeprefix(prompted) for one in wrappers if one.startswith(prompted)]
         answer = row(either(*map(rules.markup, rests)), turn)
         return either(row(self._calls_after(prompted), after), answer)
 
-    def _text(self, choice: Choice) -> Text:
-        return Text(self._rules, self._layout, self._each_form, self._wrappers, choice.declared)
+    def _text(self) -> Text:
+        layout, wrappers = self._framing.layout, self._framing.wrappers
+        return Text(self._rules, layout, self._each_form, wrappers, self._choice.declared)
 
     def _calls_after(self, prompted: str) -> Expression:
         return either(*(one.expression(prompted) for one in self._each_form if prompted))
-
-    def _ending(self) -> Expression:
-        """A model may end with a stop token that the host does not know for one."""
-        tokens = ["\n" * one[0].isalnum() + one for one in sorted(self._layout.stop_tokens)]
-        last = optional(either(*map(self._rules.markup, tokens)))
-        return self._rules.share(row(self._padding if self._has_an_end else EMPTY, last))
-
-    def _reasoning(self, form: Form) -> Expression:
-        if (style := self._layout.reasoning) is None:
-            return EMPTY
-        rules, tool = self._rules, self._layout.formats[0]
-        # A call in it would be a draft, which no rule could hold to its schema.
-        drafts = filter(is_tag, tool._openers if style.reads_calls else ())
-        markers = (*style._starts, *style._ends, *style._spell(style.answer_end), *drafts)
-        opener = optional(rules.markup(shape(form.reasoning).head))
-        closers = style._ends[:1] if style.paired else style._ends
-        return row(opener, rules.free_text(markers), either(*map(rules.markup, closers)))
-
-
-def messages(
-    rules: Rules,
-    tool: ChannelParser,
-    form: Form,
-    calls: list[Calls],
-    choice: Choice,
-    thinking: bool,
-) -> Expression:
-    """Return a turn of a channel format."""
-    headers = filter(is_tag, tool._header_starts | tool._message_starts)
-    markers = (*tool._message_ends, *headers)
-    content = EMPTY if choice.is_forced else rules.free_text(markers)
-    preamble = filled(rules, shape(form.preamble or form.answer), content=content)
-    turn = row(optional(preamble), either(*(one.expression() for one in calls)))
-    if not choice.is_forced:
-        turn = either(turn, filled(rules, shape(form.answer), content=content))
-    if thinking:
-        reasoning = filled(rules, shape(form.reasoning), reasoning=rules.free_text(markers))
-        turn = row(repeat(reasoning), turn)
-    return row(turn, optional(either(*map(rules.markup, sorted(tool._message_ends)))))

@@ -33,10 +33,12 @@ _LATER_ATTRIBUTES = frozenset(
         "body_key",
         "form",
         "header_tokens",
+        "inline_tags",
         "key_closer",
         "name_lead",
         "named_closer",
         "other_forms",
+        "reasons_unasked",
         "sibling_formats",
         "turn_tokens",
         "writes_fences",
@@ -75,6 +77,8 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     """What else the template puts between turns. In a prompt, no reasoning is open after one."""
     content_wrappers: Marker = ()
     """Tags around the answer. They are dropped, with the newlines beside them."""
+    inline_tags: Marker = ()
+    """Tags inside the answer, such as citations. Each is dropped, through its `>`."""
 
     vocab: Mapping[str, int]
     _frozen = False

@@ -26,6 +26,8 @@ class ReasoningParser(Declaration):
     """True if each spelling of `start` is closed only by the spelling of `end` in its place."""
     starts_inside: Literal["no", "by_default", "always"] = "no"
     """`by_default` holds when there is no prompt; `always` expects reasoning after any prompt."""
+    reasons_unasked: Flag = True
+    """False if the model opens a block only where the request has switched thinking on."""
     opens: Literal["once", "before_content", "anywhere"] = "before_content"
     """Where the opener counts. Elsewhere it is text."""
     reads_calls: Flag = True

@@ -27,6 +27,7 @@ class Role(Enum):
     REASONING_END = auto()
     ANSWER_END = auto()
     WRAPPER = auto()
+    INLINE_TAG = auto()
     STOP_TOKEN = auto()
 
 
@@ -135,6 +136,7 @@ class Layout:
         roles |= dict.fromkeys(self.stop_tokens, Role.STOP_TOKEN)
         if not in_reasoning:
             for half in self.halves:
+                roles |= dict.fromkeys(half._spell(half.inline_tags), Role.INLINE_TAG)
                 roles |= dict.fromkeys(half._spell(half.content_wrappers), Role.WRAPPER)
         if tool and calls:
             if not in_reasoning:

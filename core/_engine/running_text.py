@@ -102,6 +102,8 @@ class _TextReader:
                 case Role.WRAPPER if not (yield from self._is_quoted_wrapper(marker, marks)):
                     source.skip(marker)
                     output.content.frame()
+                case Role.INLINE_TAG if not output.content.quotes.is_open:
+                    yield from self._read_inline_tag(marker)
                 case Role.STOP_TOKEN:
                     if (yield from self._ends_output()):
                         output.prose.trim()
@@ -163,6 +165,20 @@ class _TextReader:
         source.seek(source.start)
         source.release()
         return not following
+
+    def _read_inline_tag(self, marker: str) -> Reading[None]:
+        """Drop a tag such as `</co: 0:[1]>`. If it does not end within its line, it is text."""
+        source, end = self.turn.source, ""
+        source.hold()
+        with suppress(LimitExceeded):
+            _, end = yield from source.until(markers(">", "\n"), source.limits.header_size)
+        if end != ">":
+            source.seek(source.start)
+        source.release()
+        if end == ">":
+            source.skip(end)
+        else:
+            self.turn.keep_as_text(marker)
 
     def _read_stray_closer(self, marker: str) -> None:
         """Deal with a closer of the tool format that stands in the content."""

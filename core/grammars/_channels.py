@@ -119,6 +119,13 @@ class ChannelParser(ToolParser):
         return self.markers(self.message_end)
 
     @cached_property
+    def _reasoning_markers(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        header = shape(self._form.reasoning).head.strip() if self._form else ""
+        return (header,) if header else self._spell(self.header_start), self._spell(
+            self.message_end
+        )
+
+    @cached_property
     def _call_openers(self) -> Markers:
         return self.markers(self.call_start)
 

@@ -2,20 +2,20 @@
 
 from functools import cache
 
-from callsift.servers._hosts import PREFIX, check_version
+from callsift.servers._hosts.names import PREFIX
+from callsift.servers.vllm._self_test import check_vllm
 
 
 def __getattr__(attribute: str) -> type:
     kind, _, name = attribute.partition(":")
     if not name:
         raise AttributeError(attribute)
-    check_version("vllm", "0.35")
+    check_vllm()
     return _make(kind, name)
 
 
 @cache
 def _make(kind: str, name: str) -> type:
-    from callsift.servers.vllm._reasoning import ReasoningHalf
-    from callsift.servers.vllm._tools import ToolHalf
+    from callsift.servers.vllm._halves import ReasoningHalf, ToolHalf
 
     return type(PREFIX + name, (ToolHalf if kind == "tool" else ReasoningHalf,), {"name": name})

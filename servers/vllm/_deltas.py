@@ -2,8 +2,7 @@
 
 from vllm.entrypoints.generate.base.protocol import DeltaFunctionCall, DeltaMessage, DeltaToolCall
 
-from callsift import CallArguments, CallStart, Content, Event, Problem, Reasoning
-from callsift.servers._hosts import log_problem
+from callsift import CallArguments, CallStart, Content, Event, Reasoning
 
 
 def delta_message(events: list[Event]) -> DeltaMessage | None:
@@ -26,8 +25,6 @@ def delta_message(events: list[Event]) -> DeltaMessage | None:
             calls.append(
                 DeltaToolCall(index=event.index, id=event.id, type="function", function=function)
             )
-        elif type(event) is Problem:
-            log_problem(event)
     # vLLM sends the fields that were set, so an empty one must not be passed at all.
     fields: dict[str, object] = {"tool_calls": calls} if calls else {}
     if content:

@@ -1,10 +1,13 @@
-"""A forced tool choice for which vLLM has no grammar of the format's own, and so enforces JSON."""
+"""A forced call under vLLM's JSON grammar, which stands in where no structural tag can be used."""
 
 import json
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import replace
 
-from callsift import CallStart, Content, Event, FinishReason, Parser, Stream
+from callsift import CallStart, Content, Event, Parser, Stream, WholeCalls
 from callsift.grammars import JsonParser
+from callsift.servers._hosts.reply import Ending
+from callsift.servers._hosts.request import Request
 
 
 class _PlainJson(JsonParser):
@@ -17,19 +20,17 @@ _PLAIN_JSON = Parser(_PlainJson)
 class ForcedStream:
     """Splits the reasoning off, then reads the answer as a list of calls or as one's arguments."""
 
-    def __init__(
-        self, parser: Parser, name: str | None, first_index: int, prompt: str | None, **options: Any
-    ) -> None:
-        self._parser, self._name, self._first_index = parser, name, first_index
-        self._split = parser.split_reasoning(prompt=prompt, thinking=options.pop("thinking"))
-        self._options = options
+    def __init__(self, parser: Parser, request: Request, whole_calls: WholeCalls) -> None:
+        self._parser, self._whole_calls = parser, whole_calls
+        self._split = parser.split_reasoning(prompt=request.prompt, thinking=request.thinking)
+        self._request = replace(request, prompt=None, thinking=False)
         self._answer: Stream | None = None
         self._closing = ""
 
-    def feed(self, delta: str, token_ids: Any = None) -> list[Event]:
+    def feed(self, delta: str, token_ids: Sequence[int] | None = None) -> list[Event]:
         return self._relay(self._split.feed(delta, token_ids))
 
-    def finish(self, reason: FinishReason | Literal["unknown"]) -> list[Event]:
+    def finish(self, reason: Ending) -> list[Event]:
         *events, last = self._split.finish(reason)
         events = self._relay(events)
         if (answer := self._answer) is None:
@@ -39,27 +40,23 @@ class ForcedStream:
     def _relay(self, events: list[Event]) -> list[Event]:
         relayed: list[Event] = []
         for event in events:
-            if isinstance(event, Content):
-                relayed += self._feed_answer(event.text)
-            else:
-                relayed.append(event)
+            relayed += self._feed_answer(event.text) if isinstance(event, Content) else [event]
         return relayed
 
     def _feed_answer(self, text: str) -> list[Event]:
-        if self._answer is not None:
-            return self._with_ids(self._answer.feed(text))
-        is_json = text.lstrip().startswith("{" if self._name else "[")
-        self._answer = (_PLAIN_JSON if is_json else self._parser).stream(
-            thinking=False, **self._options
-        )
-        if is_json and self._name:
-            text, self._closing = f'{{"name": {json.dumps(self._name)}, "arguments": {text}', "}"
-        return self._feed_answer(text)
+        if self._answer is None:  # a call from inside the reasoning is in the model's own format
+            name, start = self._request.named, "".join(text[:16].split())[:2]
+            is_json = start[:1] == "{" if name else start in ("", "[", "[{", "[]")
+            parser = _PLAIN_JSON if is_json else self._parser
+            self._answer = self._request.stream(parser, self._whole_calls)
+            if is_json and name:
+                text, self._closing = f'{{"name": {json.dumps(name)}, "arguments": {text}', "}"
+        return self._with_ids(self._answer.feed(text))
 
     def _with_ids(self, events: list[Event]) -> list[Event]:
         """Give each call an id of the shape that the model takes back."""
         tool = self._parser.tool_format
         for event in events:
             if isinstance(event, CallStart) and tool:
-                event.id = tool.make_id(event.name, self._first_index + event.index, None)
+                event.id = tool.make_id(event.name, event.index, None)
         return events

@@ -1,10 +1,13 @@
 """Serving on loopback, stand-in models, and reading replies as a client does."""
 
 import json
+import re
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import uvicorn
 from transformers import AutoConfig, AutoTokenizer
@@ -36,6 +39,7 @@ WHOLE_CALL_SETTINGS = [
     ("1", (False, False)),
     ("sometimes", (False, True)),
 ]
+_CONTROL = re.compile(r"<\|[\w\"]+\|?>|<\w+\|>|<｜[\w▁]+｜>|\[/?[A-Z_]{4,}\]|<(?:start|end)_\w+>")
 # The last message is the end of the prompt, so that each request can choose it.
 ECHO_TEMPLATE = "<|im_start|>assistant\n{{ messages[-1].content }}"
 
@@ -50,12 +54,45 @@ def cases_of(parser, reasoning):
     ]
 
 
+@dataclass
+class Script:
+    """What a scripted model is to say, and what the engine saw of the request."""
+
+    text: str = ""
+    tokens_per_delta: int = 1
+    finish: str = "stop"
+    ids: list | None = None
+    write: Callable[[str], str] | None = None  # gives the text for the rendered prompt
+    is_enforced: bool = False  # the output ends at a token that the host's grammar refuses
+    is_refused: bool = False
+    prompt: str = ""
+    requests: list = field(default_factory=list)
+
+    def output_ids(self, tokenizer, prompt_ids):
+        self.prompt = tokenizer.decode(prompt_ids)
+        text = self.write(self.prompt) if self.write else self.text
+        ids = list(self.ids or tokenizer.encode(text, add_special_tokens=False))
+        return ids + [tokenizer.eos_token_id] * (self.finish == "stop")
+
+
+def allows(mask_row, token_id):
+    return bool(int(mask_row[token_id >> 5]) >> (token_id & 31) & 1)
+
+
 def stand_in_model(folder, parser, reasoning, template=ECHO_TEMPLATE):
-    """Save SmolLM2's tokenizer and config, with a format's control tokens added as special ones."""
+    """Save SmolLM2's tokenizer and config, with a format's control tokens added.
+
+    With a real template, tags such as `<think>` are not special, as in the real vocabularies.
+    """
     tokenizer = AutoTokenizer.from_pretrained(SMOL)
     markers = markers_of(load(parser, reasoning))
     whole = [m for m in markers if m.count("<") == 1 == m.count(">") and m[0] + m[-1] == "<>"]
-    tokenizer.add_special_tokens({"extra_special_tokens": [m for m in whole if " " not in m]})
+    special = [m for m in whole if " " not in m and not m.startswith(("<co>", "</co>"))]
+    if template != ECHO_TEMPLATE:
+        tokenizer.add_tokens([m for m in special if not _CONTROL.search(m) and "DSML" not in m])
+        tokenizer.add_tokens(["｜DSML｜"])
+        special = sorted(set(_CONTROL.findall("\n".join((*markers, template)))))
+    tokenizer.add_special_tokens({"extra_special_tokens": special})
     tokenizer.chat_template = template
     tokenizer.save_pretrained(folder)
     AutoConfig.from_pretrained(SMOL, vocab_size=len(tokenizer)).save_pretrained(folder)

@@ -1,23 +1,14 @@
-"""vLLM's real HTTP app, over an engine that says what a test tells it to."""
+"""vLLM's real HTTP app and grammar back end, over a model that says what a test tells it to."""
 
 import asyncio
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import cached_property
 
 from vllm.platforms import current_platform
 
-from tests.hosts.support import serving
+from tests.hosts.support import Script, allows, serving
 
 current_platform.device_type = "cpu"  # before any argument is parsed
-
-
-@dataclass
-class Script:
-    text: str = ""
-    tokens_per_delta: int = 1
-    finish: str = "stop"
-    ids: list | None = None
-    requests: list = field(default_factory=list)
 
 
 class ScriptedEngine:
@@ -44,6 +35,27 @@ class ScriptedEngine:
     async def abort(self, *arguments, **options):
         return None
 
+    @cached_property
+    def grammars(self):
+        from vllm.v1.structured_output import StructuredOutputManager
+
+        return StructuredOutputManager(self.vllm_config)
+
+    def _allowed(self, core_request, ids):
+        """Take the scheduler's steps, and return how many of the ids its masks let through."""
+        from vllm.v1.request import Request
+
+        request = Request.from_engine_core_request(core_request, None)
+        self.grammars.grammar_init(request)
+        request.structured_output_request._grammar.result()
+        name = request.request_id
+        for count, token_id in enumerate(ids):
+            if not allows(self.grammars.grammar_bitmask({name: request}, [name], {})[0], token_id):
+                return count
+            request.append_output_token_ids(token_id)
+            assert self.grammars.accept_tokens(request, [token_id])
+        return len(ids)
+
     async def generate(self, prompt, sampling, request_id, **options):
         from vllm.outputs import CompletionOutput, RequestOutput
         from vllm.sampling_params import RequestOutputKind
@@ -53,8 +65,12 @@ class ScriptedEngine:
         script.requests.append((sampling, options))
         request = self.input_processor.process_inputs(request_id, prompt, sampling, ("generate",))
         detokenizer = IncrementalDetokenizer.from_new_request(self.tokenizer, request)
-        ids = list(script.ids or self.tokenizer.encode(script.text, add_special_tokens=False))
-        ids += [self.tokenizer.eos_token_id] * (script.finish == "stop")
+        ids = script.output_ids(self.tokenizer, request.prompt_token_ids)
+        if script.is_enforced and sampling.structured_outputs:
+            request.reasoning_ended = options.get("reasoning_ended")
+            request.reasoning_parser_kwargs = options.get("reasoning_parser_kwargs")
+            if (count := self._allowed(request, ids)) < len(ids):
+                script.is_refused, ids = True, [*ids[:count], self.tokenizer.eos_token_id]
         is_streamed = sampling.output_kind == RequestOutputKind.DELTA
         step = script.tokens_per_delta if is_streamed else len(ids)
         for start in range(0, len(ids), step):
@@ -74,7 +90,7 @@ class ScriptedEngine:
 
 
 @contextmanager
-def vllm_server(folder, parser, reasoning):
+def vllm_server(folder, parser, reasoning, *more_flags):
     """Start the app with the flags that an operator would give. Yield its URL and its engine."""
     from vllm.engine.arg_utils import AsyncEngineArgs
     from vllm.entrypoints.common.cli_args import make_arg_parser
@@ -82,7 +98,7 @@ def vllm_server(folder, parser, reasoning):
     from vllm.entrypoints.launchers.app import build_app
     from vllm.utils.argparse_utils import FlexibleArgumentParser
 
-    flags = ["--model", str(folder), "--served-model-name", "m", "--disable-log-stats"]
+    flags = ["--model", str(folder), "--served-model-name", "m", "--disable-log-stats", *more_flags]
     flags += ["--enable-auto-tool-choice", "--tool-call-parser", parser] if parser else []
     flags += ["--reasoning-parser", reasoning] if reasoning else []
     options = make_arg_parser(FlexibleArgumentParser()).parse_args(flags)

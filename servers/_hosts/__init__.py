@@ -1,0 +1,1 @@
+"""What the vLLM and SGLang adapters share. Nothing here imports either host."""

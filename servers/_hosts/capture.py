@@ -1,0 +1,67 @@
+"""Keeping the outputs that had a problem, as lines that `callsift parse --jsonl` replays."""
+
+import fcntl
+import json
+import os
+import stat
+from contextlib import suppress
+
+from callsift import Parser
+from callsift.servers._hosts.request import Request
+from callsift.servers._hosts.settings import capture_bytes, capture_path, warn_once
+
+# Neither follow a link that someone else has put there, nor wait for a pipe's reader.
+_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
+
+
+def capture(parser: Parser, request: Request, text: str, reason: str, codes: list[str]) -> None:
+    """Append one output to the operator's file. Whatever goes wrong, the request goes on."""
+    tool, style = parser.tool_format, parser.reasoning_style
+    record = {
+        "id": request.id,
+        "parser": tool and tool.name,
+        "reasoning": style and style.name,
+        "problems": codes,
+        "text": text,
+        "finish_reason": reason,
+        "prompt_tail": request.prompt and _shortest_tail(parser, request.prompt),
+        "thinking": request.thinking,
+        "tool_choice": "auto" if parser.reads_calls and request.mode != "none" else "none",
+        "tools": request.tools,
+    }
+    try:
+        _append(capture_path(), json.dumps(record, default=str).encode() + b"\n")
+    except (OSError, ValueError, RecursionError) as error:
+        warn_once(f"callsift cannot write to CALLSIFT_CAPTURE: {error}")
+
+
+def _shortest_tail(parser: Parser, prompt: str) -> str:
+    """Keep no more of the conversation than shows how the output begins."""
+
+    def state(tail: str) -> tuple[bool, bool]:
+        stream = parser.stream(prompt=tail)
+        return stream.in_reasoning, stream.reasoning_ended
+
+    tails = (prompt[-size:] for size in (32, 256, len(prompt)))
+    return next(tail for tail in tails if state(tail) == state(prompt))
+
+
+def _append(path: str, line: bytes) -> None:
+    file = os.open(path, _FLAGS, 0o600)
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX)  # a host may have several processes
+        status = os.fstat(file)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(f"{path} is not an ordinary file")
+        if status.st_size + len(line) > capture_bytes():
+            raise OSError(f"{path} is full; remove it, or raise CALLSIFT_CAPTURE_BYTES")
+        os.fchmod(file, 0o600)
+        try:
+            while line:
+                line = line[os.write(file, line) :]
+        except OSError:
+            with suppress(OSError):  # half a line would spoil the next
+                os.ftruncate(file, status.st_size)
+            raise
+    finally:
+        os.close(file)

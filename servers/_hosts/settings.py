@@ -1,0 +1,43 @@
+"""What an operator sets in the environment, and the logger on which they are answered."""
+
+import logging
+import os
+from functools import lru_cache
+
+from callsift import WholeCalls
+
+logger = logging.getLogger("callsift")
+if not logger.level:  # a package that vLLM imports raises the root logger's level to ERROR
+    logger.setLevel(logging.WARNING)
+
+_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+_CAPTURE_BYTES = 64 * 1024 * 1024
+
+
+def logs_text() -> bool:
+    return os.environ.get("CALLSIFT_LOG_TEXT", "").lower() in _ON
+
+
+def whole_calls() -> WholeCalls:
+    setting = os.environ.get("CALLSIFT_WHOLE_CALLS", "").strip().lower()
+    if setting in _ON + _OFF:
+        return setting in _ON
+    if setting not in ("", "short"):
+        warn_once(f"CALLSIFT_WHOLE_CALLS must be 0, short or 1, not {setting!r}; using short")
+    return "short"
+
+
+def capture_path() -> str:
+    return os.environ.get("CALLSIFT_CAPTURE", "")
+
+
+def capture_bytes() -> int:
+    setting = os.environ.get("CALLSIFT_CAPTURE_BYTES", "").strip()
+    if setting and not setting.isdecimal():
+        warn_once(f"CALLSIFT_CAPTURE_BYTES must be a number of bytes, not {setting!r}")
+    return int(setting) if setting.isdecimal() else _CAPTURE_BYTES
+
+
+@lru_cache(maxsize=256)  # some messages name a request's tool
+def warn_once(message: str) -> None:
+    logger.warning("%s", message)

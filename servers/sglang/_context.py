@@ -1,0 +1,30 @@
+"""What the hooks learn of a request, on its way to that request's detectors."""
+
+from typing import Any
+
+from callsift.servers._hosts.reply import Ending
+
+
+class Context(str):
+    """The end of the prompt, with more beside it.
+
+    SGLang passes a request's `prefix` to where each detector is built, and nothing else of the
+    request. So this is a string, and travels in that slot.
+    """
+
+    request_id: str | None = None
+    reasoning: str | None = None  # the name of the style that the first stage has split off
+    is_answer = False  # a `response_format` holds, so no text is a call without a marker
+    finish: dict[str, Any] | None = None  # of the choice that is being read
+
+    @property
+    def ending(self) -> Ending:
+        kind = self.finish and self.finish["type"]
+        if kind == "stop":
+            return "unknown" if self.stop_string else "stop"
+        return "unknown" if kind is None else "length" if kind == "length" else "abort"
+
+    @property
+    def stop_string(self) -> str:
+        matched = self.finish and self.finish.get("matched")
+        return matched if isinstance(matched, str) else ""

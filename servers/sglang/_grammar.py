@@ -1,0 +1,80 @@
+"""Fitting a request's grammar to its prompt, once SGLang has rendered that.
+
+Where the output may begin with reasoning, the grammar describes that too, and holds from the first
+token. Only a `response_format` after a block that the prompt opens is left to SGLang's own gate.
+"""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from sglang.srt.sampling import sampling_params as sampling
+
+from callsift import Parser
+from callsift.servers._hosts.request import Request
+from callsift.servers.sglang._server import setting, takes_tags
+from callsift.servers.sglang._tools import ToolTag
+
+# For each of SGLang's constraints on an answer, the type and the field of xgrammar's format.
+_ANSWERS = {
+    "json_schema": ("json_schema", "json_schema"),
+    "regex": ("regex", "pattern"),
+    "ebnf": ("grammar", "grammar"),
+}
+# A structural tag would not honour these.
+_SPACING = ("constrained_json_disable_any_whitespace", "constrained_json_max_whitespace_cnt")
+
+
+def has_answer_format(generation: Any, constraint: Any) -> bool:
+    is_forced_json = constraint and constraint[0] == "json_schema"
+    return not is_forced_json and any(map(generation.sampling_params.get, _ANSWERS))
+
+
+def fit_to_prompt(parser: Parser, prompt: str, generation: Any, constraint: Any) -> None:
+    """Correct what `generation` says of reasoning. `constraint` is the tool parser's, if any."""
+    params, stream = generation.sampling_params, parser.stream(prompt=prompt)
+    if stream.in_reasoning or stream.reasoning_ended:
+        generation.require_reasoning = stream.in_reasoning
+    sampling.set_request_reasoning_open(params, stream.in_reasoning)
+    if stream.in_reasoning:
+        _choose_closer(parser, prompt, params)
+    tag = constraint and constraint[1]
+    if has_answer_format(generation, constraint):
+        thinking = generation.require_reasoning or None
+        _frame_answer(parser, Request(mode="none", prompt=prompt, thinking=thinking), params)
+    elif isinstance(tag, ToolTag) and _is_in_force(tag, params):
+        # A model may reason though SGLang does not expect it to, and the grammar must not stop it.
+        request = replace(tag.request, prompt=prompt)
+        _set_tag(params, request.grammar(parser, with_reasoning=True))
+
+
+def _frame_answer(parser: Parser, request: Request, params: dict[str, Any]) -> None:
+    if not (request.answer_needs_frame(parser) and takes_tags()) or any(map(setting, _SPACING)):
+        return
+    key = next(filter(params.get, _ANSWERS))
+    kind, field = _ANSWERS[key]
+    answer = {"type": kind, field: json.loads(params[key]) if key == "json_schema" else params[key]}
+    if tag := request.grammar(parser, with_reasoning=True, answer=answer):
+        params[key] = None
+        _set_tag(params, tag)
+
+
+def _is_in_force(tag: ToolTag, params: dict[str, Any]) -> bool:
+    """The request may have brought a structural tag of its own."""
+    return bool(json.loads(params.get("structural_tag") or "{}") == tag.model_dump(by_alias=True))
+
+
+def _set_tag(params: dict[str, Any], tag: dict[str, Any] | None) -> None:
+    if tag is not None:
+        params["structural_tag"] = json.dumps(tag)
+        sampling.set_request_reasoning_in_grammar(params, True)
+
+
+def _choose_closer(parser: Parser, prompt: str, params: dict[str, Any]) -> None:
+    """Where each opener has its own closer, tell the scheduler which one to wait for."""
+    if parser.reasoning_style and parser.reasoning_style.paired:
+        _, closer = max(
+            zip(*parser.reasoning_markers, strict=True), key=lambda pair: prompt.rfind(pair[0])
+        )
+        if closer in parser.vocab:
+            sampling.set_request_reasoning_end_token_ids(params, [parser.vocab[closer]])

@@ -1,0 +1,174 @@
+"""SGLang's second stage, which reads calls from what is left after the reasoning."""
+
+from dataclasses import replace
+from typing import Any
+
+from sglang.srt.function_call.base_format_detector import BaseFormatDetector
+from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
+from sglang.srt.function_call.function_call_parser import FunctionCallParser
+from xgrammar import StructuralTag
+
+from callsift import CallArguments, CallStart, Content, Event, Parser, Reasoning, WholeCalls
+from callsift.servers._aborts import AbortBreaker
+from callsift.servers._hosts.models import first_opener, written
+from callsift.servers._hosts.reply import Reply
+from callsift.servers._hosts.request import Request
+from callsift.servers._hosts.settings import whole_calls
+from callsift.servers.sglang._context import Context
+from callsift.servers.sglang._server import served_model, takes_tags, tool_namesake
+
+
+class ToolTag(StructuralTag):
+    """A grammar that remembers its request, to be built again once the prompt is known."""
+
+    _request: Request
+
+    @property
+    def request(self) -> Request:
+        return self._request
+
+
+class ToolDetector(BaseFormatDetector):
+    name: str
+
+    def __init__(self, tokenizer: Any = None) -> None:
+        super().__init__()
+        self._model = served_model(tokenizer)
+        self._parser = self._model.parser(self.name, None)
+        if tool := self._parser.tool_format:
+            # For Kimi K3, SGLang makes the closer a stop string. An empty one would end any reply.
+            self.bot_token, self.eot_token = (
+                first_opener(tool),
+                written(tool, tool.section_end) or None,
+            )
+        self.context = Context()
+        self.tool_choice: Any = "auto"
+        self._reply: Reply | None = None
+        self._aborts = AbortBreaker()
+
+    def has_tool_call(self, text: str) -> bool:
+        """Whether the text needs reading, as even a wrapper or a cut-off call does."""
+        return self._reader.may_hold_markup(text) or self._follows_opener
+
+    def detect_and_parse(self, text: str, tools: list[Any]) -> StreamingParseResult:
+        reply = self._open(tools, True)
+        return _joined(_segments(reply.feed(text) + self._finish(reply)))
+
+    def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
+        if self._reply is None:
+            self._reply = self._open(tools, whole_calls())
+        return _segments(self._aborts.convert(self._reply.feed(new_text)))
+
+    def finish_streaming_segments(self, tools: list[Any]) -> list[Any]:
+        reply, self._reply = self._reply, None
+        return _segments(self._aborts.convert(self._finish(reply) if reply else []))
+
+    def parse_streaming_increment(self, new_text: str, tools: list[Any]) -> StreamingParseResult:
+        return _joined(self.parse_streaming_segments(new_text, tools))
+
+    def finish(self, tools: list[Any]) -> StreamingParseResult:
+        return _joined(self.finish_streaming_segments(tools))
+
+    @property
+    def _reader(self) -> Parser:
+        """The first stage passes on all that follows a call, so its wrappers are dropped here."""
+        return self._model.parser(self.name, self.context.reasoning)
+
+    @property
+    def _follows_opener(self) -> bool:
+        """Whether the prompt ends in a call's opener, as a prefill may."""
+        return bool(self.bot_token) and self.context.rstrip().endswith(self.bot_token.rstrip())
+
+    def _open(self, tools: list[Any], whole: WholeCalls) -> Reply:
+        prompt = self.bot_token if self._follows_opener else None
+        request = Request.of(
+            tools, self.tool_choice, prompt=prompt, thinking=False, id=self.context.request_id
+        )
+        request = replace(request, mode="auto")  # SGLang decides whether calls are to be read
+        request = request.for_an_answer() if self.context.is_answer else request
+        return Reply(self._reader, request, request.stream(self._reader, whole))
+
+    def _finish(self, reply: Reply) -> list[Event]:
+        if self.eot_token and self.context.stop_string == self.eot_token:  # SGLang has cut it off
+            return reply.feed(self.eot_token) + reply.finish("stop")
+        return reply.finish(self.context.ending)
+
+    # SGLang does not finish the detector of an aborted request. It only sends whatever the first of
+    # these two lists holds beyond the second, so that is where an open call's broken ending goes.
+
+    def _unsent_arguments(self) -> list[dict[str, str]]:
+        count = self._aborts.open_index + 1
+        return [{"arguments": self._aborts.ending}] * count if count else []
+
+    prev_tool_call_arr = property(_unsent_arguments, lambda self, _: None)
+    streamed_args_for_tool = property(
+        lambda self: [""] * (self._aborts.open_index + 1), lambda self, _: None
+    )
+
+    # Grammars. Without a structural tag, SGLang forces a call with JSON, and reads that itself.
+
+    def supports_structural_tag(self) -> bool:
+        return takes_tags()
+
+    def structure_info(self) -> Any:
+        raise NotImplementedError(f"the parser {self.name!r} has no grammar for these tools")
+
+    def get_structural_tag(
+        self,
+        tools: list[Any] | None = None,
+        tool_choice: Any = "auto",
+        thinking_mode: bool = False,
+        parallel_tool_calls: bool = True,
+    ) -> ToolTag | None:
+        request = Request.of(tools, tool_choice, parallel_tool_calls)
+        found = (
+            request.grammar(self._parser, with_reasoning=thinking_mode) if takes_tags() else None
+        )
+        tag = found and ToolTag.model_validate(found)
+        if tag:
+            tag._request = request  # noqa: SLF001
+        return tag or None
+
+    def get_auto_tool_call_structural_tag(
+        self,
+        tools: list[Any] | None = None,
+        thinking_mode: bool = False,
+        parallel_tool_calls: bool = True,
+    ) -> ToolTag | None:
+        """SGLang does not drop a second call, and for some families it enforces all syntax."""
+        if parallel_tool_calls and not self._is_always_enforced():
+            return None
+        return self.get_structural_tag(tools, "auto", thinking_mode, parallel_tool_calls)
+
+    def _is_always_enforced(self) -> bool:
+        detectors = FunctionCallParser.ToolCallParserEnum
+        theirs = detectors.get(tool_namesake(self.name, self._parser), BaseFormatDetector)
+        hook = theirs.get_auto_tool_call_structural_tag
+        return (
+            hook is not BaseFormatDetector.get_auto_tool_call_structural_tag
+            or theirs is detectors.get("glm47")
+        )
+
+
+def _segments(events: list[Event]) -> list[StreamingParseResult]:
+    """Group events into runs of text, then calls, which SGLang sends in order."""
+    segments = [StreamingParseResult()]
+    for event in events:
+        calls = segments[-1].calls
+        match event:
+            case Content() | Reasoning():  # without a reasoning stage, SGLang leaves it as content
+                if calls:
+                    segments.append(StreamingParseResult())
+                segments[-1].normal_text += event.text
+            case CallStart():
+                calls.append(ToolCallItem(tool_index=event.index, name=event.name, parameters=""))
+            case CallArguments() if calls:
+                calls[-1].parameters += event.text
+            case CallArguments():
+                calls.append(ToolCallItem(tool_index=event.index, parameters=event.text))
+    return segments
+
+
+def _joined(segments: list[StreamingParseResult]) -> StreamingParseResult:
+    text = "".join(segment.normal_text for segment in segments)
+    return StreamingParseResult(normal_text=text, calls=[c for s in segments for c in s.calls])

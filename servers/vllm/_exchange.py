@@ -1,0 +1,161 @@
+"""One request and one of its outputs, whichever of vLLM's interfaces they come through."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
+from vllm.tool_parsers.utils import get_function_tools, require_function_tools
+
+from callsift import Event, Message, WholeCalls
+from callsift.servers._aborts import AbortBreaker
+from callsift.servers._hosts.models import model_of
+from callsift.servers._hosts.reply import Ending, Readable, Reply
+from callsift.servers._hosts.request import Request
+from callsift.servers._hosts.settings import whole_calls
+from callsift.servers.vllm._constraints import Output, constrain
+from callsift.servers.vllm._forced import ForcedStream
+from callsift.servers.vllm._strays import WithoutStrays, strays_of
+
+_TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+
+
+class _Note(NamedTuple):
+    """vLLM adjusts a request with one parser and reads it with others, so the request has this."""
+
+    output: Output = Output.NATIVE
+    wants_special_tokens: bool = False
+
+
+class Exchange:
+    """`options` are the keywords with which vLLM builds a parser."""
+
+    def __init__(
+        self, tokenizer: Any, tool: str | None, reasoning: str | None, **options: Any
+    ) -> None:
+        self.model = model_of(tokenizer)
+        self.parser = self.model.parser(tool, reasoning)
+        switches = options.get("chat_template_kwargs") or {}
+        switch = switches.get("enable_thinking", switches.get("thinking"))
+        self.thinking = None if switch is None else bool(switch)
+        self._context_size = getattr(options.get("model_config"), "max_model_len", None)
+        self._prompt_ids: Sequence[int] = ()
+        self._reply: Reply | None = None
+        self._aborts = AbortBreaker()
+        self._tokens, self._last_id = 0, -1
+        self._counted = 0
+        self.is_finished = False
+
+    def set_prompt(self, prompt_ids: Sequence[int]) -> None:
+        if prompt_ids is not self._prompt_ids:
+            self._prompt_ids = prompt_ids
+            for derived in ("prompt", "_counter"):
+                vars(self).pop(derived, None)
+
+    @cached_property
+    def prompt(self) -> str | None:
+        return self.parser.prompt_from_ids(self._prompt_ids) if self.model.vocab else None
+
+    def is_past_reasoning(self, token_ids: Sequence[int]) -> bool:
+        """Whether a grammar that knows nothing of reasoning may begin after these ids."""
+        prompt = self.parser.prompt_from_ids(token_ids) or ""
+        return not Request(prompt=prompt, thinking=self.thinking).may_reason(self.parser)
+
+    def adjust(self, request: Any, level: ToolStrictLevel | None) -> None:
+        """Set the request's grammar."""
+        if request.tool_choice == "required" and self.parser.reads_calls:
+            require_function_tools(request.tools or ())
+        output = constrain(self.parser, self._asked(request), request, level)
+        self.keep_special_tokens(request)
+        _notes(request)["callsift"] = _note_on(request)._replace(output=output)
+
+    @staticmethod
+    def keep_special_tokens(request: Any) -> None:
+        note = _Note(wants_special_tokens=not request.skip_special_tokens)
+        _notes(request).setdefault("callsift", note)
+        request.skip_special_tokens = False
+        if hasattr(request, "spaces_between_special_tokens"):
+            request.spaces_between_special_tokens = False
+
+    def read_whole(self, text: str, token_ids: Sequence[int], request: Any) -> Message:
+        self._tokens, self._last_id = 0, -1
+        reply = self._open(request, True)
+        events = reply.feed(text, self._with_text(token_ids, text, is_last=True))
+        self.is_finished = True
+        return Message.from_events(events + reply.finish(self._ending(request)))
+
+    def read_delta(
+        self, text: str, token_ids: Sequence[int], request: Any, *, is_last: bool
+    ) -> list[Event]:
+        if self._reply is None:
+            self._tokens, self._last_id, self.is_finished = 0, -1, False
+            self._reply = self._open(request, whole_calls())
+        events = self._reply.feed(text, self._with_text(token_ids, text, is_last=is_last))
+        if is_last:
+            events += self._reply.finish(self._ending(request))
+            self._reply, self.is_finished = None, True
+        return self._aborts.convert(events)
+
+    def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
+        if len(token_ids) < self._counted:  # they are another output's
+            vars(self).pop("_counter", None)
+        self._counted = len(token_ids)
+        return self._counter(token_ids, self.is_finished)
+
+    @cached_property
+    def _counter(self) -> Callable[[Sequence[int], bool], int]:
+        return self.parser.reasoning_counter(prompt=self.prompt, thinking=self.thinking)
+
+    def _asked(self, request: Any) -> Request:
+        if request is None:  # a reasoning half is not shown it
+            return Request(prompt=self.prompt, thinking=self.thinking)
+        tools = get_function_tools(request.tools or ()) if self.parser.reads_calls else ()
+        return Request.of(
+            tools,
+            request.tool_choice,
+            request.parallel_tool_calls,
+            prompt=self.prompt,
+            thinking=self.thinking,
+            id=request.request_id,
+        )
+
+    def _open(self, request: Any, whole: WholeCalls) -> Reply:
+        asked, note = self._asked(request), _note_on(request)
+        stream: Readable
+        if note.output is Output.JSON_CALLS:
+            stream = ForcedStream(self.parser, asked, whole)
+        else:
+            asked = asked.for_an_answer() if note.output is Output.ANSWER else asked
+            stream = asked.stream(self.parser, whole)
+        if not note.wants_special_tokens:
+            stream = WithoutStrays(stream, strays_of(self.model, self.parser))
+        return Reply(self.parser, asked, stream)
+
+    def _with_text(self, ids: Sequence[int], text: str, *, is_last: bool) -> Sequence[int] | None:
+        """Note the ids, and return those that have text. The token that ends an output has none."""
+        if not ids:
+            return ids if self._tokens else None
+        self._tokens, self._last_id = self._tokens + len(ids), ids[-1]
+        last = self.model.special_tokens.get(ids[-1]) if is_last else None
+        return ids[:-1] if last and not text.endswith(last) else ids
+
+    def _ending(self, request: Any) -> Ending:
+        """vLLM does not pass the finish reason, but the ids nearly always show it."""
+        if self._tokens and self.model.vocab and self._last_id in self.parser.stop_ids:
+            return "stop"
+        limits = [getattr(request, name, None) for name in _TOKEN_LIMITS]
+        limits = [next(filter(None, limits), None)]
+        if self._context_size:
+            limits.append(self._context_size - len(self._prompt_ids))
+        return "length" if any(0 < (n or 0) <= self._tokens for n in limits) else "unknown"
+
+
+def _notes(request: Any) -> Any:
+    return request.__pydantic_private__
+
+
+def _note_on(request: Any) -> _Note:
+    if request is None:  # the text goes on to another parser, which may need any token
+        return _Note(wants_special_tokens=True)
+    note: _Note = _notes(request).get("callsift") or _Note()
+    return note
