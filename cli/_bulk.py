@@ -4,19 +4,24 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from callsift import Parser
+from callsift import Parser, load
 from callsift.cli._inputs import arriving_text, parse_json, tools_in
 from callsift.cli._terminal import printable, to_json
 from callsift.servers.openai import assistant_message
 
 _TEXT_KEYS = ("text", "output", "completion", "response", "generated_text")
+_load = cache(load)
 
 
-def parse_lines(parser: Parser, name: str, defaults: dict[str, Any]) -> int:
-    """Print one line for each line read. Return 1 if any could not be read."""
+def parse_lines(parser: Parser | None, name: str, defaults: dict[str, Any]) -> int:
+    """Print one line for each line read. Return 1 if any could not be read.
+
+    Without a `parser`, each line names its own.
+    """
     from tqdm import tqdm
 
     problems: Counter[str] = Counter()
@@ -54,7 +59,7 @@ def _lines(pieces: Iterable[str]) -> Iterator[str]:
     yield "".join(unfinished)
 
 
-def _parse_line(parser: Parser, line: str, defaults: dict[str, Any]) -> dict[str, Any]:
+def _parse_line(parser: Parser | None, line: str, defaults: dict[str, Any]) -> dict[str, Any]:
     try:
         line.encode()
     except UnicodeError:
@@ -67,8 +72,11 @@ def _parse_line(parser: Parser, line: str, defaults: dict[str, Any]) -> dict[str
         raise ValueError(f"expected a string, or an object with one of {', '.join(_TEXT_KEYS)}")
     prompts = (record.get("prompt_tail"), record.get("prompt"), defaults["prompt"])
     finish = record.get("finish_reason") or record.get("finish") or defaults["finish_reason"]
-    message = parser.parse(
+    thinking = record.get("thinking")
+    message = (parser or _named_by(record)).parse(
         text,
+        tool_choice="none" if record.get("tool_choice") == "none" else "auto",
+        thinking=thinking if isinstance(thinking, bool) else None,
         tools=defaults["tools"]
         if record.get("tools") is None
         else tools_in(record["tools"], "tools"),
@@ -81,3 +89,10 @@ def _parse_line(parser: Parser, line: str, defaults: dict[str, Any]) -> dict[str
         "finish_reason": message.finish_reason,
         "problems": [asdict(problem) for problem in message.problems],
     }
+
+
+def _named_by(record: dict[str, Any]) -> Parser:
+    names = record.get("parser"), record.get("reasoning")
+    if not any(names) or not all(isinstance(name, str | None) for name in names):
+        raise ValueError("it names no parser; give --parser, --reasoning or both")
+    return _load(*names)

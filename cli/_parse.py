@@ -34,7 +34,8 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if not (options.parser or options.reasoning):
+    is_named = bool(options.parser or options.reasoning)
+    if not (is_named or options.jsonl):
         raise ValueError("give --parser, --reasoning or both; `callsift list` shows the names")
     if [options.file, options.tools, options.prompt].count("-") > 1:
         raise ValueError("only one file can be standard input")
@@ -47,7 +48,8 @@ def run(options: argparse.Namespace) -> int:
     if options.prompt:
         request["prompt"] = whole_text(options.prompt)
     if options.jsonl:
-        return parse_lines(parser, options.file, {**request, "finish_reason": options.finish})
+        defaults = {**request, "finish_reason": options.finish}
+        return parse_lines(parser if is_named else None, options.file, defaults)
     if options.events:
         stream = parser.stream(**request)
         for text in arriving_text(options.file):

@@ -47,7 +47,7 @@ class Vocab(Frozen, Mapping[str, int]):
 
     @classmethod
     def from_tokenizer(cls, tokenizer: object) -> "Vocab":
-        """Snapshot a transformers or tokenizers tokenizer, once however often it is asked for."""
+        """Snapshot a tokenizer of transformers, tokenizers or mistral-common, once for each."""
         from callsift._tokens import snapshot
 
         with _snapshot_lock:

@@ -1,5 +1,6 @@
 """A streamer and a logits processor for transformers' `generate()`."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from queue import SimpleQueue
 from typing import Any
@@ -13,7 +14,8 @@ __all__ = ["EventStreamer", "GrammarProcessor"]
 class EventStreamer:
     """Pass one as `generate(streamer=...)`, and iterate over it for events, from any thread.
 
-    `parser` needs a vocab. An output whose last token is no end of turn finishes with `length`.
+    `parser` needs a vocab. An output finishes with `length` unless it ends in an end of turn or in
+    one of `stop_strings`. `generate()` does not show a streamer its own, so pass them here too.
     """
 
     def __init__(
@@ -24,6 +26,7 @@ class EventStreamer:
         tool_choice: object = "auto",
         whole_calls: WholeCalls = False,
         eos_token_ids: Iterable[int] = (),
+        stop_strings: str | Iterable[str] = (),
         timeout: float | None = None,
     ) -> None:
         self._parser, self._timeout = parser, timeout
@@ -36,6 +39,11 @@ class EventStreamer:
         self._ends = parser.stop_ids | self._extra_ends
         self._stream: Stream | None = None
         self._events: SimpleQueue[Event] = SimpleQueue()
+        self._stop_strings = (stop_strings,) if isinstance(stop_strings, str) else (*stop_strings,)
+        # A token has at least one byte, so this many can spell any of them.
+        self._last_ids: deque[int] = deque(
+            maxlen=max((len(one.encode()) for one in self._stop_strings), default=0)
+        )
         self._stopped = self._finished = False
 
     def put(self, value: Any) -> None:
@@ -49,11 +57,14 @@ class EventStreamer:
             )
         elif ids:
             self._stopped = ids[-1] in self._ends
+            self._last_ids.extend(ids)
             self._queue(self._stream.feed_ids([i for i in ids if i not in self._extra_ends]))
 
     def end(self) -> None:
         """Called by `generate()` when it is done."""
-        self._finish("stop" if self._stopped else "length")
+        tail = self._parser.spell([*self._last_ids])
+        is_cut_by_string = any(one in tail for one in self._stop_strings)
+        self._finish("stop" if self._stopped else "unknown" if is_cut_by_string else "length")
 
     def fail(self) -> None:
         """End the events with `Finish("error")`. Call it if `generate()` raises."""

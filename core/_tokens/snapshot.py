@@ -33,12 +33,14 @@ def of_tokenizer(tokenizer: Any) -> Snapshot:
         return _of_description(json.loads(backend.to_str()), eos)
     if hasattr(backend, "decode_stream"):  # compiled by tokenizers 1.0, which hides the decoder
         return _of_description(json.loads(backend.__reduce__()[1][0]), eos)
-    if not hasattr(tokenizer, "get_vocab"):
-        raise TypeError(
-            f"expected a transformers or tokenizers tokenizer, not {type(tokenizer).__name__}; "
-            "for a name or a path, use Vocab.from_pretrained"
-        )
-    return _of_python_tokenizer(tokenizer, eos)
+    if hasattr(tokenizer, "get_vocab"):
+        return _of_python_tokenizer(tokenizer, eos)
+    if hasattr(inner := _innermost(tokenizer), "n_words"):
+        return _of_mistral_common(inner)
+    raise TypeError(
+        "expected a transformers, tokenizers or mistral-common tokenizer, not "
+        f"{type(tokenizer).__name__}; for a name or a path, use Vocab.from_pretrained"
+    )
 
 
 def of_pretrained(name_or_path: str) -> Snapshot:
@@ -88,22 +90,33 @@ def _of_description(description: Mapping[str, Any], eos: str | None) -> Snapshot
 def _of_python_tokenizer(tokenizer: Any, eos: str | None) -> Snapshot:
     ids = dict(tokenizer.get_vocab())
     tokens = {i: token for token, i in ids.items()}
-    inner = _innermost(tokenizer)
     added = frozenset(getattr(tokenizer, "all_special_tokens", ()))
-    if inner is tokenizer:  # transformers lists only some of its added tokens as special
+    if (
+        _innermost(tokenizer) is tokenizer
+    ):  # transformers calls only some added tokens special
         added |= frozenset(map(str, getattr(tokenizer, "added_tokens_decoder", {}).values()))
+    return Snapshot(ids, _table_of(tokenizer, tokens), added or None, eos)
+
+
+def _of_mistral_common(tokenizer: Any) -> Snapshot:
+    tokens = dict(enumerate(tokenizer.vocab()))
+    ids = {token: i for i, token in reversed(tokens.items())}  # of equal spellings, the first
+    added = frozenset(tokens[i] for i in tokenizer.special_ids)
+    return Snapshot(ids, _table_of(tokenizer, tokens), added, tokens[tokenizer.eos_id])
+
+
+def _table_of(tokenizer: Any, tokens: Mapping[int, str]) -> TokenTable:
+    inner, spellings = _innermost(tokenizer), set(tokens.values())
     if hasattr(inner, "id_to_byte_piece"):  # Mistral's Tekken, whose token strings are lossy
         specials = inner.num_special_tokens
         pieces: dict[int, str | bytes] = {i: inner.id_to_piece(i) for i in range(specials)}
         pieces |= {i: as_piece(inner.id_to_byte_piece(i)) for i in range(specials, inner.n_words)}
-        table = TokenTable(pieces)
-    elif "Ġ" in ids and "Ċ" in ids:
-        table = build_table(tokens, BYTE_LEVEL)
-    elif "▁" in ids:
-        table = build_table(tokens, SENTENCEPIECE)
-    else:
-        raise UnsupportedDecoderError(f"of {type(tokenizer).__name__}")
-    return Snapshot(ids, table, added or None, eos)
+        return TokenTable(pieces)
+    if {"Ġ", "Ċ"} <= spellings:
+        return build_table(tokens, BYTE_LEVEL)
+    if "▁" in spellings:
+        return build_table(tokens, SENTENCEPIECE)
+    raise UnsupportedDecoderError(f"of {type(tokenizer).__name__}")
 
 
 def _innermost(tokenizer: Any) -> Any:

@@ -105,6 +105,20 @@ def test_jsonl_goes_on_past_bad_lines_and_counts_problems(callsift):
     )
 
 
+def test_jsonl_lines_name_their_own_parser_and_request(callsift):
+    records = [
+        {"parser": "hermes", "text": CALL, "finish_reason": "unknown"},
+        {"parser": "hermes", "text": CALL, "tool_choice": "none"},
+        {"reasoning": "deepseek_v3", "text": "Hm</think>Hi", "thinking": True},
+        *({"text": CALL, "parser": name} for name in (None, ["hermes"], "nope")),
+    ]
+    files = {"f": "\n".join(map(json.dumps, records))}
+    status, out, err = callsift("parse --jsonl f", files)
+    assert [json.loads(line)["content"] for line in out.splitlines()] == [None, CALL, "Hi"]
+    assert (status, err.count("names no parser"), "3 bad lines" in err) == (1, 2, True)
+    assert "6 outputs, 4 calls" in callsift("parse --parser hermes --jsonl f", files)[2]
+
+
 @pytest.mark.parametrize(
     "files",
     [

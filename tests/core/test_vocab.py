@@ -5,6 +5,7 @@ from functools import cache
 from importlib.resources import files
 
 import pytest
+from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 from transformers import AutoTokenizer, LlamaTokenizer
 from transformers.tokenization_mistral_common import MistralCommonBackend
 from transformers.tokenization_utils_sentencepiece import SentencePieceBackend
@@ -64,6 +65,20 @@ def test_slow_tokenizers(load):
         text_of(Vocab.from_tokenizer(tokenizer), tokenizer.encode(text, add_special_tokens=False))
         == text
     )
+
+
+@pytest.mark.parametrize("file", [SENTENCEPIECE, MISTRAL_DATA / "tekken_240911.json"])
+def test_mistral_commons_own_tokenizers(file):
+    whole, text = MistralTokenizer.from_file(str(file)), "Hello 漢字 👩‍🚀\n{}"
+    bare = whole.instruct_tokenizer.tokenizer
+    for tokenizer in (whole, whole.instruct_tokenizer, bare):
+        vocab = Vocab.from_tokenizer(tokenizer)
+        assert text_of(vocab, bare.encode(text, bos=False, eos=True)) == text
+    call = bare.encode('[{"name": "ping", "arguments": {}}]', bos=False, eos=True)
+    parser = callsift.load("mistral", vocab=vocab)
+    real, spelled = [vocab["[TOOL_CALLS]"]], bare.encode("[TOOL_CALLS]", bos=False, eos=False)
+    counts = [len(parser.parse("", token_ids=ids + call).tool_calls) for ids in (real, spelled)]
+    assert counts == [1, 0]
 
 
 def test_from_pretrained_takes_a_name_a_folder_or_a_file(tmp_path):

@@ -1,4 +1,4 @@
-"""One request in the words of each API, through the official clients, and its reply in one shape."""
+"""One request in the words of each API, through the official clients, and one shape of reply."""
 
 import json
 from contextlib import suppress

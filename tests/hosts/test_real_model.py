@@ -65,15 +65,25 @@ def test_a_client_that_leaves_stops_its_generation(app, client, stream):
     assert 0 < len(steps) < 200
 
 
-@pytest.mark.parametrize(("limit", "reason", "calls"), [(80, "tool_calls", 1), (12, "length", 0)])
-def test_the_generate_streamer(app, limit, reason, calls):
+@pytest.mark.parametrize(
+    ("limit", "stop", "reason", "calls"),
+    [
+        (80, (), "tool_calls", 1),
+        (12, (), "length", 0),
+        (80, "</tool_call>", "tool_calls", 1),
+        (12, "</tool_call>", "length", 0),
+        (80, ["city"], "stop", 0),
+    ],
+)
+def test_the_generate_streamer(app, limit, stop, reason, calls):
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     parser = callsift.load("hermes", vocab=callsift.Vocab.from_tokenizer(tokenizer))
     prompt = tokenizer.apply_chat_template(
         with_tools(QUESTION, [WEATHER]), add_generation_prompt=True, return_tensors="pt"
     )
-    streamer = EventStreamer(parser, tools=[WEATHER], timeout=1)
-    app.state.model.generate(**prompt, streamer=streamer, max_new_tokens=limit, do_sample=False)
+    streamer = EventStreamer(parser, tools=[WEATHER], stop_strings=stop, timeout=1)
+    limits = {"max_new_tokens": limit, "stop_strings": stop or None, "tokenizer": tokenizer}
+    app.state.model.generate(**prompt, streamer=streamer, do_sample=False, **limits)
     message = callsift.Message.from_events(streamer)
     assert (message.content, message.finish_reason, len(message.tool_calls)) == (
         None,
