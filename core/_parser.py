@@ -134,6 +134,7 @@ class Parser(Frozen):
         prompt: str | None = None,
         answer: Mapping[str, Any] | None = None,
         always: bool = False,
+        has_budget: bool = False,
     ) -> dict[str, Any] | None:
         """Return xgrammar's structural tag for a request, or None if nothing is to be constrained.
 
@@ -141,6 +142,7 @@ class Parser(Frozen):
         With `thinking`, the tag covers the reasoning too, as far as `prompt` leaves room for any.
         `answer` is an xgrammar format: the turn is then either calls, or content of that format.
         With `always`, names and syntax are enforced even if the model is otherwise free.
+        With `has_budget`, the host may force reasoning's closer, so no call may begin before it.
         """
         from callsift._constrain.choice import choice_of
         from callsift._constrain.tag import answer_format, calls_format, strict_names
@@ -148,6 +150,7 @@ class Parser(Frozen):
         _check_prompt(prompt)
         given = Tools(tools)
         choice = choice_of(given, tool_choice, parallel_tool_calls is not False)
+        choice = replace(choice, may_call_in_reasoning=not has_budget)
         checked = strict_names(given, choice, strict)
         if answer is None and not (choice.names and (always or checked or not choice.is_free)):
             return None

@@ -20,6 +20,7 @@ class Choice:
     declared: tuple[str, ...]  # all of them
     is_forced: bool
     is_single: bool
+    may_call_in_reasoning: bool = True
 
     @property
     def is_free(self) -> bool:

@@ -109,7 +109,8 @@ class RunningText:
         framing, tool = self._framing, self._framing.layout.formats[0]
         thought, closer = framing.thought(style), framing.closer(style)
         marked = [one.expression() for one in self._each_form if one.is_tagged]
-        if not (marked and style.reads_calls and self._has_an_end):
+        may_call = style.reads_calls and self._choice.may_call_in_reasoning
+        if not (marked and may_call and self._has_an_end):
             return row(thought, closer, answer)
         draft, last = self._rules.share(either(*marked)), row(_NEWLINES, framing.stop)
         disowned: Expression

@@ -91,9 +91,7 @@ def _of_python_tokenizer(tokenizer: Any, eos: str | None) -> Snapshot:
     ids = dict(tokenizer.get_vocab())
     tokens = {i: token for token, i in ids.items()}
     added = frozenset(getattr(tokenizer, "all_special_tokens", ()))
-    if (
-        _innermost(tokenizer) is tokenizer
-    ):  # transformers calls only some added tokens special
+    if _innermost(tokenizer) is tokenizer:  # transformers calls only some added tokens special
         added |= frozenset(map(str, getattr(tokenizer, "added_tokens_decoder", {}).values()))
     return Snapshot(ids, _table_of(tokenizer, tokens), added or None, eos)
 

@@ -16,6 +16,7 @@ class Request:
     is_single: bool = False
     prompt: str | None = None
     thinking: bool | None = None  # the request's switch
+    has_budget: bool = False  # the sampler will force reasoning to end, whatever the grammar says
     id: str | None = None
 
     @classmethod
@@ -115,6 +116,7 @@ class Request:
                 prompt=self.prompt,
                 answer=answer,
                 always=True,
+                has_budget=self.has_budget,
             )
         except ValueError as error:
             warn_once(f"callsift has no grammar for a request, and leaves it to the host: {error}")

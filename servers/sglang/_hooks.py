@@ -7,7 +7,7 @@ does nothing unless one of callsift's names is chosen.
 
 from collections.abc import Callable
 from copy import copy
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -85,6 +85,8 @@ def _encoder(original: _Method, serving: Any) -> Any:
 def _process_messages(
     original: _Method, serving: Any, request: Any, *more: Any, **keywords: Any
 ) -> Any:
+    if request.tool_choice == "none":  # nothing reads calls, and SGLang may know how to bar them
+        original = partial(_under_its_own_names, original)
     result = original(serving, request, *more, **keywords)
     if any(_names(serving)):
         result.uses_response_template = True  # so that SGLang calls the next hook's method

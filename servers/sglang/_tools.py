@@ -80,7 +80,9 @@ class ToolDetector(BaseFormatDetector):
         return bool(self.bot_token) and self.context.rstrip().endswith(self.bot_token.rstrip())
 
     def _open(self, tools: list[Any], whole: WholeCalls) -> Reply:
-        prompt = self.bot_token if self._follows_opener else None
+        style, (_, closers) = self._reader.reasoning_style, self._reader.reasoning_markers
+        past_reasoning = f"{closers[0]}..." if style else None  # a prompt in mid-answer
+        prompt = self.bot_token if self._follows_opener else past_reasoning
         request = Request.of(
             tools, self.tool_choice, prompt=prompt, thinking=False, id=self.context.request_id
         )

@@ -116,6 +116,7 @@ class Exchange:
             request.parallel_tool_calls,
             prompt=self.prompt,
             thinking=self.thinking,
+            has_budget=getattr(request, "thinking_token_budget", None) is not None,
             id=request.request_id,
         )
 

@@ -8,7 +8,7 @@ from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
 from vllm.parser.abstract_parser import Parser
 from vllm.parser.metrics import record_tool_parser_invocation
 
-from callsift import CallStart, Reasoning, ToolCall
+from callsift import CallStart, Reasoning, ToolCall, load
 from callsift.grammars import ChannelParser
 from callsift.servers._hosts.metrics import count_call
 from callsift.servers._hosts.names import PREFIX, own_name
@@ -110,6 +110,7 @@ def parser_class(compose: Callable[..., Any], given: Mapping[str, Any]) -> Any:
     flags = given["enable_auto_tools"] and given["tool_parser_name"], given["reasoning_parser_name"]
     tool, reasoning = map(own_name, flags)
     if given["is_harmony"] and (tool or reasoning):
+        _require_harmony(tool, reasoning)
         composed = compose(**{key: given[key] and name for key, name in _HARMONY.items()})
         tool = tool or (_HARMONY["tool_parser_name"] if flags[0] else None)
         bases: tuple[type, ...] = _HarmonyChat, composed
@@ -128,16 +129,20 @@ def parser_class(compose: Callable[..., Any], given: Mapping[str, Any]) -> Any:
         PREFIX + "parser", bases, {**attributes, "tool_name": tool, "reasoning_name": reasoning}
     )
     if given.get("tokenizer") is not None:
-        _start_up(unified(given["tokenizer"]).exchange, is_harmony=given["is_harmony"])
+        _start_up(unified(given["tokenizer"]).exchange)
     return unified
 
 
-def _start_up(exchange: Exchange, *, is_harmony: bool) -> None:
-    """Do now what would slow the first request down, or fail it."""
-    if is_harmony and not isinstance(exchange.parser.tool_format, ChannelParser):
+def _require_harmony(tool: str | None, reasoning: str | None) -> None:
+    halves = [load(tool)] * bool(tool) + [load(None, reasoning)] * bool(reasoning)
+    if not all(isinstance(half.tool_format, ChannelParser) for half in halves):
         raise ValueError(
             f"gpt-oss writes Harmony messages: use --tool-call-parser {PREFIX}openai "
             f"and --reasoning-parser {PREFIX}openai_gptoss"
         )
+
+
+def _start_up(exchange: Exchange) -> None:
+    """Do now what would slow the first request down, or fail it."""
     gate_of(exchange.model, exchange.parser)
     count_call(label_of(exchange.parser), 0)

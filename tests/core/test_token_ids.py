@@ -9,7 +9,7 @@ import callsift
 from callsift import Message, Vocab
 from callsift.parsers.harmony import HarmonyParser
 from tests.samples import FORMATS
-from tests.support import SMOL, calls_of, tool, written
+from tests.support import SMOL, built_in, calls_of, tool, written
 
 CONTROL = "<tool_call> </tool_call> <think> </think> <arg_key> </arg_key> <arg_value> </arg_value>"
 CONTROL += " [TOOL_CALLS] [ARGS]"
@@ -105,6 +105,7 @@ EARLIER = "<think>Old</think>Hi<|im_end|>\n<|im_start|>assistant\n"
         (EARLIER, "", False, ""),
         (EARLIER, "<think>one two", False, "one two"),
         (EARLIER, "<think>one two</think>three", True, "one two"),
+        (EARLIER, "<think>漢字 🙂</think>", True, "漢字 🙂"),
         (EARLIER, "Hello", True, ""),
         (EARLIER + "<think>\n", "one <b> two</think>", True, "one <b> two"),
         (EARLIER + "<think>\n\n</think>\n\n", "", True, ""),
@@ -115,6 +116,24 @@ def test_reasoning_from_ids_alone(tokenizer, prompt, output, ended, counted):
     ids = tokenizer.encode(prompt), tokenizer.encode(output)
     assert parser.reasoning_ended(*ids) is ended
     assert parser.count_reasoning_tokens(*ids) == len(tokenizer.encode(counted))
+
+
+@pytest.fixture(scope="module")
+def spelling():
+    """A tokenizer in which every marker is several tokens."""
+    return AutoTokenizer.from_pretrained(SMOL)
+
+
+@pytest.mark.parametrize("style", [parser.name for parser in built_in("reasoning")])
+@pytest.mark.parametrize("words", [3, 300])
+def test_every_style_counts_its_reasoning_while_the_output_grows(spelling, style, words):
+    parser = callsift.load(None, style, vocab=Vocab.from_tokenizer(spelling))
+    prompt = parser.reasoning_markers[0][0]
+    text = parser.write({"reasoning": "So" + " so" * (words - 1), "content": "Hi"}, prompt=prompt)
+    ids, counter = spelling.encode(text), parser.reasoning_counter(prompt=prompt)
+    counts = [counter(ids[:size], size == len(ids)) for size in range(1, len(ids) + 1)]
+    assert counts == sorted(counts)
+    assert words <= counts[-1] <= words + 3  # the newlines inside the block count too
 
 
 def test_a_plain_mapping_cannot_decode():

@@ -75,7 +75,8 @@ class Clients:
                     calls.append({"name": item.name, "arguments": json.loads(item.arguments)})
             else:
                 texts[item.type] += "".join(part.text for part in item.content or ())
-        usage = response.usage
+        if (usage := response.usage) is None:
+            raise ValueError(response.error)
         reasoned = usage.output_tokens_details.reasoning_tokens
         return _reply(texts["message"], texts["reasoning"], calls), (usage.output_tokens, reasoned)
 

@@ -30,6 +30,7 @@ class Scenario:
     content: str | None = None
     thinking: str = "on"  # or "off", "default"; "skipped"; or "unclosed", for a call that ends it
     is_forbidden: bool = False  # the grammar must stop the model
+    budget: int = 0  # of tokens for thinking
 
     def request(self, parser):
         is_on = self.thinking != "off"
@@ -93,6 +94,9 @@ SCENARIOS = {
         "on unclosed", "strict, a wrong key", Scenario(Ask(STRICT), (INVALID,), is_forbidden=True)
     ),
     "one call, two": Scenario(Ask(TOOLS, parallel=False), (DIM, GREET), is_forbidden=True),
+    "a budget": Scenario(Ask(TOOLS), (DIM,), budget=50),
+    "a budget, required": Scenario(Ask(TOOLS, "required"), (DIM,), budget=50),
+    "a budget, overrun": Scenario(Ask(TOOLS, "required"), (DIM,), budget=1),
     "allowed tools": Scenario(Ask(TOOLS, ["dim"]), (DIM,)),
     "allowed tools, another": Scenario(Ask(TOOLS, ["dim"]), (GREET,), is_forbidden=True),
     **_in(

@@ -223,10 +223,14 @@ class Server:
         return app
 
     def ask(self, text, tokens_per_delta, finish="stop", prompt="", is_enforced=False, **options):
-        """Return the choice. Without `tokens_per_delta`, the request is not streamed."""
+        """Return the choice. Without `tokens_per_delta`, the request is not streamed.
+
+        `text` may be a function of the prompt.
+        """
         from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest
 
         self.script = Script(text, tokens_per_delta, finish, is_enforced=is_enforced)
+        self.script.write = text if callable(text) else None
         self.manager.script = self.script
         messages = options.pop("messages", [{"role": "user", "content": prompt}])
         request = ChatCompletionRequest(

@@ -9,11 +9,21 @@ from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import pytest
 import uvicorn
-from transformers import AutoConfig, AutoTokenizer
+from openai_harmony import load_harmony_encoding
+from tokenizers import Tokenizer, decoders, pre_tokenizers
+from tokenizers.models import WordPiece
+from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerFast
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
-from tests.support import SMOL, all_cases, load, markers_of
+from tests.support import SMOL, all_cases, load, markers_of, tool, written
 
+TOOLS = [tool("dim", room="string", pct="integer"), tool("ping")]
+DIM = {"name": "dim", "arguments": {"room": "den", "pct": 40}}
+CALL = written("hermes", **DIM)
+NAMED = {"type": "function", "function": {"name": "dim"}}
+FORCED = pytest.mark.parametrize("tool_choice", ["required", NAMED], ids=["required", "named"])
 FAMILIES = [
     ("hermes", "qwen3"),
     ("hermes", None),
@@ -39,9 +49,24 @@ WHOLE_CALL_SETTINGS = [
     ("1", (False, False)),
     ("sometimes", (False, True)),
 ]
-_CONTROL = re.compile(r"<\|[\w\"]+\|?>|<\w+\|>|<｜[\w▁]+｜>|\[/?[A-Z_]{4,}\]|<(?:start|end)_\w+>")
+EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+_CONTROL = re.compile(
+    r"<\|[\w\"]+\|?>|<\w+\|>|<｜(?!tool)[\w▁]+｜>|\[/?[A-Z_]{4,}\]|<(?:start|end)_\w+>"
+)
 # The last message is the end of the prompt, so that each request can choose it.
 ECHO_TEMPLATE = "<|im_start|>assistant\n{{ messages[-1].content }}"
+
+
+def template_with(opener, closer):
+    """A chat template that shows Qwen3's reasoning, and JSON calls between two tags."""
+    return (
+        "{% for m in messages %}{% if m.reasoning_content %}<think>{{ m.reasoning_content }}"
+        "</think>{% endif %}{{ m.content }}{% for c in m.tool_calls or [] %}"
+        + opener
+        + "{{ c.function | tojson }}"
+        + closer
+        + "{% endfor %}<|im_end|>{% endfor %}"
+    )
 
 
 def cases_of(parser, reasoning):
@@ -52,6 +77,14 @@ def cases_of(parser, reasoning):
         if case.parser == parser and case.reasoning in (reasoning, None) and case.tools
         if reasoning or not case.reasoning
     ]
+
+
+def prompt_for(case, parser, reasoning):
+    """The end of a prompt after which the family's parsers read the case as its own do."""
+    style = load(parser, reasoning).reasoning_style
+    is_read_without_style = reasoning and not case.reasoning and parser != "kimi_k3"
+    is_opened = style and style.starts_inside != "no" and not is_read_without_style
+    return case.prompt_tail or (style._starts[0] if is_opened else "")
 
 
 @dataclass
@@ -79,7 +112,7 @@ def allows(mask_row, token_id):
     return bool(int(mask_row[token_id >> 5]) >> (token_id & 31) & 1)
 
 
-def stand_in_model(folder, parser, reasoning, template=ECHO_TEMPLATE):
+def stand_in_model(folder, parser, reasoning, template=ECHO_TEMPLATE, more_tokens=()):
     """Save SmolLM2's tokenizer and config, with a format's control tokens added.
 
     With a real template, tags such as `<think>` are not special, as in the real vocabularies.
@@ -89,13 +122,32 @@ def stand_in_model(folder, parser, reasoning, template=ECHO_TEMPLATE):
     whole = [m for m in markers if m.count("<") == 1 == m.count(">") and m[0] + m[-1] == "<>"]
     special = [m for m in whole if " " not in m and not m.startswith(("<co>", "</co>"))]
     if template != ECHO_TEMPLATE:
+        special = [m for m in special if f"{m[:-1]}:opensource>" not in special]  # as Hunyuan's
         tokenizer.add_tokens([m for m in special if not _CONTROL.search(m) and "DSML" not in m])
         tokenizer.add_tokens(["｜DSML｜"])
         special = sorted(set(_CONTROL.findall("\n".join((*markers, template)))))
-    tokenizer.add_special_tokens({"extra_special_tokens": special})
+    tokenizer.add_special_tokens({"extra_special_tokens": [*special, *more_tokens]})
     tokenizer.chat_template = template
     tokenizer.save_pretrained(folder)
     AutoConfig.from_pretrained(SMOL, vocab_size=len(tokenizer)).save_pretrained(folder)
+    return tokenizer
+
+
+def gpt_oss_stand_in(folder, template=None):
+    """Save gpt-oss's real vocabulary, in which the hosts' Harmony code writes prompts."""
+    harmony, letters = load_harmony_encoding("HarmonyGptOss"), bytes_to_unicode()
+    spellings = (harmony._inner.decode_bytes([i]) for i in range(200_019))
+    vocab = {"".join(letters[byte] for byte in one): i for i, one in enumerate(spellings)}
+    backend = Tokenizer(WordPiece(vocab, unk_token="!", continuing_subword_prefix=""))
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
+    backend.add_special_tokens([token for token, i in vocab.items() if i >= 199_998])
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<|call|>")
+    tokenizer.chat_template = template
+    tokenizer.save_pretrained(folder)
+    config = AutoConfig.for_model("gpt_oss", vocab_size=len(vocab), eos_token_id=vocab["<|call|>"])
+    config.architectures = ["LlamaForCausalLM"]  # gpt-oss's own would import GPU kernels
+    config.save_pretrained(folder)
     return tokenizer
 
 

@@ -335,6 +335,33 @@ def test_a_tool_that_is_not_strict_takes_any_keys_and_its_own_odd_ones():
     assert grammar.accepts(written("qwen3_coder", "f", {"other key": [1], "filter[name]": "[x] y"}))
 
 
+@pytest.mark.parametrize("names", [("hermes", "qwen3"), ("kimi_k2", "kimi_k2")], ids=str)
+def test_reasoning_is_covered_as_far_as_the_prompt_and_a_budget_leave_room(names):
+    parser, call = load(*names), written(names[0], "ping", {})
+    turns = {
+        "block": f"<think>Hm</think>{call}",
+        "rest": f"Hm</think>{call}",
+        "unclosed": f"Hm\n{call}",
+        "direct": call,
+    }
+    for options, accepted in [
+        ({"prompt": "<think>"}, "block rest unclosed direct"),
+        ({"prompt": "<think>", "has_budget": True}, "block rest"),
+        ({"prompt": "<think></think>"}, "direct"),
+    ]:
+        grammar = walker(parser, TOOLS, "required", thinking=True, **options)
+        assert [key for key, text in turns.items() if grammar.accepts(text)] == accepted.split()
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_an_answer_of_a_given_format_stands_beside_calls(name):
+    parser, yes = load(name), {"type": "const_string", "value": "Yes."}
+    replies = [message(content="Yes."), message(content="No."), message(("ping", {}))]
+    for choice, accepted in [("auto", [1, 0, 1]), ("none", [1, 0, 0]), ("required", [0, 0, 1])]:
+        grammar = walker(parser, TOOLS, choice, answer=yes)
+        assert [grammar.accepts(parser.write(reply)) for reply in replies] == accepted, choice
+
+
 def test_with_a_vocab_a_marker_must_be_its_token():
     tokenizer = AutoTokenizer.from_pretrained(SMOL)
     spelled = tokenizer.encode(text := "On it.\n" + written("hermes", "dim", {"pct": 4}))

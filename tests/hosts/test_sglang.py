@@ -1,32 +1,36 @@
 import json
+import sys
 
 import pytest
 
-from callsift.servers import _hosts
+import callsift
+from callsift.testing._walks import Walker
 from tests.clients import would_run
 from tests.hosts.sglang_server import Server
 from tests.hosts.support import (
+    CALL,
+    DIM,
     FAMILIES,
+    FORCED,
+    TOOLS,
     WHOLE_CALL_SETTINGS,
     cases_of,
     expected_of,
+    prompt_for,
     reply_of,
     stand_in_model,
+    template_with,
 )
-from tests.support import load, tool, written
+from tests.samples import FORMATS
+from tests.support import ROOT, load, run, written
 
-TOOLS = [tool("dim", room="string", pct="integer"), tool("ping")]
-DIM = {"name": "dim", "arguments": {"room": "den", "pct": 40}}
-CALL = written("hermes", **DIM)
 EITHER_WAY = pytest.mark.parametrize("per_delta", [None, 1], ids=["whole", "streamed"])
-# SGLang shows a parser neither the prompt nor why the output ended.
-OUT_OF_REACH = ("hermes-draft-cut-off", "openai-opened-by-prompt")
 
 
-def start(folder, parser, reasoning, flags=None, **model):
+def start(folder, parser, reasoning, flags=None, settings=(), **model):
     tokenizer = stand_in_model(folder, parser, reasoning, **model)
     flags = flags or [name and f"callsift_{name}" for name in (parser, reasoning)]
-    return Server(folder, tokenizer, *flags)
+    return Server(folder, tokenizer, *flags, **dict(settings))
 
 
 def reply(choice):
@@ -41,21 +45,12 @@ def qwen(tmp_path):
 @pytest.mark.parametrize(("parser", "reasoning"), FAMILIES)
 def test_fixtures_at_every_delta_size(tmp_path, parser, reasoning):
     server = start(tmp_path, parser, reasoning)
-    cases = [case for case in cases_of(parser, reasoning) if case.id not in OUT_OF_REACH]
+    cases = cases_of(parser, reasoning)
     assert cases
     for case in cases:
-        # SGLang learns from the template, not the prompt, whether reasoning is open.
-        opened = (
-            load(case.parser, case.reasoning).stream(prompt=case.prompt_tail)._output.in_reasoning
-        )
-        text = (
-            "</think>" * (parser == "minimax_m2" and not case.reasoning) + case.text
-        )  # it always reasons
-        switch = {"enable_thinking": opened}
+        prompt = prompt_for(case, parser, reasoning)
         for per_delta in (1, 4, 10_000, None):
-            choice = server.ask(
-                text, per_delta, case.finish, tools=case.tools, chat_template_kwargs=switch
-            )
+            choice = server.ask(case.text, per_delta, case.finish, prompt, tools=case.tools)
             assert reply(choice) == expected_of(case), (case, per_delta)
 
 
@@ -71,15 +66,72 @@ def test_tool_choice_none_leaves_the_markup(qwen, per_delta):
     assert reply(choice) == {"content": CALL, "reasoning": None, "tool_calls": []}
 
 
+def test_every_format_gets_its_own_grammar(qwen):
+    from sglang.srt.entrypoints.openai.protocol import Tool
+    from sglang.srt.function_call.function_call_parser import FunctionCallParser
+
+    for name in FORMATS:
+        parser = FunctionCallParser([Tool(**one) for one in TOOLS], f"callsift_{name}")
+        tag = parser.get_structure_constraint("required")[1].model_dump(by_alias=True)
+        grammar = Walker(tag, (), is_harsh=False)
+        assert grammar.accepts(load(name).write({"tool_calls": [{"function": DIM}]})), name
+        assert not grammar.accepts(""), name
+
+
 @EITHER_WAY
-@pytest.mark.parametrize(
-    "tool_choice", ["required", {"type": "function", "function": {"name": "dim"}}]
-)
-def test_a_forced_choice_is_enforced_by_the_json_grammar(qwen, per_delta, tool_choice):
+@FORCED
+def test_a_back_end_without_tags_forces_a_call_with_json(tmp_path, per_delta, tool_choice):
+    server = start(tmp_path, "hermes", "qwen3", settings={"grammar_backend": "llguidance"})
     text = "<think>Hm</think>" + json.dumps([{"name": "dim", "parameters": DIM["arguments"]}])
-    choice = qwen.ask(text, per_delta, tools=TOOLS, tool_choice=tool_choice)
+    choice = server.ask(text, per_delta, tools=TOOLS, tool_choice=tool_choice)
     assert reply(choice) == {"content": None, "reasoning": "Hm", "tool_calls": [DIM]}
-    assert "pct" in qwen.manager.requests[0].sampling_params["json_schema"]
+    assert "pct" in server.script.requests[0].sampling_params["json_schema"]
+
+
+@EITHER_WAY
+def test_kimis_ids_count_the_calls_of_the_conversation(tmp_path, per_delta):
+    earlier = {"id": "functions.ping:0", "function": {"name": "ping", "arguments": "{}"}}
+    messages = [
+        {"role": "assistant", "tool_calls": [earlier]},
+        {"role": "tool", "tool_call_id": earlier["id"], "content": ""},
+    ]
+    server, text = start(tmp_path, "kimi_k2", None), written("kimi_k2", **DIM)
+    choice = server.ask(text, per_delta, tools=TOOLS, messages=messages)
+    assert [call["id"] for call in choice["message"]["tool_calls"]] == ["functions.dim:1"]
+
+
+def test_another_detector_does_not_disturb_a_request_in_flight(qwen):
+    from sglang.srt.function_call.function_call_parser import FunctionCallParser
+    from sglang.srt.parser.reasoning_parser import ReasoningParser
+
+    def interrupt(prompt):  # as `/parse_function_call` and `/separate_reasoning` do
+        FunctionCallParser([], "callsift_glm47", tokenizer=qwen.manager.tokenizer)
+        ReasoningParser("callsift_gemma4", tokenizer=qwen.manager.tokenizer)
+        return f"<think>Hm\n{CALL}"
+
+    for per_delta in (None, 1):
+        choice = qwen.ask(interrupt, per_delta, tools=TOOLS)
+        assert reply(choice) == {"content": None, "reasoning": "Hm", "tool_calls": [DIM]}
+
+
+def test_calls_and_problems_are_on_sglangs_own_metrics(tmp_path):
+    env = {"PROMETHEUS_MULTIPROC_DIR": str(tmp_path)}  # as `--enable-metrics` sets it
+    printed = run(sys.executable, "-c", _METRICS, tmp_path, env=env, cwd=ROOT).stdout
+    assert 'callsift_calls_total{parser="hermes"} 1.0' in printed
+    assert 'callsift_problems_total{code="unknown_tool",parser="hermes"} 1.0' in printed
+
+
+_METRICS = """
+import sys
+from fastapi.testclient import TestClient
+from tests.hosts.test_sglang import CALL, TOOLS, start
+from sglang.srt.entrypoints.server_utils import add_prometheus_middleware
+
+server = start(sys.argv[1], "hermes", "qwen3")
+add_prometheus_middleware(app := server.app())
+server.ask(CALL, 1, tools=TOOLS[1:])
+print(TestClient(app).get("/metrics").text)
+"""
 
 
 @pytest.mark.parametrize(("parser", "text"), [("hermes", CALL), ("glm47", written("glm47", **DIM))])
@@ -87,14 +139,14 @@ def test_no_client_runs_a_call_that_was_cut(tmp_path, monkeypatch, parser, text)
     monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", "0")
     server = start(tmp_path, parser, None)
     for size in range(1, len(text) + 1):
-        run = []
+        ran = []
         for per_delta in (1, 10_000):
             server.ask(text[:size], per_delta, "length", tools=TOOLS)
-            run += [call for client in would_run(server.frames) for call in client]
+            ran += [call for client in would_run(server.frames) for call in client]
         whole = reply(server.ask(text[:size], None, "length", tools=TOOLS))
-        run += [call["arguments"] for call in whole["tool_calls"]]
-        assert run in ([], [DIM["arguments"]] * 5), text[:size]
-    assert run
+        ran += [call["arguments"] for call in whole["tool_calls"]]
+        assert ran in ([], [DIM["arguments"]] * 5), text[:size]
+    assert ran
 
 
 def test_no_client_runs_a_long_call_whose_request_was_aborted(qwen):
@@ -115,32 +167,29 @@ def test_whole_calls_from_the_environment(qwen, monkeypatch, caplog, setting, se
 
 
 @EITHER_WAY
-def test_auto_reads_the_tokenizers_template(tmp_path, per_delta):
-    template = (
-        "{% for m in messages %}{% if m.reasoning_content %}<think>{{ m.reasoning_content }}"
-        "</think>{% endif %}{{ m.content }}{% for c in m.tool_calls or [] %}"
-        "<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}<|im_end|>{% endfor %}"
-    )
-    server = start(tmp_path, "hermes", "qwen3", ["callsift_auto"] * 2, template=template)
+@pytest.mark.parametrize("is_flagged", [False, True], ids=["the tokenizer's", "--chat-template"])
+def test_auto_reads_the_template_in_use(tmp_path, per_delta, is_flagged):
+    template, settings = template_with("<tool_call>", "</tool_call>"), {}
+    if is_flagged:
+        (file := tmp_path / "given.jinja").write_text(template, encoding="utf-8")
+        template, settings = (
+            template.replace("<tool_", "<longcat_tool_").replace("</tool_", "</longcat_tool_"),
+            {"chat_template": str(file)},
+        )
+    server = start(tmp_path, "hermes", "qwen3", ["callsift_auto"] * 2, settings, template=template)
     choice = server.ask(f"<think>Hm</think>{CALL}", per_delta, tools=TOOLS)
     assert reply(choice) == {"content": None, "reasoning": "Hm", "tool_calls": [DIM]}
     assert choice["finish_reason"] == "tool_calls"
 
 
+def test_auto_stops_on_a_template_without_calls(tmp_path):
+    with pytest.raises(ValueError, match=r"give a --chat-template .* or name the parser"):
+        start(tmp_path, "hermes", None, ["callsift_auto"] * 2)
+
+
 def test_every_reasoning_parser_gives_the_grammar_back_end_a_closer(qwen):
     from sglang.srt.parser.reasoning_parser import ReasoningParser
 
-    for name in _hosts.callsift.available_reasoning():
+    for name in callsift.available_reasoning():
         detector = ReasoningParser(f"callsift_{name}").detector
         assert detector.get_think_end_token_ids(qwen.manager.tokenizer), name
-
-
-def test_an_unsupported_version_is_named(qwen, monkeypatch):
-    from sglang.srt.function_call.function_call_parser import FunctionCallParser
-
-    from callsift.servers.sglang import _detectors
-
-    _detectors._check_host.cache_clear()
-    monkeypatch.setattr(_hosts, "version", lambda package: "0.5.0")
-    with pytest.raises(RuntimeError, match=r"support sglang 1\.0\.x, but 0\.5\.0 is installed"):
-        FunctionCallParser([], "callsift_hermes")

@@ -1,8 +1,9 @@
+"""How outputs are read in vLLM's app."""
+
 import json
 import logging
-import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import product
 
 import anthropic
@@ -11,47 +12,25 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 from callsift import Vocab
-from callsift.servers import _hosts
+from callsift._counter import ReasoningCounter
 from tests.hosts.support import (
+    CALL,
+    DIM,
+    EITHER_WAY,
     FAMILIES,
+    TOOLS,
     WHOLE_CALL_SETTINGS,
-    assemble,
+    Script,
     cases_of,
     expected_of,
+    prompt_for,
     reply_of,
-    stand_in_model,
 )
-from tests.hosts.vllm_server import Script, vllm_server
-from tests.support import tool, written
+from tests.hosts.vllm_server import running
+from tests.support import written
 
-TOOLS = [tool("dim", room="string", pct="integer"), tool("ping")]
-DIM = {"name": "dim", "arguments": {"room": "den", "pct": 40}}
-CALL = written("hermes", **DIM)
 TURN = f"<think>\nToo bright.\n</think>\n\nOn it.\n{CALL}"
 REPLY = {"content": "On it.", "reasoning": "Too bright.", "tool_calls": [DIM]}
-EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
-
-
-class Server:
-    def __init__(self, url, engine):
-        self.url, self.engine = url, engine
-        self.client = openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0)
-
-    def ask(self, script, stream, prompt="", tools=TOOLS, **options):
-        self.engine.script = script
-        messages = [{"role": "user", "content": prompt}]
-        reply = self.client.chat.completions.create(
-            model="m", messages=messages, tools=tools, stream=stream, **options
-        )
-        return assemble(reply) if stream else reply.choices[0].model_dump()
-
-
-@contextmanager
-def running(folder, parser, reasoning, flags=None, **model):
-    stand_in_model(folder, parser, reasoning, **model)
-    flags = flags or [name and f"callsift_{name}" for name in (parser, reasoning)]
-    with vllm_server(folder, *flags) as started:
-        yield Server(*started)
 
 
 @pytest.fixture(scope="module")
@@ -67,29 +46,16 @@ def glm(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="module")
-def mistral(tmp_path_factory):
-    """A family for which vLLM has no grammar of the format's own."""
-    with running(tmp_path_factory.mktemp("model"), "mistral", "mistral") as server:
-        yield server
-
-
 @pytest.mark.parametrize(("parser", "reasoning"), FAMILIES)
 def test_fixtures_at_every_delta_size(tmp_path, parser, reasoning):
     cases = cases_of(parser, reasoning)
     assert cases
-    style = _hosts.callsift.load(parser, reasoning)._layout.reasoning
-    opened = style._starts[0] if style and style.starts_inside != "no" else ""
     with running(tmp_path, parser, reasoning) as server:
         for case in cases:
-            prompt = case.prompt_tail or (
-                "" if reasoning and not case.reasoning and parser != "kimi_k3" else opened
-            )
+            prompt = prompt_for(case, parser, reasoning)
             size = len(server.engine.tokenizer.encode(case.text, add_special_tokens=False))
             options = {"max_tokens": size} if case.finish == "length" else {}
             for per_delta in (1, 4, 10_000, None):
-                if per_delta is None and case.id == "hermes-draft-cut-off":
-                    continue  # unstreamed, vLLM tells a parser nothing of why the output ended
                 script = Script(case.text, per_delta or 1, case.finish)
                 choice = server.ask(script, bool(per_delta), prompt, case.tools, **options)
                 assert reply_of(choice["message"]) == expected_of(case), (case, per_delta)
@@ -122,49 +88,62 @@ def test_tool_choice_none_leaves_the_markup(qwen, stream):
     assert reply_of(choice["message"]) == {**REPLY, "content": f"On it.\n{CALL}", "tool_calls": []}
 
 
-def test_a_spelled_out_control_token_is_text(qwen):
+@EITHER_WAY
+def test_a_spelled_out_control_token_is_text(qwen, stream):
     ids = [i for char in CALL for i in qwen.engine.tokenizer.encode(char, add_special_tokens=False)]
-    assert qwen.ask(Script(ids=ids), True)["message"]["content"] == CALL
+    assert qwen.ask(Script(ids=ids), stream)["message"]["content"] == CALL
 
 
-NAMED = {"type": "function", "function": {"name": "dim"}}
+@pytest.mark.parametrize("per_delta", [None, 1, 3])
+def test_a_stray_special_token_is_dropped_outside_of_arguments(qwen, per_delta):
+    call = {"name": "dim", "arguments": {"room": "<|im_start|>"}}
+    text = f"<think>H<|im_start|>m</think>On<|im_start|> it.{written('hermes', **call)}"
+    choice = qwen.ask(Script(text, per_delta or 1), bool(per_delta), stop=["A LONG STOP STRING"])
+    assert reply_of(choice["message"]) == {
+        "content": "On it.",
+        "reasoning": "Hm",
+        "tool_calls": [call],
+    }
+    kept = qwen.ask(Script(text), bool(per_delta), extra_body={"skip_special_tokens": False})
+    assert kept["message"]["content"] == "On<|im_start|> it."
 
 
 @EITHER_WAY
-@pytest.mark.parametrize("tool_choice", ["required", NAMED], ids=["required", "named"])
-def test_a_forced_choice_uses_the_formats_own_grammar(qwen, stream, tool_choice):
-    script = Script(f"<think>Hm</think>{CALL}")
-    choice = qwen.ask(script, stream, tool_choice=tool_choice)
-    assert reply_of(choice["message"]) == {"content": None, "reasoning": "Hm", "tool_calls": [DIM]}
-    assert "<tool_call>" in script.requests[0][0].structured_outputs.structural_tag
+def test_a_reply_that_stops_inside_a_call_is_not_empty(qwen, stream):
+    text = CALL[: CALL.index("den")]
+    assert reply_of(qwen.ask(Script(text), stream)["message"])["content"] == text
+
+
+def test_running_usage_reads_each_token_once(qwen, monkeypatch):
+    read, add = [], ReasoningCounter._add
+    monkeypatch.setattr(ReasoningCounter, "_add", lambda *given: read.append(add(*given)))
+    qwen.engine.script = Script(f"<think>{' so' * 200}</think>{CALL}")
+    chunks = qwen.client.chat.completions.create(
+        model="m",
+        messages=[{"role": "user", "content": ""}],
+        tools=TOOLS,
+        stream=True,
+        stream_options={"include_usage": True, "continuous_usage_stats": True},
+    )
+    *_, usage = (chunk.usage for chunk in chunks)
+    assert usage.completion_tokens_details.reasoning_tokens == 200
+    assert 200 < len(read) <= usage.completion_tokens
 
 
 @EITHER_WAY
-@pytest.mark.parametrize("tool_choice", ["required", NAMED], ids=["required", "named"])
-def test_a_forced_choice_falls_back_on_the_json_grammar(mistral, stream, tool_choice):
-    arguments = {"room": "[TOOL_CALLS]ping[ARGS]{}[/THINK]", "pct": 40}
-    answer = [{"name": "dim", "parameters": arguments}] if tool_choice == "required" else arguments
-    script = Script(f"[THINK]Hm[/THINK]{json.dumps(answer)}")
-    message = mistral.ask(script, stream, tool_choice=tool_choice)["message"]
-    calls = [{"name": "dim", "arguments": arguments}]
-    assert reply_of(message) == {"content": None, "reasoning": "Hm", "tool_calls": calls}
-    assert re.fullmatch("[a-zA-Z0-9]{9}", message["tool_calls"][0]["id"])
-    assert "pct" in json.dumps(script.requests[0][0].structured_outputs.json)
-
-
-def test_the_grammar_waits_for_the_reasoning_of_this_turn(qwen):
-    from vllm.reasoning import ReasoningParserManager
-
-    tokenizer = qwen.engine.tokenizer
-    half = ReasoningParserManager.get_reasoning_parser("callsift_qwen3")(tokenizer=tokenizer)
-    prompt = tokenizer.encode("<think>Old</think>Hi<|im_end|>\n<|im_start|>assistant\n<think>\n")
-    assert not half.is_reasoning_end(prompt)
-    assert half.is_reasoning_end(prompt + tokenizer.encode("\n</think>\n\n"))
-    output = tokenizer.encode("word " * 3000 + "</think>{")
-    ended = [
-        half.is_reasoning_end_streaming(prompt + output[: n + 1], [i]) for n, i in enumerate(output)
+def test_kimis_ids_count_the_calls_of_the_conversation(tmp_path, stream):
+    earlier = {"id": "functions.ping:0", "type": "function"}
+    messages = [
+        {
+            "role": "assistant",
+            "tool_calls": [earlier | {"function": {"name": "ping", "arguments": "{}"}}],
+        },
+        {"role": "tool", "tool_call_id": earlier["id"], "content": ""},
     ]
-    assert ended == [False] * (len(output) - 2) + [True, True]
+    kimi = ["--hf-overrides", '{"model_type": "kimi_k2"}']
+    with running(tmp_path, "kimi_k2", None, more_flags=kimi) as server:
+        choice = server.ask(Script(written("kimi_k2", **DIM)), stream, messages=messages)
+    assert [call["id"] for call in choice["message"]["tool_calls"]] == ["functions.dim:1"]
 
 
 @pytest.mark.parametrize(("setting", "sent"), WHOLE_CALL_SETTINGS)
@@ -201,8 +180,9 @@ def test_no_client_runs_a_call_that_was_cut(request, monkeypatch, server, text):
 def test_problems_are_logged_without_text_unless_asked(qwen, stream, caplog, monkeypatch):
     script = Script("<tool_call>{secret}</tool_call>".replace("secret", '"secret"!'))
     with caplog.at_level(logging.WARNING, "callsift"):
-        qwen.ask(script, stream)
-        assert ("malformed_call" in caplog.text, "secret" in caplog.text) == (True, False)
+        qwen.ask(script, stream, extra_body={"request_id": "mine"})
+        assert "callsift hermes: malformed_call in request 'mine'" in caplog.text
+        assert "secret" not in caplog.text
         monkeypatch.setenv("CALLSIFT_LOG_TEXT", "1")
         qwen.ask(script, stream)
     assert "secret" in caplog.text
@@ -216,6 +196,21 @@ def test_responses_api(qwen, stream):
     reasoning, text, call = (list(reply)[-1].response if stream else reply).output
     assert (reasoning.content[0].text, text.content[0].text) == ("Too bright.", "On it.")
     assert {"name": call.name, "arguments": json.loads(call.arguments)} == DIM
+
+
+@EITHER_WAY
+def test_tools_in_a_namespace_and_custom_ones_keep_their_schemas(glm, stream):
+    inner = {"type": "function", **TOOLS[0]["function"]}
+    tools = [
+        {"type": "namespace", "name": "home", "description": "", "tools": [inner]},
+        {"type": "custom", "name": "shell"},
+    ]
+    text = written("glm47", "home__dim", {"room": "101", "pct": 40})
+    glm.engine.script = Script(text + written("glm47", "shell", {"input": "true"}))
+    reply = glm.client.responses.create(model="m", input="Hi", tools=tools, stream=stream)
+    call, custom = (list(reply)[-1].response if stream else reply).output
+    assert (call.namespace, call.name, custom.input) == ("home", "dim", "true")
+    assert json.loads(call.arguments) == {"room": "101", "pct": 40}
 
 
 @EITHER_WAY
@@ -257,34 +252,3 @@ def test_one_half_works_without_the_other(tmp_path, flags, expected):
             choice = server.ask(Script(TURN), stream, tools=TOOLS if flags[0] else openai.omit)
             reply = reply_of(choice["message"])
             assert {k: v.strip() if isinstance(v, str) else v for k, v in reply.items()} == expected
-
-
-def test_auto_reads_the_tokenizers_template(tmp_path, caplog):
-    template = (
-        "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls or [] %}"
-        "<longcat_tool_call>{{ c.function | tojson }}</longcat_tool_call>{% endfor %}<|im_end|>"
-        "{% endfor %}"
-    )
-    with running(tmp_path, "longcat", None, ["callsift_auto"] * 2, template=template) as server:
-        assert "chose tool parser longcat" in caplog.text
-        caplog.clear()
-        for stream in (False, True):
-            choice = server.ask(Script(CALL.replace("tool_call", "longcat_tool_call")), stream)
-            assert reply_of(choice["message"])["tool_calls"] == [DIM]
-    assert "chose" not in caplog.text  # it was settled at start-up
-
-
-def test_every_name_is_offered_and_vllms_own_are_untouched(qwen):
-    from vllm.tool_parsers import ToolParserManager
-
-    names = set(ToolParserManager.list_registered())
-    assert {f"callsift_{name}" for name in _hosts.callsift.available()} < names
-    assert ToolParserManager.get_tool_parser("hermes").__module__.startswith("vllm.")
-
-
-def test_an_unsupported_version_is_named(qwen, monkeypatch):
-    from vllm.tool_parsers import ToolParserManager
-
-    monkeypatch.setattr(_hosts, "version", lambda package: "0.12.0")
-    with pytest.raises(RuntimeError, match=r"support vllm 0\.35\.x, but 0\.12\.0 is installed"):
-        ToolParserManager.get_tool_parser("callsift_ergo")

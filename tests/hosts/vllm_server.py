@@ -4,9 +4,10 @@ import asyncio
 from contextlib import contextmanager
 from functools import cached_property
 
+import openai
 from vllm.platforms import current_platform
 
-from tests.hosts.support import Script, allows, serving
+from tests.hosts.support import TOOLS, Script, allows, assemble, serving, stand_in_model
 
 current_platform.device_type = "cpu"  # before any argument is parsed
 
@@ -107,3 +108,26 @@ def vllm_server(folder, parser, reasoning, *more_flags):
     asyncio.run(init_app_state(engine, app.state, options, ("generate",)))
     with serving(app) as url:
         yield url, engine
+
+
+class Server:
+    def __init__(self, url, engine):
+        self.url, self.engine = url, engine
+        self.client = openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0)
+
+    def ask(self, script, stream, prompt="", tools=TOOLS, **options):
+        self.engine.script = script
+        options.setdefault("messages", [{"role": "user", "content": prompt}])
+        reply = self.client.chat.completions.create(
+            model="m", tools=tools, stream=stream, **options
+        )
+        return assemble(reply) if stream else reply.choices[0].model_dump()
+
+
+@contextmanager
+def running(folder, parser, reasoning, flags=None, more_flags=(), **model):
+    """Serve a stand-in for a family, by default with callsift's parsers for it."""
+    stand_in_model(folder, parser, reasoning, **model)
+    flags = flags or [name and f"callsift_{name}" for name in (parser, reasoning)]
+    with vllm_server(folder, *flags, *more_flags) as started:
+        yield Server(*started)
