@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo test check test-hosts test-tokenizers bench bench-threads bench-degenerate bench-grammars fuzz
+.PHONY: demo test check test-hosts test-tokenizers bench bench-threads bench-degenerate bench-grammars bench-hosts compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -19,8 +19,17 @@ check: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/parser-lint parsers servers examples/acme-plugin
 
-test-hosts: .venv-hosts/installed
-	.venv-hosts/bin/python -m pytest -W ignore::DeprecationWarning tests/hosts/test_*.py
+HOST_TESTS := .venv-hosts/bin/python -m pytest -W ignore::DeprecationWarning --numprocesses auto \
+	--maxprocesses 4 --dist loadfile
+OLDER_VLLM := 0.34
+
+test-hosts: .venv-hosts/installed .venv-vllm/$(OLDER_VLLM)
+	$(HOST_TESTS) tests/hosts/test_*.py
+	PYTHONPATH=.venv-vllm/$(OLDER_VLLM) $(HOST_TESTS) tests/hosts/test_vllm*.py \
+		tests/hosts/test_interfaces.py -k 'not (every_delta_size or was_cut)'
+
+compare-hosts: .venv-hosts/installed
+	CALLSIFT_COMPARE=thorough $(HOST_TESTS) --dist load tests/hosts/test_comparison.py
 
 test-tokenizers: .venv/installed .venv-tokenizers/0.22 .venv-tokenizers/1.0
 	PYTHONPATH=.venv-tokenizers/0.22 .venv/bin/python -m pytest tests/core/test_bare_tokenizers.py
@@ -39,6 +48,9 @@ bench-degenerate: .venv/installed
 
 bench-grammars: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.grammars
+
+bench-hosts: .venv-hosts/installed
+	.venv-hosts/bin/python -m benchmarks.hosts
 
 FUZZ_SECONDS ?= 600
 fuzz: .venv/installed
@@ -60,6 +72,9 @@ fuzz: .venv/installed
 
 .venv-tokenizers/%: | .venv/installed
 	.venv/bin/python $(PIP) --no-deps --target $@ 'tokenizers==$*.*'
+
+.venv-vllm/%: | .venv-hosts/installed
+	.venv-hosts/bin/python $(PIP) --no-deps --target $@ 'vllm==$*.*'
 
 .venv-hosts/installed: pyproject.toml tests/hosts/requirements.txt tests/hosts/without-dependencies.txt
 	$(PYTHON) -m venv .venv-hosts

@@ -71,7 +71,7 @@ class Exchange:
 
     @staticmethod
     def keep_special_tokens(request: Any) -> None:
-        note = _Note(wants_special_tokens=not request.skip_special_tokens)
+        note = _Note(wants_special_tokens=request.skip_special_tokens is False)
         _notes(request).setdefault("callsift", note)
         request.skip_special_tokens = False
         if hasattr(request, "spaces_between_special_tokens"):

@@ -15,6 +15,11 @@ from tests.hosts.scenarios import SCENARIOS
 from tests.hosts.support import Script, gpt_oss_stand_in, serving, stand_in_model
 from tests.support import load
 
+# The first template for each pair of parsers, bar one that needs tools, and two with other prompts.
+_FIRST = {
+    names: template for template, names in reversed(ORACLES.items()) if template != "hermes2_3"
+}
+TEMPLATES = sorted({*_FIRST.values(), "gemma4_e2b", "qwen3_5"})
 WAYS = list(product(("chat", "responses", "messages"), (False, True)))
 _CLOCK = re.compile(r"\d\d:\d\d(:\d\d)?")
 
@@ -51,6 +56,9 @@ class Vllm:
 
     def can_ask(self, scenario, api):
         return api == "responses" or not isinstance(scenario.ask.choice, list)
+
+    def reads_itself(self, template, api):
+        return (template, api) == ("gpt_oss", "responses")
 
     def stand_in(self, folder, names, template):
         if names[0] == "openai":
@@ -93,6 +101,9 @@ class Sglang:
 
     def can_ask(self, scenario, api):
         return not isinstance(scenario.ask.choice, list)  # it ignores `allowed_tools`
+
+    def reads_itself(self, template, api):
+        return False
 
     def stand_in(self, folder, names, template):
         return stand_in_model(folder, *names, template)
@@ -173,7 +184,7 @@ def differences(ours, theirs):
     """Yield the kind of each difference in one request, in the words of the manual's table."""
     if isinstance(theirs.reply, str) or isinstance(ours.reply, str):
         if type(theirs.reply) is not type(ours.reply):
-            yield "Fails the request"
+            yield "Fails the request" if isinstance(theirs.reply, str) else "Serves it, unlike ours"
         return
     if ours.prompt != theirs.prompt:
         yield "Has another prompt"

@@ -122,8 +122,8 @@ def test_one_that_fails_stops_with_the_reason_in_the_first_line(untested, monkey
 
 @pytest.mark.parametrize("untested", ["vllm"], indirect=True)
 def test_vllm_does_not_hide_the_reason_behind_its_own_message(untested, monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "vllm.reasoning", None)
+    monkeypatch.setitem(sys.modules, "callsift.servers.vllm._halves", None)
     with pytest.raises(
-        RuntimeError, match=r"^callsift cannot run in vllm 9.1.0: .*vllm\.reasoning"
+        RuntimeError, match=r"^callsift cannot run in vllm 9.1.0: ModuleNotFoundError"
     ):
         vllm_server.running(tmp_path, "hermes", "qwen3").__enter__()

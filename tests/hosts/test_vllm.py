@@ -25,6 +25,7 @@ from tests.hosts.support import (
     expected_of,
     prompt_for,
     reply_of,
+    template_with,
 )
 from tests.hosts.vllm_server import running
 from tests.support import written
@@ -247,7 +248,8 @@ def test_200_requests_at_concurrency_50_take_no_snapshot(qwen, monkeypatch):
     ],
 )
 def test_one_half_works_without_the_other(tmp_path, flags, expected):
-    with running(tmp_path, "hermes", "qwen3", flags) as server:
+    template = template_with("<tool_call>", "</tool_call>")  # so that these are not special tokens
+    with running(tmp_path, "hermes", "qwen3", flags, template=template) as server:
         for stream in (False, True):
             choice = server.ask(Script(TURN), stream, tools=TOOLS if flags[0] else openai.omit)
             reply = reply_of(choice["message"])

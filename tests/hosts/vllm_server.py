@@ -2,7 +2,8 @@
 
 import asyncio
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
 
 import openai
 from vllm.platforms import current_platform
@@ -42,20 +43,23 @@ class ScriptedEngine:
 
         return StructuredOutputManager(self.vllm_config)
 
-    def _allowed(self, core_request, ids):
-        """Take the scheduler's steps, and return how many of the ids its masks let through."""
+    def schedule(self):
+        """Return the last request as the scheduler holds it, with its grammar compiled."""
         from vllm.v1.request import Request
 
-        request = Request.from_engine_core_request(core_request, None)
+        request = Request.from_engine_core_request(self._last, None)
         self.grammars.grammar_init(request)
         request.structured_output_request._grammar.result()
+        return request
+
+    def step(self, request, token_id):
+        """Take one of the scheduler's steps, unless its mask refuses the token."""
         name = request.request_id
-        for count, token_id in enumerate(ids):
-            if not allows(self.grammars.grammar_bitmask({name: request}, [name], {})[0], token_id):
-                return count
-            request.append_output_token_ids(token_id)
-            assert self.grammars.accept_tokens(request, [token_id])
-        return len(ids)
+        if not allows(self.grammars.grammar_bitmask({name: request}, [name], {})[0], token_id):
+            return False
+        request.append_output_token_ids(token_id)
+        assert self.grammars.accept_tokens(request, [token_id])
+        return True
 
     async def generate(self, prompt, sampling, request_id, **options):
         from vllm.outputs import CompletionOutput, RequestOutput
@@ -67,11 +71,13 @@ class ScriptedEngine:
         request = self.input_processor.process_inputs(request_id, prompt, sampling, ("generate",))
         detokenizer = IncrementalDetokenizer.from_new_request(self.tokenizer, request)
         ids = script.output_ids(self.tokenizer, request.prompt_token_ids)
+        request.reasoning_ended = options.get("reasoning_ended")
+        request.reasoning_parser_kwargs = options.get("reasoning_parser_kwargs")
+        self._last = request
         if script.is_enforced and sampling.structured_outputs:
-            request.reasoning_ended = options.get("reasoning_ended")
-            request.reasoning_parser_kwargs = options.get("reasoning_parser_kwargs")
-            if (count := self._allowed(request, ids)) < len(ids):
-                script.is_refused, ids = True, [*ids[:count], self.tokenizer.eos_token_id]
+            allowed = list(takewhile(partial(self.step, self.schedule()), ids))
+            if len(allowed) < len(ids):
+                script.is_refused, ids = True, [*allowed, self.tokenizer.eos_token_id]
         is_streamed = sampling.output_kind == RequestOutputKind.DELTA
         step = script.tokens_per_delta if is_streamed else len(ids)
         for start in range(0, len(ids), step):
