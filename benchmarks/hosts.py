@@ -89,10 +89,17 @@ def scheduler_costs(format):
     ):
         ids = ours.engine.tokenizer.encode(work.reasoning, add_special_tokens=False)[:1000]
         for options in CONSTRAINTS.values():
+            sides = []
             for server in (ours, theirs):
-                server.ask(Script("."), False, format.opener, TOOLS, extra_body=switches, **options)
-            sides = [partial(scheduler_steps, server.engine, ids) for server in (ours, theirs)]
+                script = Script(".")
+                server.ask(script, False, format.opener, TOOLS, extra_body=switches, **options)
+                if script.requests[0][0].structured_outputs:
+                    sides.append(partial(scheduler_steps, server.engine, ids))
             yield [seconds / len(ids) * 1e6 for seconds in best(*sides)]
+
+
+def cell(ours, theirs=None):
+    return f"{ours:.1f} ({'no grammar' if theirs is None else format(theirs, '.1f')})"
 
 
 def main():
@@ -105,7 +112,7 @@ def main():
             tokens = len(work.ids) * -(-1000 // len(work.ids))
             cells.append([seconds / tokens * 1e6 for seconds in best(*sides)])
         cells += scheduler_costs(format)
-        row = " | ".join(f"{ours:.1f} ({theirs:.1f})" for ours, theirs in cells)
+        row = " | ".join(cell(*costs) for costs in cells)
         print(f"| `{format.name}` | {row} |", flush=True)
 
 

@@ -76,7 +76,8 @@ class UnifiedParser(Parser):
         if not request.include_reasoning:
             events = [event for event in events if type(event) is not Reasoning]
         delta = delta_message(events)
-        self._record(bool(delta and delta.tool_calls), request, is_streaming=True)
+        if finished or (delta and not delta.reasoning):  # vLLM does not count reasoning either
+            self._record(bool(delta and delta.tool_calls), request, is_streaming=True)
         return delta
 
     def _id_of(self, call: CallStart | ToolCall, request: Any) -> str:
@@ -100,9 +101,11 @@ class _HarmonyChat(UnifiedParser):
     """vLLM's Responses API reads gpt-oss with its own Harmony parser, for the built-in tools."""
 
     def adjust_request(self, request: Any) -> Any:
-        if isinstance(request, ResponsesRequest):
-            return super(UnifiedParser, self).adjust_request(request)
-        return super().adjust_request(request)
+        if not isinstance(request, ResponsesRequest):
+            return super().adjust_request(request)
+        # Harmony's grammars describe the reasoning too, so they hold from the first token.
+        request._grammar_from_parser = True  # noqa: SLF001
+        return super(UnifiedParser, self).adjust_request(request)
 
 
 def parser_class(compose: Callable[..., Any], given: Mapping[str, Any]) -> Any:

@@ -136,6 +136,13 @@ def test_every_style_counts_its_reasoning_while_the_output_grows(spelling, style
     assert words <= counts[-1] <= words + 3  # the newlines inside the block count too
 
 
+@pytest.mark.parametrize("names", [("hermes", "qwen3"), ("kimi_k3", "kimi_k3")], ids=str)
+def test_a_call_that_ends_reasoning_is_not_counted(spelling, names):
+    parser = callsift.load(*names, vocab=Vocab.from_tokenizer(spelling))
+    prompt, text = parser.reasoning_markers[0][0], "So so so\n" + written(names[0], "ping", {})
+    assert parser.count_reasoning_tokens(spelling.encode(prompt), spelling.encode(text)) in (3, 4)
+
+
 def test_a_plain_mapping_cannot_decode():
     with pytest.raises(ValueError, match="from_tokenizer"):
         callsift.load("hermes", vocab={"a": 0}).stream().feed_ids([0])

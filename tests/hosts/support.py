@@ -124,7 +124,8 @@ def stand_in_model(folder, parser, reasoning, template=ECHO_TEMPLATE, more_token
     if template != ECHO_TEMPLATE:
         special = [m for m in special if f"{m[:-1]}:opensource>" not in special]  # as Hunyuan's
         tokenizer.add_tokens([m for m in special if not _CONTROL.search(m) and "DSML" not in m])
-        tokenizer.add_tokens(["｜DSML｜"])
+        tokenizer.add_tokens(["｜DSML｜", "<assistant>"])  # the hosts' own parsers look for these
+        tokenizer.init_kwargs["token_suffix"] = ":opensource"
         special = sorted(set(_CONTROL.findall("\n".join((*markers, template)))))
     tokenizer.add_special_tokens({"extra_special_tokens": [*special, *more_tokens]})
     tokenizer.chat_template = template

@@ -11,8 +11,7 @@ import openai
 import pytest
 from langchain_openai import ChatOpenAI
 
-from callsift import Vocab
-from callsift._counter import ReasoningCounter
+from callsift import Stream, Vocab
 from tests.hosts.support import (
     CALL,
     DIM,
@@ -116,9 +115,9 @@ def test_a_reply_that_stops_inside_a_call_is_not_empty(qwen, stream):
 
 
 def test_running_usage_reads_each_token_once(qwen, monkeypatch):
-    read, add = [], ReasoningCounter._add
-    monkeypatch.setattr(ReasoningCounter, "_add", lambda *given: read.append(add(*given)))
-    qwen.engine.script = Script(f"<think>{' so' * 200}</think>{CALL}")
+    read, feed = [], Stream.feed
+    monkeypatch.setattr(Stream, "feed", lambda self, *new: read.append(new[0]) or feed(self, *new))
+    qwen.engine.script = Script(text := f"<think>{' so' * 200}</think>{CALL}")
     chunks = qwen.client.chat.completions.create(
         model="m",
         messages=[{"role": "user", "content": ""}],
@@ -128,7 +127,7 @@ def test_running_usage_reads_each_token_once(qwen, monkeypatch):
     )
     *_, usage = (chunk.usage for chunk in chunks)
     assert usage.completion_tokens_details.reasoning_tokens == 200
-    assert 200 < len(read) <= usage.completion_tokens
+    assert len(text) < len("".join(read)) <= 2 * len(text)  # for the reply, and for the count
 
 
 @EITHER_WAY

@@ -120,7 +120,12 @@ def vllm_serve(model, *flags, env=()):
         *("--distributed-executor-backend", "tests.hosts.vllm_engine.CpuExecutor"),
         *("--enforce-eager", "--no-async-scheduling", "--no-enable-prefix-caching", *flags),
     ]
-    env = {**os.environ, "VLLM_WORKER_MULTIPROC_METHOD": "fork", **dict(env)}
+    env = {
+        **os.environ,
+        "VLLM_WORKER_MULTIPROC_METHOD": "fork",
+        "OMP_NUM_THREADS": "1",
+        **dict(env),
+    }
     with subprocess.Popen([sys.executable, "-m", __name__, *flags], cwd=ROOT, env=env) as server:
         try:
             while not _is_up(url):
