@@ -19,17 +19,27 @@ check: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/parser-lint parsers servers examples/acme-plugin
 
-HOST_TESTS := .venv-hosts/bin/python -m pytest -W ignore::DeprecationWarning --numprocesses auto \
-	--maxprocesses 4 --dist loadfile
+HOST_TESTS := .venv-hosts/bin/python -m pytest -W ignore::DeprecationWarning
+HOST_FILES := $(wildcard tests/hosts/test_*.py)
 OLDER_VLLM := 0.34
+OLDER_FILES := $(wildcard tests/hosts/test_vllm*.py) tests/hosts/test_interfaces.py
+# The hosts never free a model that they have served, so each file gets a process of its own.
+APART := $(MAKE) --no-print-directory --jobs 2 --output-sync --keep-going
 
 test-hosts: .venv-hosts/installed .venv-vllm/$(OLDER_VLLM)
-	$(HOST_TESTS) tests/hosts/test_*.py
-	PYTHONPATH=.venv-vllm/$(OLDER_VLLM) $(HOST_TESTS) tests/hosts/test_vllm*.py \
-		tests/hosts/test_interfaces.py -k 'not (every_delta_size or was_cut)'
+	$(APART) $(addprefix newest/,$(HOST_FILES)) $(addprefix older/,$(OLDER_FILES))
 
 compare-hosts: .venv-hosts/installed
-	CALLSIFT_COMPARE=thorough $(HOST_TESTS) --dist load tests/hosts/test_comparison.py
+	$(APART) compare/vLLM compare/SGLang
+
+newest/%.py:
+	$(HOST_TESTS) $*.py
+
+older/%.py:
+	PYTHONPATH=.venv-vllm/$(OLDER_VLLM) $(HOST_TESTS) $*.py -k 'not (every_delta_size or was_cut)'
+
+compare/%:
+	CALLSIFT_COMPARE=thorough $(HOST_TESTS) tests/hosts/test_comparison.py -k $*
 
 test-tokenizers: .venv/installed .venv-tokenizers/0.22 .venv-tokenizers/1.0
 	PYTHONPATH=.venv-tokenizers/0.22 .venv/bin/python -m pytest tests/core/test_bare_tokenizers.py

@@ -11,6 +11,8 @@ from tests.hosts.scenarios import SCENARIOS
 from tests.support import ROOT, templates_folder
 
 IS_THOROUGH = os.environ.get("CALLSIFT_COMPARE") == "thorough"
+# One for each way of writing calls and reasoning. All the families take half an hour.
+SAMPLE = ["deepseek_v3_1", "gemma4", "glm4_7", "llama3_1", "mistral_v11", "qwen3", "qwen3_5"]
 # The host's own parser needs `sgl-deepseek-recipe`, which the tests do not install.
 NOT_INSTALLED = {("SGLang", "deepseek_v4"), ("SGLang", "deepseek_v4_1")}
 
@@ -41,7 +43,7 @@ def is_right(request, seen):
     return seen.reply == seen.meant and not scenario.is_forbidden
 
 
-@pytest.mark.parametrize("template", TEMPLATES)
+@pytest.mark.parametrize("template", TEMPLATES if IS_THOROUGH else SAMPLE)
 @pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
 def test_a_family(tmp_path, host, template):
     file, family = templates_folder() / f"{template}.jinja", template.partition(".")[0]

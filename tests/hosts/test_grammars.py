@@ -47,7 +47,7 @@ def only(schema):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_is_sound_and_complete(name):
-    check_grammar(load(name, STYLES.get(name)), walks=40)
+    check_grammar(load(name, STYLES.get(name)), walks=40, seed=1)
 
 
 @pytest.mark.parametrize(

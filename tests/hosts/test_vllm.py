@@ -55,6 +55,7 @@ def test_fixtures_at_every_delta_size(tmp_path, parser, reasoning):
             prompt = prompt_for(case, parser, reasoning)
             size = len(server.engine.tokenizer.encode(case.text, add_special_tokens=False))
             options = {"max_tokens": size} if case.finish == "length" else {}
+            options["extra_body"] = {"skip_special_tokens": False}  # some have one in their text
             for per_delta in (1, 4, 10_000, None):
                 script = Script(case.text, per_delta or 1, case.finish)
                 choice = server.ask(script, bool(per_delta), prompt, case.tools, **options)

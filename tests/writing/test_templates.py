@@ -68,7 +68,7 @@ def parser_for(template):
 def generated(parser, probe):
     """Take the stop token off a rendered turn, and the empty block that a prompt would hold."""
     text = (probe.output + probe.ending).rstrip("\n")
-    if not probe.reply.reasoning:
+    if parser.reasoning_style and not probe.reply.reasoning:
         for closer in parser.reasoning_markers[1]:
             text = text.rpartition(closer)[2]
     stops = [stop for stop in (*parser._layout.stop_tokens, *LAST_TOKENS) if text.endswith(stop)]
