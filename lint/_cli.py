@@ -5,13 +5,16 @@ import gc
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from callsift.lint._check import check_paths
 from callsift.lint._finding import Finding
+from callsift.lint._parsers import Declared
+from callsift.lint._rewrite import Rewrite, rewrites
 from callsift.lint._rules import RULES
 from callsift.lint._settings import UsageError, find_settings
+
+_JSON_KEYS = ("path", "line", "column", "code", "message")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,11 +25,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(_explain(options.explain.upper()))
             return 0
         findings = _lint(options)
+        if options.diff:
+            return _show_fixes(findings, options.paths)
+        if options.fix and _fix(findings, options.paths):
+            findings = _lint(options)
     except UsageError as error:
         print(f"parser-lint: {error}", file=sys.stderr)
         return 2
     if options.format == "json":
-        print(json.dumps([asdict(finding) for finding in findings], indent=2))
+        print(
+            json.dumps([{key: getattr(f, key) for key in _JSON_KEYS} for f in findings], indent=2)
+        )
     else:
         for finding in findings:
             print(_annotation(finding) if options.format == "github" else _printable(str(finding)))
@@ -44,6 +53,9 @@ def _arguments() -> argparse.ArgumentParser:
     add("--all-functions", action="store_true", help="put every function on the request path")
     add("--format", choices=("text", "json", "github"), default="text")
     add("--explain", metavar="CODE", help="describe a rule")
+    change = parser.add_mutually_exclusive_group().add_argument
+    change("--fix", action="store_true", help="turn encoded special tokens into vocab look-ups")
+    change("--diff", action="store_true", help="show what --fix would change")
     return parser
 
 
@@ -68,13 +80,44 @@ def _lint(options: argparse.Namespace) -> list[Finding]:
     if not any("SYN001".startswith(prefix.upper()) for prefix in settings.ignore):
         codes.add("SYN001")
     all_functions = options.all_functions or settings.all_functions
+    declared = Declared(settings.bases, settings.classes)
     gc.disable()  # syntax trees hold no garbage, and walking them again and again is slow
     try:
-        findings = check_paths(options.paths, all_functions=all_functions)
+        findings = check_paths(options.paths, all_functions=all_functions, declared=declared)
     finally:
         gc.freeze()
         gc.enable()
     return [f for f in findings if f.code in codes and not settings.excludes(f.path)]
+
+
+def _rewrites(findings: list[Finding], paths: list[Path]) -> list[Rewrite]:
+    """A finding may lie in a base class that was not given. That file is left alone."""
+    given = [path.resolve() for path in paths]
+    return list(
+        rewrites(f for f in findings if any(map(Path(f.path).resolve().is_relative_to, given)))
+    )
+
+
+def _fix(findings: list[Finding], paths: list[Path]) -> int:
+    fixed = 0
+    for rewrite in _rewrites(findings, paths):
+        try:
+            rewrite.save()
+        except OSError as error:
+            raise UsageError(f"{rewrite.path} cannot be written: {error.strerror}") from None
+        fixed += rewrite.count
+    print(f"parser-lint: fixed {fixed} of {len(findings)} findings", file=sys.stderr)
+    return fixed
+
+
+def _show_fixes(findings: list[Finding], paths: list[Path]) -> int:
+    changes = _rewrites(findings, paths)
+    for line in (line for rewrite in changes for line in rewrite.diff()):
+        is_shown = sys.stdout.isatty()  # else it is for `patch`, which needs it exact
+        sys.stdout.write(f"{_printable(line.rstrip().expandtabs())}\n" if is_shown else line)
+    count = sum(rewrite.count for rewrite in changes)
+    print(f"parser-lint: would fix {count} of {len(findings)} findings", file=sys.stderr)
+    return 1 if changes else 0
 
 
 def _split(values: list[str]) -> list[str]:

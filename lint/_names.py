@@ -1,75 +1,99 @@
-"""Looking up names and attributes, across scopes, base classes and imports."""
+"""Looking up names, across scopes, base classes and imports."""
 
 import ast
 from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 from callsift.lint import _tokenizers
-from callsift.lint._project import Module, Project, last_name
+from callsift.lint._module import Module
+from callsift.lint._project import Project
 from callsift.lint._scopes import Scopes
+from callsift.lint._syntax import FunctionNode, last_name
 from callsift.lint._values import (
     Class,
     External,
     Function,
-    FunctionNode,
     Import,
-    Instance,
-    Known,
     Scope,
+    State,
     Values,
+    Variable,
+    known,
 )
 
-_PLAIN_TYPES = ("str", "bytes", "bytearray", "bool", "int", "JSONDecoder", "JSONEncoder", "Codec")
+Evaluate: TypeAlias = Callable[[ast.expr, Scope], Values]
+Reads: TypeAlias = list[tuple[Values, int]]
+"""The sets that some code read, each with its size at the time."""
+
+
+def has_grown(reads: Reads) -> bool:
+    return any(len(values) != size for values, size in reads)
 
 
 class Names:
     """Resolves what modules and classes bind, lazily."""
 
-    def __init__(self, project: Project, evaluate: Callable[[ast.expr, Scope], Values]) -> None:
-        self.project, self.scopes, self._evaluate = project, Scopes(), evaluate
-        self._bound: dict[tuple[Scope, str], Values] = {}
-        self.reads: dict[int, tuple[Values, int]] = {}
+    def __init__(self, project: Project, evaluate: Evaluate, annotated: Evaluate) -> None:
+        self.project, self.scopes = project, Scopes()
+        self.evaluate, self._annotated = evaluate, annotated
+        self._bound: dict[tuple[Scope, str], Variable] = {}
+        self._bound_from: dict[tuple[Scope, str], Reads] = {}
+        self._reads: dict[int, tuple[Values, int]] = {}
         self._lineages: dict[Scope, list[Scope]] = {}
 
     def read(self, values: Values) -> Values:
         """Note that the code being followed depends on a set which may still grow."""
-        if id(values) not in self.reads:
-            self.reads[id(values)] = values, len(values)
+        if id(values) not in self._reads:
+            self._reads[id(values)] = values, len(values)
         return values
 
-    def refresh(self) -> None:
-        """Evaluate the calls in module and class bodies again, as more may have flowed since."""
-        for (scope, name), values in list(self._bound.items()):
-            for source in scope.bindings.get(name, ()):
-                if isinstance(getattr(source, "value", source), ast.Call) or isinstance(
-                    source, ast.Call
-                ):
-                    values |= self._source(source, scope)
+    def reads_of(self, follow: Callable[[], None]) -> Reads:
+        outer, self._reads = self._reads, {}
+        try:
+            follow()
+            return list(self._reads.values())
+        finally:
+            self._reads = outer
 
-    def lookup(self, name: str, scope: Scope) -> Values:
+    def refresh(self) -> bool:
+        """Evaluate again each name that depends on a set which has grown. Tell if there was one."""
+        stale = [key for key, reads in self._bound_from.items() if has_grown(reads)]
+        for scope, name in stale:
+            self._evaluate_sources(name, scope)
+        return bool(stale)
+
+    def home(self, name: str, scope: Scope) -> Scope | None:
+        """Return the scope whose variable `name` is, as seen from `scope`."""
         outer: Scope | None = scope
         while outer is not None:
             if outer.is_function:
-                if name in outer.bindings or name in outer.variables:
-                    flowed = self.read(outer.variables[name])
-                    return flowed | self.bound(name, outer) if outer.bindings.get(name) else flowed
+                is_bound = name in outer.bindings or name in outer.variables
+                if is_bound and name not in outer.outer_names:
+                    return outer
             elif outer is scope or not outer.is_class:
                 if name in outer.bindings or (outer.star_imports and self.bound(name, outer)):
-                    return self.bound(name, outer)
+                    return outer
             outer = outer.parent
-        return set() if _tokenizers.names_one(name) else {External(name)}
+        return None
 
-    def bound(self, name: str, scope: Scope) -> Values:
+    def lookup(self, name: str, scope: Scope) -> Values:
+        if (home := self.home(name, scope)) is None:
+            return set() if _tokenizers.names_one(name) else {External(name)}
+        if not home.is_function:
+            return self.bound(name, home)
+        flowed = self.read(home.variables[name])
+        return flowed | self.bound(name, home) if home.bindings.get(name) else flowed
+
+    def bound(self, name: str, scope: Scope) -> Variable:
         """What definitions, imports and assignments in the body of `scope` make of a name."""
         if (values := self._bound.get((scope, name))) is None:
-            self._bound[scope, name] = values = set()  # a cycle sees what is known so far
-            for source in scope.bindings.get(name, ()):
-                values |= self._source(source, scope)
-            for star in scope.star_imports if name not in scope.bindings else ():
-                if module := self.project.resolve(scope.module, star.module, star.level):
-                    values |= self.bound(name, self.scopes.of_module(module))
-                elif name.endswith(("Parser", "Detector")):
-                    values.add(External(f"{star.module}.{name}"))
-        return self.read(values)
+            self._bound[scope, name] = values = Variable()  # a cycle sees what is known so far
+            sources = scope.bindings.get(name)
+            if scope.parent is None and sources is not None and is_variable(sources):
+                values.add(State(scope, True, name))
+            self._evaluate_sources(name, scope)
+        self.read(values)
+        return values
 
     def of_module(self, module: Module, name: str) -> Values:
         scope = self.scopes.of_module(module)
@@ -78,12 +102,20 @@ class Names:
         inner = self.project.submodule(module, name)
         return {inner} if inner else set()
 
+    def key(self, node: ast.expr, scope: Scope) -> str | int | None:
+        """Return the string or the number that a literal, or a module's constant, holds."""
+        if isinstance(node, ast.Name):
+            sources = self.scopes.of_module(scope.module).bindings.get(node.id, [])
+            node = next((s for s in sources if isinstance(s, ast.Constant)), node)
+        is_key = isinstance(node, ast.Constant) and isinstance(node.value, str | int)
+        return getattr(node, "value", None) if is_key else None
+
     def bases(self, scope: Scope) -> Iterator[tuple[ast.expr, Values]]:
         assert isinstance(scope.node, ast.ClassDef)
         assert scope.parent is not None
         for base in scope.node.bases:
             plain = base.value if isinstance(base, ast.Subscript) else base
-            yield plain, self._evaluate(plain, scope.parent)
+            yield plain, known(self.evaluate(plain, scope.parent))
 
     def lineage(self, scope: Scope) -> list[Scope]:
         """A class and those of its bases that are in its own package."""
@@ -94,51 +126,27 @@ class Names:
                     lineage += [s for s in self.lineage(base) if s not in lineage]
         return self._lineages[scope]
 
-    def annotated(self, annotation: ast.expr | None, scope: Scope) -> Values:
-        """What an annotation says that a value is."""
-        match annotation:
-            case ast.Constant(value=str(text)):
-                try:
-                    return self.annotated(ast.parse(text.strip(), mode="eval").body, scope)
-                except (SyntaxError, ValueError, MemoryError):
-                    return set()
-            case ast.BinOp(left=left, right=right):
-                return self.annotated(left, scope) | self.annotated(right, scope)
-            case ast.Subscript(value=generic, slice=inner):
-                if last_name(generic) not in (
-                    "Optional",
-                    "Union",
-                    "Annotated",
-                    "ClassVar",
-                    "Final",
-                ):
-                    return set()
-                members = inner.elts if isinstance(inner, ast.Tuple) else [inner]
-                return {value for member in members for value in self.annotated(member, scope)}
-            case ast.Name() | ast.Attribute():
-                return self._of_type(annotation, scope)
-        return set()
+    def outside_bases(self, scope: Scope) -> Iterator[str]:
+        """Yield the dotted names of a class's ancestors in other packages."""
+        for ancestor in self.lineage(scope):
+            for node, values in self.bases(ancestor):
+                names = [value.name for value in values if isinstance(value, External)]
+                yield from names if values else [last_name(node)]
 
-    def instance(self, scope: Scope) -> Values:
-        """An instance of a class of this package, unless that class is a tokenizer."""
-        if _tokenizers.is_type(scope.name):
-            members = {name for base in self.lineage(scope) for name in base.bindings}
-            foreign = any(
-                not values or Class not in map(type, values) for _, values in self.bases(scope)
-            )
-            if foreign or "get_vocab" in members or {"encode", "decode"} <= members:
-                return {Known.TOKENIZER}
-        return {Instance(scope)}
+    def _evaluate_sources(self, name: str, scope: Scope) -> None:
+        values = self._bound[scope, name]
 
-    def _of_type(self, node: ast.expr, scope: Scope) -> Values:
-        if last_name(node) in _PLAIN_TYPES:
-            return {Known.OTHER}
-        values = self._evaluate(node, scope)
-        if classes := [value.scope for value in values if isinstance(value, Class)]:
-            return {value for found in classes for value in self.instance(found)}
-        names = [last_name(node), *(v.name for v in values if isinstance(v, External))]
-        is_tokenizer = any(_tokenizers.is_type(name.rpartition(".")[2]) for name in names)
-        return {Known.TOKENIZER} if is_tokenizer else set()
+        def follow() -> None:
+            for source in scope.bindings.get(name, ()):
+                values.receive(self._source(source, scope))
+            for star in scope.star_imports if name not in scope.bindings else ():
+                if module := self.project.resolve(scope.module, star.module, star.level):
+                    values.receive(self.bound(name, self.scopes.of_module(module)))
+                elif name.endswith(("Parser", "Detector")):
+                    values.add(External(f"{star.module}.{name}"))
+
+        self._bound_from[scope, name] = []  # if it is too deep to follow, it is not tried again
+        self._bound_from[scope, name] = self.reads_of(follow)
 
     def _source(self, source: ast.AST | Import, scope: Scope) -> Values:
         match source:
@@ -147,10 +155,10 @@ class Names:
             case ast.ClassDef():
                 return {Class(self.scopes.of(source, scope))}
             case ast.AnnAssign():
-                assigned = self._evaluate(source.value, scope) if source.value else set()
-                return self.annotated(source.annotation, scope) | assigned
+                assigned = self.evaluate(source.value, scope) if source.value else set()
+                return self._annotated(source.annotation, scope) | assigned
             case ast.expr():
-                return self._evaluate(source, scope)
+                return self.evaluate(source, scope)
         assert isinstance(source, FunctionNode)
         return {Function(self.scopes.of(source, scope))}
 
@@ -162,7 +170,13 @@ class Names:
             scope = self.scopes.of_module(module)
             if (values := self.of_module(module, source.name)) or source.name in scope.bindings:
                 # A class that a call made is known only by the name under which it is imported.
-                return values or {External(f"{module.name}.{source.name}")}
+                by_name = External(f"{module.name}.{source.name}")
+                return values if known(values) else values | {by_name}
         if source.name and (inner := self.project.resolve(importer, dotted, source.level)):
             return {inner}
         return {External(dotted)}
+
+
+def is_variable(sources: list[ast.AST | Import]) -> bool:
+    """Whether a name is bound by assignment, as opposed to a definition or an import."""
+    return not any(isinstance(one, Import | ast.ClassDef | FunctionNode) for one in sources)

@@ -2,74 +2,55 @@
 
 import ast
 import os
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from importlib.util import decode_source
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from callsift.lint._finding import Finding
-
-_INSTALL_FOLDERS = ("site-packages", "dist-packages")
-_SKIPPED_FOLDERS = ("__pycache__", "node_modules", *_INSTALL_FOLDERS)
-
-
-@dataclass(eq=False)
-class Module:
-    path: Path
-    shown: str
-    source: str = ""
-    tree: ast.Module = field(default_factory=lambda: ast.Module([], []))
-    error: Finding | None = None
-
-    @cached_property
-    def root(self) -> Path:
-        """The folder that holds the outermost package around this file."""
-        folder = self.path.parent
-        while (folder / "__init__.py").is_file() and folder.parent != folder:
-            folder = folder.parent
-        return folder
-
-    @cached_property
-    def name(self) -> str:
-        return ".".join(self.path.relative_to(self.root).with_suffix("").parts).removesuffix(
-            ".__init__"
-        )
-
-    @cached_property
-    def lines(self) -> list[str]:
-        return self.source.split("\n")
-
-    def finding(self, node: ast.expr | ast.stmt, code: str, message: str) -> Finding:
-        line = self.lines[node.lineno - 1] if node.lineno <= len(self.lines) else ""
-        before = line.encode()[: node.col_offset].decode(errors="ignore")  # ast counts bytes
-        return Finding(self.shown, node.lineno, len(before) + 1, code, message)
+from callsift.lint._folders import locate, python_files
+from callsift.lint._module import Module
 
 
 class Project:
-    """Reads each file once, and resolves imports within a file's own package."""
+    """Knows each file once, and resolves imports within a file's own package."""
 
     def __init__(self) -> None:
         self._modules: dict[Path, Module] = {}
-        self._imports: dict[tuple[Module, str, int], Module | None] = {}
+        self._imports: dict[tuple[Path, str, int], Module | None] = {}
+        self._texts: dict[Path, dict[str, bytes]] = {}
+        self._found: dict[tuple[bytes, Path], dict[str, bytes]] = {}
 
     @property
     def modules(self) -> list[Module]:
         return list(self._modules.values())
 
-    def module(self, path: Path, shown: str = "") -> Module:
+    def module(self, path: Path | str, shown: str = "") -> Module:
         path = Path(os.path.abspath(path))  # noqa: PTH100  a link is linted where it stands
         if path not in self._modules:
-            self._modules[path] = _read(Module(path, shown or _nearby(path)))
+            self._modules[path] = Module(path, shown or _nearby(path))
         return self._modules[path]
+
+    def texts_around(self, module: Module) -> dict[str, bytes]:
+        """Read the files of a module's package, or those beside it if it has none."""
+        folder = module.package or module.path.parent
+        if folder not in self._texts:
+            files = python_files(folder) if module.package else map(str, folder.glob("*.py"))
+            self._texts[folder] = read_all(files)
+        return self._texts[folder]
+
+    def texts_with(self, word: bytes, around: Module) -> dict[str, bytes]:
+        key = word, around.package or around.path.parent
+        if key not in self._found:
+            self._found[key] = {f: t for f, t in self.texts_around(around).items() if word in t}
+        return self._found[key]
 
     def resolve(self, importer: Module, name: str, level: int = 0) -> Module | None:
         """Find the module that an import names, unless it belongs to another package."""
-        key = importer, name, level
+        key = importer.path.parent, name, level
         if key not in self._imports:
-            path = _locate(importer, name.split(".") if name else [], level)
-            self._imports[key] = self.module(path) if path else None
+            path = locate(importer.path, importer.package, name.split(".") if name else [], level)
+            self._imports[key] = found = self.module(path) if path else None
+            if found and not found.path.exists():
+                found.is_bare_folder = True
         return self._imports[key]
 
     def submodule(self, package: Module, name: str) -> Module | None:
@@ -87,83 +68,24 @@ class Project:
         return list(found)
 
     def _direct_imports(self, module: Module) -> Iterator[Module | None]:
-        for node in runtime_imports(module.tree):
+        for node in module.runtime_imports(module.tree):
             if isinstance(node, ast.Import):
-                yield from (self.resolve(module, alias.name) for alias in node.names)
-                continue
-            package = node.module or ""
-            yield self.resolve(module, package, node.level)
-            for alias in node.names:
-                yield self.resolve(module, f"{package}.{alias.name}".lstrip("."), node.level)
+                names, level = [alias.name for alias in node.names], 0
+            else:
+                package, level = node.module or "", node.level
+                names = [package, *(f"{package}.{alias.name}".lstrip(".") for alias in node.names)]
+            for parts in (name.split(".") for name in names):  # `import a.b` runs `a` too
+                for size in range(1, len(parts) + 1):
+                    yield self.resolve(module, ".".join(parts[:size]), level)
 
 
-def runtime_imports(tree: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
-    """Yield a tree's imports, except those that only a type checker runs."""
-    pending = [tree]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            yield node
-        elif isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING":
-            pending += node.orelse
-        elif not isinstance(node, ast.expr):
-            pending += ast.iter_child_nodes(node)
-
-
-def last_name(node: ast.AST) -> str:
-    """The last identifier of `a` or of `a.b.c`."""
-    if isinstance(node, ast.Name):
-        return node.id
-    return node.attr if isinstance(node, ast.Attribute) else ""
-
-
-def python_files(folder: Path) -> Iterator[Path]:
-    """Yield a folder's sources, leaving out hidden folders and environments."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name[0] != "."
-            and name not in _SKIPPED_FOLDERS
-            and not Path(parent, name, "pyvenv.cfg").exists()
-        )
-        yield from (Path(parent, name) for name in sorted(files) if name.endswith(".py"))
-
-
-def _locate(importer: Module, parts: list[str], level: int) -> Path | None:
-    folders = importer.path.parents
-    if level:
-        bases = folders[level - 1 : level]
-    elif parts[0] == "callsift":
-        return None
-    else:
-        # Its own package, even one without `__init__.py`, or else what lies beside it.
-        bases = [folder.parent for folder in folders if folder.name == parts[0]]
-        if importer.root.name not in _INSTALL_FOLDERS:
-            bases.append(importer.root)
-        elif importer.root == importer.path.parent and len(parts) == 1:  # but no other packages
-            lone = importer.root / f"{parts[0]}.py"
-            return lone if os.path.isfile(lone) else None  # noqa: PTH113
-    for base in bases:
-        stem = base.joinpath(*parts)
-        for candidate in stem / "__init__.py", *([Path(f"{stem}.py")] if parts else []):
-            if os.path.isfile(candidate):  # noqa: PTH113  Path raises on an overlong name
-                return candidate
-    return None
+def read_all(files: Iterable[str]) -> dict[str, bytes]:
+    texts = {}
+    for file in files:
+        with suppress(OSError), open(file, "rb", buffering=0) as stream:  # noqa: PTH123  it is faster
+            texts[file] = stream.read()
+    return texts
 
 
 def _nearby(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
-def _read(module: Module) -> Module:
-    try:
-        module.source = decode_source(module.path.read_bytes())
-        with warnings.catch_warnings(action="ignore"):
-            module.tree = ast.parse(module.source)
-    except (SyntaxError, ValueError, LookupError, OSError, RecursionError, MemoryError) as error:
-        line, column = getattr(error, "lineno", 1) or 1, getattr(error, "offset", 1) or 1
-        reason = getattr(error, "msg", None) or str(error) or type(error).__name__
-        message = f"cannot be parsed: {reason}"
-        module.error = Finding(module.shown, max(line, 1), max(column, 1), "SYN001", message)
-    return module

@@ -1,80 +1,95 @@
-"""Which classes are parsers, and which functions run while they serve."""
+"""Which functions run while parsers serve."""
 
 import ast
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeAlias
 
+from callsift.lint import _tokenizers
+from callsift.lint._facts import Arguments, CallSite, Write
 from callsift.lint._finding import Finding
-from callsift.lint._flow import CallSite, Flow, Write
-from callsift.lint._project import Module, Project, last_name
-from callsift.lint._values import External, Function, Scope, Values
+from callsift.lint._flow import Flow
+from callsift.lint._module import Module
+from callsift.lint._parsers import Declared, Family, drives, family_of, family_of_base
+from callsift.lint._project import Project
+from callsift.lint._set_up import SetUp
+from callsift.lint._syntax import FunctionNode, positional_names
+from callsift.lint._values import Class, External, Function, Known, Scope, Values
 
-Family: TypeAlias = Literal["callsift", "host"]
-
-_HOSTS = ("vllm", "sglang")
-_HOST_BASES = ("ToolParser", "ReasoningParser", "BaseFormatDetector", "BaseReasoningFormatDetector")
-_HOST_SUFFIXES = ("Parser", "Detector", "ParserEngine", "ToolAdapter", "ReasoningAdapter")
-_NOT_PARSERS = ("ArgumentParser", "DataParser", "ConfigParser")
 _AT_DEFINITION = ("__init_subclass__", "__class_getitem__", "__set_name__")
+# SGLang's hooks that take the tokenizer as their first argument. In vLLM, `__init__` does.
+_GIVEN_THE_TOKENIZER = (
+    "get_think_end_token_ids",
+    "get_think_end_lookahead_id",
+    "get_self_opened_think_start_token_ids",
+)
 
 
 class RequestPath:
     """The functions that parsers reach, each with the shortest chain that leads to it."""
 
-    def __init__(self, project: Project) -> None:
-        self.project, self.flow = project, Flow(project)
+    def __init__(self, project: Project, declared: Declared) -> None:
+        self.project, self.flow, self._declared = project, Flow(project), declared
+        self.names, self.facts = self.flow.names, self.flow.facts
         self.parsers: dict[Scope, Family] = {}
         self.plugin_modules: list[Module] = []
         """Modules that are checked as a whole, because a callsift parser needs them."""
-        self._roots: list[Scope] = []
+        self._modules: list[Module] = []
+        self._roots: dict[Scope, Scope | None] = {}  # each with the parser that it serves
         self._callers: dict[Scope, Scope | None] = {}
 
     def definitions(self, module: Module) -> Iterator[Scope]:
-        scopes = self.flow.names.scopes
-        return scopes.within(scopes.of_module(module))
+        """Return a module's classes and functions. What else it does to a parser counts too."""
+        self._modules.append(module)
+        return self.names.scopes.within(self.names.scopes.of_module(module))
 
-    def family(self, scope: Scope) -> Family | None:
-        """Tell whose parser a class is, from its bases."""
-        families: set[Family | None] = set()
-        for ancestor in self.flow.names.lineage(scope):
-            if ancestor.module.name.partition(".")[0] in _HOSTS:
-                if ancestor.name in (*_HOST_BASES, "Parser"):
-                    families.add("host")
-            for node, values in self.flow.names.bases(ancestor):
-                names = [value.name for value in values if isinstance(value, External)]
-                families.update(map(_family_of_base, names if values else [last_name(node)]))
-        return "callsift" if "callsift" in families else "host" if "host" in families else None
+    def add_module(self, module: Module, *, all_functions: bool = False) -> None:
+        try:
+            definitions = list(self.definitions(module))
+            functions = [scope for scope in definitions if scope.is_function]
+            for scope in definitions:
+                if scope.is_class and (family := family_of(self.names, scope, self._declared)):
+                    self.add_parser(scope, family)
+                    for function in (one for one in functions if drives(one, scope)):
+                        self.add_function(function, scope, is_static=True)
+            for function in functions if all_functions else ():
+                owner = function.parent
+                self.add_function(function, owner if owner and owner.is_class else None)
+        except RecursionError:
+            self.facts.too_deep.add(self.names.scopes.of_module(module))
 
     def add_parser(self, scope: Scope, family: Family) -> None:
         self.parsers[scope] = family
-        for ancestor in self.flow.names.lineage(scope):
-            for name in ancestor.bindings:
-                for value in list(self.flow.names.bound(name, ancestor)):
-                    if isinstance(value, Function) and name not in _AT_DEFINITION:
-                        self.flow.add(value.scope, scope)
-                        self._roots.append(value.scope)
+        methods: dict[str, Scope] = {}
+        for ancestor in self.names.lineage(scope):
+            for name in [name for name in ancestor.bindings if name not in _AT_DEFINITION]:
+                for value in list(self.names.bound(name, ancestor)):
+                    if isinstance(value, Function):
+                        self.add_function(value.scope, scope, is_static=value.is_static)
+                        methods.setdefault(name, value.scope)
+        for name in (*_GIVEN_THE_TOKENIZER, *("__new__", "__init__") * (family == "vllm")):
+            if name in methods and _may_take_tokenizer_first(methods[name]):
+                self.flow.give(Function(methods[name], 1), Arguments([{Known.TOKENIZER}]))
 
-    def add_function(self, scope: Scope) -> None:
-        owner = scope.parent if scope.parent and scope.parent.is_class else None
-        self.flow.add(scope, owner)
-        self._roots.append(scope)
+    def add_function(
+        self, function: Scope, owner: Scope | None, *, is_static: bool = False
+    ) -> None:
+        self.flow.add(function, None if is_static else owner)
+        if self._roots.get(function) is None or function.parent is owner:
+            self._roots[function] = owner
 
     def trace(self) -> None:
-        self.flow.settle()
-        self._callers = dict.fromkeys(self._roots)
-        pending = deque(self._callers)
-        while pending:
-            for used in self.flow.uses[caller := pending.popleft()]:
-                if used not in self._callers:
-                    self._callers[used] = caller
-                    pending.append(used)
+        """Find the path. What the code shows comes first, and names decide only what is left."""
+        set_up = SetUp(self.flow)
+        set_up.follow_changes_to(self.parsers, dict.fromkeys(self._modules))
+        self._settle(set_up)
+        self.flow.trust_names()
+        self._settle(set_up)
 
     def calls(self) -> Iterator[tuple[Scope, CallSite]]:
-        return ((f, call) for f in self._callers for call in self.flow.calls[f].values())
+        return ((f, call) for f in self._callers for call in self.facts.calls[f].values())
 
     def writes(self) -> Iterator[tuple[Scope, Write]]:
-        return ((f, write) for f in self._callers for write in self.flow.writes[f].values())
+        return ((f, write) for f in self._callers for write in self.facts.writes[f].values())
 
     def chain(self, function: Scope) -> list[Scope]:
         """The functions from a parser's method down to this one."""
@@ -82,6 +97,13 @@ class RequestPath:
         while caller := self._callers[chain[-1]]:
             chain.append(caller)
         return chain[::-1]
+
+    def parser_of(self, function: Scope) -> Scope | None:
+        """The class from whose method the chain to this function starts."""
+        return self._roots[self.chain(function)[0]]
+
+    def is_callsift(self, scope: Scope | None) -> bool:
+        return scope is not None and self.parsers.get(scope) == "callsift"
 
     def finding(self, function: Scope, node: ast.expr, code: str, what: str, fix: str) -> Finding:
         chain = self.chain(function)
@@ -92,11 +114,8 @@ class RequestPath:
         try:
             return self.flow.evaluate(node, scope)
         except RecursionError:
-            self.flow.too_deep.add(scope)
+            self.facts.too_deep.add(scope)
             return set()
-
-    def is_callsift(self, scope: Scope) -> bool:
-        return self.parsers.get(scope) == "callsift"
 
     def declared_names(self) -> Iterable[str]:
         """The names and aliases that the parsers spell out."""
@@ -106,11 +125,41 @@ class RequestPath:
                     if isinstance(node, ast.Constant) and isinstance(node.value, str):
                         yield node.value
 
+    def _settle(self, set_up: SetUp) -> None:
+        has_more = True
+        while has_more:
+            self.flow.settle()
+            has_more = self._add_assigned_methods()
+            self._find_callers()
+            has_more |= set_up.follow_writers(call for _, call in self.calls())
 
-def _family_of_base(dotted: str) -> Family | None:
-    package, name = dotted.partition(".")[0], dotted.rpartition(".")[2]
-    if package == "callsift":
-        return "callsift" if name.endswith(("Parser", "Fallback")) else None
-    if package in _HOSTS and name.endswith(_HOST_SUFFIXES) and not name.endswith(_NOT_PARSERS):
-        return "host"
-    return "host" if name in _HOST_BASES else None
+    def _add_assigned_methods(self) -> bool:
+        """Add each function that is assigned onto a parser class. Tell whether one is new."""
+        count = len(self._roots)
+        parsers = {base: one for one in self.parsers for base in self.names.lineage(one)}
+        parsers |= {one: one for one in self.parsers}
+        for write in [w for writes in self.facts.writes.values() for w in writes.values()]:
+            for method in [value for value in write.value if isinstance(value, Function)]:
+                for target in list(write.target):
+                    if isinstance(target, Class) and (parser := parsers.get(target.scope)):
+                        self.add_function(method.scope, parser, is_static=method.is_static)
+                    elif isinstance(target, External) and family_of_base(
+                        target.name, self._declared
+                    ):
+                        self.add_function(method.scope, None)
+        return len(self._roots) > count
+
+    def _find_callers(self) -> None:
+        self._callers = dict.fromkeys(self._roots)
+        pending = deque(self._callers)
+        while pending:
+            for used in self.facts.uses[caller := pending.popleft()]:
+                if used not in self._callers:
+                    self._callers[used] = caller
+                    pending.append(used)
+
+
+def _may_take_tokenizer_first(method: Scope) -> bool:
+    """A base that only its subclasses build may take other things first."""
+    assert isinstance(method.node, FunctionNode)
+    return not any(map(_tokenizers.names_one, positional_names(method.node)[2:]))

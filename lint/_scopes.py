@@ -1,10 +1,15 @@
 """Which names each module, class and function binds."""
 
 import ast
+import re
 from collections.abc import Iterator
 
-from callsift.lint._project import Module
-from callsift.lint._values import FunctionNode, Import, Scope
+from callsift.lint._module import Module
+from callsift.lint._syntax import FunctionNode, pairs, parameters, statements
+from callsift.lint._values import Import, Scope
+
+_GLOBAL = re.compile(r"global (\w+(?:, *\w+)*) *(?:[#;].*)?$", re.MULTILINE)
+_NAME = re.compile(r"\w+")
 
 
 class Scopes:
@@ -27,31 +32,31 @@ class Scopes:
                     yield (inner := self.of(node, scope))
                     yield from self.within(inner)
 
+    def functions_at(self, module: Module, line: int) -> Iterator[Scope]:
+        """Yield the functions and lambdas whose code begins on a line, decorators included."""
+        top = self.of_module(module)
+        for outer in (top, *self.within(top)):
+            pending = list(ast.iter_child_nodes(outer.node))
+            while pending:
+                node = pending.pop()
+                if isinstance(node, FunctionNode):
+                    if [*getattr(node, "decorator_list", ()), node][0].lineno == line:
+                        yield self.of(node, outer)
+                elif not isinstance(node, ast.ClassDef):
+                    pending += ast.iter_child_nodes(node)
+
     def _make(self, scope: Scope) -> Scope:
         self._scopes[scope.node] = scope
         if isinstance(scope.node, FunctionNode):
             for parameter in parameters(scope.node):
                 scope.bindings[parameter.arg] = []
         if not isinstance(scope.node, ast.Lambda):
-            for statement in _statements(scope.node.body):
+            for statement in statements(scope.node.body):
                 _bind(statement, scope)
+        if scope.parent is None:  # a function may be the first to bind a global
+            for name in _NAME.findall(" ".join(_GLOBAL.findall(scope.module.source))):
+                scope.bindings.setdefault(name, [])
         return scope
-
-
-def parameters(node: FunctionNode) -> list[ast.arg]:
-    given = node.args
-    variadic = [parameter for parameter in (given.vararg, given.kwarg) if parameter]
-    return [*given.posonlyargs, *given.args, *given.kwonlyargs, *variadic]
-
-
-def _statements(body: list[ast.stmt]) -> Iterator[ast.AST]:
-    """Yield a body's statements, through its blocks but not into its definitions."""
-    pending: list[ast.AST] = list(reversed(body))
-    while pending:
-        yield (node := pending.pop())
-        if not isinstance(node, ast.ClassDef | FunctionNode):
-            for block in ("finalbody", "orelse", "handlers", "cases", "body"):
-                pending += reversed(getattr(node, block, ()))
 
 
 def _bind(node: ast.AST, scope: Scope) -> None:
@@ -79,14 +84,11 @@ def _bind(node: ast.AST, scope: Scope) -> None:
                         add(name.id, value)
         case ast.AnnAssign(target=ast.Name(id=name)) if not scope.is_function:
             add(name, node)
-
-
-def pairs(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
-    """Match the sides of `a, b = x, y`. Any other assignment is one pair."""
-    sequences = ast.Tuple | ast.List
-    if isinstance(target, sequences) and isinstance(value, sequences):
-        if len(target.elts) == len(value.elts):
-            for inner_target, inner_value in zip(target.elts, value.elts, strict=True):
-                yield from pairs(inner_target, inner_value)
-            return
-    yield target, value
+        case ast.With() if not scope.is_function:
+            for item in node.items:
+                if isinstance(item.optional_vars, ast.Name):
+                    add(item.optional_vars.id, item.context_expr)
+        case ast.For(target=ast.Name(id=name)) if not scope.is_function:
+            add(name, ast.Subscript(node.iter, ast.Constant(None)))  # any of its elements
+        case ast.Global() | ast.Nonlocal():
+            scope.outer_names.update(node.names)

@@ -8,7 +8,8 @@ from typing import Any
 
 from callsift.lint._rules import RULES
 
-_TYPES = {"select": list, "ignore": list, "exclude": list, "all-functions": bool}
+_LISTS = ("select", "ignore", "exclude", "bases", "classes")
+_TYPES: dict[str, type] = {**dict.fromkeys(_LISTS, list), "all-functions": bool}
 
 
 class UsageError(Exception):
@@ -21,6 +22,8 @@ class Settings:
     select: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)
     exclude: list[str] = field(default_factory=list)
+    bases: list[str] = field(default_factory=list)
+    classes: list[str] = field(default_factory=list)
     all_functions: bool = False
 
     def codes(self) -> set[str]:
@@ -64,6 +67,9 @@ def _read_table(file: Path) -> dict[str, Any] | None:
         if not isinstance(value, _TYPES[key]) or not all(isinstance(item, str) for item in items):
             wanted = "true or false" if _TYPES[key] is bool else "a list of strings"
             raise UsageError(f"{file}: {key} must be {wanted}")
+        for item in items if key in ("bases", "classes") else ():
+            if not all(part.isidentifier() for part in item.split(".")):
+                raise UsageError(f"{file}: {key} takes names such as acme.Parser, not {item!r}")
     return table
 
 

@@ -6,7 +6,7 @@ import tokenize
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from callsift.lint._project import Module
+from callsift.lint._module import Module
 
 _COMMENT = re.compile(r"#\s*parser-lint:\s*ignore(?:\[(?P<codes>[^\]]*)\])?(?P<reason>[^#]*)")
 
@@ -19,7 +19,7 @@ class Suppression(NamedTuple):
 
 
 def suppressions(module: Module) -> Iterator[Suppression]:
-    if module.error or "parser-lint" not in module.source:
+    if "parser-lint" not in module.source or module.error:
         return
     try:
         for token in tokenize.generate_tokens(io.StringIO(module.source).readline):

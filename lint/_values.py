@@ -7,9 +7,23 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import TypeAlias
 
-from callsift.lint._project import Module, last_name
+from callsift.lint._module import Module
+from callsift.lint._syntax import FunctionNode, last_name
 
-FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_MOST_VALUES = 64
+
+
+class Variable(set["Value"]):
+    """All that has flowed into one place.
+
+    A helper such as `first(items)` is given hundreds of things, and would hand each of them to
+    every caller. So once a variable is crowded, it takes only what is, or holds, a tokenizer.
+    """
+
+    def receive(self, values: "Values") -> None:
+        if new := values - self:
+            has_room = len(self) + len(new) <= _MOST_VALUES
+            self.update(new if has_room else (v for v in new if is_tokenizer(unwrapped(v))))
 
 
 @dataclass(eq=False)
@@ -22,9 +36,11 @@ class Scope:
     bindings: "dict[str, list[ast.AST | Import]]" = field(default_factory=dict)
     """What a module or class binds each name to. A function's names are only listed."""
     star_imports: "list[Import]" = field(default_factory=list)
-    variables: "defaultdict[str, set[Value]]" = field(default_factory=lambda: defaultdict(set))
+    outer_names: set[str] = field(default_factory=set)
+    """What a function declares `global` or `nonlocal`."""
+    variables: defaultdict[str, Variable] = field(default_factory=lambda: defaultdict(Variable))
     """What has flowed into a function's names, or into a class's instances' attributes."""
-    returns: "set[Value]" = field(default_factory=set)
+    returns: Variable = field(default_factory=Variable)
 
     @cached_property
     def is_class(self) -> bool:
@@ -56,8 +72,14 @@ class Import:
 
 class Known(Enum):
     TOKENIZER = auto()
+    ANY_MEMBER = auto()
+    """A tokenizer's attribute whose name is known only at run time."""
     CONSTANT = auto()
     """A literal, or text built from literals."""
+    PATTERN = auto()
+    """A regex that is compiled from a constant."""
+    CONTAINER = auto()
+    """A list, a dict or the like. What it holds is told by `Item`."""
     OTHER = auto()
     """Surely no tokenizer, whatever it is called."""
 
@@ -79,6 +101,7 @@ class Function:
     scope: Scope
     bound: int = 0
     """How many leading parameters are already given."""
+    is_static: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,11 +116,56 @@ class Instance:
 
 @dataclass(frozen=True)
 class State:
-    """An attribute of a class or of its instance, which a write would change for all its users."""
+    """A variable of a module, class or instance, which a write would change for all its users.
+
+    It tells where a value came from, and nothing of what it is.
+    """
 
     owner: Scope
     of_class: bool
+    name: str = ""
+    """Given if the owner's body binds it, as set-up code may then assign it again."""
 
 
-Value: TypeAlias = Known | TokenizerMethod | External | Function | Class | Instance | State | Module
+@dataclass(frozen=True)
+class Item:
+    """Something that holds `value` under a key, an index or an attribute. None is any key."""
+
+    key: str | int | None
+    value: "Value"
+
+
+Value: TypeAlias = (
+    Known | TokenizerMethod | External | Function | Class | Instance | State | Item | Module
+)
 Values: TypeAlias = set[Value]
+
+
+def unwrapped(value: Value) -> Value:
+    while isinstance(value, Item):
+        value = value.value
+    return value
+
+
+def is_tokenizer(value: Value) -> bool:
+    """Whether it is a tokenizer, or one of its methods."""
+    return value is Known.TOKENIZER or isinstance(value, TokenizerMethod)
+
+
+def known(values: Values) -> Values:
+    return {value for value in values if not isinstance(value, State)}
+
+
+def is_constant(values: Values) -> bool:
+    return known(values) == {Known.CONSTANT}
+
+
+def passed(values: Values) -> Values:
+    """What a caller's value says of a parameter. That one caller gives a constant says nothing."""
+    return values - {Known.CONSTANT}
+
+
+def stored(values: Values) -> Values:
+    """What an assignment says of an attribute or a global, which is then no constant."""
+    kept = (v for v in values if not isinstance(v, State) or not v.owner.is_class)
+    return {Known.OTHER if value is Known.CONSTANT else value for value in kept}

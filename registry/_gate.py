@@ -2,13 +2,14 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
 from callsift.lint._check import check_class, check_plugin
 from callsift.lint._finding import Finding
+from callsift.lint._rules import RULES
 from callsift.registry._catalog import PluginError
 
 
@@ -28,8 +29,8 @@ def check_registered(parser: type) -> None:
     for base in parser.__mro__[:-1]:
         if base.__module__.partition(".")[0] == "callsift":
             continue
-        source = _source_file(base)
-        findings = check_class(source, base.__qualname__) if source else None
+        source, name = _source_file(base), base.__qualname__
+        findings = check_class(source, name, _assigned_methods(base)) if source else None
         if findings is None and _functions(base):
             _warn_unchecked(base.__qualname__)
         _refuse(f"{parser.__name__} ", findings or [])
@@ -49,9 +50,22 @@ def _specs(module: str) -> Iterator[ModuleSpec]:
         yield spec
 
 
-def _functions(cls: type) -> list[object]:
+def _functions(cls: type) -> list[Callable[..., object]]:
     members = (getattr(member, "__func__", member) for member in vars(cls).values())
     return [member for member in members if inspect.isfunction(member)]
+
+
+def _assigned_methods(cls: type) -> Iterator[tuple[Path, int]]:
+    """Yield the file and the line of each method that was defined outside the class's body."""
+    for function in map(inspect.unwrap, _functions(cls)):
+        file, line = Path(function.__code__.co_filename), function.__code__.co_firstlineno
+        is_outside = not function.__qualname__.startswith(f"{cls.__qualname__}.")
+        if (
+            is_outside
+            and str(function.__module__).partition(".")[0] != "callsift"
+            and file.is_file()
+        ):
+            yield file, line
 
 
 def _source_file(cls: type) -> Path | None:
@@ -59,13 +73,13 @@ def _source_file(cls: type) -> Path | None:
         candidates = [inspect.getsourcefile(cls)]
     except (TypeError, OSError):
         candidates = []
-    candidates += [inspect.unwrap(f).__code__.co_filename for f in _functions(cls)]  # type: ignore[arg-type]
+    candidates += [inspect.unwrap(f).__code__.co_filename for f in _functions(cls)]
     return next((Path(name) for name in candidates if name and Path(name).is_file()), None)
 
 
 def _refuse(subject: str, findings: list[Finding]) -> None:
-    if findings:
-        raise PluginError(f"{subject}was refused by parser-lint: " + "; ".join(map(str, findings)))
+    if unsafe := [str(finding) for finding in findings if RULES[finding.code].IS_ABOUT_SAFETY]:
+        raise PluginError(f"{subject}was refused by parser-lint: " + "; ".join(unsafe))
 
 
 def _warn_unchecked(name: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from callsift.lint._finding import Finding
-from callsift.lint._project import Module
+from callsift.lint._module import Module
 from callsift.lint._request_path import RequestPath
 from callsift.lint._rules import (
     bare_suppression,
@@ -18,6 +18,8 @@ from callsift.lint._rules import (
 
 class Rule(Protocol):
     CODE: str
+    IS_ABOUT_SAFETY: bool
+    """Only then does a finding keep a plugin from loading."""
 
     def check(self, path: RequestPath, files: list[Module]) -> Iterable[Finding]: ...
 

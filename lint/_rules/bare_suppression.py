@@ -12,11 +12,12 @@ The comment goes on the line that the finding names.
 from collections.abc import Iterator
 
 from callsift.lint._finding import Finding
-from callsift.lint._project import Module
+from callsift.lint._module import Module
 from callsift.lint._request_path import RequestPath
 from callsift.lint._suppressions import suppressions
 
 CODE = "SUP001"
+IS_ABOUT_SAFETY = False
 
 _MESSAGE = "a suppression needs codes and a reason: # parser-lint: ignore[CODE] why it is safe"
 

@@ -9,26 +9,27 @@ Bad:
 Good:
     name_pattern = regex.compile(r"call:(?P<name>\\w+)")
 
-Limits: patterns built from a request's data, and functions that cache their result, are left alone.
+Limits: a pattern that is compiled once and kept is left alone: lazily, in a cached function, or as
+an attribute that a parser's constructor sets. So are patterns built from a request's data.
 """
 
 from collections.abc import Iterator
 
 from callsift.lint._finding import Finding
-from callsift.lint._flow import is_constant
-from callsift.lint._project import Module
+from callsift.lint._module import Module
+from callsift.lint._once import is_made_once
 from callsift.lint._request_path import RequestPath
-from callsift.lint._values import External
+from callsift.lint._values import External, Known
 
 CODE = "REG001"
+IS_ABOUT_SAFETY = False
 
 _COMPILERS = {External("re.compile"), External("regex.compile")}
-_CACHES = {"cache", "lru_cache", "cached_property"}
 
 
 def check(path: RequestPath, files: list[Module]) -> Iterator[Finding]:
     for function, call in path.calls():
-        if call.callee & _COMPILERS and call.arguments and is_constant(call.arguments[0]):
-            if not function.decorators & _CACHES:
+        if call.callee & _COMPILERS and Known.PATTERN in call.result:
+            if not is_made_once(path, function, call.node):
                 what = "a constant regex is compiled on the request path"
                 yield path.finding(function, call.node, CODE, what, "make it a class attribute")

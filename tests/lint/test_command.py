@@ -55,6 +55,16 @@ def test_settings_and_flags(lint, tmp_path):
     assert (status, "select must be a list" in printed) == (2, True)
 
 
+def test_the_settings_name_further_parsers(lint, tmp_path):
+    write_files(tmp_path, {"p.py": BAD.replace("(ToolParser)", "")})
+    assert codes(lint, ".") == []
+    for key in ("bases", "classes"):
+        write_files(tmp_path, {"pyproject.toml": f'[tool.parser-lint]\n{key} = ["p.P"]'})
+        assert codes(lint, ".") == ["TOK001", "REG001"]
+    write_files(tmp_path, {"pyproject.toml": '[tool.parser-lint]\nbases = ["p:P"]'})
+    assert (lint(".")[0], "names such as" in lint(".")[1]) == (2, True)
+
+
 @pytest.mark.parametrize(
     "arguments", [[], ["missing.py"], ["--select", "X", "."], ["--explain", "X"]]
 )

@@ -1,36 +1,8 @@
-"""A line that ends in `# CODE` must get that finding, and no other line any."""
-
-import re
-from textwrap import dedent, indent
-
 import pytest
 
 from callsift.lint._check import check_paths
-from tests.support import ROOT, write_files
-
-VLLM = "from vllm.tool_parsers import ToolParser as Base"
-CALLSIFT = "from callsift.parsers.hermes import HermesParser as Base"
-IMPORTS = "import base64, codecs, functools, json, re\nfrom typing import Any, Optional, cast\n"
-
-
-def check(folder, files, lint=".", **options):
-    write_files(folder, files)
-    expected = {
-        (name, number, code)
-        for name, text in files.items()
-        for number, line in enumerate(dedent(text).split("\n"), 1)
-        for code in re.findall(r"# ([A-Z]{3}\d{3})", line)
-    }
-    found = check_paths([folder / lint], **options)
-    assert {(f.path.removeprefix(f"{folder}/"), f.line, f.code) for f in found} == expected
-    return found
-
-
-def method(body, base=VLLM, before=""):
-    head = (
-        f"{base}\n{IMPORTS}{dedent(before)}\nclass P(Base):\n    def run(self, text, ids, other):\n"
-    )
-    return {"p.py": head + indent(dedent(body), " " * 8)}
+from tests.lint.snippets import CALLSIFT, VLLM, check, method
+from tests.support import ROOT
 
 
 @pytest.mark.parametrize(
@@ -159,3 +131,67 @@ def test_our_own_parsers_and_adapters_are_clean():
     assert (
         check_paths([ROOT / "parsers", ROOT / "servers", ROOT / "examples" / "acme-plugin"]) == []
     )
+
+
+@pytest.mark.parametrize("base", [VLLM, CALLSIFT])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if P._re is None:\n    P._re = re.compile('a')",
+        "if not hasattr(type(self), '_re'):\n    type(self)._re = re.compile('a')",
+        "if self._re is None:\n    object.__setattr__(self, '_re', re.compile('a'))",
+        "global RE\nif RE is not None:\n    return RE\nRE = re.compile('a')",
+        "global RE\nRE = RE or re.compile('a')",
+        "if 'a' not in CACHE:\n    CACHE['a'] = re.compile('a')",
+        "found = CACHE.get(1)\nif not found:\n    found = re.compile('a')\n    CACHE[1] = found",
+        "try:\n    return CACHE[1]\nexcept KeyError:\n    CACHE[1] = re.compile('a')",
+        "def make():\n    return re.compile('a')\nif not CACHE:\n    CACHE[1] = make()",
+        "CACHE[1] = re.compile('a')  # REG001",
+        "if text:\n    CACHE[1] = re.compile('a')  # REG001",
+        "CACHE.setdefault(1, re.compile('a'))  # REG001",
+        "if not CACHE:\n    CACHE[1] = re.compile('a').match(text)  # REG001",
+        "found = None\nif found is None:\n    found = re.compile('a')  # REG001",
+    ],
+)
+def test_a_regex_counts_unless_it_is_compiled_once(tmp_path, body, base):
+    check(tmp_path, method(body, base, "RE, CACHE = None, {}"))
+
+
+def test_a_regex_that_a_constructor_keeps_is_compiled_once(tmp_path):
+    source = f"""
+        {VLLM}
+        import re
+        class Scanner:
+            def __init__(self):
+                self.word = re.compile("a")  # REG001
+        class P(Base):
+            def __init__(self, tokenizer):
+                self.patterns = [re.compile("a"), re.compile("b")]
+                self._prepare()
+                self.suffix = suffix_of(tokenizer.get_vocab())
+            def _prepare(self):
+                self.tag = re.compile("c")
+            def feed(self, text):
+                return Scanner().word.match(text)
+        def suffix_of(vocab):
+            tag = re.compile("d")  # REG001
+            return any(map(tag.match, vocab))
+    """
+    check(tmp_path, {"p.py": source})
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "if __name__ == '__main__':\n    import tokenizers\n    T = tokenizers.Tokenizer(None)",
+        "def demo():\n    import tiktoken\ndef main():\n    demo()\n"
+        "if '__main__' == __name__:\n    main()",
+        "if __name__ == '__main__':\n    pass\nelse:\n    import tokenizers  # TOK002",
+        "def f():\n    import tiktoken  # TOK002\nf()\nif __name__ == '__main__':\n    f()",
+        "from transformers import AutoProcessor  # TOK002",
+        "from openai_harmony import Role\nfrom transformers import AutoConfig",
+        "from openai_harmony import load_harmony_encoding  # TOK002",
+    ],
+)
+def test_what_a_plugin_may_import(tmp_path, before):
+    check(tmp_path, method("pass", CALLSIFT, before))

@@ -1,6 +1,7 @@
 """Discovery happens once in a process, so most of these run in a new one."""
 
 import compileall
+import runpy
 import shutil
 import sys
 
@@ -78,6 +79,36 @@ def test_the_others_load_and_the_list_says_why_some_do_not(site):
     assert (done.stdout.count("refused: "), "compiled has no source" in done.stderr) == (4, True)
 
 
+@pytest.mark.parametrize(
+    ("body", "imports", "code"),
+    [
+        ("def f(self): re.compile('a')", "import re", None),
+        ("pass  # parser-lint: ignore", "", None),
+        ("pass", "if __name__ == '__main__':\n    import tokenizers", None),
+        ("def f(self, text): tokenizer(text)", "tokenizer = str.split", None),
+        ("def f(self, ids): helpers.text(self.x, ids)", "from .lib import helpers", "TOK002"),
+        (
+            "def f(self, ids): T.decode(ids)",
+            "def keep(tokenizer): global T; T = tokenizer",
+            "TOK001",
+        ),
+        ("pass\nParser.f = lambda self, tokenizer: tokenizer('a')", "", "TOK001"),
+        ("pass", "from openai_harmony import load_harmony_encoding", "TOK002"),
+        ("def f(self): self.seen.append(1)", "", "MUT001"),
+    ],
+)
+def test_only_what_is_unsafe_is_refused(tmp_path, body, imports, code):
+    files = {  # in folders without `__init__.py`
+        **distribution("acme", "acme = acme.parsers:Parser"),
+        "acme/parsers.py": parser("acme", body, imports),
+        "acme/lib/helpers.py": "import tiktoken",
+    }
+    write_files(site := tmp_path / "site-packages", files)
+    command = ("callsift", "parse", "--parser", "acme", "-")
+    done = run(*command, env={"PYTHONPATH": str(site)}, input="", expect=2 if code else 0)
+    assert code in done.stderr if code else not done.stderr
+
+
 def test_discovery_is_lazy_and_happens_once_when_threads_race(site):
     code = """
 import callsift
@@ -128,6 +159,12 @@ class TestRegister:
         with pytest.raises(callsift.PluginError, match=r"test_plugins\.py:\d+:\d+: TOK001"):
             callsift.register(Mine)
         assert "mine" not in callsift.available()
+
+    def test_a_method_from_another_file_is_checked(self, tmp_path):
+        write_files(tmp_path, {"other.py": "def ids(self, tokenizer):\n    tokenizer('a')"})
+        ids = runpy.run_path(str(tmp_path / "other.py"))["ids"]
+        with pytest.raises(callsift.PluginError, match=r"other\.py:2:5: TOK001"):
+            callsift.register(type("Mine", (HermesParser,), {"name": "mine", "ids": ids}))
 
     def test_a_taken_name_is_refused_and_stays_usable(self):
         with pytest.raises(callsift.PluginError, match=r"HermesParser.*Mine"):
