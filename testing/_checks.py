@@ -19,6 +19,7 @@ from callsift import (
     WholeCalls,
 )
 from callsift.testing._cases import Case
+from callsift.testing._guard import forbid_tokenizers, methods_replaced
 
 _THREADS = 8
 _CALL_MODES: tuple[WholeCalls, ...] = (False, "short", True)
@@ -39,16 +40,20 @@ class _Result(NamedTuple):
 def check_case(case: Case, parser: Parser | None = None) -> None:
     """Check a case whole, at every split, cut at every length, in each mode and from threads.
 
-    `parser` defaults to the one that the case names. A failure shows the smallest split.
+    `parser` defaults to the one that the case names. A failure shows the smallest split. As in all
+    these checks, the parser may use no tokenizer.
     """
     parser = parser or callsift.load(case.parser, case.reasoning)
-    whole = _replay(parser, case, [case.text], whole_calls=True)
+    with forbid_tokenizers():
+        whole = _replay(parser, case, [case.text], whole_calls=True)
     _check_expected(case, whole)
-    for chunks in _chunkings(case.text):
-        _check_same(parser, case, chunks, whole)
-    _check_truncations(parser, case, whole)
-    with ThreadPoolExecutor(_THREADS) as threads:
-        list(threads.map(lambda _: _check_same(parser, case, [*case.text], whole), range(_THREADS)))
+    with methods_replaced():  # the whole guard would make these thousands of runs slow
+        for chunks in _chunkings(case.text):
+            _check_same(parser, case, chunks, whole)
+        _check_truncations(parser, case, whole)
+        with ThreadPoolExecutor(_THREADS) as threads:
+            each = ([*case.text] for _ in range(_THREADS))
+            list(threads.map(lambda chunks: _check_same(parser, case, chunks, whole), each))
 
 
 def check_output(parser: Parser, chunks: Iterable[str], **request: Any) -> Message:
@@ -58,7 +63,10 @@ def check_output(parser: Parser, chunks: Iterable[str], **request: Any) -> Messa
     """
     chunks = list(chunks)
     case = Case("output", "".join(chunks), {}, **request)
-    _check_same(parser, case, chunks, _replay(parser, case, [case.text], whole_calls=True))
+    with forbid_tokenizers():
+        whole = _replay(parser, case, [case.text], whole_calls=True)
+    with methods_replaced():
+        _check_same(parser, case, chunks, whole)
     return parser.parse(
         case.text,
         tools=case.tools,

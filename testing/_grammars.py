@@ -13,6 +13,7 @@ from callsift import Message, Parser
 from callsift._request.shapes import parameters_of
 from callsift._request.tools import Tools
 from callsift.testing import _sample_tools
+from callsift.testing._guard import methods_replaced
 from callsift.testing._round_trips import markers_of, reasons
 from callsift.testing._walks import Walker
 
@@ -52,7 +53,8 @@ def check_grammar(
     Complete: it allows what `write` gives for `calls`, pairs of a name and valid arguments.
     By default, the tools and the calls are samples with many kinds of schema.
     """
-    found = examine(parser, tools, calls, walks, seed)
+    with methods_replaced():
+        found = examine(parser, tools, calls, walks, seed)
     if found.incomplete:
         raise AssertionError(f"the grammar refuses what is written: {found.incomplete[0]}")
     if len(found.unsound) > found.walks * (1 - _SOUND_SHARE):

@@ -10,6 +10,7 @@ from callsift._write.law import difference, tools_for
 from callsift._write.reply import reply_of
 from callsift.grammars import ChannelParser
 from callsift.testing._checks import check_output
+from callsift.testing._guard import methods_replaced
 from callsift.testing._messages import MessageMaker
 
 _LONGEST_CHUNK = 8
@@ -28,12 +29,14 @@ def check_round_trips(
     many again have the format's own markers in them, and those it may refuse.
     """
     random = Random(seed)
-    if messages is None:
-        for message in _made_up(parser, MessageMaker(random, markers_of(parser)), count):
-            _check(parser, message, random, may_refuse=True)
-        messages = _made_up(parser, MessageMaker(random), count)
-    for given in messages:
-        _check(parser, given, random, may_refuse=False)
+    given = None if messages is None else list(messages)
+    with methods_replaced():
+        if given is None:
+            for message in _made_up(parser, MessageMaker(random, markers_of(parser)), count):
+                _check(parser, message, random, may_refuse=True)
+            given = list(_made_up(parser, MessageMaker(random), count))
+        for one in given:
+            _check(parser, one, random, may_refuse=False)
 
 
 def _made_up(parser: Parser, maker: MessageMaker, count: int) -> Iterator[Message]:
