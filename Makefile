@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo test check test-hosts test-tokenizers bench bench-threads bench-degenerate bench-grammars bench-hosts compare-hosts fuzz
+.PHONY: demo test check test-hosts test-tokenizers bench bench-threads bench-degenerate bench-grammars bench-hosts bench-lint compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -61,6 +61,9 @@ bench-grammars: .venv-hosts/installed
 
 bench-hosts: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.hosts
+
+bench-lint: .venv-hosts/installed
+	.venv-hosts/bin/python -m benchmarks.lint
 
 FUZZ_SECONDS ?= 600
 fuzz: .venv/installed
