@@ -14,7 +14,7 @@ MAY_IMPORT = {
     "lint": {"lint"},
     "registry": {"core", "parsers", "lint", "registry"},
     "servers": {"core", "registry", "servers"},
-    "testing": {"core", "registry", "testing"},
+    "testing": {"core", "lint", "registry", "testing"},
 }
 
 
