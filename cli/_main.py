@@ -7,8 +7,10 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from callsift.cli import _detect, _list, _parse
+from callsift.cli import _detect, _list, _new, _parse
 from callsift.cli._terminal import printable
+
+_COMMANDS = {"parse": _parse, "detect": _detect, "new": _new, "list": _list}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("callsift"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in {"parse": _parse, "detect": _detect, "list": _list}.items():
+    for name, module in _COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

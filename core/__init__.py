@@ -23,12 +23,15 @@ from callsift._tokens.pool import TokenizerPool
 from callsift._vocab import Vocab
 from callsift.grammars._base import ToolParser
 from callsift.registry import (
+    Derivation,
     Detection,
     PluginError,
     UnknownParserError,
     available,
     available_reasoning,
+    derive,
     detect,
+    from_response_template,
     hookimpl,
     load,
     register,
@@ -40,6 +43,7 @@ __all__ = [
     "CallEnd",
     "CallStart",
     "Content",
+    "Derivation",
     "Detection",
     "Event",
     "Finish",
@@ -61,7 +65,9 @@ __all__ = [
     "WholeCalls",
     "available",
     "available_reasoning",
+    "derive",
     "detect",
+    "from_response_template",
     "hookimpl",
     "load",
     "register",

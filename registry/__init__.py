@@ -2,16 +2,21 @@
 
 from callsift.registry._api import available, available_reasoning, load, register
 from callsift.registry._catalog import PluginError, UnknownParserError
+from callsift.registry._derive import Derivation, derive
 from callsift.registry._detect import Detection, detect
 from callsift.registry._discovery import hookimpl
+from callsift.registry._response import from_response_template
 
 __all__ = [
+    "Derivation",
     "Detection",
     "PluginError",
     "UnknownParserError",
     "available",
     "available_reasoning",
+    "derive",
     "detect",
+    "from_response_template",
     "hookimpl",
     "load",
     "register",

@@ -7,15 +7,13 @@ chosen: Granite 4's calls are Hermes's, but its turn ends with `<|end_of_text|>`
 
 from __future__ import annotations
 
-import json
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from callsift._declare.fields import listed, marker_attributes
 from callsift._declare.reasoning import ReasoningParser
-from callsift._message import Message
 from callsift._parser import Parser
 from callsift.grammars import ChannelParser
 from callsift.grammars._base import ToolParser
@@ -50,32 +48,56 @@ class Detection:
     parsers_that_fit: tuple[str, ...] = ()
     reasoning_that_fits: tuple[str, ...] = ()
     """Every name and alias that passes, the chosen one first."""
+    weak: bool = False
+    """True if the tool parser has only read an example in the instructions to the model."""
 
 
 def detect(chat_template: str) -> Detection:
     """Render probe conversations through a template, and pick the parsers that read them back."""
     from callsift.registry._probes import Probes
-    from callsift.registry._templates import TemplateError
+    from callsift.registry._sandbox import TemplateError, TemplateRefused
 
-    if not isinstance(chat_template, str):
-        raise TypeError(f"expected a chat template's text, not {type(chat_template).__name__}")
     try:
-        probes = Probes(chat_template)
+        return _detect(Probes(chat_template))
     except TemplateError as error:
         return Detection(None, None, f"the template does not render: {error}", "")
-    styles = [style for style in _classes("reasoning") if _shows_style(probes, style)]
-    tools: list[Tool] = []
-    for calls in probes.calls:
+    except TemplateRefused as error:
+        return Detection(None, None, str(error), "")
+
+
+def _detect(probes: Probes) -> Detection:
+    plain_styles = (style for style in _classes("reasoning") if not style.framing)
+    styles = [style for style in plain_styles if probes.shows_style(_parser(None, style))]
+    if not probes.trials:
+        return _by_example(probes, styles)
+    for trial in chain(probes.trials, probes.lenient_trials()):
+        calls = trial.probes
         if tools := [tool for tool in _classes("tool") if _reads_all(calls, tool, styles)]:
-            break
-    else:
-        sample = probes.calls[0][0] if probes.calls else probes.plain
-        reason = "no parser reads the template's tool calls back exactly"
-        reason = reason if probes.calls else "the template renders no tool calls"
-        return _detection(probes, [], styles, reason, sample)
-    tools.sort(key=lambda tool: _rank_tool(tool, probes, calls, styles))
-    reason = f"{tools[0].name} gave back all {len(calls)} probe turns with calls exactly"
-    return _detection(probes, tools, styles, reason, calls[0])
+            tools.sort(key=lambda tool: _rank_tool(tool, probes, calls, styles))
+            reason = f"{tools[0].name} gave back all {len(calls)} probe turns with calls exactly"
+            reason += f", given that the template {trial.allowance}" * bool(trial.allowance)
+            return _detection(probes, tools, styles, reason, calls[0])
+    reason = "no parser reads the template's tool calls back exactly"
+    return _detection(probes, [], styles, reason, probes.trials[0].probes[0])
+
+
+def _by_example(probes: Probes, styles: list[Style]) -> Detection:
+    """Go by what the template tells the model, as it prints no call itself."""
+    from callsift.registry._examples import example_read_by, with_examples_filled
+
+    instructions = with_examples_filled("".join(probes.prompts[:1]))
+    found = {tool: example_read_by(_parser(tool, None), instructions) for tool in _classes("tool")}
+    examples = {tool: example for tool, example in found.items() if example}
+    if not examples:
+        return _detection(probes, [], styles, probes.why_no_calls, probes.plain)
+    longest = max(examples.values(), key=lambda example: len(example.output))
+    tools = [tool for tool, example in examples.items() if example == longest]
+    tools.sort(key=lambda tool: _rank_tool(tool, probes, [longest, longest], styles))
+    reason = (
+        f"weaker evidence: {tools[0].name} reads the example of a call in the instructions to the "
+        f"model, but {probes.why_no_calls}"
+    )
+    return replace(_detection(probes, tools, styles, reason, longest), weak=True)
 
 
 def _detection(
@@ -94,13 +116,22 @@ def _detection(
         for classes in (tools, styles)
     )
     chosen = tool.name if tool else None, styles[0].name if styles else None
-    return Detection(*chosen, reason, sample.output + sample.ending, tool_names, style_names)
+    return Detection(*chosen, reason, sample.turn, tool_names, style_names)
 
 
 def _classes(kind: Any) -> list[Any]:
     known = catalog()
     loadable = set(known.names(kind))
-    return [e.parser for e in known.entries if e.kind == kind and e.parser.name in loadable]
+    classes = (e.parser for e in known.entries if e.kind == kind and e.parser.name in loadable)
+    return [one for one in classes if _can_be_built(one)]
+
+
+def _can_be_built(declaration: Tool | Style) -> bool:
+    try:
+        declaration()
+    except Exception:  # a plugin that raises fits nothing
+        return False
+    return True
 
 
 @cache
@@ -108,40 +139,9 @@ def _parser(tool: Tool | None, style: Style | None) -> Parser:
     return Parser(tool, style)
 
 
-def _gives_back(probe: Probe, tool: Tool | None, style: Style | None) -> bool:
-    outputs = dict.fromkeys([probe.output, probe.output + probe.ending])
-    return any(_is_reply(output, probe, tool, style) for output in outputs)
-
-
-def _is_reply(output: str, probe: Probe, tool: Tool | None, style: Style | None) -> bool:
-    message: Message | None = None
-    with suppress(Exception):  # a plugin that raises fits nothing
-        message = _parser(tool, style).parse(output, tools=probe.tools, prompt=probe.prompt)
-    if message is None or message.problems:
-        return False
-    calls = [[call.name, json.loads(call.arguments)] for call in message.tool_calls]
-    return (
-        json.dumps(calls, sort_keys=True) == json.dumps(probe.reply.calls, sort_keys=True)
-        and (message.content or "").strip() == probe.reply.content
-        and (message.reasoning or "").strip() == probe.reply.reasoning
-    )
-
-
 def _reads_all(probes: list[Probe], tool: Tool, styles: list[Style]) -> bool:
-    choices = [None, *styles]
-    return any(all(_gives_back(probe, tool, style) for probe in probes) for style in choices)
-
-
-def _shows_style(probes: Probes, style: Style) -> bool:
-    """Whether the template writes this style's blocks, opens or closes one, or strips one."""
-    if style.framing:
-        return False
-    if probes.reasoning:
-        return _gives_back(probes.reasoning, None, style)
-    starts, ends = _parser(None, style).reasoning_markers
-    if _opened_by(probes.prompts, starts) or any(p.rstrip().endswith(ends) for p in probes.prompts):
-        return True
-    return probes.strips(starts[0], ends[0])
+    parsers = (_parser(tool, style) for style in (None, *styles))
+    return any(all(probe.is_read_by(parser) for probe in probes) for parser in parsers)
 
 
 def _is_spelled_out(style: Style, tool: Tool, template: str) -> bool:
@@ -149,10 +149,6 @@ def _is_spelled_out(style: Style, tool: Tool, template: str) -> bool:
     if style.framing or style.__module__ != tool.__module__:
         return False
     return all(marker[0] in template for marker in _parser(None, style).reasoning_markers)
-
-
-def _opened_by(prompts: list[str], starts: tuple[str, ...]) -> bool:
-    return any(prompt.rstrip().endswith(start.rstrip()) for prompt in prompts for start in starts)
 
 
 def _rank_tool(
@@ -179,7 +175,7 @@ def _rank_style(style: Style, tool: Tool | None, probes: Probes) -> tuple[bool, 
     # A template that can neither open nor close the block leaves a model that always reasons.
     switched = any(marker in "".join(probes.prompts) for marker in starts + ends)
     if switched or probes.reasoning:
-        fits = _opened_by(probes.prompts[:1], starts) == (style.starts_inside != "no")
+        fits = probes.opens_by_default(starts) == (style.starts_inside != "no")
     else:
         fits = style.starts_inside == "always"
     return False, not fits, style.name != tool.name

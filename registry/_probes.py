@@ -1,31 +1,28 @@
-"""The conversations that detection renders, adapted to what a template is able to render."""
+"""The conversations that are rendered, adapted to what a template is able to render."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from os.path import commonprefix
 from typing import Any
 
-from callsift.registry._templates import (
-    DIALECTS,
-    Dialect,
-    Reply,
-    TemplateError,
-    generation_prompts,
-    render,
-)
+from callsift._parser import Parser
+from callsift.registry._sandbox import Template, TemplateError
+from callsift.registry._templates import DIALECTS, Dialect, Reply, generation_prompts, render
 
-_ANSWER, _THOUGHT = "Dimming it now.", "It is too bright."
-_PLAIN = ("dim_lamp", {"room": "007", "level": 40})
-_SECOND: tuple[str, dict[str, Any]] = ("ping_hub", {})
-_RICH = (
-    "dim_lamp",
-    {"room": 'the "big"\nden, é', "soft": True, "steps": [{"at": 1.5}, {"at": -2}]},
-)
+ANSWER, THOUGHT = "Dimming it now.", "It is too bright."
+PLAIN = ("dim_lamp", {"room": "007", "level": 40})
+SECOND: tuple[str, dict[str, Any]] = ("ping_hub", {})
+_QUOTING = 'the "big"\nden, é'
+_RICH = ("dim_lamp", {"room": _QUOTING, "soft": True, "steps": [{"at": 1.5}, {"at": -2}]})
 _EDGES = ("dim_lamp", {"room": "\nden\n"})
+_UNESCAPED = re.compile(rf"""(["']){re.escape(_QUOTING)}\1""").search
+_NEAR = 400  # characters at the end of a prompt or a turn, in which markers are looked for
 
 
-def _tool(name: str, **properties: dict[str, Any]) -> dict[str, Any]:
+def probe_tool(name: str, /, **properties: dict[str, Any]) -> dict[str, Any]:
     described = {key: {**schema, "description": key} for key, schema in properties.items()}
     parameters = {"type": "object", "properties": described, "required": []}
     function = {"name": name, "description": name, "parameters": parameters}
@@ -33,15 +30,15 @@ def _tool(name: str, **properties: dict[str, Any]) -> dict[str, Any]:
 
 
 _STEP = {"type": "object", "properties": {"at": {"type": "number"}}}
-_TOOLS = [
-    _tool(
+TOOLS = [
+    probe_tool(
         "dim_lamp",
         room={"type": "string"},
         level={"type": "integer"},
         soft={"type": "boolean"},
         steps={"type": "array", "items": _STEP},
     ),
-    _tool("ping_hub"),
+    probe_tool("ping_hub"),
 ]
 
 
@@ -56,40 +53,89 @@ class Probe:
     """The end of the turn, which a parser may need, or may not know."""
     tools: list[dict[str, Any]]
 
+    @property
+    def turn(self) -> str:
+        return self.output + self.ending
+
+    def is_read_by(self, parser: Parser) -> bool:
+        outputs = dict.fromkeys([self.output, self.turn])
+        return any(self._is_reply(output, parser) for output in outputs)
+
+    def _is_reply(self, output: str, parser: Parser) -> bool:
+        try:
+            message = parser.parse(output, tools=self.tools, prompt=self.prompt)
+        except Exception:  # a plugin that raises fits nothing
+            return False
+        calls = [[call.name, json.loads(call.arguments)] for call in message.tool_calls]
+        return (
+            not message.problems
+            and json.dumps(calls, sort_keys=True) == json.dumps(self.reply.calls, sort_keys=True)
+            and (message.content or "").strip() == self.reply.content
+            and (message.reasoning or "").strip() == self.reply.reasoning
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """Turns with calls, all of which a parser must read. The last has awkward values."""
+
+    dialect: Dialect
+    probes: list[Probe]
+    allowance: str = ""
+    """What the template does that no model would, and that is therefore not asked of a parser."""
+
 
 class Probes:
     """All that one template renders."""
 
     def __init__(self, template: str) -> None:
-        self.template = template
-        self.prompts = list(generation_prompts(template, _TOOLS))
+        self.template, self._sandboxed = template, Template(template)
+        self._errors: list[str] = []
+        self.prompts = list(generation_prompts(self._sandboxed, TOOLS))
         self.ending = ""
-        self.plain = self.render(Reply(_ANSWER), Dialect(), _TOOLS)
-        self.ending = self.plain.output.partition(_ANSWER)[2]
-        thoughtful = self._render_each(Reply(_ANSWER, _THOUGHT), DIALECTS)
-        # A template that takes no content parts prints the list of them as Python does.
-        self.reasoning = next(
-            (p for p in thoughtful if p.reply.reasoning and "'type'" not in p.output), None
-        )
+        self.plain = self.render(Reply(ANSWER), Dialect(), TOOLS)
+        self.ending = self.plain.output.partition(ANSWER)[2]
+        self.reasoning, self.thinking_dialect = self._find_reasoning()
+        self._errors.clear()
         forms = [Dialect(), Dialect(string_arguments=True)]
-        self.calls = [probes for form in forms if (probes := self._with_calls(form))]
-        """One list for each form of arguments that renders. The last probe has awkward values."""
-        optional = Reply(calls=[_EDGES]), Reply(_ANSWER, calls=[_SECOND])
-        self.optional = [probe for reply in optional for probe in self._render_each(reply, forms)]
+        self.trials = self._trials(forms) or self._trials(replace(f, named_ids=True) for f in forms)
+        """One for each way of giving calls that renders."""
+        self._call_errors = list(self._errors)
+        optional = Reply(calls=[_EDGES]), Reply(ANSWER, calls=[SECOND])
+        self.optional = [probe for form in forms for probe in self.render_all(optional, form)]
         """Turns that some templates render with a loss, and that so only break ties."""
 
-    def strips(self, opener: str, closer: str) -> bool:
-        """Whether the template takes a block between these markers out of an answer."""
-        if closer not in self.template:
+    @property
+    def why_no_calls(self) -> str:
+        if refusal := next((e for e in self._call_errors if e.startswith("SecurityError")), None):
+            return (
+                "transformers' sandbox, in which a template may not change a list or a dict, "
+                f"refuses the template's code for tool calls: {refusal}"
+            )
+        if self._call_errors:
+            return f"the template fails on a turn with tool calls: {self._call_errors[0]}"
+        return "the template renders no tool calls"
+
+    def opens_by_default(self, openers: tuple[str, ...]) -> bool:
+        return ends_with(self.prompts[:1], openers)
+
+    def shows_style(self, parser: Parser) -> bool:
+        """Whether the template writes a style's blocks, opens or closes one, or strips one."""
+        if self.reasoning:
+            return self.reasoning.is_read_by(parser)
+        starts, ends = parser.reasoning_markers
+        if ends_with(self.prompts, starts + ends):
+            return True
+        if ends[0] not in self.template:
             return False
         with suppress(TemplateError):
-            reply = Reply(f"{opener}{_THOUGHT}{closer}{_ANSWER}")
-            output = render(self.template, reply, _TOOLS, Dialect()).output
-            return _ANSWER in output and _THOUGHT not in output
+            reply = Reply(f"{starts[0]}{THOUGHT}{ends[0]}{ANSWER}")
+            output = render(self._sandboxed, reply, TOOLS, Dialect()).output
+            return ANSWER in output and THOUGHT not in output
         return False
 
     def render(self, reply: Reply, dialect: Dialect, tools: list[dict[str, Any]]) -> Probe:
-        rendering = render(self.template, reply, tools, dialect)
+        rendering = render(self._sandboxed, reply, tools, dialect)
         output = _without_ending(rendering.output, self.ending)
         first = reply.calls[:1] if reply.calls and reply.calls[0][0] in output else ()
         rendered = replace(
@@ -100,19 +146,76 @@ class Probes:
         )
         return Probe(rendered, rendering.prompt, output, rendering.output[len(output) :], tools)
 
-    def _render_each(self, reply: Reply, dialects: Any) -> Iterator[Probe]:
-        for dialect in dialects:
-            with suppress(TemplateError):
-                yield self.render(reply, dialect, _TOOLS)
+    def render_all(
+        self, replies: Iterable[Reply], dialect: Dialect, tools: list[dict[str, Any]] = TOOLS
+    ) -> Iterator[Probe]:
+        """Leave out those on which the template fails, as some do on a second call."""
+        for reply in replies:
+            try:
+                yield self.render(reply, dialect, tools)
+            except TemplateError as error:
+                self._errors.append(str(error))
 
-    def _with_calls(self, dialect: Dialect) -> list[Probe]:
-        replies = [
-            Reply(calls=[_PLAIN]),
-            Reply(calls=[_PLAIN, _SECOND]),
-            Reply(calls=[_RICH]),
-        ]
-        probes = [probe for reply in replies for probe in self._render_each(reply, [dialect])]
-        return [probe for probe in probes if probe.reply.calls]
+    def lenient_trials(self) -> Iterator[Trial]:
+        """Yield the trials again, without what is the template's fault and not the format's."""
+        for trial in self.trials:
+            tamed = self._tamed(trial)
+            cut = [self._without_later_turns(probe) for probe in tamed.probes]
+            if tamed is not trial:
+                yield tamed
+            if cut != tamed.probes:
+                allowances = tamed.allowance, "writes more turn markers after the calls"
+                yield Trial(trial.dialect, cut, " and ".join(filter(None, allowances)))
+
+    def _tamed(self, trial: Trial) -> Trial:
+        """Where the template only puts quotes around a value, keep to values that need no more."""
+        if not _UNESCAPED(trial.probes[-1].output):
+            return trial
+        calls: list[dict[str, Any]] = [PLAIN[1], {"room": "the big den, é", "level": -2}]
+        if re.search(r"""(["'])40\1""", trial.probes[0].output):  # it even quotes numbers
+            calls = [{"room": arguments["room"]} for arguments in calls]
+        plain, rich = ((PLAIN[0], arguments) for arguments in calls)
+        probes = self._with_calls(trial.dialect, plain, rich)
+        return Trial(trial.dialect, probes, "does not escape values") if probes else trial
+
+    def _without_later_turns(self, probe: Probe) -> Probe:
+        """Cut off the control tokens and role names that follow a turn's last call.
+
+        In `</call><|eom|><|start|>assistant`, the output ends after `</call>`. Tokens that no other
+        turn has are kept as the ending, as they may be the format's own closers.
+        """
+        between_turns = self.ending + "".join(prompt[-_NEAR:] for prompt in self.prompts)
+        known = re.findall(r"<[^<>\s]{1,60}>|\[/?[A-Z_]{3,60}\]", between_turns)
+        marker = "|".join([*map(re.escape, known), r"<[|｜][^<>\s]{1,60}>"])
+        run = re.compile(rf"({marker})(?:{marker}|\s|assistant|model|user|tool|ipython)*+\Z")
+        if not (found := run.search(probe.turn, max(len(probe.turn) - _NEAR, 0))):
+            return probe
+        closers = re.match(rf"(?:\s*(?:{marker}))*", found[0])
+        assert closers is not None
+        own = re.split("|".join(map(re.escape, known)) or "(?!)", closers[0])[0]
+        return replace(probe, output=probe.turn[: found.start()], ending=own or found[1])
+
+    def _find_reasoning(self) -> tuple[Probe | None, Dialect]:
+        for dialect in DIALECTS:
+            for probe in self.render_all([Reply(ANSWER, THOUGHT)], dialect):
+                # A template that takes no content parts prints the list of them.
+                if probe.reply.reasoning and not re.search("""["']type["']""", probe.output):
+                    return probe, dialect
+        return None, Dialect()
+
+    def _trials(self, dialects: Iterable[Dialect]) -> list[Trial]:
+        trials = (Trial(dialect, self._with_calls(dialect, PLAIN, _RICH)) for dialect in dialects)
+        return [trial for trial in trials if trial.probes]
+
+    def _with_calls(
+        self, dialect: Dialect, plain: tuple[str, Any], rich: tuple[str, Any]
+    ) -> list[Probe]:
+        replies = Reply(calls=[plain]), Reply(calls=[plain, SECOND]), Reply(calls=[rich])
+        return [probe for probe in self.render_all(replies, dialect) if probe.reply.calls]
+
+
+def ends_with(prompts: Iterable[str], markers: tuple[str, ...]) -> bool:
+    return any(prompt.rstrip().endswith(one.rstrip()) for prompt in prompts for one in markers)
 
 
 def _without_ending(output: str, ending: str) -> str:

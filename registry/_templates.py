@@ -2,19 +2,19 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from os.path import commonprefix
 from typing import Any
 
-_QUESTION = "What now, qzprobe?"
+from callsift.registry._sandbox import Template, TemplateError
+
+QUESTION = "What now, qzprobe?"
 _EOS = "\ue000eos\ue000"  # a stand-in that no format can mistake for anything
-_THINKING = {"enable_thinking": True, "thinking": True}
+_USER = {"role": "user", "content": QUESTION}
+_THINKING_SWITCHES = ("enable_thinking", "thinking")
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
-
-
-class TemplateError(ValueError):
-    """The template could not render a conversation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,8 @@ class Dialect:
     string_arguments: bool = False
     reasoning_as_part: bool = False
     thinking: bool = False
+    named_ids: bool = False
+    """The template prints only the id, and expects the name in it, as Kimi K2's first one does."""
 
 
 DIALECTS = tuple(
@@ -47,36 +49,32 @@ class Rendering:
 
 
 def render(
-    template: str, reply: Reply, tools: Sequence[Mapping[str, Any]], dialect: Dialect
+    template: Template, reply: Reply, tools: Sequence[Mapping[str, Any]], dialect: Dialect
 ) -> Rendering:
     """Cut the assistant's turn out of a rendered conversation."""
-    question = {"role": "user", "content": _QUESTION}
-    prompt = _apply(template, [question], tools, dialect, add_generation_prompt=True)
-    message = _message(reply, dialect)
+    thinking, message = dialect.thinking or None, _message(reply, dialect)
+    prompt = _apply(template, [_USER], tools, thinking, add_generation_prompt=True)
     try:
-        whole = _apply(template, [question, message], tools, dialect)
+        whole = _apply(template, [_USER, message], tools, thinking)
     except TemplateError:  # some insist on a reasoning field, even an empty one
-        whole = _apply(template, [question, {"reasoning_content": "", **message}], tools, dialect)
+        whole = _apply(template, [_USER, {"reasoning_content": "", **message}], tools, thinking)
     # What comes before the question may differ between the two, as a date or a header can.
-    asked = prompt.rfind(_QUESTION)
-    lead, turn = prompt[max(asked, 0) :], whole[max(whole.find(_QUESTION), 0) :]
+    asked = prompt.rfind(QUESTION)
+    lead, turn = prompt[max(asked, 0) :], whole[max(whole.find(QUESTION), 0) :]
     shared = _shared_start(lead, turn)
-    output = (
-        turn[shared:].rstrip("\n").removesuffix(_EOS) if _EOS in turn[shared:] else turn[shared:]
-    )
+    output = turn[shared:].partition(_EOS)[0]  # no model writes on after that token
     return Rendering((prompt[: max(asked, 0)] + turn[:shared]).replace(_EOS, ""), output)
 
 
-def generation_prompts(template: str, tools: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    """Yield the prompt as it is by default, then with thinking switched on."""
-    for thinking in (False, True):
-        question = {"role": "user", "content": _QUESTION}
-        try:
-            yield _apply(
-                template, [question], tools, Dialect(thinking=thinking), add_generation_prompt=True
-            )
-        except TemplateError:
-            continue
+def generation_prompts(template: Template, tools: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """Yield the prompt as it is by default, then with thinking switched on, then off."""
+    for thinking in (None, True, False):
+        with suppress(TemplateError):
+            yield _apply(template, [_USER], tools, thinking, add_generation_prompt=True)
+
+
+def call_id(position: int) -> str:
+    return f"call{position:05}"  # nine characters, which is all that Mistral takes
 
 
 def _shared_start(lead: str, turn: str) -> int:
@@ -104,7 +102,7 @@ def _message(reply: Reply, dialect: Dialect) -> dict[str, Any]:
     if reply.calls:
         message["tool_calls"] = [
             {
-                "id": f"call{position:05}",  # nine characters, which is all that Mistral takes
+                "id": f"functions.{name}:{position}" if dialect.named_ids else call_id(position),
                 "type": "function",
                 "function": {
                     "name": name,
@@ -119,27 +117,17 @@ def _message(reply: Reply, dialect: Dialect) -> dict[str, Any]:
 
 
 def _apply(
-    template: str,
+    template: Template,
     messages: list[Any],
     tools: Sequence[Mapping[str, Any]],
-    dialect: Dialect,
+    thinking: bool | None,
     add_generation_prompt: bool = False,
 ) -> str:
-    try:
-        import jinja2  # noqa: F401
-        from transformers.utils.chat_template_utils import render_jinja_template
-    except ImportError as error:
-        raise ImportError("chat templates need the extra: callsift[transformers]") from error
-    options: dict[str, Any] = {"bos_token": "", "eos_token": _EOS}
-    try:
-        rendered, _ = render_jinja_template(
-            [messages],
-            tools=[dict(tool) for tool in tools] or None,
-            chat_template=template,
-            add_generation_prompt=add_generation_prompt,
-            **options,
-            **(_THINKING if dialect.thinking else {}),
-        )
-    except Exception as error:  # a template may raise anything
-        raise TemplateError(f"{type(error).__name__}: {error}") from error
-    return str(rendered[0])
+    return template.render(
+        messages,
+        tools=[dict(tool) for tool in tools] or None,
+        add_generation_prompt=add_generation_prompt,
+        bos_token="",
+        eos_token=_EOS,
+        **({} if thinking is None else dict.fromkeys(_THINKING_SWITCHES, thinking)),
+    )

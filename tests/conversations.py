@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from callsift.registry._probes import Probes
-from callsift.registry._templates import Dialect, Reply, TemplateError
+from callsift.registry._sandbox import TemplateError
+from callsift.registry._templates import Dialect, Reply
 from tests.support import load, markers_of, tool
 
 _TABLE = """

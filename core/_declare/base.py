@@ -22,7 +22,7 @@ from callsift._declare.inherit import apply_derived, respell
 from callsift._declare.shape import literal, shape
 from callsift._frozen import Frozen
 from callsift._text.markers import Markers, markers
-from callsift._text.patterns import trusted_patterns
+from callsift._text.patterns import trust_if_built_in
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
@@ -34,13 +34,16 @@ _LATER_ATTRIBUTES = frozenset(
         "form",
         "header_tokens",
         "inline_tags",
+        "json_values",
         "key_closer",
+        "label_keys",
         "name_lead",
         "named_closer",
         "other_forms",
         "reasons_unasked",
         "sibling_formats",
         "turn_tokens",
+        "wrapper_keys",
         "writes_fences",
     }
 )
@@ -113,8 +116,8 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
                     _refuse_misspelling(attribute, known)
             except ValueError as error:
                 cls._refuse(attribute, f"{error} (it is {value!r})")
-            if isinstance(value, regex.Pattern) and cls.__module__.startswith("callsift."):
-                trusted_patterns.add(value)
+            if isinstance(value, regex.Pattern):
+                trust_if_built_in(value, cls)
         for attribute, names in ("name", [cls.name]), ("aliases", cls.aliases):
             if attribute in own and not all(
                 isinstance(n, str) and _NAME.fullmatch(n) for n in names

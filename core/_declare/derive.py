@@ -43,7 +43,7 @@ _QUOTES = ('"', "'")
 _HOLE_PATTERNS = {
     "name": r"(?P<name>[\w.:/@$-]+)",
     "key": r"(?P<key>[^\n]*\S)",
-    "id": r"(?P<id>[\w.:-]+)",
+    "id": r"(?P<id>[\w.:-]+?)",
     "index": r"(?P<id>[0-9]+)",
     "number": r"[0-9]+",
     "type": r"(?:(?P<text>string)|(?P<json>[a-z]+))",
@@ -78,12 +78,15 @@ def pattern(header: Shape) -> PatternText:
     """Return the pattern of a header. Whitespace may stand between its parts, outside quotes."""
     space = r"\s*+"
     parts = [_text_pattern(header.head)]
-    for hole, before, after in zip(header.holes, header.texts, header.texts[1:], strict=False):
+    for at, hole in enumerate(header.holes):
+        before, after = header.texts[at : at + 2]
         if hole not in _HOLE_PATTERNS:
             raise ValueError(f"cannot have the hole ${hole} in a header")
         if before.endswith(_QUOTES):
             parts.append(r"(?P<key>.*)" if hole == "key" else _HOLE_PATTERNS[hole])
         else:
+            # In `$id $name` the space is needed, or a lone name would be cut in two.
+            parts.append(r"(?<=\s)" if at and before.isspace() else "")
             parts += space if before or hole == "key" else "", _HOLE_PATTERNS[hole]
             parts.append(space if after else "")
         parts.append(_text_pattern(after))

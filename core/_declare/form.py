@@ -19,7 +19,7 @@ _HOLES = {
 }
 _PLAIN_TEXTS = ("between", "between_arguments", "prompted", "skipped")
 _CHOICES = {
-    "values": ("json", "python_scalars", "python"),
+    "values": ("json", "json_strings", "python_scalars", "python"),
     "sort_keys": (False, True, "ignore_case"),
 }
 
@@ -49,8 +49,9 @@ class Form:
     between_arguments: str = ""
     string: str = ""
     """The marks around a string's `$value`. Tag formats use them only if it holds markup."""
-    values: Literal["json", "python_scalars", "python"] = "json"
-    """`python_scalars` writes `True` and `None`, but JSON inside lists and objects."""
+    values: Literal["json", "json_strings", "python_scalars", "python"] = "json"
+    """`json_strings` has even a string in tags as JSON, where the others have it raw.
+    `python_scalars` writes `True` and `None`, but JSON inside lists and objects."""
     sort_keys: bool | Literal["ignore_case"] = False
     compact: bool = False
     """True if JSON has no space after a comma or a colon."""

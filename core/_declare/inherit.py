@@ -19,7 +19,7 @@ from callsift._declare.derive import Derived, PatternText
 from callsift._declare.fields import listed, marker_attributes
 from callsift._declare.form import Form
 from callsift._declare.shape import Shape, literal, shape
-from callsift._text.patterns import trusted_patterns
+from callsift._text.patterns import trust_if_built_in
 
 # Where each marker stands: in the first of these fields that holds it, and in which of its texts.
 _HEAD, _TAIL = 0, -1
@@ -53,7 +53,7 @@ def apply_derived(cls: type, stated: Mapping[str, Any], new: Derived, old: Deriv
                 value = tuple(dict.fromkeys(value + accepted))
             setattr(cls, attribute, value[0] if attribute in markers and len(value) == 1 else value)
         elif is_changed and attribute not in stated:
-            setattr(cls, attribute, _compile(value) if isinstance(value, PatternText) else value)
+            setattr(cls, attribute, value if isinstance(value, bool) else _compile(value, cls))
 
 
 def respell(cls: type, form: Form, derived: Derived) -> Form:
@@ -89,6 +89,6 @@ def _put(form: Form, attribute: str, old: str, new: str) -> Form:
     return form
 
 
-def _compile(source: PatternText) -> regex.Pattern[str]:
-    trusted_patterns.add(compiled := regex.compile(source.text))
+def _compile(source: PatternText, owner: type) -> regex.Pattern[str]:
+    trust_if_built_in(compiled := regex.compile(source.text), owner)
     return compiled

@@ -18,6 +18,11 @@ trusted_patterns: set[regex.Pattern[str]] = set()
 """The built-in formats' patterns, which are known to be quick on a short header."""
 
 
+def trust_if_built_in(pattern: regex.Pattern[str], owner: type) -> None:
+    if owner.__module__.startswith("callsift."):
+        trusted_patterns.add(pattern)
+
+
 class PatternRunner:
     """Keeps one stream's account of the CPU time that patterns may still use."""
 

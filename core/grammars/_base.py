@@ -134,7 +134,7 @@ class ToolParser(ToolFormat):
     ) -> Reading[tuple[regex.Match[str], str]]:
         """Like `read_header` with `name_pattern`, repairing a name that stands in quotes."""
         header, marker = yield from self._read_name_text(source, call, ends)
-        if marker == '"' and (quoted := (yield from source.match(_QUOTE_MARKS))):
+        while marker == '"' and (quoted := (yield from source.match(_QUOTE_MARKS))):
             source.skip(quoted)
             rest, marker = yield from source.header(ends, len(header))
             header += quoted + rest

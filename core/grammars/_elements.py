@@ -44,6 +44,8 @@ class ElementParser(ToolParser):
     tag_end: Marker = ">"
     item_name: Marker = "item"
     """The name of an array's members."""
+    name_end: Marker = ()
+    """Ends a header of several tags, as `<args>` ends `<name>dim</name><args>`."""
     named_closer: Marker = ()
     """What begins a closer that repeats the call's name, in place of `call_end`."""
 
@@ -57,8 +59,8 @@ class ElementParser(ToolParser):
         if not self.call_start:
             opener = yield from source.peek(self._element_starts)
             source.skip(opener if opener in self._element_starts else "")
-        header, end = yield from self._read_call_header(source, call, self._tag_ends)
-        if end not in self._plain_tag_ends:
+        header, end = yield from self._read_call_header(source, call, self._name_stops)
+        if end not in self._name_ends:
             raise Malformed("expected the end of the tag")
         source.skip(end)
         tool = header["name"]
@@ -223,10 +225,13 @@ class ElementParser(ToolParser):
         if closer.holes:
             derived["call_end"] = ()
         is_bare = derived["call_start"] == start  # as in `<dim>`, which any tag may be
+        has_several_tags = end in "".join(header.without("", end).texts)
+        name_end = ender(header.tail, cls.name_end) if has_several_tags else ""
         return derived | {
+            "name_end": marker(name_end),
             "call_start": () if is_bare else derived["call_start"],
             "bare_start": start if is_bare else (),
-            "name_pattern": pattern(header.without("", end)),
+            "name_pattern": pattern(header.without("", name_end or end)),
             "element_start": start,
             "element_close": marker(element.texts[2]),
             "tag_end": (end,),
@@ -268,6 +273,14 @@ class ElementParser(ToolParser):
     @cached_property
     def _tag_ends(self) -> Markers:
         return self._header_ends(self.tag_end)
+
+    @cached_property
+    def _name_ends(self) -> Markers:
+        return self.markers(self.name_end or self.tag_end)
+
+    @cached_property
+    def _name_stops(self) -> Markers:
+        return self._header_ends(self.name_end or self.tag_end)
 
     @cached_property
     def _item_names(self) -> Markers:

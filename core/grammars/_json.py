@@ -17,6 +17,7 @@ from callsift.grammars._objects import ObjectReader
 
 _STAND_INS = {"name": "$name", "arguments": '"$arguments"', "number": "1"}
 _STAND_INS |= dict.fromkeys(("id", "index"), _AN_ID := "987654321")
+_OBJECT_START = regex.compile(r'\{\s*"')
 
 
 class JsonParser(ObjectReader):
@@ -39,7 +40,7 @@ class JsonParser(ObjectReader):
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:
         call = shape(form.call)
-        head, tail = call.head.rpartition("{")[0], call.tail.rpartition("}")[2]
+        head, tail = _OBJECT_START.split(call.head)[0], call.tail.rpartition("}")[2]
         framing, bracketed = list_framing(form, head, tail)
         bare_start = ("[{", "[ ", "[\n") if bracketed else ('{"', "{ ", "{\n")
         separator = form.between.strip()
@@ -71,17 +72,27 @@ class JsonParser(ObjectReader):
 def _keys_in(text: str) -> Derived:
     """Tell what each key is for, from a call's object that has stand-ins for its holes."""
     try:
-        keys = {str(value): key for key, value in json.loads(text).items()}
+        outer = dict(json.loads(text).items())
     except (ValueError, AttributeError):
-        keys = {}
-    if keys.get("$arguments") == "$name":
+        outer = {}
+    if outer.get("$name") == "$arguments":
         return {"name_keys": ()}
-    if "$name" not in keys or "$arguments" not in keys:
+    wrappers = {key: value for key, value in outer.items() if isinstance(value, dict)}
+    members = [pair for one in (outer, *wrappers.values()) for pair in one.items()]
+
+    def keys_of(stand_in: str) -> tuple[str, ...]:
+        return tuple(key for key, value in members if str(value) == stand_in)
+
+    names, arguments, ids = keys_of("$name"), keys_of("$arguments"), keys_of(_AN_ID)
+    if not (names and arguments):
         raise ValueError('must have a JSON object whose members include "$name" and $arguments')
+    known = {*names, *arguments, *ids, *wrappers}
     return {
-        "name_keys": (keys["$name"],),
-        "argument_keys": (keys["$arguments"],),
-        "id_keys": (keys.get(_AN_ID, "id"),),
+        "name_keys": names,
+        "argument_keys": arguments,
+        "id_keys": ids or ("id",),
+        "label_keys": tuple(key for key, _ in members if key not in known),
+        "wrapper_keys": tuple(wrappers),
     }
 
 

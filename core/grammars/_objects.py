@@ -42,6 +42,10 @@ class ObjectReader(ToolParser):
     """Empty if the name is itself the key, as in `{"dim": {...}}`."""
     argument_keys: Strings = ("arguments", "parameters")
     id_keys: Strings = ("id",)
+    label_keys: Strings = ()
+    """Keys whose value is a word or a number that says nothing, as in `"kind": "call"`."""
+    wrapper_keys: Strings = ()
+    """Keys of an inner object that has the call's members, as in `"function": {"name": ...}`."""
     separators: Strings = (",",)
     """Characters that may stand between two objects."""
     python_dicts: Flag = False
@@ -88,12 +92,20 @@ class ObjectReader(ToolParser):
 
     def _read_members(self, source: Source, call: Call) -> Reading[None]:
         name = written_id = None
-        has_arguments = has_others = False
+        has_arguments = has_others = is_inner = False
         while True:
             key = yield from self._read_name(source, call)
             if (yield from source.skip_space()) != ":":
                 raise source.fault("':' after a key")
             source.pos += 1
+            if (
+                key in self.wrapper_keys
+                and not is_inner
+                and (yield from source.skip_space()) == "{"
+            ):
+                source.pos += 1
+                is_inner = True
+                continue
             if key in self.argument_keys or not self.name_keys:
                 if has_arguments:
                     raise Malformed("expected one set of arguments")
@@ -114,11 +126,11 @@ class ObjectReader(ToolParser):
                 if has_arguments or not call.bare:
                     call.begin(name, written_id)
             else:
-                may_be_framing = key == "type" or key in self.id_keys
+                may_be_framing = key == "type" or key in self.id_keys or key in self.label_keys
                 value = (yield from _read_label(source)) if may_be_framing else ""
                 if value and key in self.id_keys:
                     call.identify(written_id := value)
-                elif value != "function":
+                elif value != "function" and not (value and key in self.label_keys):
                     if call.drifted or (call.bare and not call.name):
                         call.evident = False
                         raise Malformed("expected only the keys of a call")
@@ -127,6 +139,9 @@ class ObjectReader(ToolParser):
                     if not may_be_framing:
                         yield from read_literal(source, Sink())
             char = yield from source.skip_space()
+            if char == "}" and is_inner:
+                source.pos += 1
+                char, is_inner = (yield from source.skip_space()), False
             if char not in (",", "}"):
                 if (found := (yield from source.follow(self._closers))) in ENDS or not found:
                     raise source.fault("',' or '}'", found)

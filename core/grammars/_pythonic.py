@@ -170,7 +170,8 @@ class PythonCallParser(TakesObjects):
     @cached_property
     def _string_follower(self) -> regex.Pattern[str]:
         """What follows an argument's closing quote: another argument, or the end of the call."""
-        after_call = r"\s*[,\]<]" if self.bracketed else r"\s*[,\]<]|\s*[\w.:/-]+\("
+        after_call = r"\s*(?:[,\]<]|\L<closers>)" + ("" if self.bracketed else r"|\s*[\w.:/-]+\(")
         return regex.compile(
-            rf"\s*,\s*(?:{_KEY}=|{_QUOTED_KEY.pattern})|\s*,?\s*\)(?:{after_call})|\s+\w+=|{EXPRESSION}"
+            rf"\s*,\s*(?:{_KEY}=|{_QUOTED_KEY.pattern})|\s*,?\s*\)(?:{after_call})|\s+\w+=|{EXPRESSION}",
+            closers=self._call_ends or ("]",),
         )

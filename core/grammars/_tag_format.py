@@ -52,6 +52,8 @@ class TagFormat(TakesObjects):
     """Whether one newline on each side of a value is framing."""
     python_values: Flag = False
     """Whether the template prints values as Python does: `None`, `True`, `['a']`."""
+    json_values: Flag = False
+    """Whether every value is JSON, so that a string has quotes and escapes."""
     verbatim_start: Marker = ()
     verbatim_end: Marker = ()
     """Around a string in which closers are data."""
@@ -84,10 +86,11 @@ class TagFormat(TakesObjects):
         return self.escape(name)
 
     def _notation(self, setting: "Setting", form: Form) -> "Notation":
-        from callsift.grammars._values.notations import Raw
+        from callsift.grammars._values.notations import Raw, Tagged
 
         markers = self._value_stops | self._verbatim_starts
-        return Raw(setting, form, markers, python=self.python_values, escape=self.escape)
+        notation = Tagged if self.json_values else Raw
+        return notation(setting, form, markers, python=self.python_values, escape=self.escape)
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:
@@ -100,7 +103,7 @@ class TagFormat(TakesObjects):
             derived["name_pattern"] = pattern(inside := header.without("", end))
             derived["header_tokens"] = tags_in(inside.texts)
         if form.values != "json":
-            derived["python_values"] = True
+            derived["json_values" if form.values == "json_strings" else "python_values"] = True
         string = shape(form.string)
         verbatim = {"verbatim_start": marker(string.head), "verbatim_end": marker(string.tail)}
         return derived | verbatim | cls._derive_argument(form)

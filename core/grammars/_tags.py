@@ -125,7 +125,7 @@ class TagParser(TagFormat):
         call.key(key := self._unquoted_key(call, self.unescape(header["key"]), parent))
         schema, groups = parent.member(key), self._key_groups
         kinds = STRING if "text" in groups and header["text"] else schema.kinds
-        if "json" in groups and header["json"]:
+        if self.json_values or ("json" in groups and header["json"]):
             kinds = EVERY_KIND - STRING
         padded = self.newline_padding and (yield from source.ahead(1)) == "\n"
         source.pos += padded

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import callsift
-from callsift import Detection, Parser, ToolParser, Vocab
-from callsift.servers._hosts.names import AUTO, PREFIX
+from callsift import Parser, ToolParser, Vocab
+from callsift.servers._hosts.choice import Choice, choose, from_checkpoint
+from callsift.servers._hosts.names import AUTO, FROM_CHECKPOINT, PREFIX
 from callsift.servers._hosts.settings import logger
 
 TemplateChoice: TypeAlias = Callable[[str | None], str | None]
@@ -28,25 +29,50 @@ class Model:
         if isinstance(template, dict):
             template = template.get("tool_use") or template.get("default")
         self._template, self._choose_template = template, choose_template
+        self._response_template = _response_template(tokenizer)
         self._parsers: dict[tuple[str | None, str | None], Parser] = {}
 
     def parser(self, tool: str | None, reasoning: str | None) -> Parser:
         if (tool, reasoning) not in self._parsers:
             with _lock:
-                names = self.resolve(tool, reasoning)
-                self._parsers[tool, reasoning] = callsift.load(*names, vocab=self.vocab)
+                choice = Choice(
+                    self._choice_for(tool).tool, self._choice_for(None, reasoning).reasoning
+                )
+                self._parsers[tool, reasoning] = choice.load(self.vocab)
         return self._parsers[tool, reasoning]
 
-    def resolve(self, tool: str | None, reasoning: str | None) -> tuple[str | None, str | None]:
-        """Replace `auto` with what the chat template proves."""
-        if AUTO not in (tool, reasoning):
-            return tool, reasoning
-        return resolved(tool, reasoning, self._detection)
+    def _choice_for(self, tool: str | None, reasoning: str | None = None) -> Choice:
+        """Look up one flag's name."""
+        name = tool or reasoning
+        if name == AUTO:
+            return require_tool(self._automatic) if tool else self._automatic
+        if name not in FROM_CHECKPOINT:
+            return Choice(tool, reasoning)
+        if self._response_template is None:
+            raise ValueError(
+                f"{PREFIX}{name} needs a `response_template` in the tokenizer's configuration, "
+                f"and this model has none; try {PREFIX}{AUTO}"
+            )
+        if tool and not self._described.tool:
+            raise ValueError(f"{PREFIX}{name} found no `tool_calls` in the response template")
+        return self._described
 
     @cached_property
-    def _detection(self) -> Detection:
-        choose = self._choose_template
-        return detected(choose(self._template) if choose else self._template)
+    def _described(self) -> Choice:
+        return from_checkpoint(self._response_template or {})
+
+    @cached_property
+    def _automatic(self) -> Choice:
+        pick = self._choose_template
+        template = pick(self._template) if pick else self._template
+        if not (isinstance(template, str) or self._response_template):
+            raise ValueError(
+                f"{PREFIX}{AUTO} needs a Jinja chat template, and this model's prompts are built "
+                f"without one; name its parser instead, as {PREFIX}NAME (see `callsift list`)"
+            )
+        return announce(
+            choose(template if isinstance(template, str) else None, self._response_template)
+        )
 
     @cached_property
     def call_openers(self) -> dict[str, int]:
@@ -55,13 +81,20 @@ class Model:
         A host's scheduler knows only the reasoning parser, but the vocabulary shows the family.
         """
         vocab, found = self.vocab or Vocab({}), {}
-        for name in callsift.available():
+        formats: list[Any] = [
+            type(callsift.load(name).tool_format) for name in callsift.available()
+        ]
+        for tool in (*formats, *self._made_formats()):
             with suppress(ValueError):  # the format needs a token that this vocabulary lacks
-                tool = callsift.load(name).tool_format
-                opener = first_opener(type(tool)(vocab)) if tool else ""
+                opener = first_opener(tool(vocab))
                 if opener in vocab and opener[0] + opener[-1] in ("<>", "[]") and len(opener) > 3:
                     found[opener] = vocab[opener]
         return found
+
+    def _made_formats(self) -> list[Any]:
+        """Return the tool formats of the choices that have been made so far."""
+        choices = (vars(self).get(name) for name in ("_automatic", "_described"))
+        return [choice.tool for choice in choices if choice and isinstance(choice.tool, type)]
 
 
 def first_opener(tool: ToolParser) -> str:
@@ -73,34 +106,18 @@ def written(tool: ToolParser, marker: str | tuple[str, ...]) -> str:
     return tool.spellings(marker if isinstance(marker, str) else marker[0])[0] if marker else ""
 
 
-def detected(template: object) -> Detection:
-    if not isinstance(template, str):
+def announce(choice: Choice) -> Choice:
+    logger.warning("%s%s chose %s", PREFIX, AUTO, choice)  # hosts hide other loggers' INFO
+    return choice
+
+
+def require_tool(choice: Choice) -> Choice:
+    if choice.tool is None:
         raise ValueError(
-            f"{PREFIX}{AUTO} needs a Jinja chat template, and this model's prompts are built "
-            f"without one; name its parser instead, as {PREFIX}NAME (`callsift list` shows them)"
-        )
-    found = callsift.detect(template)
-    announce(found.parser, found.reasoning)
-    return found
-
-
-def announce(tool: str | None, reasoning: str | None) -> None:
-    chosen = f"tool parser {tool} and reasoning parser {reasoning}"
-    logger.warning("%s%s chose %s", PREFIX, AUTO, chosen)  # hosts hide other loggers' INFO
-
-
-def resolved(
-    tool: str | None, reasoning: str | None, found: Detection
-) -> tuple[str | None, str | None]:
-    if tool == AUTO and found.parser is None:
-        raise ValueError(
-            f"{PREFIX}{AUTO} found no tool parser: {found.reason}; give a --chat-template that "
+            f"{PREFIX}{AUTO} found no tool parser: {choice.note}; give a --chat-template that "
             f"renders tool calls, or name the parser, as {PREFIX}NAME"
         )
-    return (
-        found.parser if tool == AUTO else tool,
-        found.reasoning if reasoning == AUTO else reasoning,
-    )
+    return choice
 
 
 _models: "WeakKeyDictionary[Any, Model]" = WeakKeyDictionary()
@@ -120,6 +137,13 @@ def _snapshot(tokenizer: Any) -> Vocab:
         return Vocab.from_tokenizer(tokenizer)
     except ValueError:  # no table can decode for it; but the host decodes, so a mapping is enough
         return Vocab(tokenizer.get_vocab())
+
+
+def _response_template(tokenizer: Any) -> dict[str, Any] | None:
+    """An older transformers keeps it only among the arguments that it did not know."""
+    own = getattr(tokenizer, "response_template", None)
+    found = own or (getattr(tokenizer, "init_kwargs", None) or {}).get("response_template")
+    return found if isinstance(found, dict) else None
 
 
 def _special_tokens(tokenizer: Any, vocab: Any) -> dict[int, str]:

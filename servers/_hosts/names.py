@@ -7,12 +7,13 @@ import callsift
 
 PREFIX = "callsift_"
 AUTO = "auto"
+FROM_CHECKPOINT = ("hf", "response_template")  # as vLLM and SGLang call it
 
 
 def offered_names(kind: Literal["tool", "reasoning"]) -> list[str]:
     """Every name to register. A refused plugin's are among them, so that choosing one says why."""
     available = callsift.available if kind == "tool" else callsift.available_reasoning
-    return sorted({AUTO, *available(broken=True)})
+    return sorted({AUTO, *FROM_CHECKPOINT, *available(broken=True)})
 
 
 def own_name(flag: object) -> str | None:
@@ -27,4 +28,4 @@ def namesake(
 ) -> str | None:
     """Return the name of the host's own parser for the same family, if it has one."""
     names = (chosen, declaration.name, *declaration.aliases) if declaration else (chosen,)
-    return next((name for name in names if name in hosts_names), None)
+    return next((n for n in names if n in hosts_names and n not in FROM_CHECKPOINT), None)

@@ -1,17 +1,20 @@
 """Settling `callsift_auto` where the prompts do not come from the tokenizer's chat template.
 
-The flags are rewritten before the engine starts, so that all of its processes agree.
+All of the server's processes must agree. So before the engine starts, the flags are rewritten to
+the names that were found. A parser that has no name is found again by each, from the same template.
 """
 
+import os
 from typing import Any
 
 from vllm.renderers.chat_utils import load_chat_template
 from vllm.tokenizers.registry import tokenizer_args_from_config
 
-from callsift import Detection
-from callsift.servers._hosts.models import announce, detected, resolved
+from callsift.servers._hosts.choice import Choice, choose
+from callsift.servers._hosts.models import announce
 from callsift.servers._hosts.names import AUTO, PREFIX, own_name
 
+_TEMPLATE_FLAG = "_CALLSIFT_VLLM_CHAT_TEMPLATE"  # the engine's process is not given the flag
 _FLAGS = ("tool_call_parser", "reasoning_parser")
 # The tokenizer modes that build prompts in code, each with its tool format and reasoning style.
 _MODES = {
@@ -25,23 +28,25 @@ _MODES = {
 
 
 def settle_auto(args: Any, model_config: Any) -> None:
+    os.environ.pop(_TEMPLATE_FLAG, None)
     mode = tokenizer_args_from_config(model_config)[0]
     if model_config.hf_config.model_type == "gpt_oss":
-        found = _known("openai", "openai_gptoss")
+        choice = Choice("openai", "openai_gptoss")
     elif mode in _MODES:
-        found = _known(*_MODES[mode])
+        choice = Choice(*_MODES[mode])
     elif template := getattr(args, "chat_template", None):
-        found = detected(load_chat_template(template))
+        choice = choose(load_chat_template(template), None)
+        if choice.note:  # the tokenizer may have more to say
+            os.environ[_TEMPLATE_FLAG] = str(template)
+            return
     else:
         return
-    tool, reasoning = (own_name(getattr(args, flag, None)) for flag in _FLAGS)
-    for flag, asked, name in zip(
-        _FLAGS, (tool, reasoning), resolved(tool, reasoning, found), strict=True
-    ):
-        if asked == AUTO:
-            setattr(args, flag, PREFIX + name if name else "")
+    announce(choice)
+    for flag, name in zip(_FLAGS, (choice.tool, choice.reasoning), strict=True):
+        if own_name(getattr(args, flag, None)) == AUTO:
+            setattr(args, flag, f"{PREFIX}{name}" if name else "")
 
 
-def _known(tool: str, reasoning: str) -> Detection:
-    announce(tool, reasoning)
-    return Detection(tool, reasoning, "vLLM builds this family's prompts itself", "")
+def flagged_template(own: str | None) -> str | None:
+    flag = os.environ.get(_TEMPLATE_FLAG)
+    return load_chat_template(flag) if flag else own

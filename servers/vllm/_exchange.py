@@ -13,6 +13,7 @@ from callsift.servers._hosts.models import model_of
 from callsift.servers._hosts.reply import Ending, Readable, Reply
 from callsift.servers._hosts.request import Request
 from callsift.servers._hosts.settings import whole_calls
+from callsift.servers.vllm._auto import flagged_template
 from callsift.servers.vllm._constraints import Output, constrain
 from callsift.servers.vllm._forced import ForcedStream
 from callsift.servers.vllm._strays import WithoutStrays, strays_of
@@ -33,7 +34,7 @@ class Exchange:
     def __init__(
         self, tokenizer: Any, tool: str | None, reasoning: str | None, **options: Any
     ) -> None:
-        self.model = model_of(tokenizer)
+        self.model = model_of(tokenizer, flagged_template)
         self.parser = self.model.parser(tool, reasoning)
         switches = options.get("chat_template_kwargs") or {}
         switch = switches.get("enable_thinking", switches.get("thinking"))

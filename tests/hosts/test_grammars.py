@@ -14,7 +14,8 @@ import callsift
 from callsift import Form, Parser
 from callsift.grammars import TagParser
 from callsift.parsers.hermes import HermesParser
-from callsift.registry._templates import Reply, TemplateError
+from callsift.registry._sandbox import TemplateError
+from callsift.registry._templates import Reply
 from callsift.testing import _sample_tools, check_grammar
 from callsift.testing._walks import Walker
 from tests.conversations import ORACLES, Oracle, tools_for

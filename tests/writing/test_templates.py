@@ -7,7 +7,8 @@ import pytest
 
 import callsift
 from callsift import Message, ToolCall
-from callsift.registry._templates import Reply, TemplateError
+from callsift.registry._sandbox import TemplateError
+from callsift.registry._templates import Reply
 from tests.conversations import ORACLES, Oracle, tools_for
 from tests.support import templates_folder
 

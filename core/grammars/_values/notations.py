@@ -166,6 +166,13 @@ class Raw(Unenclosed):
         )
 
 
+class Tagged(Raw):
+    """JSON values in the form's `argument`, strings too."""
+
+    def typed(self, demand: Demand) -> list[tuple[str, Expression]]:
+        return self._inside_or_string.typed(demand)
+
+
 class Elements(Raw):
     """`<steps><item>1</item></steps>`. Only the schema tells what an element is."""
 

@@ -49,7 +49,7 @@ def as_gemma(value: Any, form: Form) -> str:
 
 def as_raw(value: Any, form: Form) -> str:
     """Write a string as it is, and any other value as the form's `values` say."""
-    if isinstance(value, str):
+    if isinstance(value, str) and form.values != "json_strings":
         return value
     is_scalar = not isinstance(value, list | dict)
     if form.values == "python" or (form.values == "python_scalars" and is_scalar):

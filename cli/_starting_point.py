@@ -1,0 +1,117 @@
+"""The declaration and the cases with which a new plugin begins."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import callsift
+from callsift import Form, Parser, ReasoningParser
+from callsift._write.law import tools_for
+from callsift._write.reply import Request
+from callsift.cli._models import Templates
+from callsift.grammars import JsonParser
+from callsift.registry._blueprint import Blueprint, Halves
+from callsift.registry._derive.proof import prove
+from callsift.registry._probes import ANSWER, PLAIN, SECOND, THOUGHT, Probe
+from callsift.registry._response.fields import halves_of
+from callsift.registry._templates import QUESTION, Reply
+from callsift.testing import Case, check_case
+
+_EXAMPLE = Halves(
+    Blueprint.of(JsonParser, Form('<call>{"name": "$name", "arguments": $arguments}</call>')),
+    Blueprint.of(ReasoningParser, Form(reasoning="<think>$reasoning</think>")),
+)
+_REPLIES = (
+    Reply(calls=[PLAIN]),
+    Reply(ANSWER, calls=[PLAIN, SECOND]),
+    Reply(calls=[(PLAIN[0], {"room": "den"})]),
+    Reply(ANSWER, THOUGHT),
+    Reply(ANSWER),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class StartingPoint:
+    halves: Halves
+    origin: str
+    """One sentence, which holds no text of the model's."""
+    parser: Parser
+    cases: list[dict[str, Any]]
+
+
+def starting_point(name: str, templates: Templates | None) -> StartingPoint:
+    halves, origin, rendered = _find(templates)
+    halves = halves.named(name)
+    parser = Parser(*halves.classes())
+    names = {"parser": halves.tool and name, "reasoning": halves.style and name}
+    cases = [
+        {"id": f"{kind}-{number}", **names, **_case(probe, parser)}
+        for kind, probes in {"rendered": rendered, "written": _written(parser)}.items()
+        for number, probe in enumerate(probes, 1)
+    ]
+    if whole := next((case for case in cases if case["expected"]["tool_calls"]), None):
+        cases.append(_cut_off(whole))
+    for case in cases:
+        try:
+            check_case(Case(**case), parser)
+        except AssertionError as error:
+            raise ValueError(f"the parser that was found fails the test kit: {error}") from None
+    return StartingPoint(halves, origin, parser, cases)
+
+
+def _find(templates: Templates | None) -> tuple[Halves, str, list[Probe]]:
+    if templates is None:
+        return _EXAMPLE, "Its forms are examples: change them to what the model writes.", []
+    failures = []
+    if templates.chat:
+        try:
+            proven = prove(templates.chat)
+            return proven.halves, "It is derived from the model's chat template.", proven.probes
+        except ValueError as error:
+            failures.append(str(error))
+    if templates.response:
+        try:
+            return halves_of(templates.response), "It follows the model's response template.", []
+        except ValueError as error:
+            failures.append(str(error))
+    if templates.chat and (found := callsift.detect(templates.chat)).parser:
+        known = callsift.load(found.parser, found.reasoning)
+        halves = known.tool_format, known.reasoning_style
+        bases = (Blueprint.of(type(half)) if half else None for half in halves)
+        evidence = "the example in" if found.weak else "the calls of"
+        return Halves(*bases), f"Its base reads {evidence} the model's chat template.", []
+    raise ValueError("; ".join(failures))
+
+
+def _written(parser: Parser) -> Iterator[Probe]:
+    for reply in _REPLIES:
+        calls = [{"function": {"name": name, "arguments": given}} for name, given in reply.calls]
+        message = {"content": reply.content, "reasoning": reply.reasoning, "tool_calls": calls}
+        with suppress(ValueError):  # the parser has only one half, or the format holds less
+            yield Probe(reply, "", parser.write(message, prompt=""), "", [])
+
+
+def _case(probe: Probe, parser: Parser) -> dict[str, Any]:
+    reply = probe.reply
+    padded = parser.parse(probe.output, prompt=probe.prompt).content or ""  # by the template
+    expected = {
+        "reasoning": reply.reasoning or None,
+        "content": (padded if padded.strip() == reply.content else reply.content) or None,
+        "tool_calls": [{"name": name, "arguments": given} for name, given in reply.calls],
+        "problems": [],
+    }
+    return {
+        "prompt_tail": probe.prompt.rpartition(QUESTION)[2][-200:],
+        "text": probe.output,
+        "tools": tools_for(Request(name, dict(given)) for name, given in reply.calls),
+        "expected": expected,
+    }
+
+
+def _cut_off(case: dict[str, Any]) -> dict[str, Any]:
+    """A call that ends inside its first value must not be delivered."""
+    value = next(iter(case["expected"]["tool_calls"][0]["arguments"].values()))
+    text = case["text"][: case["text"].rindex(value) + 2]
+    expected = {"tool_calls": [], "problems": ["truncated_call"]}
+    return {**case, "id": "cut-off", "text": text, "finish": "length", "expected": expected}

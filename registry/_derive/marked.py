@@ -1,0 +1,85 @@
+"""Rendering replies that are made of sentinels, and turning each sentinel into a hole.
+
+<call>qzname{"qzkey": "qzvalue"}</call>     is rendered, and becomes
+<call>NAME{"KEY": "VALUE"}</call>
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from callsift.registry._holes import CONTENT, ID, INDEX, KEY, NAME, NUMBER, REASONING, VALUE
+from callsift.registry._probes import Probes, probe_tool
+from callsift.registry._sandbox import TemplateError
+from callsift.registry._templates import Dialect, Reply, call_id
+
+_NAMES = ("qzname_a", "qzname_b", "qzname_c")
+KEYS = ("qzkey_a", "qzkey_b")
+TEXT, INTEGER = "qzvalue", 70707
+_SENTINELS = {
+    **dict.fromkeys(_NAMES, NAME),
+    **dict.fromkeys(KEYS, KEY),
+    **dict.fromkeys(map(call_id, range(len(_NAMES))), ID),
+    TEXT: VALUE,
+    str(INTEGER): VALUE,
+    "qzcontent": CONTENT,
+    "qzthought": REASONING,
+}
+_TYPES = {str: "string", int: "integer", list: "array"}
+_LONGEST_TURN = 4000
+
+_DIGITS = re.compile(r"(?<=(.))([0-9]+)(?=(.))", re.DOTALL)
+
+
+class Underivable(ValueError):
+    """Says why no declaration follows from what the template renders."""
+
+
+class Marked:
+    """Renders turns in one dialect, with holes."""
+
+    def __init__(self, probes: Probes, dialect: Dialect) -> None:
+        self.probes, self.dialect = probes, dialect
+        self._counters: list[tuple[re.Pattern[str], str]] = []
+        self._counters = list(self._find_counters())
+
+    def turn(
+        self, *calls: Mapping[str, Any], content: bool = False, reasoning: bool = False
+    ) -> str:
+        """Render calls with these arguments. Return nothing if the template refuses to."""
+        return self.with_prompt(*calls, content=content, reasoning=reasoning)[1]
+
+    def with_prompt(
+        self, *calls: Mapping[str, Any], content: bool = False, reasoning: bool = False
+    ) -> tuple[str, str]:
+        named = list(zip(_NAMES, calls, strict=False))
+        reply = Reply("qzcontent" * content, "qzthought" * reasoning, named)
+        kinds = {key: _TYPES[type(value)] for call in calls for key, value in call.items()}
+        tools = [
+            probe_tool(name, **{k: {"type": kinds.get(k, "string")} for k in KEYS})
+            for name in _NAMES
+        ]
+        thinking = replace(
+            self.probes.thinking_dialect, string_arguments=self.dialect.string_arguments
+        )
+        try:
+            probe = self.probes.render(reply, thinking if reasoning else self.dialect, tools)
+        except TemplateError:
+            return "", ""
+        if len(text := probe.turn) > _LONGEST_TURN:
+            raise Underivable(f"a short reply is rendered as more than {_LONGEST_TURN} characters")
+        for sentinel, hole in _SENTINELS.items():
+            text = text.replace(sentinel, hole)
+        for counter, hole in self._counters:
+            text = counter.sub(hole, text)
+        return probe.prompt, text
+
+    def _find_counters(self) -> Iterator[tuple[re.Pattern[str], str]]:
+        """A number counts the calls if it goes up with each, between the same two characters."""
+        seen: dict[tuple[str, str], list[str]] = {}
+        for before, digits, after in _DIGITS.findall(self.turn(*[{KEYS[0]: TEXT}] * 3)):
+            seen.setdefault((before, after), []).append(digits)
+        for (before, after), numbers in seen.items():
+            if hole := {"0 1 2": INDEX, "1 2 3": NUMBER}.get(" ".join(dict.fromkeys(numbers))):
+                yield re.compile(rf"(?<={re.escape(before)})[0-3](?={re.escape(after)})"), hole

@@ -1,0 +1,56 @@
+"""Text in which each hole of a form is one private character, as in `<call>NAME ARGUMENTS</call>`.
+
+Unlike a form's text, it can be cut and compared with the methods of `str`.
+"""
+
+import re
+
+from callsift._declare.shape import Shape
+
+_HOLE_NAMES = (
+    *("name", "key", "value", "id", "index", "number", "type", "is_string"),
+    *("content", "reasoning", "arguments", "calls", "body"),
+)
+_HOLES = {chr(0xE100 + at): name for at, name in enumerate(_HOLE_NAMES)}
+NAME, KEY, VALUE, ID, INDEX, NUMBER, TYPE, IS_STRING, *_others = _HOLES
+CONTENT, REASONING, ARGUMENTS, CALLS, BODY = _others
+
+_ANY_HOLE = re.compile(f"([{''.join(_HOLES)}])")
+TAG = re.compile(rf"<[^<>\n{''.join(_HOLES)}]{{1,80}}>|\[/?[A-Z][A-Z_]{{1,80}}\]")
+_ATOM = re.compile(rf"{TAG.pattern}|</|\w+|.", re.DOTALL)
+
+
+def form_text(marked: str) -> str:
+    """Return the text as a form has it, with `$name` for each hole."""
+    parts = _ANY_HOLE.split(marked)
+    return str(Shape(tuple(parts[::2]), tuple(_HOLES[hole] for hole in parts[1::2])))
+
+
+def first_hole(text: str) -> int:
+    found = _ANY_HOLE.search(text)
+    return found.start() if found else len(text)
+
+
+def last_hole(text: str) -> int:
+    """Return the place just after it."""
+    return len(text) - first_hole(text[::-1])
+
+
+def atoms(text: str) -> list[str]:
+    """Cut text into tags, words and single characters. No marker begins or ends inside one."""
+    return _ATOM.findall(text)
+
+
+def shared_start(one: str, other: str) -> str:
+    return "".join(_shared(atoms(one), atoms(other)))
+
+
+def shared_end(one: str, other: str) -> str:
+    return "".join(_shared(atoms(one)[::-1], atoms(other)[::-1])[::-1])
+
+
+def _shared(ones: list[str], others: list[str]) -> list[str]:
+    differing = (
+        at for at, pair in enumerate(zip(ones, others, strict=False)) if pair[0] != pair[1]
+    )
+    return ones[: next(differing, min(len(ones), len(others)))]

@@ -1,0 +1,100 @@
+"""What the names that stand for no one parser come to for a model: `auto`, and `hf`.
+
+For `auto`, the first of these that has a tool format counts:
+
+1. a registered parser that reads the chat template's calls back
+2. the checkpoint's response template
+3. a parser that is derived from the chat template
+4. a registered parser that reads the example in the chat template's instructions
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import callsift
+from callsift import Detection, Parser, ReasoningParser, ToolParser, Vocab
+
+Tool = str | type[ToolParser] | None
+Style = str | type[ReasoningParser] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Each half is a registered name, or a class that was made for this model."""
+
+    tool: Tool = None
+    reasoning: Style = None
+    note: str = ""
+    """Where a half came from, unless by plain detection. Without a tool format, why."""
+
+    @property
+    def is_registered(self) -> bool:
+        return not any(isinstance(half, type) for half in (self.tool, self.reasoning))
+
+    def __str__(self) -> str:
+        tool, style = (getattr(half, "name", half) for half in (self.tool, self.reasoning))
+        return f"tool parser {tool} and reasoning parser {style}" + f": {self.note}" * bool(
+            self.note
+        )
+
+    def load(self, vocab: Vocab | None) -> Parser:
+        tool: Any = self.tool
+        style: Any = self.reasoning
+        if self.is_registered:
+            return callsift.load(tool, style, vocab=vocab)
+        if isinstance(tool, str):
+            tool = type(callsift.load(tool).tool_format)
+        if isinstance(style, str) and not (style := _style_of(callsift.load(None, style))):
+            raise ValueError(f"the reasoning parser {self.reasoning!r} needs its own tool format")
+        return Parser(tool, style, vocab)
+
+
+def from_checkpoint(response_template: Mapping[str, Any]) -> Choice:
+    parser = callsift.from_response_template(response_template)
+    tool = type(parser.tool_format) if parser.tool_format else None
+    return Choice(
+        tool, _style_of(parser), "the checkpoint's response template describes the format"
+    )
+
+
+def choose(
+    chat_template: str | None,
+    response_template: Mapping[str, Any] | None,
+    found: Detection | None = None,
+) -> Choice:
+    """`found` is the chat template's detection, if that is at hand."""
+    found = found or (callsift.detect(chat_template) if chat_template else None)
+    known = Choice(found.parser, found.reasoning) if found else Choice()
+    is_proved = found is not None and found.parser is not None and not found.weak
+    if is_proved and known.reasoning:
+        return known
+    reasons = [found.reason] if found else []
+    is_derivable = found is not None and bool(found.sample) and not found.weak
+    for made in _made(chat_template if is_derivable else None, response_template, reasons):
+        if made.tool and not is_proved:
+            return replace(made, reasoning=made.reasoning or known.reasoning)
+        if made.reasoning and not (known.reasoning or getattr(made.reasoning, "framing", None)):
+            known = replace(made, tool=known.tool)
+    return known if is_proved else replace(known, note="; ".join(reasons))
+
+
+def _made(
+    chat_template: str | None, response_template: Mapping[str, Any] | None, failures: list[str]
+) -> Iterator[Choice]:
+    try:
+        yield from [from_checkpoint(response_template)] if response_template else ()
+    except ValueError as error:
+        failures.append(str(error))
+    try:
+        if chat_template:
+            found = callsift.derive(chat_template)
+            note = "it is derived from the chat template, as no registered one fits"
+            yield Choice(found.tool, found.reasoning, note)
+    except ValueError as error:
+        if not any(failure in str(error) for failure in failures):
+            failures.append(str(error))
+
+
+def _style_of(parser: Parser) -> type[ReasoningParser] | None:
+    return type(parser.reasoning_style) if parser.reasoning_style else None

@@ -1,0 +1,89 @@
+"""Deriving each official template's parser, and running its family's clean fixtures with it.
+
+`derive` never looks at a registered parser, so each template's own format is hidden from it. It is
+also tried with the family's markers renamed, in the template and in the fixtures.
+"""
+
+import json
+import re
+from functools import cache
+
+import pytest
+
+import callsift
+from callsift import Parser
+from tests.conversations import ORACLES
+from tests.support import all_cases, calls_of, load, templates_folder
+
+NOT_DERIVED = {"kimi_k3.llamacpp": "each of its markers is three tokens, and all begin alike"}
+MISSED = {}
+
+
+@cache
+def clean_cases(template):
+    """The cases of its family in which nothing is wrong, other than a relative's rendered turns."""
+    tool, style = ORACLES[template]
+    own, cases = load(tool, style), []
+    for case in all_cases():
+        if not case.parser or case.finish != "stop" or (case.reasoning and not style):
+            continue
+        parser = load(case.parser, case.reasoning)
+        is_relatives = case.id.endswith("-rendered") and case.id != f"{template}-rendered"
+        if type(parser.tool_format) is type(own.tool_format) and not is_relatives:
+            if not (message := parse(parser, case)).problems:
+                cases.append((case, message))
+    return cases
+
+
+def parse(parser, case, rename=str):
+    """Without a prompt, a derived style must be told where the fixture's own begins."""
+    own = load(case.parser, case.reasoning).reasoning_style
+    is_inside = bool(own) and own.starts_inside != "no"
+    thinking = is_inside if case.thinking is None else case.thinking
+    prompt = case.prompt_tail and rename(case.prompt_tail)
+    if prompt is None and not thinking and case.thinking is None:
+        prompt = ""
+    return parser.parse(rename(case.text), tools=case.tools, prompt=prompt, thinking=thinking)
+
+
+def renamings(template):
+    """`</think>` becomes `</Qthink>`."""
+    tags = (marker for marker in load(*ORACLES[template]).markers if marker[0] in "<[]")
+    renamed = {tag: re.sub(r"(?=[A-Za-z]{2})", "Q", tag, count=1) for tag in tags}
+    return {old: new for old, new in renamed.items() if old != new}
+
+
+def renamer(pairs):
+    def rename(value):
+        if isinstance(value, str):
+            for old, new in pairs.items():
+                value = value.replace(old, new)
+            return value
+        if isinstance(value, dict):
+            return {key: rename(item) for key, item in value.items()}
+        return [rename(item) for item in value] if isinstance(value, list | tuple) else value
+
+    return rename
+
+
+def missed_by(template, pairs):
+    rename = renamer(pairs)
+    text = rename((templates_folder() / f"{template}.jinja").read_text(encoding="utf-8"))
+    if pairs:  # some templates put a marker together from parts
+        filters = "".join(f"|replace({json.dumps(a)}, {json.dumps(b)})" for a, b in pairs.items())
+        text = f"{{% set all %}}{text}{{% endset %}}{{{{ all{filters} }}}}"
+    found = callsift.derive(text)
+    for case, meant in clean_cases(template):
+        has_style = case.reasoning or load(case.parser).reasoning_style
+        got = parse(Parser(found.tool, found.reasoning if has_style else None), case, rename)
+        if rename([meant.content, meant.reasoning, calls_of(meant)]) != [
+            *(got.content, got.reasoning, [list(call) for call in calls_of(got)])
+        ] or any(problem.code != "repaired" for problem in got.problems):
+            yield case.id
+
+
+@pytest.mark.parametrize("is_renamed", [False, True], ids=["as it is", "renamed"])
+@pytest.mark.parametrize("template", [name for name in ORACLES if name not in NOT_DERIVED])
+def test_the_derived_parser_reads_the_familys_fixtures(template, is_renamed):
+    missed = set(missed_by(template, renamings(template) if is_renamed else {}))
+    assert missed <= set(MISSED.get(template, ()))
