@@ -165,7 +165,7 @@ def _rank_tool(
             usual = declared.spellings(listed(marker)[0])
             used += 1 if any(spelling in sample for spelling in usual) else -1
     passed = sum(_reads_all([probe], tool, styles) for probe in probes.optional)
-    return -passed, not ends_turn, not named, -used
+    return -passed, used <= 0, not ends_turn, not named, -used
 
 
 def _rank_style(style: Style, tool: Tool | None, probes: Probes) -> tuple[bool, ...]:

@@ -1,6 +1,7 @@
-"""Text in which each hole of a form is one private character, as in `<call>NAME ARGUMENTS</call>`.
+"""Text in which each hole of a form is one character, as in `<call>NAME ARGUMENTS</call>`.
 
-Unlike a form's text, it can be cut and compared with the methods of `str`.
+Unlike a form's text, it can be cut and compared with the methods of `str`. The characters are those
+that Unicode keeps out of all text.
 """
 
 import re
@@ -11,12 +12,16 @@ _HOLE_NAMES = (
     *("name", "key", "value", "id", "index", "number", "type", "is_string"),
     *("content", "reasoning", "arguments", "calls", "body"),
 )
-_HOLES = {chr(0xE100 + at): name for at, name in enumerate(_HOLE_NAMES)}
+_HOLES = {chr(0xFDD0 + at): name for at, name in enumerate(_HOLE_NAMES)}
 NAME, KEY, VALUE, ID, INDEX, NUMBER, TYPE, IS_STRING, *_others = _HOLES
 CONTENT, REASONING, ARGUMENTS, CALLS, BODY = _others
 
 _ANY_HOLE = re.compile(f"([{''.join(_HOLES)}])")
-TAG = re.compile(rf"<[^<>\n{''.join(_HOLES)}]{{1,80}}>|\[/?[A-Z][A-Z_]{{1,80}}\]")
+_SYMBOL = rf"[^\x00-\x7f\w\s{''.join(_HOLES)}]"
+TAG = re.compile(
+    rf"<<[^<>\n{''.join(_HOLES)}]{{1,80}}>>|<[^<>\n{''.join(_HOLES)}]{{1,80}}>"
+    rf"|\[/?[A-Za-z_]{{3,80}}\]|{_SYMBOL}/?[A-Za-z_]{{2,80}}{_SYMBOL}"  # `[CALL]`, `◁call▷`
+)
 _ATOM = re.compile(rf"{TAG.pattern}|</|\w+|.", re.DOTALL)
 
 

@@ -19,6 +19,7 @@ _QUOTING = 'the "big"\nden, é'
 _RICH = ("dim_lamp", {"room": _QUOTING, "soft": True, "steps": [{"at": 1.5}, {"at": -2}]})
 _EDGES = ("dim_lamp", {"room": "\nden\n"})
 _UNESCAPED = re.compile(rf"""(["']){re.escape(_QUOTING)}\1""").search
+_MOST_UNKNOWN_MARKERS = 2
 _NEAR = 400  # characters at the end of a prompt or a turn, in which markers are looked for
 
 
@@ -159,13 +160,13 @@ class Probes:
     def lenient_trials(self) -> Iterator[Trial]:
         """Yield the trials again, without what is the template's fault and not the format's."""
         for trial in self.trials:
-            tamed = self._tamed(trial)
-            cut = [self._without_later_turns(probe) for probe in tamed.probes]
-            if tamed is not trial:
+            if (tamed := self._tamed(trial)) is not trial:
                 yield tamed
-            if cut != tamed.probes:
-                allowances = tamed.allowance, "writes more turn markers after the calls"
-                yield Trial(trial.dialect, cut, " and ".join(filter(None, allowances)))
+            allowances = tamed.allowance, "writes more turn markers after the calls"
+            for unknown in range(_MOST_UNKNOWN_MARKERS + 1):
+                cut = [self._without_later_turns(probe, unknown) for probe in tamed.probes]
+                if cut != tamed.probes:
+                    yield Trial(trial.dialect, cut, " and ".join(filter(None, allowances)))
 
     def _tamed(self, trial: Trial) -> Trial:
         """Where the template only puts quotes around a value, keep to values that need no more."""
@@ -178,22 +179,23 @@ class Probes:
         probes = self._with_calls(trial.dialect, plain, rich)
         return Trial(trial.dialect, probes, "does not escape values") if probes else trial
 
-    def _without_later_turns(self, probe: Probe) -> Probe:
-        """Cut off the control tokens and role names that follow a turn's last call.
+    def _without_later_turns(self, probe: Probe, unknown: int) -> Probe:
+        """Cut off the turn markers and role names that follow the last call.
 
-        In `</call><|eom|><|start|>assistant`, the output ends after `</call>`. Tokens that no other
-        turn has are kept as the ending, as they may be the format's own closers.
+        `<|call_end|><|eom|><|start|>assistant` is cut before `<|start|>`, which other turns have
+        too. Of the control tokens before that, the last `unknown` are taken for turn markers too.
         """
         between_turns = self.ending + "".join(prompt[-_NEAR:] for prompt in self.prompts)
         known = re.findall(r"<[^<>\s]{1,60}>|\[/?[A-Z_]{3,60}\]", between_turns)
-        marker = "|".join([*map(re.escape, known), r"<[|｜][^<>\s]{1,60}>"])
-        run = re.compile(rf"({marker})(?:{marker}|\s|assistant|model|user|tool|ipython)*+\Z")
-        if not (found := run.search(probe.turn, max(len(probe.turn) - _NEAR, 0))):
+        marker = re.compile("|".join([*map(re.escape, known), r"<[|｜][^<>\s]{1,60}>"]))
+        run = re.compile(rf"(?:{marker.pattern}|\s|assistant|model|user|tool|ipython)*+\Z")
+        text = probe.turn
+        found = marker.finditer(text, max(len(text) - _NEAR, 0))
+        trailing = [one for one in found if run.match(text, one.start())]
+        at = next((n for n, one in enumerate(trailing) if one[0] in known), len(trailing)) - unknown
+        if not 0 <= at < len(trailing):
             return probe
-        closers = re.match(rf"(?:\s*(?:{marker}))*", found[0])
-        assert closers is not None
-        own = re.split("|".join(map(re.escape, known)) or "(?!)", closers[0])[0]
-        return replace(probe, output=probe.turn[: found.start()], ending=own or found[1])
+        return replace(probe, output=text[: trailing[at].start()], ending=trailing[at][0])
 
     def _find_reasoning(self) -> tuple[Probe | None, Dialect]:
         for dialect in DIALECTS:

@@ -8,12 +8,14 @@ from itertools import product
 from os.path import commonprefix
 from typing import Any
 
+from callsift.registry._holes import TAG
 from callsift.registry._sandbox import Template, TemplateError
 
 QUESTION = "What now, qzprobe?"
 _EOS = "\ue000eos\ue000"  # a stand-in that no format can mistake for anything
 _USER = {"role": "user", "content": QUESTION}
 _THINKING_SWITCHES = ("enable_thinking", "thinking")
+_LONGEST_MARKER = 100
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
@@ -89,7 +91,18 @@ def _shared_start(lead: str, turn: str) -> int:
     for opener, closer in "<>", "[]":
         if (opened := turn.rfind(opener, 0, size)) > turn.rfind(closer, 0, size):
             size = opened
-    return size
+    return _before_half_a_marker(turn, size)
+
+
+def _before_half_a_marker(turn: str, size: int) -> int:
+    """Go back over what `◁call▷` shares with `◁think▷`, or `## Call` with `## Plan`."""
+    edge = turn.rfind("\n", 0, size) + 1
+    for tag in TAG.finditer(turn, edge, size + _LONGEST_MARKER):
+        if tag.start() < size < tag.end():
+            return tag.start()
+        edge = tag.end() if tag.end() <= size else edge
+    begun = turn[edge:size].strip()
+    return edge if begun and not any(map(str.isalnum, begun)) else size
 
 
 def _message(reply: Reply, dialect: Dialect) -> dict[str, Any]:

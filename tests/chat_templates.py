@@ -64,7 +64,8 @@ NEW_FORMATS = {
     ),
     "OpenAI's own object": (
         template("<use>{{ t | tojson }}</use>"),
-        '<use>{"type": "function", "function": {"name": "dim", "arguments": {"room": "den"}}}</use>',
+        '<use>{"type": "function", "function": {"name": "dim", "arguments": {"room": "den"}}}'
+        "</use>",
     ),
     "words for markers": (
         template(f"Action: {NAME}\nAction Input: {JSON}", "\n", "\n"),

@@ -32,7 +32,7 @@ class Text:
     ) -> None:
         """`declared` has all the tools' names, as the parser also takes one that is not allowed."""
         self._rules, self._tool = rules, layout.formats[0]
-        self._markers = _markers(layout, calls) - {*wrappers, *layout.stop_tokens}
+        self._markers = _markers(layout, calls, wrappers) - {*wrappers, *layout.stop_tokens}
         plain = rules.free_text(self._markers)
         self.any: Expression = plain
         self.before_calls: Expression = plain
@@ -72,10 +72,11 @@ class Text:
         return row(_SOME_SPACE, one_of(without(EVERY, barred)), text)
 
 
-def _markers(layout: Layout, calls: list[Calls]) -> set[str]:
+def _markers(layout: Layout, calls: list[Calls], wrappers: Collection[str]) -> set[str]:
     (tool, *siblings), style = layout.formats, layout.reasoning
     markers = {one for one in tool._openers if is_tag(one) or not tool.opener_is_a_word}
-    markers |= set(filter(is_tag, (*tool._own_closers, *tool._spell(tool.header_tokens))))
+    in_headers = (one for one in tool._spell(tool.header_tokens) if one not in "\n".join(wrappers))
+    markers |= set(filter(is_tag, (*tool._own_closers, *in_headers)))
     markers |= set(
         filter(is_tag, (one for sibling in siblings for one in _written_openers(sibling)))
     )

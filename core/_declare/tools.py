@@ -106,7 +106,9 @@ class ToolFormat(Declaration):
 
     @cached_property
     def _own_closers(self) -> Markers:
-        return self.markers(self.section_end, self.call_end)
+        """Those that may stand once too often. A code fence is none: it opens and closes quotes."""
+        closers = self.markers(self.section_end, self.call_end)
+        return markers(*sorted(closer for closer in closers if closer.strip("`~")))
 
     @cached_property
     def _outer_pair(self) -> tuple[Markers, Markers]:

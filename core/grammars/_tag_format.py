@@ -190,7 +190,7 @@ class TagFormat(TakesObjects):
 
     @cached_property
     def _own_closers(self) -> Markers:
-        return self.markers(self.section_end, self.call_end, self.value_end, self.key_closer)
+        return markers(*sorted(super()._own_closers | self._value_ends | self._key_closers))
 
     @cached_property
     def _value_stops(self) -> Markers:

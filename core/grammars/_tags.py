@@ -131,6 +131,12 @@ class TagParser(TagFormat):
         source.pos += padded
         if self.verbatim_start and (yield from self._read_verbatim(source, call)):
             return None
+        if self.json_values and (yield from source.skip_space()) == '"':
+            yield from read_json(source, call, 1)
+            if (closer := (yield from source.follow(self._value_ends))) not in self._value_ends:
+                raise source.fault("the value's closer", closer)
+            source.skip(closer)
+            return None
         if "string" not in kinds and ("array" in kinds or "object" in kinds):
             if (yield from self._read_container(source, call, schema, kinds)):
                 return None

@@ -1,8 +1,8 @@
 """Deriving a declaration from a chat template, and proving it.
 
-`marked` renders replies whose names and values are sentinels, and turns those into holes. `frame`
-finds what stands around the calls, `arguments` their notation, and `calls` or `channels` the rest.
-Each may find several readings of a text. `proof` keeps one that survives awkward round trips.
+`marked` renders replies whose names and values are sentinels, and turns those into holes. `block`
+and `frame` find what stands around the calls, `arguments` their notation, and `calls` or `channels`
+the rest. Each may find several readings. `proof` keeps one that survives awkward round trips.
 """
 
 from collections.abc import Mapping

@@ -76,7 +76,7 @@ def _in_tags(text: str, render: Render) -> Iterator[Notation]:
     for one in readings(text[:start], joint, text[end:]):
         argument = one.head + core + one.tail
         both = argument + one.between + argument
-        if len(first) == 3:
+        if re.fullmatch(f"{KEY}[^{KEY}]*{VALUE}[^{KEY}]*{KEY}", core):
             fields = {"argument": form_text(argument), "between_arguments": one.between}
             yield Notation(ElementParser, both, fields, _item_name(argument, render))
             continue

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from callsift._declare.form import Form
-from callsift.registry._blueprint import Halves, each_once
+from callsift.registry._blueprint import Halves
 from callsift.registry._derive.arguments import Notation, Render, notations
 from callsift.registry._derive.frame import Frame
 from callsift.registry._derive.marked import Underivable
@@ -36,7 +36,7 @@ def in_running_text(frame: Frame) -> Iterator[Halves]:
                 [form, *_without_id(notation, frame.calls)],
                 **notation.attributes,
                 content_wrappers=frame.wrappers,
-                stop_tokens=each_once(*frame.stop_tokens),
+                stop_tokens=frame.stop_tokens,
             )
             yield Halves(tool, style)
 

@@ -20,8 +20,8 @@ from callsift._declare.reasoning import ReasoningParser
 from callsift.grammars import ChannelParser
 from callsift.registry._blueprint import Blueprint, Halves, build, each_once
 from callsift.registry._derive.calls import forms
-from callsift.registry._derive.frame import ONE_ARGUMENT
-from callsift.registry._derive.marked import Marked
+from callsift.registry._derive.frame import before_any
+from callsift.registry._derive.marked import ONE_ARGUMENT, Marked
 from callsift.registry._holes import (
     BODY,
     CONTENT,
@@ -78,9 +78,7 @@ class Messages:
     def _message(self, *calls: dict[str, Any]) -> str:
         """Return the first message that has a call in it, without its end."""
         texts = self.marked.turn(*calls).split(self.joint)
-        text = next((one for one in texts if NAME in one), "")
-        ends = (text.find(end, last_hole(text)) for end in self.ends)
-        return text[: min((at for at in ends if at >= 0), default=len(text))]
+        return before_any(self.ends, next((one for one in texts if NAME in one), ""))
 
     def _call_header(self) -> str:
         """It ends as the other headers do, or else at the name."""

@@ -17,6 +17,7 @@ from callsift.registry._templates import Dialect, Reply, call_id
 _NAMES = ("qzname_a", "qzname_b", "qzname_c")
 KEYS = ("qzkey_a", "qzkey_b")
 TEXT, INTEGER = "qzvalue", 70707
+ONE_ARGUMENT = {KEYS[0]: TEXT}
 _SENTINELS = {
     **dict.fromkeys(_NAMES, NAME),
     **dict.fromkeys(KEYS, KEY),
@@ -78,7 +79,7 @@ class Marked:
     def _find_counters(self) -> Iterator[tuple[re.Pattern[str], str]]:
         """A number counts the calls if it goes up with each, between the same two characters."""
         seen: dict[tuple[str, str], list[str]] = {}
-        for before, digits, after in _DIGITS.findall(self.turn(*[{KEYS[0]: TEXT}] * 3)):
+        for before, digits, after in _DIGITS.findall(self.turn(*[ONE_ARGUMENT] * 3)):
             seen.setdefault((before, after), []).append(digits)
         for (before, after), numbers in seen.items():
             if hole := {"0 1 2": INDEX, "1 2 3": NUMBER}.get(" ".join(dict.fromkeys(numbers))):

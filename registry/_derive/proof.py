@@ -17,6 +17,7 @@ from callsift.registry._derive.calls import in_running_text
 from callsift.registry._derive.channels import Messages
 from callsift.registry._derive.frame import Frame
 from callsift.registry._derive.marked import Marked, Underivable
+from callsift.registry._holes import TAG
 from callsift.registry._probes import (
     ANSWER,
     PLAIN,
@@ -28,7 +29,7 @@ from callsift.registry._probes import (
     Trial,
     probe_tool,
 )
-from callsift.registry._sandbox import TemplateError
+from callsift.registry._sandbox import TemplateError, TemplateRefused
 from callsift.registry._templates import Reply, call_id
 
 _MOST_CANDIDATES = 24
@@ -81,7 +82,9 @@ def prove(template: str) -> Proven:
     for trial in probes.trials:
         try:
             return _prove(probes, trial)
-        except Underivable as error:
+        except TemplateRefused:
+            raise
+        except ValueError as error:  # also from a `Form`, if a hole stands where none can
             failures.append((error.args[0], error.args[1] if error.args[1:] else trial.probes[0]))
     reason, probe = failures[0]
     raise ValueError(f"no parser can be derived: {reason}; it rendered {probe.turn[:1000]!r}")
@@ -118,10 +121,18 @@ def _turns(probes: Probes, trial: Trial) -> list[Probe]:
     )
     replies = (Reply(calls=calls) for calls in ([SECOND], [backwards], [awkward, PLAIN]))
     turns = [*trial.probes, *probes.render_all(replies, trial.dialect, _TOOLS)]
+    if not _is_labelled(probes.plain):
+        turns.append(replace(probes.plain, prompt=""))  # history may leave a block open
     if probes.reasoning:
         dialect = replace(probes.thinking_dialect, string_arguments=trial.dialect.string_arguments)
         turns += [probes.reasoning, *probes.render_all([Reply("", THOUGHT, [SECOND])], dialect)]
     return turns
+
+
+def _is_labelled(answer: Probe) -> bool:
+    """Whether history has a word such as `Assistant:` before it, which no model writes."""
+    before = answer.output.partition(ANSWER)[0]
+    return bool(before.strip()) and not TAG.search(before)
 
 
 def _load(halves: Halves) -> Parser | None:

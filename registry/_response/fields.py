@@ -76,7 +76,7 @@ def _style(region: Region, answer: str, shared: dict[str, Any]) -> Blueprint:
     if not closers:
         raise region.refusal("close", "must be given")
     starts = [one for one in openers if one] or [closers[0].strip().replace("/", "", 1)]
-    if starts[0] == closers[0].strip():
+    if starts[0].strip() in ("", closers[0].strip()):
         raise region.refusal("open", "must be given, and differ from the closer")
     return Blueprint.of(
         ReasoningParser,
@@ -102,7 +102,7 @@ def _tool(region: Region, answer: str, shared: dict[str, Any], others: list[str]
             stated["call_start"] = _as_markers([shape(form.call).head for form in calls.forms])
         tool = tool_blueprint(calls.grammar, [written, *calls.forms], **stated)
         patterns = {name: text.replace(ANYTHING, ".*?") for name, text in tool.patterns.items()}
-        made = build(tool := tool._replace(patterns=patterns))
+        made = build((tool := tool._replace(patterns=patterns)).plus(name="checked"))
     except Refused:
         raise
     except (TypeError, ValueError) as error:  # from a form or a declaration, which names itself

@@ -15,9 +15,9 @@ from itertools import product
 from math import prod
 from typing import Any
 
-SPACE = "\ue200"
+SPACE = "\ufdee"
 ANYTHING = "qzanything"  # a word, so that it passes through a form into the form's patterns
-START = "\ue201"
+START = "\ufdef"
 
 _LONGEST_PATTERN, _MOST_SPELLINGS, _MOST_REPEATS = 1000, 16, 8
 _syntax = import_module("re._parser")  # `regex` has no parser that gives a tree

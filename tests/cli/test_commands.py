@@ -5,9 +5,11 @@ import sys
 import pytest
 
 from callsift.cli import main
+from tests.response_templates import TEMPLATES
 from tests.support import SMOL, tool, write_files, written
 
 CALL = written("hermes", "dim", {"pct": 40})
+HERMES = TEMPLATES["hermes", "qwen3"]
 DIM = tool("dim", room="string")
 TEMPLATE = "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls or [] %}"
 TEMPLATE += "<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}<|im_end|>{% endfor %}"
@@ -141,6 +143,22 @@ def test_detect_prints_the_flags(callsift, files):
 )
 def test_detect_checks_a_choice(callsift, name, status):
     assert callsift(f"detect m --parser {name}", {"m": TEMPLATE})[0] == status
+
+
+@pytest.mark.parametrize(
+    ("files", "origin"),
+    [
+        ({"m": TEMPLATE.replace("tool_call>", "odd>")}, "derived from the chat template"),
+        (
+            {"m/tokenizer_config.json": json.dumps({"response_template": HERMES})},
+            "response template",
+        ),
+    ],
+)
+def test_detect_offers_a_parser_where_none_is_registered(callsift, files, origin):
+    status, out, _ = callsift("detect m", files)
+    wanted = origin, "callsift new NAME --from m", "--tool-call-parser callsift_auto"
+    assert (status, [text for text in wanted if text not in out]) == (1, [])
 
 
 def test_detect_takes_a_name_on_the_hub(callsift):

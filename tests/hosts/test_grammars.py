@@ -18,7 +18,9 @@ from callsift.registry._sandbox import TemplateError
 from callsift.registry._templates import Reply
 from callsift.testing import _sample_tools, check_grammar
 from callsift.testing._walks import Walker
+from tests.chat_templates import NEW_FORMATS
 from tests.conversations import ORACLES, Oracle, tools_for
+from tests.response_templates import TEMPLATES
 from tests.samples import FORMATS
 from tests.support import SMOL, calls_of, load, templates_folder, tool, written
 from tests.writing.test_law import STYLES, message
@@ -72,6 +74,22 @@ def test_so_is_a_plugin_on_a_built_in_grammar(declaration):
     ]
     calls = [("search", {"v": "a < b"}), ("dim", {"pct": 4, "room": "den"}), ("ping", {})]
     check_grammar(Parser(declaration), tools, calls, walks=90)
+
+
+CLOSED_DIM = tool("dim", room="string", pct="integer")
+
+
+@pytest.mark.parametrize("shape", NEW_FORMATS)
+def test_a_derived_parser_is_sound_and_complete(shape):
+    parser = callsift.derive(NEW_FORMATS[shape][0]).parser
+    # No grammar can make the closer of a key that the schema leaves open repeat it.
+    closed = [CLOSED_DIM], [("dim", {"room": "a < b"})]
+    check_grammar(parser, *(closed if shape.startswith("elements") else ()), walks=20, seed=1)
+
+
+@pytest.mark.parametrize("family", TEMPLATES, ids=lambda family: family[0])
+def test_a_response_template_is_sound_and_complete(family):
+    check_grammar(callsift.from_response_template(TEMPLATES[family]), walks=20, seed=1)
 
 
 def test_the_kit_fails_a_grammar_that_is_unsound_or_incomplete():

@@ -6,6 +6,7 @@ import pytest
 import callsift
 from callsift.testing._walks import Walker
 from tests.clients import would_run
+from tests.hosts import new_models
 from tests.hosts.sglang_server import Server
 from tests.hosts.support import (
     CALL,
@@ -180,6 +181,15 @@ def test_auto_reads_the_template_in_use(tmp_path, per_delta, is_flagged):
     choice = server.ask(f"<think>Hm</think>{CALL}", per_delta, tools=TOOLS)
     assert reply(choice) == {"content": None, "reasoning": "Hm", "tool_calls": [DIM]}
     assert choice["finish_reason"] == "tool_calls"
+
+
+@EITHER_WAY
+@pytest.mark.parametrize(("name", "is_described"), new_models.CASES)
+def test_a_format_that_no_registered_parser_reads(tmp_path, per_delta, name, is_described):
+    server = Server(tmp_path, new_models.new_model(tmp_path, is_described), name, name)
+    for tool_choice in ("auto", "required"):
+        choice = server.ask(new_models.OUTPUT, per_delta, tools=TOOLS, tool_choice=tool_choice)
+        assert reply(choice) == new_models.MEANT
 
 
 def test_auto_stops_on_a_template_without_calls(tmp_path):

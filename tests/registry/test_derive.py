@@ -32,8 +32,9 @@ def test_it_reads_and_writes(text, call):
 @every_format
 def test_a_call_that_is_quoted_or_cut_off_is_none(text, call):
     parser = derive(text).parser
-    example = f"Do not run this:\n````\n{call}\n````"
-    assert parser.parse(example, tools=TOOLS).content == example
+    for fence in ("```", "````", "~~~"):
+        example = f"Do not run this:\n{fence}\n{call}\n{fence}\nSee?"
+        assert parser.parse(example, tools=TOOLS).content == example
     cut = parser.parse(call.partition("en")[0], tools=TOOLS, finish_reason="length")
     assert cut.tool_calls == []
 
@@ -49,9 +50,18 @@ def test_the_source_declares_the_same(tmp_path, text, call):
     assert found.source.replace("\n", "").isprintable()
 
 
-def test_arguments_stream():
-    events = derive(TAGGED).parser.stream().feed('<call name="dim">{"room": "de')
-    assert "".join(e.text for e in events if isinstance(e, CallArguments)) == '{"room": "de'
+@every_format
+def test_code_before_and_after_a_call_stays_whole(text, call):
+    code = '```json\n{"a": 1}\n```'
+    message = derive(text).parser.parse(f"{code}\n{call}\n{code}", tools=TOOLS)
+    assert (calls_of(message), message.content.count(code)) == ([("dim", {"room": "den"})], 2)
+
+
+@every_format
+def test_arguments_stream(text, call):
+    begun = call[: call.index("den") + 2]
+    events = derive(text).parser.stream(tools=TOOLS).feed(begun)
+    assert "".join(e.text for e in events if isinstance(e, CallArguments)).endswith('"de')
 
 
 def test_another_process_opens_its_pickle(tmp_path):

@@ -16,7 +16,41 @@ from tests.conversations import ORACLES
 from tests.support import all_cases, calls_of, load, templates_folder
 
 NOT_DERIVED = {"kimi_k3.llamacpp": "each of its markers is three tokens, and all begin alike"}
-MISSED = {}
+QWEN_XML = "nemotron_3_nano nemotron_3_super qwen3_5 qwen3_6 qwen3_8 step3_5"
+MISTRAL_13 = "mistral_large_4 mistral_medium_3_5 mistral_v13 mistral_v13_reasoning"
+# For each reason, the cases that are missed, with the templates that miss them.
+MISSED = {
+    "the model departs from the template": {
+        "deepseek_v4-no-string-attribute": "deepseek_v4.llamacpp",
+        "deepseek_v41-v4-section": "deepseek_v4_1",
+        "gemma4-no-call-word": "gemma4 gemma4_e2b",
+        "glm47-backslash-n": "glm4_7 glm5_3",
+        "internlm-spaced": "internlm2.vllm",
+        "minicpm5-cdata-lost-space": "minicpm5",
+        "minimax_m2-other-quotes": "minimax_m2",
+        "mistral-no-args-marker": MISTRAL_13,
+        "qwen3_coder-inline-and-spaced": QWEN_XML,
+    },
+    "the case has a token that the template does not print by default": {
+        "functiongemma-nested": "functiongemma.vllm",
+        "k2_horizon-typed-and-json": "k2_horizon",
+        "llama3_json-tag-after-prose": "llama3_1 llama3_2",
+        "llama4_json-wrapped-content": "llama4_json.vllm",
+    },
+    "the case is of a later model of the family": {
+        "mistral-parallel-args-format": "mistral_v3 mistral_v3_nemo",
+        "mistral-args-marker-streamed": "mistral_v3 mistral_v3_nemo",
+        "mistral-brace-in-leading-text": "mistral_v3 mistral_v3_nemo",
+        "qwen4-only-closer-ends": QWEN_XML,
+    },
+}
+
+
+def excused(template):
+    if template in NOT_DERIVED:
+        return {case.id for case, _ in clean_cases(template)}
+    listed = (pair for cases in MISSED.values() for pair in cases.items())
+    return {case for case, templates in listed if template in templates.split()}
 
 
 @cache
@@ -86,4 +120,15 @@ def missed_by(template, pairs):
 @pytest.mark.parametrize("template", [name for name in ORACLES if name not in NOT_DERIVED])
 def test_the_derived_parser_reads_the_familys_fixtures(template, is_renamed):
     missed = set(missed_by(template, renamings(template) if is_renamed else {}))
-    assert missed <= set(MISSED.get(template, ()))
+    assert missed == excused(template)
+
+
+@pytest.mark.parametrize("template", NOT_DERIVED)
+def test_the_rest_are_refused(template):
+    with pytest.raises(ValueError, match="no parser can be derived"):
+        list(missed_by(template, {}))
+
+
+def test_nine_in_ten_are_read():
+    total = sum(len(clean_cases(template)) for template in ORACLES)
+    assert sum(len(excused(template)) for template in ORACLES) <= total / 10

@@ -170,7 +170,7 @@ class Tagged(Raw):
     """JSON values in the form's `argument`, strings too."""
 
     def typed(self, demand: Demand) -> list[tuple[str, Expression]]:
-        return self._inside_or_string.typed(demand)
+        return self._inside.typed(demand)
 
 
 class Elements(Raw):
