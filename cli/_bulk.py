@@ -2,25 +2,27 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from callsift import Parser, load
+from callsift import Message, Parser, available_reasoning, load
+from callsift.cli._entries import entries
+from callsift.cli._formats import is_any
 from callsift.cli._inputs import arriving_text, parse_json, tools_in
+from callsift.cli._records import Output, outputs_in
 from callsift.cli._terminal import printable, to_json
 from callsift.servers.openai import assistant_message
 
-_TEXT_KEYS = ("text", "output", "completion", "response", "generated_text")
 _load = cache(load)
 
 
 def parse_lines(parser: Parser | None, name: str, defaults: dict[str, Any]) -> int:
-    """Print one line for each line read. Return 1 if any could not be read.
+    """Print one line for each output. Return 1 if any entry could not be read.
 
-    Without a `parser`, each line names its own.
+    Without a `parser`, each entry may name its own.
     """
     from tqdm import tqdm
 
@@ -28,71 +30,76 @@ def parse_lines(parser: Parser | None, name: str, defaults: dict[str, Any]) -> i
     outputs = calls = bad = 0
     size = None if name == "-" else Path(name).stat().st_size or None
     with tqdm(total=size, unit="B", unit_scale=True, disable=None, leave=False) as progress:
-        for number, line in enumerate(
-            _lines(arriving_text(name, "surrogateescape", progress.update)), 1
-        ):
-            if not line.strip():
-                continue
+        for number, entry in entries(arriving_text(name, "surrogateescape", progress.update)):
             try:
-                result = _parse_line(parser, line, defaults)
+                results = list(_parse_entry(parser, entry, defaults))
             except (ValueError, TypeError) as error:
                 bad += 1
                 progress.write(printable(f"callsift: line {number}: {error}"), file=sys.stderr)
                 continue
-            outputs, calls = outputs + 1, calls + len(result.get("tool_calls", ()))
-            problems.update(problem["code"] for problem in result["problems"])
-            print(to_json({"line": number, **result}))
+            for result in results:
+                outputs, calls = outputs + 1, calls + len(result.get("tool_calls", ()))
+                problems.update(problem["code"] for problem in result["problems"])
+                print(to_json({"line": number, **result}))
     print(f"{outputs} outputs, {calls} calls, {bad} bad lines", file=sys.stderr)
     for code, count in problems.most_common():
         print(f"{code}: {count}", file=sys.stderr)
     return 1 if bad else 0
 
 
-def _lines(pieces: Iterable[str]) -> Iterator[str]:
-    unfinished: list[str] = []
-    for piece in pieces:
-        *ends, rest = piece.split("\n")
-        for end in ends:
-            yield "".join([*unfinished, end])
-            unfinished = []
-        unfinished.append(rest)
-    yield "".join(unfinished)
-
-
-def _parse_line(parser: Parser | None, line: str, defaults: dict[str, Any]) -> dict[str, Any]:
+def _parse_entry(
+    parser: Parser | None, entry: str, defaults: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
     try:
-        line.encode()
+        entry.encode()
     except UnicodeError:
         raise ValueError("it is not UTF-8 text") from None
-    record = parse_json(line.removeprefix("\ufeff"), "it")  # joined files keep their BOMs
-    record = {"text": record} if isinstance(record, str) else record
-    texts = [record.get(key) for key in _TEXT_KEYS] if isinstance(record, dict) else []
-    text = next((text for text in texts if isinstance(text, str)), None)
-    if text is None:
-        raise ValueError(f"expected a string, or an object with one of {', '.join(_TEXT_KEYS)}")
+    outputs = outputs_in(record := parse_json(entry, "it"))
+    record = record if isinstance(record, dict) else {}
+    parser, request = parser or _named_by(record), _request(record, defaults)
+    for output in outputs:
+        yield {
+            **{key: record[key] for key in ("id", "custom_id") if key in record},
+            **({} if output.choice is None else {"choice": output.choice}),
+            **_parse(parser, output, request, defaults["finish_reason"]),
+        }
+
+
+def _request(record: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     prompts = (record.get("prompt_tail"), record.get("prompt"), defaults["prompt"])
-    finish = record.get("finish_reason") or record.get("finish") or defaults["finish_reason"]
-    thinking = record.get("thinking")
-    message = (parser or _named_by(record)).parse(
-        text,
-        tool_choice="none" if record.get("tool_choice") == "none" else "auto",
-        thinking=thinking if isinstance(thinking, bool) else None,
-        tools=defaults["tools"]
-        if record.get("tools") is None
-        else tools_in(record["tools"], "tools"),
-        prompt=next((prompt for prompt in prompts if isinstance(prompt, str)), None),
-        finish_reason="stop" if finish == "tool_calls" else finish,
-    )
+    thinking, tools = record.get("thinking"), record.get("tools")
     return {
-        **({"id": record["id"]} if "id" in record else {}),
-        **assistant_message(message),
-        "finish_reason": message.finish_reason,
+        "tool_choice": "none" if record.get("tool_choice") == "none" else "auto",
+        "thinking": thinking if isinstance(thinking, bool) else None,
+        "tools": defaults["tools"] if tools is None else tools_in(tools, "tools"),
+        "prompt": next((prompt for prompt in prompts if isinstance(prompt, str)), None),
+    }
+
+
+def _parse(parser: Parser, output: Output, request: dict[str, Any], usual: Any) -> dict[str, Any]:
+    reasoning = output.parsed.get("reasoning_content") or output.parsed.get("reasoning")
+    past_reasoning: dict[str, Any] = {"prompt": "", "thinking": False} if reasoning else {}
+    stream = parser.stream(**request | past_reasoning, whole_calls=True)
+    message = Message.from_events(stream.feed(output.text) + stream.finish(output.ending or usual))
+    result = assistant_message(message)
+    if isinstance(reasoning, str):
+        result["reasoning"] = reasoning + result.get("reasoning", "")
+    if isinstance(parsed := output.parsed.get("tool_calls"), list) and parsed:
+        result["tool_calls"] = parsed + result.get("tool_calls", [])
+    has_called = message.finish_reason == "stop" and "tool_calls" in result
+    return {
+        **result,
+        **({"format": stream.format_found} if is_any(parser) and stream.format_found else {}),
+        "finish_reason": "tool_calls" if has_called else message.finish_reason,
         "problems": [asdict(problem) for problem in message.problems],
     }
 
 
 def _named_by(record: dict[str, Any]) -> Parser:
-    names = record.get("parser"), record.get("reasoning")
-    if not any(names) or not all(isinstance(name, str | None) for name in names):
-        raise ValueError("it names no parser; give --parser, --reasoning or both")
+    """In some logs `reasoning` is the text of it, and no name."""
+    names = [record.get("parser"), record.get("reasoning")]
+    if not names[0] and not (names[1] and names[1] in (*available_reasoning(), "any")):
+        return _load("any")
+    if not all(isinstance(name, str | None) for name in names):
+        raise ValueError("its parser and its reasoning must be names")
     return _load(*names)

@@ -1,6 +1,7 @@
 """The files that the commands read."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -11,6 +12,10 @@ from callsift._request.shapes import functions_in
 from callsift.testing._text_files import decode
 
 _BLOCK_SIZE = 1 << 16
+_FENCED = re.compile(r"^ *(?:```|~~~).*\n((?s:.*?))^ *(?:```|~~~)", re.MULTILINE).search
+_STRING = r'("(?:[^"\\\n]++|\\.)*+"?)'  # matched first, so that nothing inside one is touched
+_COMMENT = re.compile(rf"{_STRING}|(?://|#).*|/\*(?s:.*?)(?:\*/|\Z)")
+_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])")
 
 
 def arriving_text(
@@ -42,6 +47,18 @@ def parse_json(text: str, name: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{name} is not valid JSON: {error}") from None
+
+
+def read_tools(name: str) -> list[Any]:
+    """Such a file is often pasted from a page, with its fence, comments and trailing commas."""
+    text = whole_text(name)
+    if fenced := _FENCED(text):
+        if _FENCED(text, fenced.end()):
+            raise ValueError(f"{name} has several code fences; keep only the one with the tools")
+        text = "\n" * text.count("\n", 0, fenced.start(1)) + fenced[1]  # so that lines keep numbers
+    for extra in (_COMMENT, _TRAILING_COMMA):
+        text = extra.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
+    return tools_in(parse_json(text, name), name)
 
 
 def tools_in(value: Any, name: str) -> list[Any]:

@@ -40,7 +40,7 @@ def _check_name(name: str) -> None:
             f"{name!r} is no name: use letters and digits, with '_', '.' or '-' between"
         )
     taken = (*callsift.available(broken=True), *callsift.available_reasoning(broken=True))
-    if name.lower() in map(str.lower, (*taken, AUTO, *FROM_CHECKPOINT)):
+    if name.lower() in map(str.lower, (*taken, "any", AUTO, *FROM_CHECKPOINT)):
         raise ValueError(f"a parser is called {name!r} already; `callsift list` shows the names")
 
 

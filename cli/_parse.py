@@ -10,7 +10,8 @@ from callsift import Event, Message, Parser
 from callsift._events import FinishReason
 from callsift._spans import trace
 from callsift.cli._bulk import parse_lines
-from callsift.cli._inputs import arriving_text, parse_json, tools_in, whole_text
+from callsift.cli._formats import format_note, found_note, is_any
+from callsift.cli._inputs import arriving_text, read_tools, whole_text
 from callsift.cli._terminal import paint, printable, to_json, wants_colour
 from callsift.servers.openai import assistant_message
 
@@ -21,7 +22,7 @@ _EXCERPT_SIZE = 200
 def add_arguments(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("file", metavar="FILE", help="the output, or - for standard input")
-    add("--parser", metavar="NAME", help="the tool format; see `callsift list`")
+    add("--parser", metavar="NAME", help="the tool format, or any; see `callsift list`")
     add("--reasoning", metavar="NAME", help="the reasoning style")
     add("--tools", metavar="FILE", help="JSON: a list of tools, one tool or a request body")
     add("--prompt", metavar="FILE", help="the rendered prompt, or its end")
@@ -35,16 +36,12 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     is_named = bool(options.parser or options.reasoning)
-    if not (is_named or options.jsonl):
-        raise ValueError("give --parser, --reasoning or both; `callsift list` shows the names")
     if [options.file, options.tools, options.prompt].count("-") > 1:
         raise ValueError("only one file can be standard input")
-    parser = callsift.load(options.parser, options.reasoning)
+    parser = callsift.load(options.parser if is_named else "any", options.reasoning)
     request: dict[str, Any] = {"tools": None, "prompt": None}
     if options.tools:
-        request["tools"] = tools_in(
-            parse_json(whole_text(options.tools), options.tools), options.tools
-        )
+        request["tools"] = read_tools(options.tools)
     if options.prompt:
         request["prompt"] = whole_text(options.prompt)
     if options.jsonl:
@@ -55,14 +52,25 @@ def run(options: argparse.Namespace) -> int:
         for text in arriving_text(options.file):
             _print_events(stream.feed(text))
         _print_events(stream.finish(options.finish))
-    elif options.json:
-        message = parser.parse(whole_text(options.file), finish_reason=options.finish, **request)
-        print(to_json(assistant_message(message), indent=2))
-        for problem in message.problems:
-            print(f"callsift: {problem.code}: {problem.message}", file=sys.stderr)
+        note = found_note(stream) if is_any(parser) else None
     else:
-        _show(parser, options, request)
+        text = whole_text(options.file)
+        if options.json:
+            _print_json(parser.parse(text, finish_reason=options.finish, **request))
+        else:
+            _show(parser, text, options, request)
+        note = format_note(parser, text, options.finish, request)
+    if note and (options.events or options.json):
+        print(f"callsift: {note}", file=sys.stderr)
+    elif note:
+        print("note", note)
     return 0
+
+
+def _print_json(message: Message) -> None:
+    print(to_json(assistant_message(message), indent=2))
+    for problem in message.problems:
+        print(f"callsift: {problem.code}: {problem.message}", file=sys.stderr)
 
 
 def _print_events(events: list[Event]) -> None:
@@ -70,15 +78,15 @@ def _print_events(events: list[Event]) -> None:
         print(to_json({"type": type(event).__name__, **asdict(event)}), flush=True)
 
 
-def _show(parser: Parser, options: argparse.Namespace, request: dict[str, Any]) -> None:
-    message, spans = trace(parser, whole_text(options.file), options.finish, **request)
+def _show(parser: Parser, text: str, options: argparse.Namespace, request: dict[str, Any]) -> None:
+    message, spans = trace(parser, text, options.finish, **request)
     colour = wants_colour(options.color)
     if colour:
         print("  ".join(paint(label, label, colour) for label in _LABELS), end="\n\n")
-        print("".join(paint(text, label, colour) for label, text in spans))
+        print("".join(paint(piece, label, colour) for label, piece in spans))
     else:  # without colour, each span needs its label beside it
-        for label, text in spans:
-            for number, line in enumerate(text.strip("\n").split("\n") if text.strip() else ()):
+        for label, piece in spans:
+            for number, line in enumerate(piece.strip("\n").split("\n") if piece.strip() else ()):
                 print(f"{'' if number else label:>9} | {printable(line)}")
     print()
     _summarise(message, colour)

@@ -10,6 +10,7 @@ from callsift._engine.layout import Layout
 from callsift._engine.messages import begin_messages
 from callsift._engine.opening import may_open_with_call
 from callsift._engine.prompt import PROMPT_TAIL, Start, prompted_opener, reasoning_start
+from callsift._engine.rivals import Rivals
 from callsift._engine.running_text import begin_text
 from callsift._engine.token_ids import IdTables
 from callsift._engine.turn import Turn
@@ -23,6 +24,7 @@ from callsift._request.tools import Tools
 from callsift._stream import Stream
 from callsift._text.source import Source
 from callsift._vocab import Vocab
+from callsift.grammars._any import AnyFormat
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 
@@ -53,7 +55,11 @@ class Parser(Frozen):
     ) -> None:
         frozen = vocab if vocab is None or isinstance(vocab, Vocab) else Vocab(vocab)
         limits = limits or Limits()
-        layout = Layout(*_instantiate(tool, reasoning, frozen), reads_calls=tool is not None)
+        own, style = _instantiate(tool, reasoning, frozen)
+        if isinstance(own, AnyFormat):
+            layout = Rivals(own, style).layout(own, has_tools=True)
+        else:
+            layout = Layout(own, style, reads_calls=tool is not None)
         self._set(
             _arguments=(tool, reasoning, frozen, limits),
             _id_tables=None if frozen is None else IdTables(frozen, layout),
@@ -257,6 +263,8 @@ class Parser(Frozen):
     def _writer(self) -> "Writer":
         from callsift._write.writer import Writer
 
+        if isinstance(self._layout.tool, AnyFormat):
+            raise ValueError("'any' only reads: to write or to constrain, load the model's format")
         writer = Writer(self._layout, self.parse, self._chosen_forms)
         self._set(_chosen_forms=writer.forms)
         return writer
@@ -276,10 +284,11 @@ class Parser(Frozen):
         if isinstance(tool_choice, str) and tool_choice not in _TOOL_CHOICES:
             raise ValueError(f"tool_choice must be one of {_TOOL_CHOICES}, or name a function")
         _check_prompt(prompt)
-        layout = self._layout
+        declared = Tools(tools)
+        layout = self._layout.for_request(declared.may_declare_any)
         reads_calls = tool_choice != "none" and layout.reads_calls
         source = Source(self.limits, layout.stop_tokens)
-        turn = Turn(layout, source, output, Tools(tools), reads_calls, whole_calls)
+        turn = Turn(layout, source, output, declared, reads_calls, whole_calls)
         if layout.channels:
             reader = begin_messages(layout.channels, turn, (prompt or "")[-PROMPT_TAIL:], thinking)
         else:

@@ -161,6 +161,11 @@ class Stream:
         return self._output.content.visible
 
     @property
+    def format_found(self) -> str | None:
+        """The name of the format in which the latest call was read, which `any` leaves open."""
+        return self._turn.found.name if self._turn.found else None
+
+    @property
     def settled(self) -> bool:
         """Whether no marker or call is waiting for more text."""
         source = self._source

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from callsift._limits import Limits
 from callsift._parser import Parser
-from callsift.registry._catalog import Entry, ParserClass, clash
+from callsift.registry._catalog import Catalog, Entry, Kind, ParserClass, clash
 from callsift.registry._discovery import catalog, lock
 
 P = TypeVar("P", bound=ParserClass)
@@ -20,13 +20,22 @@ def load(
 ) -> Parser:
     """Return an immutable parser for a tool format, a reasoning style or both.
 
+    The name `"any"` reads every format and style.
     `vocab` is needed only for token ids. With it, a missing required token is an error.
     """
     wanted: list[Any] = [("tool", name), ("reasoning", reasoning)]
     known = catalog(*(key for key in wanted if isinstance(key[1], str)))
-    tool: Any = None if name is None else known.find("tool", name)
-    style: Any = None if reasoning is None else known.find("reasoning", reasoning)
+    tool: Any = None if name is None else _find(known, "tool", name)
+    style: Any = None if reasoning is None else _find(known, "reasoning", reasoning)
     return Parser(tool, style, vocab, limits)
+
+
+def _find(known: Catalog, kind: Kind, name: str) -> ParserClass:
+    if name == "any" and (kind, name) not in known.claims:  # a plugin may have had the name first
+        from callsift.registry._any import AnyParser, AnyReasoningParser
+
+        return AnyParser if kind == "tool" else AnyReasoningParser
+    return known.find(kind, name)
 
 
 def register(parser: P) -> P:

@@ -73,6 +73,12 @@ class Catalog:
             return sorted({*claims, *(name for refusal in self.refusals for name in refusal.names)})
         return sorted(name for name, entries in claims.items() if len(entries) == 1)
 
+    def loadable(self, kind: Kind) -> list[Entry]:
+        names = set(self.names(kind))
+        return [
+            entry for entry in self.entries if entry.kind == kind and entry.parser.name in names
+        ]
+
     def find(self, kind: Kind, name: str) -> ParserClass:
         if not isinstance(name, str):
             raise TypeError(f"a parser's name must be a string, not {name!r}")

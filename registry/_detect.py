@@ -120,10 +120,7 @@ def _detection(
 
 
 def _classes(kind: Any) -> list[Any]:
-    known = catalog()
-    loadable = set(known.names(kind))
-    classes = (e.parser for e in known.entries if e.kind == kind and e.parser.name in loadable)
-    return [one for one in classes if _can_be_built(one)]
+    return [entry.parser for entry in catalog().loadable(kind) if _can_be_built(entry.parser)]
 
 
 def _can_be_built(declaration: Tool | Style) -> bool:

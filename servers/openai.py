@@ -1,4 +1,4 @@
-"""OpenAI's chat completions: chunks, whole responses and server-sent events."""
+"""OpenAI's chat completions: chunks, whole responses, server-sent events, and their repair."""
 
 import json
 import os
@@ -7,8 +7,6 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Se
 from typing import Any, TypeAlias
 
 from callsift import (
-    CallArguments,
-    CallStart,
     Content,
     Event,
     Finish,
@@ -17,8 +15,19 @@ from callsift import (
     Stream,
 )
 from callsift.servers._aborts import AbortBreaker, broken_ending
+from callsift.servers._repair.repairer import Repairer, repair
+from callsift.servers._wire import call_delta, whole_call
 
-__all__ = ["ChunkEncoder", "assistant_message", "async_sse", "broken_ending", "completion", "sse"]
+__all__ = [
+    "ChunkEncoder",
+    "Repairer",
+    "assistant_message",
+    "async_sse",
+    "broken_ending",
+    "completion",
+    "repair",
+    "sse",
+]
 
 Delta: TypeAlias = str | Sequence[int] | Finish
 """Text, token ids, or the reason why generation ended. Without one, the reason is `stop`."""
@@ -59,14 +68,7 @@ class ChunkEncoder:
                 return {"content": event.text}
             case Reasoning():
                 return {self._reasoning_key: event.text}
-            case CallArguments():
-                function = {"arguments": event.text}
-                return {"tool_calls": [{"index": event.index, "function": function}]}
-            case CallStart():
-                function = {"name": event.name, "arguments": ""}
-                call = {"index": event.index, "id": event.id, "type": "function"}
-                return {"tool_calls": [{**call, "function": function}]}
-        return {}
+        return {"tool_calls": [call]} if (call := call_delta(event)) else {}
 
 
 def assistant_message(message: Message, *, reasoning_key: str = "reasoning") -> dict[str, Any]:
@@ -75,10 +77,7 @@ def assistant_message(message: Message, *, reasoning_key: str = "reasoning") -> 
     if message.reasoning is not None:
         reply[reasoning_key] = message.reasoning
     if message.tool_calls:
-        reply["tool_calls"] = [
-            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
-            for c in message.tool_calls
-        ]
+        reply["tool_calls"] = list(map(whole_call, message.tool_calls))
     return reply
 
 

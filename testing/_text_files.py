@@ -1,6 +1,7 @@
-"""Reading files as editors and shells save them: with a BOM, in UTF-16, or with CRLF."""
+"""Reading files as editors and shells save them: with a BOM, in UTF-16, with CRLF or with CR."""
 
 import codecs
+import io
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -16,12 +17,9 @@ def decode(blocks: Iterable[bytes], errors: str = "strict") -> Iterator[str]:
         if len(head) >= _BOM_SIZE or head < b"\xfe":
             break
     encoding = "utf-16" if head[:_BOM_SIZE] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig"
-    decoder, held = codecs.getincrementaldecoder(encoding)(errors), ""
-    for block in itertools.chain([head], blocks):
-        text = held + decoder.decode(block)
-        held = "\r" if text.endswith("\r") else ""
-        yield text.removesuffix(held).replace("\r\n", "\n")
-    yield held + decoder.decode(b"", final=True)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
+    yield from map(decoder.decode, itertools.chain([head], blocks))
+    yield decoder.decode(b"", final=True)
 
 
 def read_text(path: Path) -> str:

@@ -90,6 +90,7 @@ def test_everything_for_a_grammars_author_is_documented():
         *("release", "rewind_to", "room", "should_economize", "start", "text"),
         *("abort", "announced", "arguments", "arguments_since", "begin_trial", "drafted"),
         *("end_trial", "evident", "flush", "index", "live", "owed", "pieces", "repairs", "screen"),
+        "rules",
         *("set_aside", "strays", "streams", "wanted_after"),
     }
     names = (

@@ -14,6 +14,7 @@ a name is first tried again in the formats that the model may have slipped into.
 import sys
 from contextlib import suppress
 
+from callsift._engine.choosing import choose_format, pass_over
 from callsift._engine.drift import read_drifted
 from callsift._engine.sections import read_block
 from callsift._engine.turn import Turn
@@ -26,8 +27,11 @@ from callsift._text.surplus import next_surplus
 
 def read_calls(turn: Turn, opener: str, *, is_prompted: bool = False) -> Reading[str]:
     """Read the calls that `opener` begins. If they prove to be plain text, return that."""
+    if not is_prompted and not (yield from choose_format(turn, opener)):
+        pass_over(turn, opener)
+        return ""
     source, output, tool, call = turn.source, turn.output, turn.body_format, turn.call
-    call.bare, call.mentioned = turn.is_bare(opener), output.prose.mentions
+    call.bare, call.mentioned = turn.layout.is_bare(opener), output.prose.mentions
     call.drafted = turn.is_drafting
     if not call.drafted:
         output.reject_drafts()
@@ -101,7 +105,7 @@ def end_calls(turn: Turn) -> Reading[None]:
             strays.append(stray)
             end = source.tell()
     source.seek(end)
-    turn.kept_call = False
+    turn.kept_call, turn.found = False, turn.layout.tool
     if strays:
         call.strays.append("".join(strays))
         call.complete()

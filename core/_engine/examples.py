@@ -108,7 +108,7 @@ class ExampleReader:
         source, quotes, run = self._source, self._quotes, self._run
         ends = self._block_ends + (_BLANK_LINES if len(run) < FENCE_SIZE else ())
         stops = markers(*sorted(self._openers), run[0], *ends)
-        if not (yield from self._step_over(opener)) and self._turn.is_bare(opener):
+        if not (yield from self._step_over(opener)) and self._turn.layout.is_bare(opener):
             # As with most braces in code, no call was meant. Reading it as plain JSON is best,
             # unless that would run over the end of the quote.
             return run in self._rehearsed
@@ -199,7 +199,7 @@ class ExampleReader:
                 self._is_past_call = True
                 return True
             source.go_back(start)
-        source.skip(opener[0] if self._turn.is_bare(opener) else opener)
+        source.skip(opener[0] if self._turn.layout.is_bare(opener) else opener)
         return meant
 
     def _may_run_over(self, trial: Rehearsal) -> bool:

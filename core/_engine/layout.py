@@ -29,6 +29,7 @@ class Role(Enum):
     WRAPPER = auto()
     INLINE_TAG = auto()
     STOP_TOKEN = auto()
+    MESSAGE = auto()  # under `any`, the turn goes on as a channel format's
 
 
 class Layout:
@@ -81,6 +82,21 @@ class Layout:
         """Every marker that can act on running text."""
         headers = self.channels._boundaries if self.channels else ()
         return {*self.table(False, True, None)[0], *headers}
+
+    def for_request(self, has_tools: bool) -> "Layout":
+        return self
+
+    def call_openers(self, *, bare: bool) -> Markers:
+        """Return what may begin a call, with or without the beginnings that are no markers."""
+        assert self.body is not None
+        tool = self.body
+        return tool.markers(tool.section_start, tool.call_start, tool.bare_start if bare else ())
+
+    def is_bare(self, opener: str) -> bool:
+        """Whether `opener` also occurs in ordinary text, so that a call must vouch for itself."""
+        assert self.body is not None
+        tool = self.body
+        return tool.opener_is_a_word or (bool(tool.bare_start) and opener not in tool._openers)
 
     def table(
         self, in_reasoning: bool, calls: bool, owed: Markers | None

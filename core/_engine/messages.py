@@ -35,6 +35,14 @@ def begin_messages(
     return _read_messages(tool, turn, in_header=header is None)
 
 
+def read_messages(turn: Turn) -> Reading[None]:
+    """Read the rest of a turn that has proved to be made of messages, from a header on."""
+    assert turn.layout.channels is not None
+    turn.found = turn.layout.channels
+    turn.output.content.trim()
+    return _read_messages(turn.layout.channels, turn, in_header=True)
+
+
 def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Reading[None]:
     header = (yield from read_boundary(tool, turn, "")) if in_header else None
     left_as_text = False

@@ -120,8 +120,7 @@ def _read_fenced_calls(turn: Turn) -> Reading[bool]:
 
 def _read_fence(turn: Turn, line: str) -> Reading[None]:
     """Read the fence's first line, the calls that follow it, and its closer if that comes next."""
-    source, tool = turn.source, turn.body_format
-    openers = tool.markers(tool.section_start, tool.call_start, tool.bare_start)
+    source, openers = turn.source, turn.layout.call_openers(bare=True)
     closer = markers(line[: len(line) - len(line.lstrip(line[0]))])
     source.skip((yield from source.ahead(len(line))))
     while not turn.output.content.visible and (yield from source.skip_space()):

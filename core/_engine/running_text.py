@@ -10,8 +10,10 @@ is once the answer has begun.
 from contextlib import suppress
 
 from callsift._engine.attempts import read_calls
+from callsift._engine.choosing import choose_format, is_a_link, opening_word
 from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
+from callsift._engine.messages import read_messages
 from callsift._engine.opening import read_opening, read_prompted
 from callsift._engine.prompt import Start, prompted_opener, reasoning_start
 from callsift._engine.turn import Turn
@@ -53,15 +55,23 @@ class _TextReader:
             calls = turn.reads_calls and (turn.drafts_allowed or not in_reasoning)
             owed = turn._call.owed if turn._call else None
             marks, roles = turn.layout.table(in_reasoning, calls, owed)
-            if not output.prose.visible and (yield from read_opening(turn, marks)):
-                continue
-            marker = yield from turn.read_prose(marks)
-            match roles.get(marker):
+            role = None
+            if not output.prose.visible:
+                yield from source.pass_space(output.say)
+                marker, role = yield from opening_word(turn)
+                if not role and (yield from read_opening(turn, marks)):
+                    continue
+            if not role:
+                role = roles.get(marker := (yield from turn.read_prose(marks)))
+            match role:
                 case None:
+                    return
+                case Role.MESSAGE if (yield from self._begins_messages(marker)):
+                    yield from read_messages(turn)
                     return
                 case Role.CALL | Role.BARE_CALL if output.defers_calls and not in_reasoning:
                     yield from turn.read_prose(markers())
-                case Role.BARE_CALL if not self._allows_bare_call():
+                case Role.BARE_CALL if not self._allows_bare_call() or is_a_link(turn, marker):
                     turn.keep_as_text(marker[0])
                 case Role.CALL | Role.BARE_CALL:
                     if (yield from self._read_example(marker)):
@@ -123,13 +133,15 @@ class _TextReader:
 
     def _read_example(self, opener: str) -> Reading[bool]:
         """Pass on a call that stands in a quote as text, and tell whether it did."""
-        prose, tool = self.turn.output.prose, self.turn.body_format
+        prose = self.turn.output.prose
         # A draft needs no such care: the end of its quote is text after it, which rejects it.
         if not prose.has_news or self.turn.is_drafting or not prose.quotes.may_hold_example:
             return False
-        bare_starts = tool.bare_start if self._allows_bare_call() else ()
-        openers = tool.markers(tool.section_start, tool.call_start, bare_starts)
+        openers = self.turn.layout.call_openers(bare=self._allows_bare_call())
         return (yield from ExampleReader(self.turn, openers, read_calls).read(opener))
+
+    def _begins_messages(self, opener: str) -> Reading[bool]:
+        return not self._is_quoted() and (yield from choose_format(self.turn, opener))
 
     def _opens_reasoning(self) -> bool:
         output, reasoning = self.turn.output, self.turn.layout.reasoning

@@ -16,6 +16,7 @@ class Turn:
         "_call",
         "_whole_calls",
         "drafts_allowed",
+        "found",
         "kept_call",
         "layout",
         "output",
@@ -39,6 +40,7 @@ class Turn:
         self.drafts_allowed = True
         self.reasoning_opener = ""  # if the model wrote it
         self.kept_call = False  # a call's opener was left as text, so its closers are text too
+        self.found: ToolParser | None = None  # the format of the latest call
         self._call: Call | None = None
 
     @property
@@ -63,10 +65,11 @@ class Turn:
         by_design = self.body_format.calls_in_reasoning and not self.output.defers_calls
         return self.output.in_reasoning and not by_design
 
-    def is_bare(self, opener: str) -> bool:
-        """Whether `opener` also occurs in ordinary text, so that a call must vouch for itself."""
-        tool = self.body_format
-        return tool.opener_is_a_word or (bool(tool.bare_start) and opener not in tool._openers)
+    def change_layout(self, layout: Layout) -> None:
+        if layout is not self.layout:
+            self.layout = layout
+            if self._call:
+                self._call.rules, self._call.owed = layout, None
 
     def understudy(self, source: Source) -> "Turn":
         """Return a turn for a rehearsal, whose events go nowhere."""

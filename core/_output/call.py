@@ -48,7 +48,6 @@ class Call(Sink):
     __slots__ = (
         "_id",
         "_output",
-        "_rules",
         "_source",
         "_trial",
         "_whole",
@@ -64,6 +63,7 @@ class Call(Sink):
         "mentioned",
         "name",
         "owed",
+        "rules",
         "screen",
         "strays",
         "tools",
@@ -81,7 +81,7 @@ class Call(Sink):
     ) -> None:
         super().__init__()
         self._source, self._output, self.tools = source, output, tools
-        self._rules, self._whole = rules, whole
+        self.rules, self._whole = rules, whole
         self.bare = False  # no marker announced it
         self.drafted = False  # it stands in reasoning
         self.owed: Markers | None = None  # closers that may still come, after other text
@@ -138,7 +138,7 @@ class Call(Sink):
         """Take the id that the model wrote, unless the call has gone out with another."""
         if self.name and self.index < 0:
             index = self._output.started + len(self._output.waiting)
-            self._id = self._rules.make_id(self.name, index, written_id)
+            self._id = self.rules.make_id(self.name, index, written_id)
 
     @property
     def schema(self) -> Schema:
@@ -148,7 +148,7 @@ class Call(Sink):
     @property
     def wanted_after(self) -> Markers:
         """The markers that have a meaning directly after this call."""
-        return self._rules.wanted_after_call(self._output.in_reasoning, None)
+        return self.rules.wanted_after_call(self._output.in_reasoning, None)
 
     def key(self, key: str) -> None:
         """Write the key of the next argument."""
@@ -172,7 +172,7 @@ class Call(Sink):
         if not self.drafted:
             output.prose.trim()
             output.attempted = True
-        elif self._rules.abandons_draft(text, self.tools.declared, was_repaired=bool(self.repairs)):
+        elif self.rules.abandons_draft(text, self.tools.declared, was_repaired=bool(self.repairs)):
             raise Malformed("expected the draft to end before the reasoning does")
         if self.name:
             if self.tools.excludes(self.name):

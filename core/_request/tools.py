@@ -29,6 +29,11 @@ class Tools:
             self._functions = self._read()
         return self._functions
 
+    @property
+    def may_declare_any(self) -> bool:
+        """Tell that without reading them."""
+        return bool(self._given)
+
     def forget(self) -> None:
         """Free the table of functions, which a reply without calls has no more use for."""
         self._functions = None

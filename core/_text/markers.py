@@ -16,13 +16,16 @@ class Markers(frozenset[str]):
         self.decided = markers - self.prefixes  # no more text can make these into another
         # Most markers begin alike, and one `in` is the fastest test there is. "" is in every text.
         self.first = min(self.firsts) if len(self.firsts) == 1 else ""
-        whole = [re.escape(marker) for marker in sorted(markers, key=len, reverse=True)]
-        # A first character too near the end to rule a marker out.
-        near_end = [
-            f"{re.escape(first)}(?!.{{{self.longest - 1}}})"
-            for first in sorted(self.firsts & self.prefixes)
-        ]
-        self.search = re.compile("|".join(whole + near_end) or "(?!)", re.DOTALL).search
+        branches = map(self._branch, sorted(self.firsts))
+        self.search = re.compile("|".join(branches) or "(?!)", re.DOTALL).search
+
+    def _branch(self, first: str) -> str:
+        """Return the pattern of the markers that begin alike, which are ruled out together."""
+        own = sorted((marker for marker in self if marker[0] == first), key=len, reverse=True)
+        rests = [re.escape(marker[1:]) for marker in own]
+        if first in self.prefixes:  # or it is too near the end to rule one out
+            rests.append(f"(?!.{{{len(own[0]) - 1}}})")
+        return f"{re.escape(first)}(?:{'|'.join(rests)})"
 
     def find(self, text: str, start: int, end: int) -> tuple[int, str]:
         """Return the first marker and its place.

@@ -1,6 +1,5 @@
 """Keeping the outputs that had a problem, as lines that `callsift parse --jsonl` replays."""
 
-import fcntl
 import json
 import os
 import stat
@@ -9,9 +8,6 @@ from contextlib import suppress
 from callsift import Parser
 from callsift.servers._hosts.request import Request
 from callsift.servers._hosts.settings import capture_bytes, capture_path, warn_once
-
-# Neither follow a link that someone else has put there, nor wait for a pipe's reader.
-_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 def capture(parser: Parser, request: Request, text: str, reason: str, codes: list[str]) -> None:
@@ -31,7 +27,7 @@ def capture(parser: Parser, request: Request, text: str, reason: str, codes: lis
     }
     try:
         _append(capture_path(), json.dumps(record, default=str).encode() + b"\n")
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, ValueError, RecursionError, ImportError) as error:
         warn_once(f"callsift cannot write to CALLSIFT_CAPTURE: {error}")
 
 
@@ -47,7 +43,11 @@ def _shortest_tail(parser: Parser, prompt: str) -> str:
 
 
 def _append(path: str, line: bytes) -> None:
-    file = os.open(path, _FLAGS, 0o600)
+    import fcntl  # which Windows lacks, where the proxy can run
+
+    # Neither follow a link that someone else has put there, nor wait for a pipe's reader.
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
+    file = os.open(path, flags, 0o600)
     try:
         fcntl.flock(file, fcntl.LOCK_EX)  # a host may have several processes
         status = os.fstat(file)

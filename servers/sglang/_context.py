@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from callsift.servers._hosts.reply import Ending
+from callsift.servers._hosts.screen import Ending
 
 
 class Context(str):

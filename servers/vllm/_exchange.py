@@ -10,8 +10,9 @@ from vllm.tool_parsers.utils import get_function_tools, require_function_tools
 from callsift import Event, Message, WholeCalls
 from callsift.servers._aborts import AbortBreaker
 from callsift.servers._hosts.models import model_of
-from callsift.servers._hosts.reply import Ending, Readable, Reply
+from callsift.servers._hosts.reply import Reply
 from callsift.servers._hosts.request import Request
+from callsift.servers._hosts.screen import Ending, Readable
 from callsift.servers._hosts.settings import whole_calls
 from callsift.servers.vllm._auto import flagged_template
 from callsift.servers.vllm._constraints import Output, constrain

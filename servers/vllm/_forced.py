@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from callsift import CallStart, Content, Event, Parser, Stream, WholeCalls
 from callsift.grammars import JsonParser
-from callsift.servers._hosts.reply import Ending
 from callsift.servers._hosts.request import Request
+from callsift.servers._hosts.screen import Ending
 
 
 class _PlainJson(JsonParser):

@@ -10,7 +10,7 @@ from functools import cache
 
 from callsift import CallArguments, Content, Event, Parser, Problem, Reasoning
 from callsift.servers._hosts.models import Model
-from callsift.servers._hosts.reply import Ending, Readable
+from callsift.servers._hosts.screen import Ending, Readable
 
 
 @cache

@@ -58,7 +58,6 @@ def test_files_as_people_save_them(callsift, encoding, tools):
     ("command", "cause"),
     [
         ("parse --parser hermse f", "did you mean 'hermes'"),
-        ("parse f", "--parser"),
         ("parse --parser hermes missing", "missing: No such file"),
         ("parse --parser hermes .", "Is a directory"),
         ("parse --parser hermes binary", "binary is not UTF-8"),
@@ -116,8 +115,8 @@ def test_jsonl_lines_name_their_own_parser_and_request(callsift):
     ]
     files = {"f": "\n".join(map(json.dumps, records))}
     status, out, err = callsift("parse --jsonl f", files)
-    assert [json.loads(line)["content"] for line in out.splitlines()] == [None, CALL, "Hi"]
-    assert (status, err.count("names no parser"), "3 bad lines" in err) == (1, 2, True)
+    assert [json.loads(line)["content"] for line in out.splitlines()] == [None, CALL, "Hi", None]
+    assert (status, "must be names" in err, "2 bad lines" in err) == (1, True, True)
     assert "6 outputs, 4 calls" in callsift("parse --parser hermes --jsonl f", files)[2]
 
 

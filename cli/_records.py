@@ -1,0 +1,91 @@
+"""Finding the outputs in one record of a log, in the shapes that servers and harnesses save."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from callsift.servers._endings import ending_of
+from callsift.servers._hosts.screen import Ending
+
+_TEXT_KEYS = ("text", "output", "completion", "response", "generated_text", "content")
+_WRAPPERS = ("response", "body", "result")  # as in a batch's `response.body`
+_LISTS = ("choices", "outputs")
+_FINISH_KEYS = ("finish_reason", "finish", "done_reason", "stop_type", "stop_reason")
+_BESIDE_THE_TEXT = ("meta_info", "details")  # SGLang's and TGI's
+
+
+class Output(NamedTuple):
+    text: str
+    ending: Ending | None
+    choice: int | None
+    """Its place, if the record has several."""
+    parsed: dict[str, Any]
+    """A chat message, with what the server has taken out of the text itself."""
+
+
+def outputs_in(record: object) -> list[Output]:
+    if isinstance(record, str):
+        return [Output(record, None, None, {})]
+    if not isinstance(record, dict):
+        raise _no_text()
+    levels = list(_levels(record))
+    for level in levels:
+        if listed := next(
+            (level[k] for k in _LISTS if level.get(k) and isinstance(level[k], list)), None
+        ):
+            if not any(isinstance(level.get(key), str) for key in _TEXT_KEYS):
+                places = range(len(listed)) if listed[1:] else [None]
+                return [
+                    _output(one, place, levels) for one, place in zip(listed, places, strict=True)
+                ]
+    if failed := next((level["error"] for level in levels if level.get("error")), None):
+        if _text_in(levels[-1]) is None:
+            said = failed.get("message") if isinstance(failed, dict) else failed
+            raise ValueError(f"it records an error, and no output: {str(said)[:200]}")
+    own = next((level for level in levels if _text_in(level) is not None), record)
+    return [_output(own, None, levels)]
+
+
+def _levels(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the record, and the responses that are wrapped in it."""
+    level: dict[str, Any] | None = record
+    while level is not None:
+        yield level
+        level = next((level[key] for key in _WRAPPERS if isinstance(level.get(key), dict)), None)
+
+
+def _output(item: object, place: int | None, around: list[dict[str, Any]]) -> Output:
+    item = {"text": item} if isinstance(item, str) else item
+    if not isinstance(item, dict) or (text := _text_in(item)) is None:
+        if isinstance(item, dict) and "delta" in item:
+            raise ValueError("it is one chunk of a stream, and no whole output")
+        raise _no_text()
+    message = item.get("message")
+    return Output(
+        text, _ending([item, *around]), place, message if isinstance(message, dict) else {}
+    )
+
+
+def _text_in(item: dict[str, Any]) -> str | None:
+    if isinstance(message := item.get("message"), dict):
+        content = message.get("content") or ""
+        if isinstance(content, list):
+            texts = (part.get("text") for part in content if isinstance(part, dict))
+            return "".join(text for text in texts if isinstance(text, str))
+        return content if isinstance(content, str) else None
+    return next((item[key] for key in _TEXT_KEYS if isinstance(item.get(key), str)), None)
+
+
+def _ending(levels: list[dict[str, Any]]) -> Ending | None:
+    for level in levels:
+        for holder in (level, *(level.get(key) for key in _BESIDE_THE_TEXT)):
+            if isinstance(holder, dict):
+                if reason := next(filter(None, map(holder.get, _FINISH_KEYS)), None):
+                    if (ending := ending_of(reason, holder)) is None:
+                        raise ValueError(f"the finish reason {str(reason)[:80]!r} is not known")
+                    return ending
+    return None
+
+
+def _no_text() -> ValueError:
+    keys = ", ".join((*_TEXT_KEYS, "message", *_LISTS))
+    return ValueError(f"expected a string, or an object with one of {keys}")

@@ -1,0 +1,74 @@
+"""Choosing, under `any`, the format that an opener begins. This only looks ahead."""
+
+from contextlib import suppress
+
+from callsift._engine.layout import Role
+from callsift._engine.rivals import AnyLayout, Rival
+from callsift._engine.turn import Turn
+from callsift._text.faults import LimitExceeded
+from callsift._text.source import Reading
+
+
+def choose_format(turn: Turn, opener: str) -> Reading[bool]:
+    """Change to the layout of the format that stands here. Return False if none does."""
+    layout = turn.layout
+    if not isinstance(layout, AnyLayout):
+        return True
+    rivals, role = layout.rivals.by_opener[opener], layout.rivals.roles[opener]
+    # After a real marker, the first rival reports what fits none. Plain JSON is read to pass it on.
+    is_real = role is Role.CALL and opener not in layout.rivals.wrappers
+    chosen = rivals[0] if is_real or rivals[0].tool is layout.rivals.own else None
+    if not chosen or any(rival.tool is not chosen.tool for rival in rivals):
+        chosen = (yield from _first_that_fits(turn, rivals)) or chosen
+    if chosen:
+        turn.change_layout(layout.rivals.layout(chosen.tool, has_tools=layout.has_tools))
+    return chosen is not None
+
+
+def is_a_link(turn: Turn, start: str) -> bool:
+    """Rule out most Markdown links at once: `[d` begins a call only if a tool's name does."""
+    if not (isinstance(turn.layout, AnyLayout) and start[0] == "[" and start[1:].isalpha()):
+        return False
+    return not any(name.startswith(start[1:]) for name in turn.tools.declared)
+
+
+def pass_over(turn: Turn, opener: str) -> None:
+    """Go on from an opener that no format took. One format's may be another's wrapper."""
+    assert isinstance(turn.layout, AnyLayout)
+    if opener in turn.layout.rivals.wrappers and not turn.output.prose.quotes.is_open:
+        turn.source.skip(opener)
+        turn.output.prose.frame()
+    else:
+        turn.keep_as_text(opener[0])
+
+
+def opening_word(turn: Turn) -> Reading[tuple[str, Role | None]]:
+    """Return the opener that is a word, with its role, if the reply begins with one."""
+    layout = turn.layout
+    if isinstance(layout, AnyLayout):
+        if (word := (yield from turn.source.peek(layout.rivals.words))) in layout.rivals.words:
+            role = layout.rivals.roles[word]
+            if role is Role.MESSAGE or (
+                turn.reads_calls and (role is Role.CALL or layout.has_tools)
+            ):
+                return word, role
+    return "", None
+
+
+def _first_that_fits(turn: Turn, rivals: list[Rival]) -> Reading[Rival | None]:
+    with suppress(LimitExceeded):
+        for rival in rivals:
+            if (text := (yield from turn.source.match(rival.signature))) and not _is_only_a_word(
+                turn, rival, text
+            ):
+                return rival
+    return None
+
+
+def _is_only_a_word(turn: Turn, rival: Rival, text: str) -> bool:
+    """`<tool_call>nothing</tool_call>` is a call in one format, but only a tool's name shows it."""
+    inside = text.removeprefix(rival.opener)
+    for closer in rival.tool._call_ends:
+        if inside.endswith(closer) and "<" not in (word := inside.removesuffix(closer).strip()):
+            return rival.opener[-1] == ">" and (turn.tools.excludes(word) or not word[:1].isalpha())
+    return False

@@ -1,0 +1,135 @@
+"""The layouts of `any`, in which each opener belongs to one or more *rival* formats.
+
+A turn begins with the layout of the calls that have no marker. At an opener it changes to that of
+the rival which fits, and that format's own reader goes on. Every such layout has all the openers.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import regex
+
+from callsift._declare.reasoning import ReasoningParser
+from callsift._engine.layout import Layout, Role
+from callsift._text.markers import Markers, markers
+from callsift.grammars._any import AnyFormat, AnyStyle, is_control_token, loaded
+from callsift.grammars._base import ToolParser
+from callsift.grammars._channels import ChannelParser
+
+_ORDINARY_XML = re.compile(r"<[a-z]+ ").match  # `<invoke name=`, which a document may have
+
+
+@dataclass(frozen=True)
+class Rival:
+    tool: ToolParser
+    opener: str
+    pattern: str = ""  # of the signature, if that is not a call's
+
+    @cached_property
+    def signature(self) -> regex.Pattern[str]:
+        from callsift._engine.signatures import call_signature
+
+        return (
+            regex.compile(self.pattern) if self.pattern else call_signature(self.tool, self.opener)
+        )
+
+
+class Rivals:
+    """The formats that one loaded `any` stands for."""
+
+    def __init__(self, own: AnyFormat, style: ReasoningParser | None) -> None:
+        self.own, self.style = own, style
+        self.formats = [own, *loaded(own.members(), own.vocab)]
+        self.by_opener: dict[str, list[Rival]] = {}
+        self.roles: dict[str, Role] = {}
+        for rival, role in (pair for tool in self.formats for pair in _openers_of(tool)):
+            self.by_opener.setdefault(rival.opener, []).append(rival)
+            if self.roles.get(rival.opener) is not Role.CALL:
+                self.roles[rival.opener] = role
+        for tool in self.formats:  # last, a call's own tag is enough, whatever is wrong after it
+            for opener in tool._section_starts:
+                inner = "|".join(map(regex.escape, sorted(tool._call_starts)))
+                if inner and opener in self.by_opener:
+                    weak = rf"{regex.escape(opener)}\s*+(?:{inner})"
+                    self.by_opener[opener].append(Rival(tool, opener, weak))
+        self.words = markers(*(opener for opener in self.roles if opener[0].isalnum()))
+        """Openers that count only at the start, as prose would otherwise wait at each letter."""
+        halves = [*self.formats, *(style._members if isinstance(style, AnyStyle) else ())]
+        self.stop_tokens = {token for half in halves for token in half._stop_tokens}
+        self.wrappers = {one for half in halves for one in half._spell(half.content_wrappers)}
+        self._layouts: dict[tuple[ToolParser, bool], Layout] = {}
+
+    def layout(self, tool: ToolParser, *, has_tools: bool) -> Layout:
+        """Without `has_tools`, nothing could vouch for a call that has no marker."""
+        if (key := (tool, has_tools)) not in self._layouts:
+            is_channels = isinstance(tool, ChannelParser)
+            made = Layout(tool, None, reads_calls=True) if is_channels else AnyLayout(self, *key)
+            self._layouts.setdefault(key, made)
+        return self._layouts[key]
+
+
+class AnyLayout(Layout):
+    __slots__ = ("has_tools", "rivals")
+
+    def __init__(self, rivals: Rivals, tool: ToolParser, has_tools: bool) -> None:
+        super().__init__(tool, rivals.style, reads_calls=True)
+        self.rivals, self.has_tools = rivals, has_tools
+        if tool is rivals.own:
+            self.stop_tokens = markers(*sorted(rivals.stop_tokens))
+            every = {marker for one in rivals.formats for marker in one._every_marker()}
+            self.declared_markers = sorted({*every, *self.declared_markers}, key=len, reverse=True)
+        else:
+            self.formats = (*self.formats, rivals.own, *rivals.own._siblings)
+
+    @property
+    def calls_from_reasoning(self) -> bool:
+        return True  # some rivals do
+
+    def for_request(self, has_tools: bool) -> Layout:
+        return self.rivals.layout(self.rivals.own, has_tools=has_tools)
+
+    def call_openers(self, *, bare: bool) -> Markers:
+        wanted = (Role.CALL, Role.BARE_CALL) if bare else (Role.CALL,)
+        return markers(
+            *(m for m, role in self.table(False, True, None)[1].items() if role in wanted)
+        )
+
+    def is_bare(self, opener: str) -> bool:
+        return self.rivals.roles.get(opener) is Role.BARE_CALL
+
+    def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:
+        rivals = self.rivals
+        roles = dict.fromkeys(filter(is_control_token, rivals.stop_tokens), Role.STOP_TOKEN)
+        if not in_reasoning:
+            roles |= dict.fromkeys(filter(is_control_token, rivals.wrappers), Role.WRAPPER)
+        for marker, role in super()._roles(in_reasoning, calls, owed).items():
+            if role is Role.REASONING_END and not in_reasoning:
+                roles.setdefault(marker, role)  # it may be a wrapper too
+            elif role not in (Role.CALL, Role.BARE_CALL):
+                if role is not Role.STOP_TOKEN or self.tool is not rivals.own:
+                    roles[marker] = role
+        may_draft = not self.reasoning or self.reasoning.reads_calls
+        counts = {
+            Role.CALL: calls and (may_draft or not in_reasoning),
+            Role.BARE_CALL: calls and self.has_tools and not in_reasoning,
+            Role.MESSAGE: not in_reasoning,
+        }
+        return roles | {
+            m: r for m, r in rivals.roles.items() if counts[r] and m not in rivals.words
+        }
+
+
+def _openers_of(tool: ToolParser) -> Iterator[tuple[Rival, Role]]:
+    if isinstance(tool, ChannelParser):
+        from callsift._engine.signatures import message_signatures
+
+        for opener, pattern in dict.fromkeys(message_signatures(tool)):
+            yield Rival(tool, opener, pattern), Role.MESSAGE
+        return
+    for opener in sorted(tool._openers):
+        is_plain = tool.opener_is_a_word or _ORDINARY_XML(opener)
+        yield Rival(tool, opener), Role.BARE_CALL if is_plain else Role.CALL
+    for start in tool._spell(tool.bare_start):
+        yield Rival(tool, start), Role.BARE_CALL

@@ -1,0 +1,90 @@
+"""How the beginning of a call shows its format, where several have the same opener.
+
+    <tool_call>{"name"    <tool_call>dim<arg_key>    <tool_call><function=dim><parameter=
+
+A *signature* is the pattern of such a beginning, up to the first argument. It is made of a form's
+escaped text, and of no pattern that a plugin wrote.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import regex
+
+from callsift._declare.derive import pattern
+from callsift._declare.form import Form
+from callsift._declare.shape import Shape, shape
+from callsift._write.compose import as_spelled
+from callsift.grammars._base import ToolParser
+from callsift.grammars._channels import ChannelParser
+from callsift.grammars._objects import ObjectReader
+
+_TAG = re.compile(r"<[^<>]+>")
+_NEVER = "(?!)"
+
+
+def call_signature(tool: ToolParser, opener: str) -> regex.Pattern[str]:
+    """Return the signature of a call that begins with `opener`, which may be a bare start."""
+    before = regex.escape(opener) if opener in tool._openers else ""
+    if opener in tool._section_starts:
+        before += rf"\s*+(?:{_any_of(tool._call_starts)})?"
+    bodies = dict.fromkeys(_bodies(tool))
+    return regex.compile(rf"{before}\s*+(?:{'|'.join(bodies) or _NEVER})")
+
+
+def message_signatures(tool: ChannelParser) -> Iterator[tuple[str, str]]:
+    """Yield how a turn's messages may begin: an opener, and the signature that goes with it."""
+    for form in _forms(tool):
+        joint = form.between[max(map(form.between.rfind, tool._header_starts)) :]
+        for text in (form.reasoning, form.answer, form.preamble, form.call):
+            header = _first_field(shape(text))
+            for whole in (header, Shape((joint,), ()).then(header)):
+                if opener := tool._header_starts.at(start := whole.head.lstrip(), 0, len(start)):
+                    yield opener, pattern(whole).text.removesuffix(r"\s*+")
+
+
+def _bodies(tool: ToolParser) -> Iterator[str]:
+    for form in _forms(tool):
+        with suppress(ValueError):  # a plugin's form may have any shape
+            call = shape(form.section).before("calls").then(shape(form.call))
+            header = call.before("arguments")
+            for starts in (tool._section_starts, tool._call_starts):
+                header = header.without(
+                    max((s for s in starts if s in header.head), key=len, default="")
+                )
+            if "{" in header.head and isinstance(tool, ObjectReader):
+                yield _object_signature(tool)
+            else:
+                argument = shape(form.argument).head.strip()
+                follows = _any_of((argument, *tool._call_ends)) if argument else r"\{"
+                is_python = header.tail.endswith("(")
+                yield pattern(header).text + ("" if is_python else f"(?:{follows})")
+
+
+def _object_signature(tool: ObjectReader) -> str:
+    keys = *tool.name_keys, *tool.argument_keys, *tool.label_keys, *tool.wrapper_keys
+    first_key = f"(?:{_any_of(keys)})[\"']" if tool.name_keys else ""
+    framing = rf'(?:"(?:{_any_of(("type", *tool.id_keys))})"\s*+:\s*+[^,{{}}]*+,\s*+)*+'
+    return rf"\[?\s*+\{{\s*+{framing}[\"']{first_key}"
+
+
+def _first_field(message: Shape) -> Shape:
+    """Return a header through its first tag, and if it begins with that, the word after it."""
+    for count, text in enumerate(message.texts):
+        if tag := _TAG.search(text):
+            word = re.match(r"\w*", text[tag.end() :] if not (count or tag.start()) else "")
+            end = tag.end() + (word.end() if word else 0)
+            return Shape((*message.texts[:count], text[:end]), message.holes[:count])
+    return Shape(("",), ())
+
+
+def _forms(tool: ToolParser) -> Iterable[Form]:
+    """Each as it is declared, and as the vocabulary spells it."""
+    forms = list(tool._forms())
+    stated = forms[: 1 + len(tool.other_forms)] if tool._states_form else forms
+    return dict.fromkeys(one for form in stated for one in (form, as_spelled(form, tool)))
+
+
+def _any_of(markers: Iterable[str]) -> str:
+    return "|".join(map(regex.escape, sorted(markers, key=len, reverse=True))) or _NEVER

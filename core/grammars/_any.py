@@ -1,0 +1,68 @@
+"""The bases of `any`: a format and a style that stand for many."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import TypeVar
+
+from callsift._declare.base import Declaration
+from callsift._declare.reasoning import ReasoningParser
+from callsift._vocab import Vocab
+from callsift.grammars._base import ToolParser
+from callsift.grammars._json import JsonParser
+
+D = TypeVar("D", bound=Declaration)
+
+
+def is_control_token(marker: str) -> bool:
+    """Whether no document has it as markup of its own, as one may have `</s>` or `<answer>`."""
+    return "|" in marker or "｜" in marker
+
+
+def loaded(classes: Iterable[type[D]], vocab: object) -> Iterator[D]:
+    for declaration in classes:
+        with suppress(Exception):  # it needs a token that the vocabulary lacks, or it is broken
+            yield declaration(vocab if isinstance(vocab, Vocab) and vocab else None)
+
+
+class AnyFormat(JsonParser):
+    """Reads each call in the format that its opener shows. Its own are those without one."""
+
+    def members(self) -> Iterable[type[ToolParser]]:
+        """Return the formats. Of two that fit a call equally, the earlier one reads it."""
+        return ()
+
+
+class AnyStyle(ReasoningParser):
+    """Reads a block in any of several styles. Only that style's closer ends it."""
+
+    def members(self) -> Iterable[type[ReasoningParser]]:
+        return ()
+
+    @cached_property
+    def _members(self) -> list[ReasoningParser]:
+        return [style for style in loaded(self.members(), self.vocab) if not style.framing]
+
+    @cached_property
+    def _closers(self) -> dict[str, tuple[str, ...]]:
+        closers = {start: self._spell(self.end) for start in self._spell(self.start)}
+        for style in self._members:
+            for start in style._starts:
+                if not start[0].isalnum():  # a word would be taken for prose
+                    both = *closers.get(start, ()), *style._closers_of(start)
+                    closers[start] = tuple(dict.fromkeys(both))
+        return closers
+
+    @cached_property
+    def _starts(self) -> tuple[str, ...]:
+        return tuple(self._closers)
+
+    @cached_property
+    def _ends(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(end for ends in self._closers.values() for end in ends))
+
+    def _closers_of(self, opener: str) -> tuple[str, ...]:
+        return self._closers.get(opener, self._ends)
+
+    def _every_marker(self) -> Iterator[str]:
+        return iter((*self._starts, *self._ends))

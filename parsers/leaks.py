@@ -1,0 +1,62 @@
+"""Calls that leak into the content of other servers, in ways that are no family's own format.
+
+Only `any` reads these. Where a server strips the special tokens, a call is left with no marker:
+
+    dim{"pct": 40}        functions.dim:0{"pct": 40}        call:dim{pct:40,room:den}
+"""
+
+from dataclasses import replace
+
+import regex
+
+from callsift import Form
+from callsift.grammars import HeaderParser, PythonCallParser
+from callsift.parsers.gemma import Gemma4Parser
+from callsift.parsers.glm import Glm47Parser
+from callsift.parsers.invoke import InvokeParser
+
+
+class FunctionTagParser(HeaderParser):
+    name = "function_tag"
+
+    form = Form("<function=$name>$arguments</function>")
+
+
+class FunctionCallsParser(InvokeParser):
+    name = "function_calls"
+
+    form = replace(InvokeParser.form, section="<function_calls>\n$calls\n</function_calls>")
+    section_optional = False
+
+
+class ToolCodeParser(PythonCallParser):
+    name = "tool_code"
+
+    form = Form(
+        "$name($arguments)", section="```tool_code\n$calls\n```", between="\n", values="python"
+    )
+    opener_is_a_word = True
+
+    name_pattern = regex.compile(r"(?:default_api\.)?(?P<name>[\w.:/-]+)")
+
+
+class PrintedToolCodeParser(ToolCodeParser):
+    name = "tool_code"
+
+    form = replace(ToolCodeParser.form, section="```tool_code\nprint($calls)\n```")
+
+
+class _StrippedHeader(HeaderParser):
+    name_lead = ("functions.",)
+
+    name_pattern = regex.compile(
+        r"functions\.(?P<name>[\w./@$-]+)(?::[0-9]+)?\s*|(?P<name>[\w.:/@$-]+)\s*"
+    )
+
+
+class _PlainPython(PythonCallParser):
+    form = Form("$name($arguments)", between="\n")
+
+
+WITH_AN_OPENER = (FunctionTagParser, FunctionCallsParser, ToolCodeParser, PrintedToolCodeParser)
+WITHOUT_ONE = (_StrippedHeader, Gemma4Parser, _PlainPython, Glm47Parser)

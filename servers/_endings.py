@@ -1,0 +1,29 @@
+"""The many words in which servers and their logs say why an output ended."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from callsift.servers._hosts.screen import Ending
+
+_WORDS: dict[Ending, str] = {
+    "stop": "stop eos eos_token end_turn endoftext eot complete completed finished tool_calls "
+    "tool_call tool_use function_call",
+    # A stop string may have cut a call short, or the model may have been done.
+    "unknown": "stop_sequence stop_word word unknown",
+    "length": "length limit max_tokens max_length max_new_tokens max_output_tokens model_length "
+    "model_context_window_exceeded incomplete repetition",
+    "abort": "abort aborted canceled cancelled timeout content_filter content_filtered safety "
+    "recitation refusal",
+    "error": "error failed",
+}
+_ENDINGS = {word: ending for ending, words in _WORDS.items() for word in words.split()}
+
+
+def ending_of(reason: object, record: Mapping[str, Any]) -> Ending | None:
+    """Return None for a word that is not known. `record` is the object that has the reason."""
+    if isinstance(reason, Mapping):  # SGLang's
+        record, reason = {"matched_stop": reason.get("matched")}, reason.get("type")
+    ending = _ENDINGS.get(str(reason).strip().lower().removeprefix("finish_reason_"))
+    matched = record.get("matched_stop") or record.get("stop_reason")
+    is_cut_by_a_string = ending == "stop" and isinstance(matched, str) and matched != reason
+    return "unknown" if is_cut_by_a_string else ending
