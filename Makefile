@@ -5,10 +5,19 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo test check test-hosts test-tokenizers bench bench-threads bench-degenerate bench-grammars bench-hosts bench-lint compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-proxy bench-threads bench-degenerate bench-grammars bench-hosts bench-lint compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
+
+# With no llama.cpp on the PATH, micromamba installs conda-forge's.
+LLAMA_SERVER ?= $(or $(shell command -v llama-server),.venv-llama/bin/llama-server)
+
+demo-proxy: .venv/installed $(LLAMA_SERVER)
+	@.venv/bin/python -m examples.llama_cpp $(LLAMA_SERVER)
+
+test-llama: .venv/installed $(LLAMA_SERVER)
+	LLAMA_SERVER=$(LLAMA_SERVER) .venv/bin/python -m pytest tests/servers/test_llama_cpp.py
 
 test: .venv/installed
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4
@@ -62,6 +71,9 @@ bench-grammars: .venv-hosts/installed
 bench-hosts: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.hosts
 
+bench-proxy: .venv/installed
+	.venv/bin/python -m benchmarks.proxy
+
 bench-lint: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.lint
 
@@ -82,6 +94,9 @@ fuzz: .venv/installed
 	$(PYTHON) -m venv .venv
 	.venv/bin/python $(PIP) $(EDITABLE) '.[dev]'
 	touch $@
+
+.venv-llama/bin/llama-server:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-llama --channel conda-forge 'llama.cpp=*=cpu*'
 
 .venv-tokenizers/%: | .venv/installed
 	.venv/bin/python $(PIP) --no-deps --target $@ 'tokenizers==$*.*'

@@ -9,10 +9,11 @@ import subprocess
 import sys
 import timeit
 import tracemalloc
+from dataclasses import replace
 
 import callsift
 from benchmarks.timing import floor, measure, ours
-from benchmarks.workloads import FORMATS, TOOLS, source_code, workload
+from benchmarks.workloads import FORMATS, TOOLS, cut, source_code, workload
 from tests.support import ROOT, written
 
 _START_UP = """
@@ -35,6 +36,15 @@ def best(*runs, rounds: int = 9) -> list[float]:
 def against_floor(kind: str) -> float:
     works = filter(None, (workload(format, kind) for format in FORMATS))
     return max(own / least for own, least in (best((ours, w), (floor, w)) for w in works))
+
+
+def any_against_named() -> float:
+    """On ordinary words, and on this project's README, which is full of brackets and code."""
+    words = workload(FORMATS[0], "prose")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8").strip()
+    works = words, replace(words, content=readme, **cut(FORMATS[0], readme))
+    times = (best((lambda work: ours(work, "any"), w), (ours, w)) for w in works)
+    return max(unnamed / named for unnamed, named in times)
 
 
 def growth() -> float:
@@ -84,6 +94,7 @@ def idle_stream_bytes(first_delta: str | None) -> float:
 def main() -> None:
     for kind in ("prose", "reasoning", "100 KB"):
         print(f"{kind}, in the slowest format: {against_floor(kind):.1f}x the floor")
+    print(f"prose under any, against hermes: {any_against_named():.1f}x")
     print(f"cost per token at 1 MB against 10 KB, in the worst format: {growth():.2f}x")
     code = against_json_loads({"text": source_code(100_000)})
     rows = against_json_loads({"rows": [{"id": n, "label": "item"} for n in range(3400)]})

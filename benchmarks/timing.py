@@ -59,8 +59,8 @@ def assemble_events(results: list) -> tuple:
 _parsers: dict = {}
 
 
-def ours(work: Workload) -> Driver:
-    names = work.format.name, work.format.reasoning if work.reasoning else None
+def ours(work: Workload, name: str = "") -> Driver:
+    names = name or work.format.name, work.format.reasoning if work.reasoning else None
     parser = _parsers.get(names) or _parsers.setdefault(names, callsift.load(*names))
     stream = parser.stream(tools=TOOLS, prompt=work.prompt)
     return Driver(stream.feed, work.texts, stream.finish, assemble_events)

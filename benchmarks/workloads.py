@@ -61,12 +61,12 @@ _SMALL_CALL = ("get_forecast", {"city": "Buenos Aires", "units": "metric", "days
 @dataclass(frozen=True)
 class Workload:
     format: Format
-    texts: list[str]
-    ids: list[int]
     prompt: str
     content: str
     reasoning: str
     calls: list
+    texts: list[str]
+    ids: list[int]
 
     def is_answered_by(self, content: str, reasoning: str, calls: list) -> bool:
         """Peers differ in the whitespace that they keep, so the ends are not compared."""
@@ -93,6 +93,10 @@ def _words() -> list[str]:
     return re.findall(r"(?<= )[A-Za-z]+[,.]?(?= )", " ".join(topics.values()))[:1800]
 
 
+def prose(size: int) -> str:
+    return " ".join(_words())[:size].strip()
+
+
 def source_code(size: int) -> str:
     code = "".join(inspect.getsource(module) for module in (tarfile, typing))
     code = code[code.index("class _Stream") :]
@@ -103,13 +107,13 @@ def source_code(size: int) -> str:
 def workload(format: Format, kind: str) -> Workload | None:
     """None where the format has no reasoning. Any `N KB` is that much source code."""
     content = reasoning = ""
-    prose, calls = " ".join(_words()), [_SMALL_CALL]
+    words, calls = " ".join(_words()), [_SMALL_CALL]
     if kind == "prose":
-        content, calls = prose, []
+        content, calls = words, []
     elif kind == "reasoning":
         if not format.reasoning:
             return None
-        reasoning = prose
+        reasoning = words
     elif kind == "array":
         rows = [{"id": n, "label": word.strip(",.")} for n, word in enumerate(_words()[:1000])]
         calls = [("insert", {"rows": rows})]
@@ -119,8 +123,11 @@ def workload(format: Format, kind: str) -> Workload | None:
         ]
     text = content + (reasoning and reasoning + format.closer)
     text += "".join(written(format.name, *call) for call in calls)
+    prompt = "assistant\n" + (format.opener if reasoning else "")
+    return Workload(format, prompt, content, reasoning, calls, **cut(format, text))
+
+
+def cut(format: Format, text: str) -> dict[str, list]:
     ids = tokenizer(format).encode(text, add_special_tokens=False)
     decoder, backend = DecodeStream(skip_special_tokens=False), tokenizer(format).backend_tokenizer
-    texts = [decoder.step(backend, token) or "" for token in ids]
-    prompt = "assistant\n" + (format.opener if reasoning else "")
-    return Workload(format, texts, ids, prompt, content, reasoning, calls)
+    return {"ids": ids, "texts": [decoder.step(backend, token) or "" for token in ids]}

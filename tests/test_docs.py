@@ -14,7 +14,7 @@ from tests.support import ROOT, run
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These build environments, start servers or need a GPU. The host tests and CI cover them.
-NOT_RUN = ("make ", "pip ", "vllm ", "python -m sglang", "python -m examples.server", "pytest")
+NOT_RUN = ("make ", "pip ", "vllm ", "python -m sglang", "callsift proxy", "pytest")
 
 
 def blocks(page, language):

@@ -96,6 +96,7 @@ def end_calls(turn: Turn) -> Reading[None]:
     source, output, call = turn.source, turn.output, turn.call
     wanted = turn.layout.wanted_after_call(output.in_reasoning, call.owed)
     closers, strays = turn.body_format._own_closers, []
+    turn.kept_call, turn.found = False, turn.layout.tool
     source.hold()
     end = source.start
     with suppress(LimitExceeded):
@@ -105,7 +106,6 @@ def end_calls(turn: Turn) -> Reading[None]:
             strays.append(stray)
             end = source.tell()
     source.seek(end)
-    turn.kept_call, turn.found = False, turn.layout.tool
     if strays:
         call.strays.append("".join(strays))
         call.complete()

@@ -4,26 +4,14 @@ import sys
 
 import pytest
 
-from callsift.cli import main
 from tests.response_templates import TEMPLATES
-from tests.support import SMOL, tool, write_files, written
+from tests.support import SMOL, tool, written
 
 CALL = written("hermes", "dim", {"pct": 40})
 HERMES = TEMPLATES["hermes", "qwen3"]
 DIM = tool("dim", room="string")
 TEMPLATE = "{% for m in messages %}{{ m.content }}{% for c in m.tool_calls or [] %}"
 TEMPLATE += "<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}<|im_end|>{% endfor %}"
-
-
-@pytest.fixture
-def callsift(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def call(command, files=None):
-        write_files(tmp_path, files or {})
-        return main(command.split()), *capsys.readouterr()
-
-    return call
 
 
 def test_spans_are_coloured_by_what_they_became(callsift):

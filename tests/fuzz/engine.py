@@ -33,7 +33,10 @@ def exercise(below):
         return options[below(len(options))]
 
     case = choose(all_cases())
-    parser, markers = _load(case.parser, case.reasoning, choose(_LIMITS))
+    limits = choose(_LIMITS)
+    parser, markers = _load(case.parser, case.reasoning, limits)
+    if not below(6):
+        parser, _ = _load("any", None, limits)
     text, style = case.text, parser._layout.reasoning
     for _ in range(below(3)):
         # A part of the case, or all of it, is quoted, drafted, or put inside one of its own values.

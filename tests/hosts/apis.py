@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import anthropic
 import openai
 
-from tests.hosts.support import assemble, reply_of
+from tests.hosts.support import reply_of
+from tests.serving import assemble
 
 QUESTION = [{"role": "user", "content": "Hi"}]
 

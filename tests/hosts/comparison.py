@@ -12,7 +12,8 @@ from callsift.servers._hosts.names import namesake
 from tests.conversations import ORACLES
 from tests.hosts.apis import Clients
 from tests.hosts.scenarios import SCENARIOS
-from tests.hosts.support import Script, gpt_oss_stand_in, serving, stand_in_model
+from tests.hosts.support import Script, gpt_oss_stand_in, stand_in_model
+from tests.serving import serving
 from tests.support import load
 
 # The first template for each pair of parsers, bar one that needs tools, and two with other prompts.

@@ -15,7 +15,8 @@ from fastapi.responses import StreamingResponse
 from openai.types.chat import ChatCompletionChunk
 from transformers import AutoConfig
 
-from tests.hosts.support import Script, allows, assemble
+from tests.hosts.support import Script, allows
+from tests.serving import assemble
 
 _GPU_ONLY = (
     "dill",

@@ -1,16 +1,11 @@
-"""Serving on loopback, stand-in models, and reading replies as a client does."""
+"""Stand-in models, their scripts, and what a client makes of a reply."""
 
 import json
 import re
-import socket
-import threading
-import time
 from collections.abc import Callable
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pytest
-import uvicorn
 from openai_harmony import load_harmony_encoding
 from tokenizers import Tokenizer, decoders, pre_tokenizers
 from tokenizers.models import WordPiece
@@ -152,23 +147,6 @@ def gpt_oss_stand_in(folder, template=None):
     return tokenizer
 
 
-@contextmanager
-def serving(app):
-    """Run an ASGI app on a free loopback port, and yield its base URL."""
-    with socket.create_server(("127.0.0.1", 0), backlog=256) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off"))
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        while not server.started:
-            assert thread.is_alive(), "the server did not start"
-            time.sleep(0.01)
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join(30)
-
-
 def reply_of(message, reasoning_key="reasoning"):
     """A client's view of a message, in a fixture's shape. Calls that do not parse are not run."""
     calls = []
@@ -184,13 +162,3 @@ def reply_of(message, reasoning_key="reasoning"):
 
 def expected_of(case):
     return {key: case.expected[key] for key in ("content", "reasoning", "tool_calls")}
-
-
-def assemble(chunks):
-    """Join chunks with the openai client's own accumulator, and return the choice as a dict."""
-    from openai.lib.streaming.chat import ChatCompletionStreamState
-
-    state = ChatCompletionStreamState()
-    for chunk in chunks:
-        state.handle_chunk(chunk)
-    return state.current_completion_snapshot.choices[0].model_dump(warnings=False)

@@ -13,7 +13,7 @@ from examples.hermes_prompt import with_tools
 from examples.server import MODEL, make_app
 from fixtures import record_forced
 from fixtures.record import WEATHER
-from tests.hosts.support import assemble, serving
+from tests.serving import assemble, serving
 from tests.support import ROOT, calls_of, run, tool
 from tests.test_docs import blocks
 

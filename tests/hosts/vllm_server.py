@@ -8,7 +8,8 @@ from itertools import takewhile
 import openai
 from vllm.platforms import current_platform
 
-from tests.hosts.support import TOOLS, Script, allows, assemble, serving, stand_in_model
+from tests.hosts.support import TOOLS, Script, allows, stand_in_model
+from tests.serving import assemble, serving
 
 current_platform.device_type = "cpu"  # before any argument is parsed
 
