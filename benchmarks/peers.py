@@ -4,7 +4,7 @@ import json
 import os
 from functools import cache
 
-from benchmarks.timing import Driver
+from benchmarks.timing import Driver, join
 from benchmarks.workloads import TOOLS, Format, Workload, tokenizer
 
 os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
@@ -13,19 +13,6 @@ os.environ.setdefault("VLLM_LOGGING_LEVEL", "CRITICAL")
 
 class Unsupported(Exception):
     """The peer has no parser for this format."""
-
-
-def _join(pieces) -> tuple:
-    """Join (content, reasoning, [(index, name, arguments)]) pieces."""
-    content, reasoning, calls = [], [], {}
-    for text, thought, fragments in pieces:
-        content.append(text or "")
-        reasoning.append(thought or "")
-        for index, name, arguments in fragments:
-            names, texts = calls.setdefault(index, ([], []))
-            names.append(name or "")
-            texts.append(arguments or "")
-    return "".join(content), "".join(reasoning), [tuple(map("".join, c)) for c in calls.values()]
 
 
 @cache
@@ -66,7 +53,7 @@ def vllm(work: Workload, prefix: str = "") -> Driver:
         lambda delta: parse(delta[0], delta[1], request, prompt, finished=False),
         [(text, [token]) for text, token in zip(work.texts, work.ids, strict=True)],
         lambda: parse("", [shared.eos_token_id], request, prompt, finished=True),
-        lambda deltas: _join(pieces(delta) for delta in deltas if delta),
+        lambda deltas: join(pieces(delta) for delta in deltas if delta),
     )
 
 
@@ -110,7 +97,7 @@ def sglang(work: Workload) -> Driver:
             for text, items in segments:
                 yield text, "", [(item.tool_index, item.name, item.parameters) for item in items]
 
-    return Driver(step, work.texts, end, lambda results: _join(pieces(results)))
+    return Driver(step, work.texts, end, lambda results: join(pieces(results)))
 
 
 def _named(opener: str, closer: str, **body) -> dict:
@@ -194,4 +181,4 @@ def transformers(work: Workload) -> Driver:
                 case {"type": "region_close", "field": "call", "value": {"function": call}}:
                     yield "", "", [(number, call["name"], json.dumps(call["arguments"]))]
 
-    return Driver(parser.feed, work.texts, lambda: parser.finalize()[1], lambda r: _join(pieces(r)))
+    return Driver(parser.feed, work.texts, lambda: parser.finalize()[1], lambda r: join(pieces(r)))

@@ -7,7 +7,7 @@ from time import process_time
 
 import callsift
 from benchmarks.workloads import TOOLS, Workload
-from callsift import Content, Message
+from callsift import Content, Message, WholeCalls
 
 
 @dataclass
@@ -50,6 +50,19 @@ def measure(contender: Callable[[Workload], Driver], work: Workload, cap: float 
     return Timing(seconds / tokens * 1e6, work.is_answered_by(*driver.assemble(results)))
 
 
+def join(pieces) -> tuple:
+    """Join (content, reasoning, [(index, name, arguments)]) pieces."""
+    content, reasoning, calls = [], [], {}
+    for text, thought, fragments in pieces:
+        content.append(text or "")
+        reasoning.append(thought or "")
+        for index, name, arguments in fragments:
+            names, texts = calls.setdefault(index, ([], []))
+            names.append(name or "")
+            texts.append(arguments or "")
+    return "".join(content), "".join(reasoning), [tuple(map("".join, c)) for c in calls.values()]
+
+
 def assemble_events(results: list) -> tuple:
     message = Message.from_events(event for events in results for event in events)
     calls = [(call.name, call.arguments) for call in message.tool_calls]
@@ -59,11 +72,15 @@ def assemble_events(results: list) -> tuple:
 _parsers: dict = {}
 
 
-def ours(work: Workload, name: str = "") -> Driver:
+def ours(work: Workload, name: str = "", whole_calls: WholeCalls = False) -> Driver:
     names = name or work.format.name, work.format.reasoning if work.reasoning else None
     parser = _parsers.get(names) or _parsers.setdefault(names, callsift.load(*names))
-    stream = parser.stream(tools=TOOLS, prompt=work.prompt)
+    stream = parser.stream(tools=TOOLS, prompt=work.prompt, whole_calls=whole_calls)
     return Driver(stream.feed, work.texts, stream.finish, assemble_events)
+
+
+def short(work: Workload) -> Driver:
+    return ours(work, whole_calls="short")
 
 
 class _Floor:
