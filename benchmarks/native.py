@@ -23,7 +23,9 @@ def deepseek_recipe(work: Workload) -> Driver:
     def pieces(results):
         for chunk in (chunk for chunks in results for chunk in chunks):
             for choice in json.loads(chunk.to_json())["choices"]:
-                calls = [(c["index"], c["function"]) for c in choice["delta"].get("tool_calls") or ()]
+                calls = [
+                    (c["index"], c["function"]) for c in choice["delta"].get("tool_calls") or ()
+                ]
                 fragments = [(index, f.get("name"), f.get("arguments")) for index, f in calls]
                 yield choice["delta"].get("content"), "", fragments
 

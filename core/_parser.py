@@ -21,6 +21,8 @@ from callsift._message import Message
 from callsift._output.call import WholeCalls
 from callsift._output.collector import Output, SplitOutput
 from callsift._request.tools import Tools
+from callsift._short.stencil import Stencil, stencils_of
+from callsift._short.whole import read_whole
 from callsift._stream import Stream
 from callsift._text.source import Source
 from callsift._vocab import Vocab
@@ -37,12 +39,21 @@ _TOOL_CHOICES = ("auto", "none", "required")
 class Parser(Frozen):
     """A tool format and a reasoning style, ready to serve. `callsift.load` makes one by name."""
 
-    __slots__ = ("_arguments", "_chosen_forms", "_id_tables", "_layout", "limits", "vocab")
+    __slots__ = (
+        "_arguments",
+        "_chosen_forms",
+        "_id_tables",
+        "_layout",
+        "_made_stencils",
+        "limits",
+        "vocab",
+    )
 
     _arguments: tuple[type[ToolParser] | None, type[ReasoningParser] | None, Vocab | None, Limits]
     _id_tables: IdTables | None
     _layout: Layout
     _chosen_forms: "Forms | None"  # until the first `write`
+    _made_stencils: tuple[Stencil, ...] | None  # until calls are first held back
     limits: Limits
     vocab: Mapping[str, int]
 
@@ -65,6 +76,7 @@ class Parser(Frozen):
             _id_tables=None if frozen is None else IdTables(frozen, layout),
             _layout=layout,
             _chosen_forms=None,
+            _made_stencils=None,
             limits=limits,
             vocab=Vocab({}) if frozen is None else frozen,
         )
@@ -94,7 +106,8 @@ class Parser(Frozen):
         """
         if isinstance(whole_calls, str) and whole_calls != "short":
             raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
-        return self._open(Output(self.limits), tools, tool_choice, prompt, thinking, whole_calls)
+        declared = _checked_tools(tools, tool_choice, prompt)
+        return self._open(Output(self.limits), declared, tool_choice, prompt, thinking, whole_calls)
 
     def parse(
         self,
@@ -108,7 +121,11 @@ class Parser(Frozen):
         token_ids: Sequence[int] | None = None,
     ) -> Message:
         """Read a whole output: one `feed`, then `finish`. Without text, the ids are decoded."""
-        stream = self._open(Output(self.limits), tools, tool_choice, prompt, thinking, True)
+        declared = _checked_tools(tools, tool_choice, prompt)
+        if token_ids is None and finish_reason == "stop" and tool_choice != "none":
+            if message := read_whole(self._stencils, text, declared, prompt, thinking, self.limits):
+                return message
+        stream = self._open(Output(self.limits), declared, tool_choice, prompt, thinking, True)
         if token_ids is None or not len(token_ids):
             events = stream.feed(text)
         elif text == "" and not self._tables().ends.issuperset(map(int, token_ids)):
@@ -176,7 +193,8 @@ class Parser(Frozen):
 
     def split_reasoning(self, *, prompt: str | None = None, thinking: bool | None = None) -> Stream:
         """Open a stream that leaves the calls in the content, for a second stream to read."""
-        return self._open(SplitOutput(self.limits), None, "auto", prompt, thinking, True)
+        _check_prompt(prompt)
+        return self._open(SplitOutput(self.limits), Tools(None), "auto", prompt, thinking, True)
 
     @property
     def reads_calls(self) -> bool:
@@ -269,22 +287,24 @@ class Parser(Frozen):
         self._set(_chosen_forms=writer.forms)
         return writer
 
+    @property
+    def _stencils(self) -> tuple[Stencil, ...]:
+        if (stencils := self._made_stencils) is None:
+            self._set(_made_stencils=(stencils := stencils_of(self._layout, self.limits)))
+        return stencils
+
     def _tables(self) -> IdTables:
         return IdTables.required(self._id_tables)
 
     def _open(
         self,
         output: Output,
-        tools: Iterable[object] | None,
+        declared: Tools,
         tool_choice: object,
         prompt: str | None,
         thinking: bool | None,
         whole_calls: WholeCalls,
     ) -> Stream:
-        if isinstance(tool_choice, str) and tool_choice not in _TOOL_CHOICES:
-            raise ValueError(f"tool_choice must be one of {_TOOL_CHOICES}, or name a function")
-        _check_prompt(prompt)
-        declared = Tools(tools)
         layout = self._layout.for_request(declared.may_declare_any)
         reads_calls = tool_choice != "none" and layout.reads_calls
         source = Source(self.limits, layout.stop_tokens)
@@ -293,7 +313,15 @@ class Parser(Frozen):
             reader = begin_messages(layout.channels, turn, (prompt or "")[-PROMPT_TAIL:], thinking)
         else:
             reader = begin_text(turn, prompt, thinking)
-        return Stream(turn, reader, self._id_tables)
+        may_gather = whole_calls and reads_calls and type(output) is Output
+        return Stream(turn, reader, self._id_tables, self._stencils if may_gather else ())
+
+
+def _checked_tools(tools: Iterable[object] | None, tool_choice: object, prompt: object) -> Tools:
+    if isinstance(tool_choice, str) and tool_choice not in _TOOL_CHOICES:
+        raise ValueError(f"tool_choice must be one of {_TOOL_CHOICES}, or name a function")
+    _check_prompt(prompt)
+    return Tools(tools)
 
 
 def _check_prompt(prompt: object) -> None:

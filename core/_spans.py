@@ -8,6 +8,7 @@ from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output.collector import Output
 from callsift._parser import Parser
+from callsift._request.tools import Tools
 from callsift._text.source import Source
 
 
@@ -48,7 +49,7 @@ def trace(
 ) -> tuple[Message, list[tuple[str, str]]]:
     """Parse `text`, and also return it in pieces, each with a label."""
     output = _TracingOutput(parser.limits, len(text))
-    stream = parser._open(output, tools, "auto", prompt, None, True)
+    stream = parser._open(output, Tools(tools), "auto", prompt, None, True)
     output.source = stream._source
     message = Message.from_events(stream.feed(text) + stream.finish(reason))
     runs = groupby(zip(output.labels, text, strict=True), key=lambda pair: pair[0])

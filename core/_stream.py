@@ -2,14 +2,19 @@
 
 `feed` first offers a delta to the shortcut that the waiting reader left, which settles most tokens
 in one call. Only if that declines does the delta go into the source, and the reader wake up.
+
+Where calls are held back, a `Gatherer` may stand in for the reader, from the start of the turn or
+from an opener that the reader offers. The reader then has to catch up before anyone consults it.
 """
 
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 from callsift._engine.token_ids import IdReader, IdTables
-from callsift._engine.turn import Turn
+from callsift._engine.turn import OFFER, Turn
 from callsift._events import CallArguments, Event, FinishReason
+from callsift._short.gatherer import MOST_GATHERED, Gatherer
+from callsift._short.stencil import Stencil
 from callsift._text.json_text import without_lone_surrogates
 from callsift._text.source import CUT, STOP, Reading, Shortcut
 
@@ -22,21 +27,31 @@ class Stream:
 
     __slots__ = (
         "__weakref__",
+        "_gatherer",
         "_id_tables",
         "_ids",
         "_output",
         "_reader",
         "_shortcut",
         "_source",
+        "_stencils",
         "_turn",
     )
 
-    def __init__(self, turn: Turn, reader: Reading[None], id_tables: IdTables | None) -> None:
+    def __init__(
+        self,
+        turn: Turn,
+        reader: Reading[None],
+        id_tables: IdTables | None,
+        stencils: tuple[Stencil, ...],
+    ) -> None:
         self._turn, self._source, self._output = turn, turn.source, turn.output
         self._reader: Reading[None] | None = reader  # None once an exception has ended it
         self._shortcut: Shortcut | None = None
         self._id_tables = id_tables
         self._ids: IdReader | None = None
+        self._stencils, turn.may_offer = stencils, bool(stencils)
+        self._gatherer = Gatherer(turn, stencils) if stencils and turn.opens_plainly else None
 
     def feed(self, delta: str, token_ids: Sequence[int] | None = None) -> list[Event]:
         """Read more text, and return the events that it settles.
@@ -49,7 +64,14 @@ class Stream:
                 return self._read(delta, look_alikes)
         shortcut = self._shortcut
         if shortcut is None or not delta or type(delta) is not str:
-            return self._read(delta)
+            if (gatherer := self._gatherer) is None or type(delta) is not str:
+                return self._read(delta)
+            gathered = gatherer.text = gatherer.text + delta
+            if len(gathered) < gatherer.due and gatherer.awaited not in gathered:
+                return []
+            if not gatherer.advance():
+                return self._read("")
+            return self._take_events() if self._output.events else []
         source = self._source
         event: Any
         if source.log is None:  # running text
@@ -101,7 +123,13 @@ class Stream:
             raise ValueError(f"the finish reason must be one of {_FINISH_REASONS}, not {reason!r}")
         if self._reader is None and not self._source.ending:
             return self._finish_interrupted()
-        events = self._read(self._ids.flush() if self._ids else "")
+        rest, gatherer = self._ids.flush() if self._ids else "", self._gatherer
+        if gatherer and reason == "stop" and not rest and gatherer.finish():
+            self._source.ending, self._gatherer = STOP, None
+            self._output.finish(reason)
+            return self._take_events()
+        self._turn.may_offer = False
+        events = self._read(rest)
         assert self._reader is not None
         self._shortcut = None
         self._source.ending = STOP if reason == "stop" else CUT
@@ -127,6 +155,7 @@ class Stream:
         """Guess at the arguments of a call so far, for display. Each call reads all their text."""
         import partial_json_parser
 
+        self._catch_up()
         output, call = self._output, self._turn._call
         if index in output.arguments:
             text = output.arguments[index].getvalue()
@@ -146,6 +175,7 @@ class Stream:
         output = self._output
         if not self._turn.layout.reasons:
             return True
+        self._catch_up()
         call = self._turn._call
         answering = output.content.visible or output.attempted or bool(call and call.name)
         return not output.in_reasoning and (output.reasoned or answering)
@@ -153,21 +183,25 @@ class Stream:
     @property
     def in_reasoning(self) -> bool:
         """Whether ordinary text would now be reasoning."""
+        self._catch_up()
         return self._output.in_reasoning
 
     @property
     def has_content(self) -> bool:
         """Whether the content so far is more than whitespace."""
+        self._catch_up()
         return self._output.content.visible
 
     @property
     def format_found(self) -> str | None:
         """The name of the format in which the latest call was read, which `any` leaves open."""
+        self._catch_up()
         return self._turn.found.name if self._turn.found else None
 
     @property
     def settled(self) -> bool:
         """Whether no marker or call is waiting for more text."""
+        self._catch_up()
         source = self._source
         return source.pos == source.end and source.log is None and not self._output.waiting
 
@@ -179,16 +213,35 @@ class Stream:
             raise RuntimeError("an exception interrupted this stream; finish() it and open another")
         if not isinstance(delta, str):
             raise TypeError(f"feed() takes text, not {type(delta).__name__}; see also feed_ids()")
+        if self._gatherer:
+            source.push(self._gatherer.gathered[source.end - source.pos :])
+            self._gatherer = None
         if look_alikes:
             source.note_look_alikes(look_alikes)
         source.push(delta)
         try:
-            self._shortcut = next(self._reader)
+            while (shortcut := next(self._reader)) is OFFER and not self._gathers():
+                pass
+            self._shortcut = None if shortcut is OFFER else shortcut
         except BaseException:
             self._reader = self._shortcut = None
             raise
         call = self._turn._call
         return self._take_events() if self._output.events or (call and call.pieces) else []
+
+    def _gathers(self) -> bool:
+        """Take up the reader's offer, if the text at hand is or may become plain calls."""
+        source, gatherer = self._source, Gatherer(self._turn, self._stencils)
+        if source.end - source.pos <= MOST_GATHERED:
+            gatherer.text = source.text[source.pos :]
+            self._gatherer = gatherer if gatherer.advance() else None
+        return self._gatherer is not None
+
+    def _catch_up(self) -> None:
+        """Have the reader read what was gathered. Any events go out with the next delta's."""
+        while self._gatherer and self._gatherer.gathered:
+            self._output.events = self._read("")
+            self._shortcut = None
 
     def _take_events(self) -> list[Event]:
         call, output = self._turn._call, self._output

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, NoReturn
 
 import regex
 
-from callsift._declare.derive import Derived, marker
+from callsift._declare.derive import Derived, PatternText, marker
 from callsift._declare.fields import (
     Marker,
     Strings,
@@ -17,12 +17,12 @@ from callsift._declare.fields import (
     listed,
     marker_attributes,
 )
-from callsift._declare.form import Form
+from callsift._declare.form import Form, rewrite
 from callsift._declare.inherit import apply_derived, respell
 from callsift._declare.shape import literal, shape
 from callsift._frozen import Frozen
 from callsift._text.markers import Markers, markers
-from callsift._text.patterns import trust_if_built_in
+from callsift._text.patterns import trust_if_built_in, trusted_patterns
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
@@ -159,6 +159,14 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
         if not self._states_form:
             yield from self._plain_forms()
 
+    def _as_spelled(self, form: Form) -> Form:
+        """Return the form with each marker as the vocabulary spells it."""
+        written = {m: each[0] for m in self._declared_markers() if (each := self.spellings(m))}
+        if all(marker == spelling for marker, spelling in written.items()):
+            return form
+        any_marker = re.compile("|".join(map(re.escape, sorted(written, key=len, reverse=True))))
+        return rewrite(form, lambda text: any_marker.sub(lambda found: written[found[0]], text))
+
     def _plain_forms(self) -> Iterator[Form]:
         """Yield the simplest forms that can be made of this class's attributes."""
         return iter(())
@@ -166,6 +174,11 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     def _first(self, attribute: str) -> str:
         """Return a marker's first spelling as text for a form, or nothing if it is unset."""
         return literal("".join(listed(getattr(self, attribute))[:1]))
+
+    def _has_familiar_pattern(self, attribute: str) -> bool:
+        """Whether a pattern is built in or follows from the form, unlike one of a plugin's own."""
+        pattern, derived = getattr(self, attribute), self._derived.get(attribute)
+        return pattern in trusted_patterns or derived == PatternText(pattern.pattern)
 
     @classmethod
     def _check_complete(cls) -> None:

@@ -4,6 +4,8 @@
                                  around the holes  name, arguments
 """
 
+import re
+from collections.abc import Mapping
 from functools import lru_cache
 from string import Template
 from typing import NamedTuple
@@ -51,6 +53,14 @@ class Shape(NamedTuple):
     def fill(self, **values: str) -> str:
         pairs = zip(self.holes, self.texts[1:], strict=True)
         return self.head + "".join([values[hole] + text for hole, text in pairs])
+
+    def as_pattern(self, holes: Mapping[str, str]) -> str:
+        """Return a regular expression, given one for each hole. A named group repeats its text."""
+        pieces = [re.escape(self.head)]
+        for at, (hole, text) in enumerate(zip(self.holes, self.texts[1:], strict=True)):
+            repeats = hole in self.holes[:at] and holes[hole].startswith(f"(?P<{hole}>")
+            pieces += f"(?P={hole})" if repeats else holes[hole], re.escape(text)
+        return "".join(pieces)
 
     def __str__(self) -> str:
         """Return the text that this is the shape of."""

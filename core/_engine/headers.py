@@ -24,10 +24,15 @@ class Header:
     opens_call: bool = False  # it ends at the body's own opener
 
 
+def open_body_in(tool: ChannelParser, prompt: str) -> int:
+    """Return where a header ends whose message the prompt leaves open, or -1."""
+    opened = max(prompt.rfind(marker) for marker in tool._message_starts)
+    return -1 if any(marker in prompt[max(opened, 0) :] for marker in tool._boundaries) else opened
+
+
 def prompt_header(tool: ChannelParser, source: Source, prompt: str) -> Header | None:
     """Return the header of the message that the prompt leaves open, if it does."""
-    opened = max(prompt.rfind(marker) for marker in tool._message_starts)
-    if opened < 0 or any(marker in prompt[opened:] for marker in tool._boundaries):
+    if (opened := open_body_in(tool, prompt)) < 0:
         return None
     starts = [prompt.rfind(marker, 0, opened) for marker in tool._message_ends]
     header = prompt[max(*starts, opened - source.limits.header_size, 0) :]

@@ -14,7 +14,7 @@ from callsift._engine.examples import ExampleReader
 from callsift._engine.headers import Header, prompt_header, read_boundary
 from callsift._engine.opening import read_opening
 from callsift._engine.sections import read_block
-from callsift._engine.turn import Turn
+from callsift._engine.turn import OFFER, Turn
 from callsift._output.call import Call
 from callsift._output.quotes import Quotes
 from callsift._text.faults import LimitExceeded, Malformed
@@ -32,6 +32,8 @@ def begin_messages(
         _open_prose(tool, turn, header)
     elif thinking and not prompt:
         turn.output.open_reasoning()
+    else:
+        turn.opens_plainly = True
     return _read_messages(tool, turn, in_header=header is None)
 
 
@@ -59,6 +61,8 @@ def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Readi
             header = None
             continue
         closes_text = left_as_text and marker in tool._message_ends
+        if turn.is_worth_offering and not left_as_text:
+            yield OFFER
         header = yield from read_boundary(tool, turn, marker, keep_marker=closes_text)
 
 
@@ -159,7 +163,7 @@ def _read_whole_json(tool: ChannelParser, source: Source, call: Call, name: str)
     """A built-in tool's body may be code that only begins like JSON, so wait for all of it."""
     text, _ = yield from source.word(tool._message_ends)
     text = text.strip()
-    if not (text.startswith("{") and read_all(read_json_arguments, text, source, call)):
+    if not (text.startswith("{") and read_all(read_json_arguments, text, source.limits, call)):
         raise Malformed("expected a JSON object of arguments")
     call.begin(name)
     call.complete()

@@ -35,6 +35,9 @@ class Start(Enum):
     UNSURE = auto()  # the model always reasons, but the prompt has not opened the block
 
 
+ANSWER_MAY_BEGIN = Start.OUTSIDE, Start.CLOSED, Start.ANSWERING
+
+
 def reasoning_start(layout: Layout, prompt: str | None, thinking: bool | None) -> Start:
     style = layout.reasoning
     if style is None:

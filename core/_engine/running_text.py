@@ -15,8 +15,8 @@ from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
 from callsift._engine.messages import read_messages
 from callsift._engine.opening import read_opening, read_prompted
-from callsift._engine.prompt import Start, prompted_opener, reasoning_start
-from callsift._engine.turn import Turn
+from callsift._engine.prompt import ANSWER_MAY_BEGIN, Start, prompted_opener, reasoning_start
+from callsift._engine.turn import OFFER, Turn
 from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, STOP, Reading
@@ -34,6 +34,7 @@ def begin_text(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading
     elif start is Start.ANSWERING:
         turn.output.reasoned = True
     opener = "" if start is Start.OPEN else prompted_opener(turn.layout, prompt)
+    turn.opens_plainly = start in ANSWER_MAY_BEGIN and not opener
     return _TextReader(turn).read(start is Start.UNSURE, opener)
 
 
@@ -76,6 +77,8 @@ class _TextReader:
                 case Role.CALL | Role.BARE_CALL:
                     if (yield from self._read_example(marker)):
                         continue
+                    if turn.is_worth_offering and not (in_reasoning or output.content.mentions):
+                        yield OFFER
                     if text := (yield from read_calls(turn, marker)):
                         yield from turn.body_format._pass_answer(source, text, output.say)
                 case Role.STRAY_CLOSER:

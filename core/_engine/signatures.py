@@ -15,7 +15,6 @@ import regex
 from callsift._declare.derive import pattern
 from callsift._declare.form import Form
 from callsift._declare.shape import Shape, shape
-from callsift._write.compose import as_spelled
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 from callsift.grammars._objects import ObjectReader
@@ -83,7 +82,7 @@ def _forms(tool: ToolParser) -> Iterable[Form]:
     """Each as it is declared, and as the vocabulary spells it."""
     forms = list(tool._forms())
     stated = forms[: 1 + len(tool.other_forms)] if tool._states_form else forms
-    return dict.fromkeys(one for form in stated for one in (form, as_spelled(form, tool)))
+    return dict.fromkeys(one for form in stated for one in (form, tool._as_spelled(form)))
 
 
 def _any_of(markers: Iterable[str]) -> str:

@@ -9,6 +9,10 @@ from callsift._text.source import Reading, Source
 from callsift.grammars._base import ToolParser
 
 
+def OFFER(delta: str) -> None:
+    """Yielded where a short call may begin, for the stream to gather it. It takes no delta."""
+
+
 class Turn:
     """One output: where its text comes from, where its events go, and the call being read."""
 
@@ -19,6 +23,8 @@ class Turn:
         "found",
         "kept_call",
         "layout",
+        "may_offer",
+        "opens_plainly",
         "output",
         "reads_calls",
         "reasoning_opener",
@@ -41,6 +47,8 @@ class Turn:
         self.reasoning_opener = ""  # if the model wrote it
         self.kept_call = False  # a call's opener was left as text, so its closers are text too
         self.found: ToolParser | None = None  # the format of the latest call
+        self.may_offer = False  # short calls can be read without the engine
+        self.opens_plainly = False  # the prompt has opened no reasoning, call or message body
         self._call: Call | None = None
 
     @property
@@ -64,6 +72,15 @@ class Turn:
         """Whether a call here would be a draft: in reasoning, where the family does not call."""
         by_design = self.body_format.calls_in_reasoning and not self.output.defers_calls
         return self.output.in_reasoning and not by_design
+
+    @property
+    def is_worth_offering(self) -> bool:
+        """Whether a call that begins here would be read just as one at the start of a turn is."""
+        source, output = self.source, self.output
+        if not self.may_offer or source.ending or source.look_alikes:
+            return False
+        is_owed = self._call and self._call.owed
+        return not (is_owed or output.waiting or output.sent_ahead > output.started)
 
     def change_layout(self, layout: Layout) -> None:
         if layout is not self.layout:

@@ -25,7 +25,7 @@ from callsift._text.source import Source
 
 WholeCalls: TypeAlias = bool | Literal["short"]
 
-_SHORT_CALL = 256  # characters of arguments that `whole_calls="short"` holds back
+SHORT_CALL = 256  # characters of arguments that `whole_calls="short"` holds back
 _TRIAL_SIZE = 200
 
 
@@ -246,7 +246,7 @@ class Call(Sink):
         if self.live and text:
             self._output.events.append(CallArguments(self.index, text))
         elif self._whole == "short" and self.name and self.index < 0:
-            if self.arguments.tell() > _SHORT_CALL:
+            if self.arguments.tell() > SHORT_CALL:
                 self._start()
 
     def abort(self) -> None:

@@ -52,6 +52,7 @@ class Output:
         "prose",
         "reasoned",
         "reasoning",
+        "sent_ahead",
         "started",
         "waiting",
     )
@@ -66,6 +67,7 @@ class Output:
         self.prose = self.content  # where text goes now
         self.reasoned = False  # reasoning has been closed
         self.started = 0  # calls
+        self.sent_ahead = 0  # calls that went out before the engine came to them
         self.arguments: dict[int, StringIO] = {}  # of the latest of them, by index
         self._kept_size = 0
         self.completed = self.attempted = False
@@ -114,16 +116,23 @@ class Output:
 
     def start_call(self, call_id: str, name: str, arguments: StringIO) -> int:
         """Report a call with the arguments that it has so far, and return its index."""
+        if (index := self.keep_arguments(arguments)) >= self.sent_ahead:
+            start = CallStart(index, call_id, name)
+            self.events += start, CallArguments(index, arguments.getvalue())
+        return index
+
+    def keep_arguments(self, arguments: StringIO) -> int:
+        """Count a call, and keep its arguments in place of the oldest. Return its index."""
         index, kept = self.started, self.arguments
         self._kept_size += kept[index - 1].tell() if kept else 0
         while self._kept_size > self._limit:
             self._kept_size -= kept.pop(index - len(kept)).tell()
         kept[index], self.started = arguments, index + 1
-        self.events += CallStart(index, call_id, name), CallArguments(index, arguments.getvalue())
         return index
 
     def end_call(self, index: int, problems: list[Problem], span: tuple[int, int]) -> None:
-        self.events.append(CallEnd(index))
+        if index >= self.sent_ahead:
+            self.events.append(CallEnd(index))
         self.events += problems
         self.completed = True
 

@@ -10,8 +10,7 @@ from dataclasses import replace
 from os.path import commonprefix
 from typing import Any
 
-from callsift._declare.base import Declaration
-from callsift._declare.form import Form, rewrite
+from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._engine.layout import Layout
 from callsift._engine.prompt import Start, prompted_opener, reasoning_start
@@ -20,19 +19,6 @@ from callsift.grammars._base import ToolParser
 
 _LAST_DIGITS = re.compile(r"[0-9]+\Z")
 _SHARED_FIELDS = ("answer", "preamble", "turn")
-
-
-def as_spelled(form: Form, declaration: Declaration) -> Form:
-    """Return the form with each marker as the declaration's vocabulary spells it."""
-    written = {
-        marker: spellings[0]
-        for marker in declaration._declared_markers()
-        if (spellings := declaration.spellings(marker))
-    }
-    if all(marker == spelling for marker, spelling in written.items()):
-        return form
-    any_marker = re.compile("|".join(map(re.escape, sorted(written, key=len, reverse=True))))
-    return rewrite(form, lambda text: any_marker.sub(lambda found: written[found[0]], text))
 
 
 def compose(layout: Layout, tool: Form, style: Form, reply: Reply, prompt: str | None) -> str:

@@ -13,7 +13,7 @@ from callsift._declare.form import Form
 from callsift._declare.reasoning import ReasoningParser
 from callsift._engine.layout import Layout
 from callsift._message import Message
-from callsift._write.compose import as_spelled, compose
+from callsift._write.compose import compose
 from callsift._write.law import difference, tools_for
 from callsift._write.reply import Reply, Request, reply_of
 
@@ -103,7 +103,7 @@ class Writer:
 
 
 def _spelled_forms(half: Declaration) -> list[Form]:
-    return [as_spelled(form, half) for form in half._forms()]
+    return [half._as_spelled(form) for form in half._forms()]
 
 
 def _is_in_vocabulary(form: Form, half: Declaration) -> bool:

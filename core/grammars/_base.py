@@ -24,6 +24,7 @@ from callsift._text.faults import Malformed, Truncated
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, Reading, Source
 from callsift._text.surplus import next_surplus
+from callsift.grammars._values.plain import PlainArguments
 from callsift.grammars._values.writing import as_argument, as_json, as_raw
 
 if TYPE_CHECKING:
@@ -85,6 +86,10 @@ class ToolParser(ToolFormat):
         from callsift._ebnf.notation import Notation
 
         return Notation(setting)
+
+    def _plain_arguments(self, form: Form) -> PlainArguments | None:
+        """Return what reads a form's `$arguments` in one go, if the grammar has such a thing."""
+        return None
 
     @classmethod
     def _derive(cls, form: Form) -> Derived:

@@ -18,6 +18,7 @@ from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._text.markers import Markers
 from callsift.grammars._base import ToolParser
+from callsift.grammars._values.plain import PlainArguments
 
 _OF_THE_TURN = (
     "section",
@@ -77,6 +78,9 @@ class ChannelParser(ToolParser):
 
     def _write_name(self, name: str) -> str:
         return self._body._write_name(name)
+
+    def _plain_arguments(self, form: Form) -> PlainArguments | None:
+        return self._body._plain_arguments(form)
 
     @classmethod
     def _derive(cls, form: Form) -> Derived:

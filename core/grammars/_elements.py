@@ -7,6 +7,7 @@ Only the schema can tell whether `<room><b>den</b></room>` is an object or a str
 it. A leaf ends at its own closing tag, if no namesake is open inside it and another tag follows.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,13 +17,14 @@ from callsift._declare.fields import Marker, listed
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._output.call import Call
-from callsift._request.schema import Schema
+from callsift._request.schema import Kinds, Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._values.nesting import descend, unnest
+from callsift.grammars._values.plain_tags import PlainTags
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.writing import as_argument, as_raw
 
@@ -143,7 +145,7 @@ class ElementParser(ToolParser):
         while True:
             marker = yield from value.scan(source)
             if not namesakes and (yield from self._closes(source, name)):
-                value.close(source)
+                value.close(source.limits)
                 return
             here = source.tell()
             if (yield from self._is_tag_of(source, marker, name)):
@@ -212,6 +214,16 @@ class ElementParser(ToolParser):
 
         item = listed(self.item_name)[0]
         return Elements(setting, form, self._inner_tags, item, is_plain=self._has_plain_tags)
+
+    def _plain_arguments(self, form: Form) -> PlainTags:
+        def read_value(found: re.Match[str], kinds: Kinds) -> tuple[str, Kinds] | None:
+            # A key such as `invoke` would make the tags of a call.
+            places = found.start(), found.end("value")
+            tags = (self._tags.at(found.string, at, found.end()) for at in places)
+            is_plain = found["value"] and self._inner_tags.issuperset(tags)
+            return (found["value"], kinds) if is_plain else None
+
+        return PlainTags(form, self._tags, read_value, python=False)
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

@@ -141,7 +141,7 @@ class GemmaParser(GemmaFormat):
         source.seek(here + len(marker) * ends)
         if not ends:
             yield from read_doubtful_value(source, call, value, GemmaLexer(self, source, call))
-        value.close(source)
+        value.close(source.limits)
 
     def _plainly_ends(self, source: Source, call: Call, depth: int, closer: str) -> Reading[bool]:
         """Having read a string's first delimiter, tell whether what follows leaves no doubt."""

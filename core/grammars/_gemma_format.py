@@ -12,6 +12,7 @@ from callsift._declare.form import Form
 from callsift._declare.shape import literal, shape
 from callsift._text.markers import Markers
 from callsift.grammars._base import ToolParser
+from callsift.grammars._values.plain_nested import PlainGemma
 from callsift.grammars._values.python_string import QUOTES
 from callsift.grammars._values.writing import as_gemma
 
@@ -41,6 +42,9 @@ class GemmaFormat(ToolParser):
 
         return Gemma(setting, form, self._string_stops)
 
+    def _plain_arguments(self, form: Form) -> PlainGemma:
+        return self._plain
+
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:
         call, string = shape(form.call), shape(form.string)
@@ -58,6 +62,10 @@ class GemmaFormat(ToolParser):
         for lead in (*self.name_lead, "call:", ""):
             body = f"{literal(lead)}$name${{arguments}}"
             yield self._plain_form(body, string=f"{delimiter}${{value}}{delimiter}")
+
+    @cached_property
+    def _plain(self) -> PlainGemma:
+        return PlainGemma(self._spell(self.string_delimiter)[0], self._string_stops)
 
     @cached_property
     def _delimiters(self) -> Markers:

@@ -18,6 +18,7 @@ from callsift._text.source import Reading, Source
 from callsift.grammars._base import id_in
 from callsift.grammars._objects import TakesObjects
 from callsift.grammars._values.json import read_json_arguments
+from callsift.grammars._values.plain import PlainArguments, PlainJson
 
 _BODY_STARTS = ("{", '"')
 
@@ -53,6 +54,9 @@ class HeaderParser(TakesObjects):
         if found not in self._call_ends:
             yield from read_json_arguments(source, call)
         yield from self.close_call(source, call)
+
+    def _plain_arguments(self, form: Form) -> PlainArguments:
+        return PlainJson()
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

@@ -14,6 +14,7 @@ from callsift._output.call import Call
 from callsift._text.json_text import escape, quote
 from callsift._text.source import Reading, Source
 from callsift.grammars._objects import ObjectReader
+from callsift.grammars._values.plain import PlainArguments, PlainJson
 
 _STAND_INS = {"name": "$name", "arguments": '"$arguments"', "number": "1"}
 _STAND_INS |= dict.fromkeys(("id", "index"), _AN_ID := "987654321")
@@ -36,6 +37,9 @@ class JsonParser(ObjectReader):
 
     def _is_name(self, source: Source, name: str) -> bool:
         return source.patterns.match(self.name_pattern, name) is not None
+
+    def _plain_arguments(self, form: Form) -> PlainArguments:
+        return PlainJson()
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

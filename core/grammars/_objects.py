@@ -21,10 +21,11 @@ from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser
 from callsift.grammars._values.json import read_json_arguments, read_json_name
+from callsift.grammars._values.plain import SCHEMA_START
 from callsift.grammars._values.python import read_dict_members, read_literal
 
 _PYTHON_KEY = regex.compile(r"\{\s*'")
-_SCHEMA = regex.compile(r'\{\s*"type"\s*:\s*"object"\s*,\s*"(?:properties|required)"')
+_SCHEMA = regex.compile(SCHEMA_START)
 _LABEL = regex.compile(r'"?([A-Za-z0-9_.:-]{1,128})"?').fullmatch
 
 

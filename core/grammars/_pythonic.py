@@ -21,6 +21,7 @@ from callsift._text.json_text import quote
 from callsift._text.markers import Markers, markers
 from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._objects import TakesObjects
+from callsift.grammars._values.plain_nested import PlainKeywords
 from callsift.grammars._values.python import EXPRESSION, read_comma, read_literal
 from callsift.grammars._values.python_string import UNESCAPED_QUOTE
 from callsift.grammars._values.writing import as_python, as_raw, in_quotes
@@ -141,6 +142,9 @@ class PythonCallParser(TakesObjects):
         from callsift.grammars._values.notations import Keywords
 
         return Keywords(setting)
+
+    def _plain_arguments(self, form: Form) -> PlainKeywords:
+        return PlainKeywords()
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

@@ -76,7 +76,7 @@ class RawBodyParser(ToolParser):
             schema, padded = call.schema.member(key), self.newline_padding or not self.call_end
             value = RawValue(call, self._stops, schema, schema.kinds, padded=padded)
             yield from self._pass_body(source, call, value)
-            value.close(source)
+            value.close(source.limits)
         yield from self.close_call(source, call)
 
     def _is_object_of_arguments(self, source: Source, schema: Schema) -> Reading[bool]:

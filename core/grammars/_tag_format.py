@@ -1,5 +1,6 @@
 """What a tag format declares, and the tables of markers that its readers search with."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import product
@@ -20,8 +21,10 @@ from callsift._declare.derive import (
 from callsift._declare.fields import Flag, Marker, pattern_with
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
+from callsift._request.schema import EVERY_KIND, STRING, Kinds
 from callsift._text.markers import Markers, markers
 from callsift.grammars._objects import TakesObjects
+from callsift.grammars._values.plain_tags import PlainTags
 from callsift.grammars._values.readings import Kind
 from callsift.grammars._values.writing import as_argument, as_raw
 
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 
 UNOPENED_KEY = "(a key without its opener)"  # stands in for the marker where that is missing
 _PLAIN_KEY = PatternText(r"\s*+(?P<key>[^<\n]*[^<\s])\s*")
+_NO_STRING = EVERY_KIND - STRING
 _MARKUP = frozenset("<&\n")
 
 
@@ -91,6 +95,37 @@ class TagFormat(TakesObjects):
         markers = self._value_stops | self._verbatim_starts
         notation = Tagged if self.json_values else Raw
         return notation(setting, form, markers, python=self.python_values, escape=self.escape)
+
+    def _kinds_after(self, header: regex.Match[str], declared: Kinds) -> Kinds:
+        """Return the types that a value may have, where the text of its key may overrule them."""
+        groups = self._key_groups
+        if self.json_values or ("json" in groups and header["json"]):
+            return _NO_STRING
+        return STRING if "text" in groups and header["text"] else declared
+
+    def _plain_arguments(self, form: Form) -> PlainTags | None:
+        argument = shape(form.argument)
+        lead, tail = argument.before("value").tail, argument.tail
+        key_start = self._key_starts.at(argument.head, 0, len(argument.head))
+        key_end, end = next(((lead.rfind(m), m) for m in self._key_ends if m in lead), (0, ""))
+        is_familiar = self.unescape.__module__.startswith("callsift.")
+        if not (key_start and end and is_familiar and self._has_familiar_pattern("key_pattern")):
+            return None
+        # The whitespace that the form has around a value is framing only if the reader agrees.
+        padding = lead[key_end + len(end) :], tail[: self._value_ends.find(tail, 0, len(tail))[0]]
+        after_key = len(lead) - key_end
+
+        def read_value(found: re.Match[str], kinds: Kinds) -> tuple[str, Kinds] | None:
+            text = found.string[found.start() + len(key_start) : found.start("value") - after_key]
+            if not (header := self.key_pattern.fullmatch(text)):
+                return None
+            value = found["value"].join(padding)
+            if self.newline_padding:
+                value = value.removeprefix("\n").removesuffix("\n")
+            return value, self._kinds_after(header, kinds)
+
+        stops = markers(*sorted(self._value_stops_and_fillers | self._verbatim_starts))
+        return PlainTags(form, stops, read_value, python=self.python_values)
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

@@ -12,7 +12,7 @@ doubt goes to `_values/readings.py`.
 import regex
 
 from callsift._output.call import Call
-from callsift._request.schema import EVERY_KIND, STRING, Kinds, Schema
+from callsift._request.schema import STRING, Kinds, Schema
 from callsift._text.faults import Malformed, Truncated, Unreadable
 from callsift._text.json_text import escape
 from callsift._text.sink import Sink
@@ -123,10 +123,8 @@ class TagParser(TagFormat):
             return None
         header = found.header
         call.key(key := self._unquoted_key(call, self.unescape(header["key"]), parent))
-        schema, groups = parent.member(key), self._key_groups
-        kinds = STRING if "text" in groups and header["text"] else schema.kinds
-        if self.json_values or ("json" in groups and header["json"]):
-            kinds = EVERY_KIND - STRING
+        schema = parent.member(key)
+        kinds = self._kinds_after(header, schema.kinds)
         padded = self.newline_padding and (yield from source.ahead(1)) == "\n"
         source.pos += padded
         if self.verbatim_start and (yield from self._read_verbatim(source, call)):
@@ -157,7 +155,7 @@ class TagParser(TagFormat):
             is_markup = "string" in kinds and not _PLAIN_WORDS(source.held(start))
             lexer = TagLexer(self, source, call, padded=padded, is_markup=is_markup)
             yield from read_doubtful_value(source, call, value, lexer)
-        value.close(source)
+        value.close(source.limits)
         return key
 
     def _plainly_ends(
@@ -242,7 +240,7 @@ class TagParser(TagFormat):
                 here = source.tell()
                 source.skip(closer)
                 if (yield from self._next_tag(source, call)):
-                    value.close(source)
+                    value.close(source.limits)
                     return True
                 source.seek(here)
             call.write(escape(marker))

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from callsift._limits import Limits
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_scanner import JsonScanner
 from callsift._text.json_text import escape_surrogates
@@ -49,7 +50,7 @@ def read_json_arguments(source: Source, call: Sink) -> Reading[None]:
         yield from read_json(source, encoded, 0)
         text = json.loads("".join(encoded.pieces)).strip() or "{}"
         call.repair("the arguments are encoded as a JSON string")
-        if text[0] != "{" or not read_all(read_json_arguments, text, source, call):
+        if text[0] != "{" or not read_all(read_json_arguments, text, source.limits, call):
             raise Malformed("expected a JSON object of arguments")
     elif char != "{":
         raise source.fault("a JSON object of arguments")
@@ -86,10 +87,10 @@ def read_json_name(source: Source) -> Reading[str]:
 
 
 def read_all(
-    reader: Callable[[Source, Sink], Reading[None]], text: str, outer: Source, sink: Sink
+    reader: Callable[[Source, Sink], Reading[None]], text: str, limits: Limits, sink: Sink
 ) -> bool:
     """Run a reader over text that is all there. Tell whether it read exactly that text."""
-    source = Source(outer.limits, _NOTHING)
+    source = Source(limits, _NOTHING)
     source.push(text)
     source.ending = CUT
     source.hold()
@@ -106,16 +107,21 @@ def _read_bulk(source: Source, depth: int) -> str | None:
     # A failure costs time in proportion to all the text at hand, so allow one for each delta.
     if source.end - start < _BULK_SIZE or source.bulk_failed_at == source.received:
         return None
-    try:
-        value, end = _decode(source.text, start)
-    except (ValueError, RecursionError):
-        source.bulk_failed_at = source.received
-        return None
-    if end > source.end or not _is_shallow(value, source.limits.depth - depth):
+    end = end_of_json(source.text, start, source.limits.depth - depth)
+    if not 0 < end <= source.end:
         source.bulk_failed_at = source.received
         return None
     source.pos = end
     return escape_surrogates(source.text[start:end])
+
+
+def end_of_json(text: str, start: int, levels: int) -> int:
+    """Return where the value at `start` ends, or 0 if it is invalid or may have too many levels."""
+    try:
+        value, end = _decode(text, start)
+    except (ValueError, RecursionError):
+        return 0
+    return end if _is_shallow(value, levels) else 0
 
 
 def _is_shallow(value: Any, levels: int) -> bool:

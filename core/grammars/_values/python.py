@@ -16,7 +16,8 @@ from callsift.grammars._values.python_string import QUOTES, read_string
 
 KEYWORDS = {"true": "true", "false": "false", "null": "null"}
 KEYWORDS |= {"True": "true", "False": "false", "None": "null"}
-JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?").fullmatch
+JSON_NUMBER_PATTERN = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?"
+JSON_NUMBER = re.compile(JSON_NUMBER_PATTERN).fullmatch
 
 # What no string goes on with: an operator, a method or another string. These are refused later.
 EXPRESSION = r"""\s*[+%*]|\.\w+\(|\s+(?:["']|if\s)"""

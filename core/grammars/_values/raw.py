@@ -9,6 +9,7 @@ import re
 from functools import partial
 from json.encoder import encode_basestring
 
+from callsift._limits import Limits
 from callsift._request.schema import EVERY_KIND, STRING, Kinds, Schema
 from callsift._text.faults import LimitExceeded, Truncated
 from callsift._text.json_text import escape, quote
@@ -31,7 +32,7 @@ def read_raw_value(source: Source, call: Sink, ends: Markers, schema: Schema) ->
     """
     value = RawValue(call, ends, schema, schema.kinds)
     marker = yield from value.scan(source)
-    value.close(source)
+    value.close(source.limits)
     return marker
 
 
@@ -94,8 +95,8 @@ class RawValue:
     def write(self, text: str) -> None:
         self._sink.write(self._take(text))
 
-    def close(self, source: Source) -> None:
-        self._sink.write('"' if self._streaming else self._typed("".join(self._held), source))
+    def close(self, limits: Limits) -> None:
+        self._sink.write('"' if self._streaming else self._typed("".join(self._held), limits))
 
     def _take(self, text: str) -> str:
         undecided = self._size <= _HEAD_SIZE
@@ -121,13 +122,13 @@ class RawValue:
             return False
         return head[0] not in "[{" or _KIND_BY_FIRST[head[0]] not in self._kinds
 
-    def _typed(self, text: str, source: Source) -> str:
+    def _typed(self, text: str, limits: Limits) -> str:
         kinds = self._kinds
         if "string" not in kinds:
             if JSON_NUMBER(core := text.strip()):
                 return core
             keyword = KEYWORDS.get(core.capitalize()) or KEYWORDS.get(core.lower())
-            return keyword or scalar(core) or self._structured(core, source, True) or quote(text)
+            return keyword or scalar(core) or self._structured(core, limits, True) or quote(text)
         # A string is allowed, so another type must be spelled just as the template prints it.
         core, python = text.strip("\n"), self._python or kinds == EVERY_KIND
         if JSON_NUMBER(core):
@@ -136,20 +137,20 @@ class RawValue:
             value = KEYWORDS.get(core, "") if python or core.islower() else ""
             if core[:1] in ("[", "{"):
                 try:
-                    value = self._structured(core, source, self._python)
+                    value = self._structured(core, limits, self._python)
                 except LimitExceeded:
                     value = ""
             kind = _KIND_BY_FIRST.get(value[:1], "")
         return value if kind in kinds and not self._schema.lists(text) else quote(text)
 
-    def _structured(self, text: str, source: Source, python: bool) -> str:
+    def _structured(self, text: str, limits: Limits, python: bool) -> str:
         readers = [read_json] if text[:1] in ("[", "{", '"') else []
         if python and text[:1] in ("[", "{", "(", "'"):
             readers.append(read_literal)
         for reader in readers:
             sink = Sink()
             if (
-                read_all(partial(reader, depth=self._depth), text, source, sink)
+                read_all(partial(reader, depth=self._depth), text, limits, sink)
                 and not sink.repairs
             ):
                 return "".join(sink.pieces)

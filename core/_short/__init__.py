@@ -1,0 +1,1 @@
+"""Reading short, plain calls with one match each, while the engine sleeps."""

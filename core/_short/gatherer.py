@@ -1,0 +1,139 @@
+"""Gathering the deltas of short calls, which are held back anyway, to read each with one match.
+
+While a gatherer is at work, the engine sleeps, and a delta costs little more than adding it to
+`text`. The gatherer looks at that only once it holds `awaited`, or is `due` characters long.
+
+As soon as the text is anything but plain calls, the gatherer gives up, and the engine reads all of
+it as if it had come in one delta. The calls that have gone out by then are not sent again. Most
+turns end with their calls, and then the engine never has to wake.
+"""
+
+import re
+from io import StringIO
+
+from callsift._engine.turn import Turn
+from callsift._events import CallArguments, CallEnd, CallStart
+from callsift._output.call import SHORT_CALL
+from callsift._short.proof import proof_of
+from callsift._short.stencil import PlainCall, Stencil
+
+MOST_GATHERED = 4096  # characters
+
+_NAME_SO_FAR = re.compile(r"[\w-]{0,64}").match
+_LEAST_ROOM = 16  # with less of it left, the call is about to be a long one
+
+
+class Gatherer:
+    """The text that the engine has not read yet, from the start of a turn or from an opener."""
+
+    __slots__ = ("_behind", "_sent", "_stencils", "_turn", "_unsent", "awaited", "due", "text")
+
+    def __init__(self, turn: Turn, stencils: tuple[Stencil, ...]) -> None:
+        self._turn, self._stencils = turn, stencils  # the first is the one that still fits
+        self.text = self.awaited = ""
+        self.due = 0
+        self._behind = ""  # what came before `text`, up to the end of a call
+        self._unsent: PlainCall | None = None  # that call, until the engine would be sure of it
+        self._sent: tuple[str, ...] = ()  # the arguments of those that have gone out
+
+    @property
+    def gathered(self) -> str:
+        return self._behind + self.text
+
+    def advance(self) -> bool:
+        """Send the calls that are certain, and set the next look. Return False to give up."""
+        try:
+            while not self._read_on(self._stencils[0]):
+                self._stencils = self._stencils[1:]
+                if self._behind or not self._stencils:
+                    return False
+        except Exception:  # in a plugin's `make_id`, say; the engine knows how to report it
+            return False
+        return True
+
+    def finish(self) -> bool:
+        """End a turn that has stopped, if it held only plain calls. Tell whether it did."""
+        if not (self._behind and self.text in proof_of(self._stencils[0]).endings):
+            return False
+        try:
+            self._send()
+        except Exception:
+            return False
+        turn, output = self._turn, self._turn.output
+        for arguments in self._sent:
+            output.keep_arguments(StringIO(arguments))
+        output.open_answer()
+        output.content.trim()
+        output.attempted = output.completed = True
+        turn.found = turn.layout.tool
+        turn.source.skip_rest()
+        return True
+
+    def _read_on(self, stencil: Stencil) -> bool:
+        self.awaited = stencil.last_text
+        while len(text := self.text) + len(self._behind) <= MOST_GATHERED:
+            if self._behind:
+                proof, lead = proof_of(stencil), stencil.joint
+                if text.startswith(proof.settled_by):
+                    self._send()
+                if text in proof.unfinished:
+                    return self._wait_for(len(text) + 1)
+            elif stencil.layout.channels and self._turn.source.text:  # it ends another message
+                lead = stencil.joint
+            else:
+                lead = stencil.first_lead(text)
+            if not text.startswith(lead):
+                is_announced = stencil.opener and stencil.opener in text and not self._behind
+                due = len(lead) if is_announced else len(text) + 1
+                return lead.startswith(text) and self._wait_for(due)
+            if self._unsent:
+                return False
+            if text.find(self.awaited, len(lead)) < 0:
+                return self._wait_in_call(stencil, len(lead))
+            call = stencil.read(text, len(lead), self._turn.tools)
+            if not (call and len(call.arguments) <= SHORT_CALL and proof_of(stencil).endings):
+                return False
+            self._behind, self.text = self._behind + text[: call.end], text[call.end :]
+            self._unsent = call
+        return False
+
+    def _wait_in_call(self, stencil: Stencil, start: int) -> bool:
+        """Wait for the end of the call whose header begins at `start`, while it may be short."""
+        text = self.text
+        if not stencil.opener and (due := self._vouched_for_at(stencil, start)) > len(text):
+            return self._wait_for(due)
+        if not (stencil.opener or due):
+            return False
+        if len(text) < start + SHORT_CALL // 2:
+            return self._wait_for(start + SHORT_CALL // 2)
+        if not ((header := stencil.match_header(text, start)) and stencil.arguments):
+            return False
+        room = SHORT_CALL - stencil.arguments.size(text[header.end() :])
+        return room > _LEAST_ROOM and self._wait_for(len(text) + room // 2)
+
+    def _vouched_for_at(self, stencil: Stencil, start: int) -> int:
+        """Without a marker, only a declared name shows that this is no prose, which must not wait.
+
+        Return the place at which that is known, or 0 if it is prose.
+        """
+        text, after = self.text, stencil.after_name
+        name = _NAME_SO_FAR(text, start)[0]  # type: ignore[index]
+        if (end := start + len(name)) == len(text):
+            return end + 1
+        if after is None or name not in self._turn.tools.declared:
+            return 0
+        return end + len(after) if after.startswith(text[end : end + len(after)]) else 0
+
+    def _wait_for(self, size: int) -> bool:
+        self.due = size
+        return True
+
+    def _send(self) -> None:
+        if call := self._unsent:
+            output = self._turn.output
+            index = output.started + len(self._sent)
+            call_id = self._turn.layout.make_id(call.name, index, call.written_id)
+            start = CallStart(index, call_id, call.name)
+            output.events += start, CallArguments(index, call.arguments), CallEnd(index)
+            output.sent_ahead, self._unsent = index + 1, None
+            self._sent += (call.arguments,)

@@ -1,0 +1,145 @@
+"""A stencil: the patterns, compiled from a form, that read a whole plain call at once.
+
+    <calls><call>  dim<sep>  {"pct": 40}  </call>  <call>  ...  </call>  </calls>
+    opening        header    arguments    tail     joint                 closing
+
+It takes only what is written exactly as the form says, with a plain word for a name. It knows
+nothing of repairs, quotes or drafts: whatever does not fit is left to the engine.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+from callsift._declare.form import Form
+from callsift._declare.shape import shape
+from callsift._engine.layout import Layout
+from callsift._limits import Limits
+from callsift._request.tools import Tools
+from callsift.grammars._any import AnyFormat
+from callsift.grammars._values.plain import PLAIN_DEPTH, PlainArguments, plain_word
+
+Matcher: TypeAlias = Callable[[str, int], re.Match[str] | None]
+
+_NUMBER = "0|[1-9][0-9]{0,8}"
+_LEAST_LIMITS = Limits(call_size=1 << 14, header_size=512, depth=2 * PLAIN_DEPTH)
+
+
+class PlainCall(NamedTuple):
+    name: str
+    written_id: str | None
+    arguments: str
+    end: int
+
+
+class Proof(NamedTuple):
+    """What the engine was seen to allow after a plain call."""
+
+    settled_by: tuple[str, ...]  # after one of these, no more text can change the call
+    endings: frozenset[str]  # the whole rest of a turn that holds nothing more
+    unfinished: frozenset[str]  # the endings, and every way in which one begins
+
+
+class Stencil:
+    """One form of one loaded parser."""
+
+    def __init__(self, layout: Layout, form: Form) -> None:
+        self.layout, self.form = layout, form
+        call, section = shape(form.call), shape(form.section)
+        self._header, self._tail = call.before("arguments"), call.after("arguments")
+        self.opening = (section.head + call.head).lstrip("\n")
+        self.joint, self.closing = form.between + call.head, section.tail
+        self.after_name = self._header.texts[1] if self._header.holes[:1] == ("name",) else None
+        """The text that follows the name, if the header begins with that."""
+        self.opener = self._real_opener()
+        """The marker that begins `opening`, unless ordinary text may begin so too."""
+        self.proof: Proof | None = None  # until `proof_of` is first asked
+
+    def first_lead(self, text: str) -> str:
+        """Return what stands before the first header: `opening`, after up to two newlines."""
+        if text[:1] != "\n" or self.layout.channels:
+            return self.opening
+        return text[: 1 + text.startswith("\n\n")] + self.opening
+
+    def read(self, text: str, start: int, tools: Tools) -> PlainCall | None:
+        """Read the call whose header begins at `start`."""
+        if not ((header := self.match_header(text, start)) and self.arguments):
+            return None
+        name = header["name"]
+        if tools.excludes(name) or name in self._reserved_names:
+            return None
+        if not (read := self.arguments.read(text, header.end(), tools, name)):
+            return None
+        if not (tail := self._match_tail(text, read[1])):
+            return None
+        holes = header.groupdict()
+        if self._tail.holes and (holes := holes | tail.groupdict())["name"] != name:
+            return None
+        return PlainCall(name, holes.get("id") or holes.get("index"), read[0], tail.end())
+
+    @cached_property
+    def arguments(self) -> PlainArguments | None:
+        assert self.layout.tool is not None
+        return self.layout.tool._plain_arguments(self.form)
+
+    @cached_property
+    def last_text(self) -> str:
+        """What a call ends with, and seldom holds: its closer, or else its last brackets."""
+        assert self.layout.body is not None
+        tail = self._tail.tail
+        at, closer = self.layout.body._call_ends.find(tail, 0, len(tail))
+        if closer or self._tail.holes or not self.arguments:
+            return tail[at:] if closer else tail
+        return self.arguments.closer + tail
+
+    @cached_property
+    def match_header(self) -> Matcher:
+        return re.compile(self._header.without(self._header.head).as_pattern(self._holes)).match
+
+    @cached_property
+    def _match_tail(self) -> Matcher:
+        return re.compile(self._tail.as_pattern(self._holes)).match
+
+    @property
+    def _holes(self) -> dict[str, str]:
+        return {
+            "name": f"(?P<name>{plain_word(self.layout.declared_markers)})",
+            "id": "(?P<id>[A-Za-z0-9]{1,64})",
+            "index": f"(?P<index>{_NUMBER})",
+            "number": f"(?:{_NUMBER})",
+        }
+
+    @cached_property
+    def _reserved_names(self) -> frozenset[str]:
+        """The recipients of a channel format that are no tools."""
+        if not (tool := self.layout.channels):
+            return frozenset()
+        return frozenset((*tool.reasoning_routes, *tool.plain_recipients, *tool.unheard_recipients))
+
+    def _real_opener(self) -> str | None:
+        layout = self.layout
+        if layout.channels:
+            return None
+        opener = layout.call_openers(bare=False).at(self.opening, 0, len(self.opening))
+        return opener if opener and not layout.is_bare(opener) else None
+
+
+def stencils_of(layout: Layout, limits: Limits) -> tuple[Stencil, ...]:
+    """Return one for each stated form, or none if a plugin's code or a limit might have a say."""
+    tool, body = layout.tool, layout.body
+    if not (tool and body and tool._form and layout.reads_calls) or isinstance(tool, AnyFormat):
+        return ()
+    if any(getattr(limits, one) < getattr(_LEAST_LIMITS, one) for one in Limits.__slots__):
+        return ()
+    is_familiar = body._has_built_in_reader and body._has_familiar_pattern("name_pattern")
+    if not is_familiar or (layout.channels and not tool._has_familiar_pattern("header_field")):
+        return ()
+    forms = map(tool._as_spelled, islice(tool._forms(), 1 + len(tool.other_forms)))
+    return tuple(Stencil(layout, form) for form in forms if _has_name_first(form))
+
+
+def _has_name_first(form: Form) -> bool:
+    holes = shape(form.call).holes
+    return holes.count("arguments") == 1 and "name" in holes[: holes.index("arguments")]

@@ -1,0 +1,51 @@
+"""Reading a whole output that is nothing but plain calls, for which no stream is needed."""
+
+from callsift._engine.headers import open_body_in
+from callsift._engine.layout import Layout
+from callsift._engine.prompt import ANSWER_MAY_BEGIN, PROMPT_TAIL, prompted_opener, reasoning_start
+from callsift._limits import Limits
+from callsift._message import Message, ToolCall
+from callsift._request.tools import Tools
+from callsift._short.proof import proof_of
+from callsift._short.stencil import Stencil
+
+
+def read_whole(
+    stencils: tuple[Stencil, ...],
+    text: str,
+    tools: Tools,
+    prompt: str | None,
+    thinking: bool | None,
+    limits: Limits,
+) -> Message | None:
+    """Return the message of an output that has stopped, or None to leave it to the engine."""
+    if type(text) is not str or len(text) >= limits.call_size:
+        return None
+    for stencil in stencils:
+        lead = stencil.first_lead(text)
+        if text.startswith(lead) and _opens_plainly(stencil.layout, prompt, thinking):
+            try:
+                calls = _read_calls(stencil, text, len(lead), tools)
+            except Exception:  # in a plugin's `make_id`, say; the engine knows how to report it
+                return None
+            if calls:
+                return Message(None, None, calls, "tool_calls", [])
+    return None
+
+
+def _opens_plainly(layout: Layout, prompt: str | None, thinking: bool | None) -> bool:
+    if layout.channels:
+        return open_body_in(layout.channels, prompt[-PROMPT_TAIL:]) < 0 if prompt else not thinking
+    start = reasoning_start(layout, prompt, thinking)
+    return start in ANSWER_MAY_BEGIN and not prompted_opener(layout, prompt)
+
+
+def _read_calls(stencil: Stencil, text: str, start: int, tools: Tools) -> list[ToolCall] | None:
+    calls: list[ToolCall] = []
+    while found := stencil.read(text, start, tools):
+        call_id = stencil.layout.make_id(found.name, len(calls), found.written_id)
+        calls.append(ToolCall(call_id, found.name, found.arguments))
+        if not (stencil.joint and text.startswith(stencil.joint, found.end)):
+            return calls if text[found.end :] in proof_of(stencil).endings else None
+        start = found.end + len(stencil.joint)
+    return None
