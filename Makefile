@@ -80,7 +80,7 @@ bench-lint: .venv-hosts/installed
 FUZZ_SECONDS ?= 600
 fuzz: .venv/installed
 	.venv/bin/python $(PIP) atheris
-	for target in engine linter; do \
+	for target in engine short linter; do \
 		.venv/bin/python -m tests.fuzz $$target -max_total_time=$(FUZZ_SECONDS) -len_control=0 \
 			-max_len=600 -timeout=20 || exit 1; \
 	done

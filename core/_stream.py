@@ -8,14 +8,16 @@ from an opener that the reader offers. The reader then has to catch up before an
 """
 
 from collections.abc import Sequence
+from io import StringIO
 from typing import Any, Literal, get_args
+from weakref import WeakKeyDictionary
 
 from callsift._engine.token_ids import IdReader, IdTables
 from callsift._engine.turn import OFFER, Turn
 from callsift._events import CallArguments, Event, FinishReason
 from callsift._short.gatherer import MOST_GATHERED, Gatherer
 from callsift._short.stencil import Stencil
-from callsift._text.json_text import without_lone_surrogates
+from callsift._text.partial_json import PartialJson
 from callsift._text.source import CUT, STOP, Reading, Shortcut
 
 _FINISH_REASONS = get_args(FinishReason)
@@ -28,6 +30,7 @@ class Stream:
     __slots__ = (
         "__weakref__",
         "_gatherer",
+        "_guesses",
         "_id_tables",
         "_ids",
         "_output",
@@ -50,6 +53,7 @@ class Stream:
         self._shortcut: Shortcut | None = None
         self._id_tables = id_tables
         self._ids: IdReader | None = None
+        self._guesses: WeakKeyDictionary[StringIO, PartialJson] | None = None
         self._stencils, turn.may_offer = stencils, bool(stencils)
         self._gatherer = Gatherer(turn, stencils) if stencils and turn.opens_plainly else None
 
@@ -67,8 +71,9 @@ class Stream:
             if (gatherer := self._gatherer) is None or type(delta) is not str:
                 return self._read(delta)
             gathered = gatherer.text = gatherer.text + delta
-            if len(gathered) < gatherer.due and gatherer.awaited not in gathered:
-                return []
+            if len(gathered) < gatherer.due:
+                if gatherer.last not in delta or gatherer.awaited not in gathered:
+                    return []
             if not gatherer.advance():
                 return self._read("")
             return self._take_events() if self._output.events else []
@@ -152,22 +157,23 @@ class Stream:
         return self._take_events()
 
     def partial_arguments(self, index: int) -> dict[str, Any]:
-        """Guess at the arguments of a call so far, for display. Each call reads all their text."""
-        import partial_json_parser
+        """Guess at the arguments of a call so far, for display. Only new text is read.
 
+        A list or an object that has ended is the same one in each guess, so do not change it.
+        """
         self._catch_up()
         output, call = self._output, self._turn._call
         if index in output.arguments:
-            text = output.arguments[index].getvalue()
+            text = output.arguments[index]
         elif index == output.started and call and call.index < 0 and not call.drafted:
-            text = call.arguments.getvalue()
+            text = call.arguments
         else:
             return {}
-        try:
-            guess = partial_json_parser.loads(without_lone_surrogates(text))
-        except (ValueError, LookupError, AssertionError, RecursionError):
-            return {}
-        return guess if isinstance(guess, dict) else {}
+        if self._guesses is None:
+            self._guesses = WeakKeyDictionary()
+        if (partial := self._guesses.get(text)) is None:
+            partial = self._guesses[text] = PartialJson()
+        return partial.guess(text)
 
     @property
     def reasoning_ended(self) -> bool:

@@ -47,6 +47,7 @@ def check_case(case: Case, parser: Parser | None = None) -> None:
     with forbid_tokenizers():
         whole = _replay(parser, case, [case.text], whole_calls=True)
     _check_expected(case, whole)
+    _check_parse(parser, case, whole)
     with methods_replaced():  # the whole guard would make these thousands of runs slow
         for chunks in _chunkings(case.text):
             _check_same(parser, case, chunks, whole)
@@ -67,13 +68,20 @@ def check_output(parser: Parser, chunks: Iterable[str], **request: Any) -> Messa
         whole = _replay(parser, case, [case.text], whole_calls=True)
     with methods_replaced():
         _check_same(parser, case, chunks, whole)
-    return parser.parse(
+    return _check_parse(parser, case, whole)
+
+
+def _check_parse(parser: Parser, case: Case, whole: _Result) -> Message:
+    message = parser.parse(
         case.text,
         tools=case.tools,
         prompt=case.prompt_tail,
         thinking=case.thinking,
         finish_reason=case.finish,
     )
+    if (parsed := _result_of(message)) != whole:
+        _fail(case, [case.text], f"parse gives {parsed!r}, and a stream {whole!r}")
+    return message
 
 
 def _chunkings(text: str) -> Iterator[list[str]]:
@@ -129,7 +137,10 @@ def _replay(parser: Parser, case: Case, chunks: list[str], *, whole_calls: Whole
         raise AssertionError(_report(case, chunks, f"the parser raised {error!r}")) from error
     if fault := _protocol_fault(events, whole_calls):
         _fail(case, chunks, fault)
-    message = Message.from_events(events)
+    return _result_of(Message.from_events(events))
+
+
+def _result_of(message: Message) -> _Result:
     calls = [(call.name, call.arguments) for call in message.tool_calls]
     problems = [(problem.code, problem.text) for problem in message.problems]
     return _Result(message.content, message.reasoning, calls, problems, message.finish_reason)

@@ -5,6 +5,7 @@ towards allowing: a value under `anyOf` has the keys and the types of all the br
 """
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
@@ -55,17 +56,12 @@ class Schema:
         self._children: dict[str | int, Schema] = {}
         is_simple = len(nodes) == 1 and type(nodes[0]) is dict and _INDIRECT.isdisjoint(nodes[0])
         self._nodes = nodes if is_simple else list(self._branches(nodes))
-        self._known_kinds: Kinds | None = None
 
-    @property
+    @cached_property
     def kinds(self) -> Kinds:
-        if self._known_kinds is None:
-            known: dict[int, Kinds] = {}
-            each = [self._kinds(node, known, 0) for node in self._given]
-            self._known_kinds = (
-                frozenset().union(*(k for k in each if k not in (EVERY_KIND, _CYCLE))) or EVERY_KIND
-            )
-        return self._known_kinds
+        known: dict[int, Kinds] = {}
+        each = [self._kinds(node, known, 0) for node in self._given]
+        return frozenset().union(*(k for k in each if k not in (EVERY_KIND, _CYCLE))) or EVERY_KIND
 
     def member(self, key: str) -> "Schema":
         """The schema of an object's value."""

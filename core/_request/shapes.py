@@ -41,10 +41,6 @@ class UnreadableTool(ValueError):
 
 def functions_in(tool: object) -> Iterator[tuple[str, object]]:
     """Yield the name and description of each function in an entry. One without a name has ""."""
-    if type(tool) is dict and type(inner := tool.get("function")) is dict:  # by far the commonest
-        if type(name := inner.get("name")) is str:
-            yield name, inner
-            return
     if isinstance(tool, str):
         yield from _functions_in_text(tool)
         return
@@ -72,6 +68,8 @@ def functions_in(tool: object) -> Iterator[tuple[str, object]]:
 
 def parameters_of(function: object) -> object:
     """Return the JSON schema of a function's arguments, or None if it has none."""
+    if type(function) is dict and (given := function.get("parameters")) is not None:
+        return _as_schema(given)
     if isinstance(function, type) and hasattr(function, "model_json_schema"):
         return _as_schema(function)
     if (given := _first(function, _SCHEMA_FIELDS)) is not None:

@@ -52,6 +52,10 @@ class Tools:
     def _read(self) -> dict[str, object]:
         functions: dict[str, object] = {}
         for position, tool in enumerate(self._given):
+            if type(tool) is dict and type(inner := tool.get("function")) is dict:
+                if (name := inner.get("name")) and type(name) is str:  # by far the commonest shape
+                    functions[name] = inner
+                    continue
             for name, function in functions_in(tool):
                 if name:
                     functions[name] = function

@@ -26,11 +26,22 @@ _LEAST_ROOM = 16  # with less of it left, the call is about to be a long one
 class Gatherer:
     """The text that the engine has not read yet, from the start of a turn or from an opener."""
 
-    __slots__ = ("_behind", "_sent", "_stencils", "_turn", "_unsent", "awaited", "due", "text")
+    __slots__ = (
+        "_behind",
+        "_sent",
+        "_stencils",
+        "_turn",
+        "_unsent",
+        "awaited",
+        "due",
+        "last",
+        "text",
+    )
 
     def __init__(self, turn: Turn, stencils: tuple[Stencil, ...]) -> None:
         self._turn, self._stencils = turn, stencils  # the first is the one that still fits
         self.text = self.awaited = ""
+        self.last = ""  # the last character of `awaited`, which is quicker to look for
         self.due = 0
         self._behind = ""  # what came before `text`, up to the end of a call
         self._unsent: PlainCall | None = None  # that call, until the engine would be sure of it
@@ -70,7 +81,7 @@ class Gatherer:
         return True
 
     def _read_on(self, stencil: Stencil) -> bool:
-        self.awaited = stencil.last_text
+        self.awaited, self.last = stencil.last_text, stencil.last_text[-1:]
         while len(text := self.text) + len(self._behind) <= MOST_GATHERED:
             if self._behind:
                 proof, lead = proof_of(stencil), stencil.joint
@@ -106,9 +117,8 @@ class Gatherer:
             return False
         if len(text) < start + SHORT_CALL // 2:
             return self._wait_for(start + SHORT_CALL // 2)
-        if not ((header := stencil.match_header(text, start)) and stencil.arguments):
-            return False
-        room = SHORT_CALL - stencil.arguments.size(text[header.end() :])
+        size = stencil.arguments.size(text[start:]) if stencil.arguments else SHORT_CALL
+        room = SHORT_CALL - max(size, 0)
         return room > _LEAST_ROOM and self._wait_for(len(text) + room // 2)
 
     def _vouched_for_at(self, stencil: Stencil, start: int) -> int:

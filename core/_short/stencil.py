@@ -65,7 +65,7 @@ class Stencil:
 
     def read(self, text: str, start: int, tools: Tools) -> PlainCall | None:
         """Read the call whose header begins at `start`."""
-        if not ((header := self.match_header(text, start)) and self.arguments):
+        if not ((header := self._match_header(text, start)) and self.arguments):
             return None
         name = header["name"]
         if tools.excludes(name) or name in self._reserved_names:
@@ -95,7 +95,7 @@ class Stencil:
         return self.arguments.closer + tail
 
     @cached_property
-    def match_header(self) -> Matcher:
+    def _match_header(self) -> Matcher:
         return re.compile(self._header.without(self._header.head).as_pattern(self._holes)).match
 
     @cached_property

@@ -7,7 +7,6 @@ Only the schema can tell whether `<room><b>den</b></room>` is an object or a str
 it. A leaf ends at its own closing tag, if no namesake is open inside it and another tag follows.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -24,7 +23,8 @@ from callsift._text.markers import Markers
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._values.nesting import descend, unnest
-from callsift.grammars._values.plain_tags import PlainTags
+from callsift.grammars._values.plain import plain_character
+from callsift.grammars._values.plain_tags import AS_DECLARED, PlainTags
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.writing import as_argument, as_raw
 
@@ -216,14 +216,17 @@ class ElementParser(ToolParser):
         return Elements(setting, form, self._inner_tags, item, is_plain=self._has_plain_tags)
 
     def _plain_arguments(self, form: Form) -> PlainTags:
-        def read_value(found: re.Match[str], kinds: Kinds) -> tuple[str, Kinds] | None:
-            # A key such as `invoke` would make the tags of a call.
-            places = found.start(), found.end("value")
-            tags = (self._tags.at(found.string, at, found.end()) for at in places)
-            is_plain = found["value"] and self._inner_tags.issuperset(tags)
-            return (found["value"], kinds) if is_plain else None
+        element = shape(form.argument)
 
-        return PlainTags(form, self._tags, read_value, python=False)
+        def kinds_after(tag: str) -> Kinds | None:
+            """A key such as `invoke` would make the tags of a call."""
+            key = tag.removeprefix(element.head).removesuffix(element.texts[1])
+            tags = tag, element.after("value").fill(key=key)
+            is_plain = all(self._tags.at(one, 0, len(one)) in self._inner_tags for one in tags)
+            return AS_DECLARED if is_plain else None
+
+        value = f"{plain_character(self._tags)}+"  # an empty element may stand for any type
+        return PlainTags(element, form.between_arguments, self._tags, kinds_after, value)
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

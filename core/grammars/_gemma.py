@@ -14,6 +14,7 @@ from callsift._text.json_text import quote
 from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._base import id_in
 from callsift.grammars._gemma_format import CLOSERS, OPENERS, GemmaFormat
+from callsift.grammars._gemma_items import PlainItems
 from callsift.grammars._gemma_lexer import GemmaLexer
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.python import JSON_NUMBER, KEYWORDS, scalar
@@ -45,7 +46,12 @@ class GemmaParser(GemmaFormat):
     ) -> Reading[None]:
         """Read an object's members or an array's items, through `closer`."""
         count, after = 0, ","
+        items = PlainItems(self._plain, source, schema, depth) if closer == "]" else None
         while after == ",":
+            if items:
+                items.count = count
+                yield from items.read(call)
+                count = items.count
             separator = ", " if count else ""
             if closer == "]":
                 inner = schema.item(count)

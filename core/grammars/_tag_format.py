@@ -1,6 +1,5 @@
 """What a tag format declares, and the tables of markers that its readers search with."""
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import product
@@ -24,7 +23,8 @@ from callsift._declare.shape import shape
 from callsift._request.schema import EVERY_KIND, STRING, Kinds
 from callsift._text.markers import Markers, markers
 from callsift.grammars._objects import TakesObjects
-from callsift.grammars._values.plain_tags import PlainTags
+from callsift.grammars._values.plain import plain_character
+from callsift.grammars._values.plain_tags import AS_DECLARED, PlainTags
 from callsift.grammars._values.readings import Kind
 from callsift.grammars._values.writing import as_argument, as_raw
 
@@ -105,27 +105,30 @@ class TagFormat(TakesObjects):
 
     def _plain_arguments(self, form: Form) -> PlainTags | None:
         argument = shape(form.argument)
-        lead, tail = argument.before("value").tail, argument.tail
-        key_start = self._key_starts.at(argument.head, 0, len(argument.head))
-        key_end, end = next(((lead.rfind(m), m) for m in self._key_ends if m in lead), (0, ""))
+        before, after = argument.before("value"), argument.after("value")
+        padding = "\n" * self.newline_padding
+        start = self._key_starts.at(before.head, 0, len(before.head))
+        # The form's newlines around a value are framing only where the reader takes them so.
+        ends = [end + pad for end in self._key_ends for pad in (padding, "")]
+        end = next(filter(before.tail.endswith, ends), "")
+        is_closed = after.head.removeprefix(padding).startswith(tuple(self._value_ends))
         is_familiar = self.unescape.__module__.startswith("callsift.")
-        if not (key_start and end and is_familiar and self._has_familiar_pattern("key_pattern")):
+        if not (start and end and is_closed and is_familiar):
             return None
-        # The whitespace that the form has around a value is framing only if the reader agrees.
-        padding = lead[key_end + len(end) :], tail[: self._value_ends.find(tail, 0, len(tail))[0]]
-        after_key = len(lead) - key_end
+        if not self._has_familiar_pattern("key_pattern"):
+            return None
 
-        def read_value(found: re.Match[str], kinds: Kinds) -> tuple[str, Kinds] | None:
-            text = found.string[found.start() + len(key_start) : found.start("value") - after_key]
-            if not (header := self.key_pattern.fullmatch(text)):
-                return None
-            value = found["value"].join(padding)
-            if self.newline_padding:
-                value = value.removeprefix("\n").removesuffix("\n")
-            return value, self._kinds_after(header, kinds)
+        def kinds_after(tags: str) -> Kinds | None:
+            header = self.key_pattern.fullmatch(tags[len(start) : -len(end)])
+            return self._kinds_after(header, AS_DECLARED) if header else None
 
         stops = markers(*sorted(self._value_stops_and_fillers | self._verbatim_starts))
-        return PlainTags(form, stops, read_value, python=self.python_values)
+        value = f"{plain_character(stops)}*"
+        if padding and not (end.endswith(padding) and after.head.startswith(padding)):
+            value = rf"(?!\n){value}(?<!\n)"  # the reader would drop what the form leaves out
+        return PlainTags(
+            argument, form.between_arguments, stops, kinds_after, value, python=self.python_values
+        )
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

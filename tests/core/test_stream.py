@@ -1,4 +1,5 @@
 import gc
+import json
 import pickle
 import re
 import sys
@@ -238,3 +239,37 @@ def test_partial_arguments_always_encode():
         seen.append(stream.partial_arguments(0).get("a", "").encode().decode())
     assert seen[-1] == "😀 \\ud83d \ufffd!"
     assert "\ufffd" not in "".join(seen[:-1])
+
+
+@pytest.mark.parametrize(
+    ("text", "guess"),
+    [
+        ('{"ro', {}),
+        ('{"room": ', {}),
+        ('{"room": "the ', {"room": "the "}),
+        ('{"room": "a\\', {"room": "a"}),
+        ('{"on": tr', {"on": True}),
+        ('{"pct": -', {}),
+        ('{"pct": 1.5e-', {"pct": 1.5}),
+        ('{"a": [1, {"b": [', {"a": [1, {"b": []}]}),
+        ('{"a": {"b": null}, "a": 2', {"a": 2}),
+        ('{"a": ' + "9" * 5000 + ', "b": 1', {"b": 1}),
+    ],
+)
+def test_a_guess_goes_as_far_as_the_text(text, guess):
+    stream = load("hermes").stream()
+    stream.feed('<tool_call>{"name": "f", "arguments": ' + text)
+    assert stream.partial_arguments(0) == guess
+
+
+def test_guesses_do_not_depend_on_earlier_ones():
+    arguments = {"a": [1, -2.5e-10, True, None, {"x": 'a \n"é😀', "": []}, [[], {}]], "z": 10}
+    text = f'<tool_call>{{"name": "f", "arguments": {json.dumps(arguments, indent=1)}}}'
+    followed, guesses = load("hermes").stream(), []
+    for char in text:
+        followed.feed(char)
+        guesses.append(followed.partial_arguments(0))
+    for size, guess in enumerate(guesses, 1):
+        (fresh := load("hermes").stream()).feed(text[:size])
+        assert guess == fresh.partial_arguments(0)
+    assert guesses[-1] == arguments

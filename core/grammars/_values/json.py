@@ -18,6 +18,7 @@ from callsift._text.source import CUT, ENDS, Reading, Source
 
 _NOTHING = markers()
 _BULK_SIZE = 32  # with less text at hand, the value is unlikely to be all there
+_COUNTED_SIZE = 512  # in less text, counting brackets is the quickest way to bound the depth
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -121,6 +122,9 @@ def end_of_json(text: str, start: int, levels: int) -> int:
         value, end = _decode(text, start)
     except (ValueError, RecursionError):
         return 0
+    if end - start < _COUNTED_SIZE:
+        if text.count("{", start, end) + text.count("[", start, end) <= levels:
+            return end
     return end if _is_shallow(value, levels) else 0
 
 

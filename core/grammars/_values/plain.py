@@ -26,9 +26,9 @@ def plain_word(markers: Iterable[str]) -> str:
     return f"(?=[A-Za-z_]){character}{{1,64}}"
 
 
-def plain_text(markers: Iterable[str]) -> str:
-    """Return the pattern of a value that has none of the characters with which markers begin."""
-    return f"[^{re.escape(''.join(sorted({marker[0] for marker in markers})))}]*"
+def plain_character(markers: Iterable[str]) -> str:
+    """Return the pattern of a character with which no marker begins."""
+    return f"[^{re.escape(''.join(sorted({marker[0] for marker in markers})))}]"
 
 
 class PlainArguments:

@@ -11,7 +11,7 @@ from callsift._request.schema import ANYTHING, STRING, Schema
 from callsift._request.tools import Tools
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
-from callsift.grammars._values.plain import PLAIN_DEPTH, PlainArguments, plain_text, plain_word
+from callsift.grammars._values.plain import PLAIN_DEPTH, PlainArguments, plain_character, plain_word
 from callsift.grammars._values.python import JSON_NUMBER_PATTERN, KEYWORDS
 
 _Entry: TypeAlias = Callable[[str, int], re.Match[str] | None]
@@ -30,9 +30,12 @@ class _PlainNested(PlainArguments):
         self._comma = comma
 
     def _entries(
-        self, text: str, at: int, entry: _Entry, closer: str, schema: Schema, depth: int
+        self, text: str, at: int, entry: _Entry, closer: str, schema: Schema, levels: int
     ) -> tuple[str, int] | None:
-        """Return the JSON of what stands between `at` and `closer`, and the closer's place."""
+        """Return the JSON of what stands between `at` and `closer`, and the closer's place.
+
+        `levels` says how deep containers may nest inside.
+        """
         if text.startswith(closer, at):
             return "", at
         pieces: list[str] = []
@@ -41,7 +44,7 @@ class _PlainNested(PlainArguments):
             key, inner = found["key"], schema
             if schema is not ANYTHING:
                 inner = schema.member(key) if key else schema.item(len(pieces))
-            if key in keys or not (read := self._read_value(text, found, inner, depth)):
+            if key in keys or not (read := self._read_value(text, found, inner, levels)):
                 break
             value, at = read
             if key:
@@ -55,7 +58,7 @@ class _PlainNested(PlainArguments):
         return None
 
     def _read_value(
-        self, text: str, found: re.Match[str], schema: Schema, depth: int
+        self, text: str, found: re.Match[str], schema: Schema, levels: int
     ) -> tuple[str, int] | None:
         """A value that is written as another type than its schema has is not plain."""
         string, scalar, at = found["string"], found["scalar"], found.end()
@@ -65,7 +68,7 @@ class _PlainNested(PlainArguments):
             return None if schema.kinds <= _STRING_OR_NULL else (KEYWORDS.get(scalar, scalar), at)
         opener = text[at - 1]
         entry, closer = (self._item, "]") if opener == "[" else (self._member, "}")
-        inside = depth < PLAIN_DEPTH and self._entries(text, at, entry, closer, schema, depth + 1)
+        inside = levels and self._entries(text, at, entry, closer, schema, levels - 1)
         return (opener + inside[0] + closer, inside[1] + 1) if inside else None
 
 
@@ -74,14 +77,20 @@ class PlainGemma(_PlainNested):
 
     def __init__(self, delimiter: str, stops: Markers) -> None:
         self._delimiter, mark = delimiter, re.escape(delimiter)
-        string = f"{mark}(?P<string>{plain_text(stops)}){mark}"
+        string = f"{mark}(?P<string>{plain_character(stops)}*){mark}"
         super().__init__(string, f"(?P<key>{plain_word(stops)}):", ",")
 
     def read(self, text: str, start: int, tools: Tools, name: str) -> tuple[str, int] | None:
         if not text.startswith("{", start):
             return None
-        inside = self._entries(text, start + 1, self._member, "}", tools.schema(name), 1)
+        inside = self._entries(text, start + 1, self._member, "}", tools.schema(name), PLAIN_DEPTH)
         return inside and (f"{{{inside[0]}}}", inside[1] + 1)
+
+    def read_item(self, text: str, at: int, schema: Schema, levels: int) -> tuple[str, int] | None:
+        """Return the JSON of an array's item, and where the comma after it ends."""
+        found = self._item(text, at)
+        read = found and self._read_value(text, found, schema, min(levels, PLAIN_DEPTH))
+        return (read[0], read[1] + 1) if read and text.startswith(",", read[1]) else None
 
     def size(self, text: str) -> int:
         return 2 * len(text.replace(self._delimiter, ""))
@@ -98,7 +107,7 @@ class PlainKeywords(_PlainNested):
         self._keyword = re.compile(f"{key}={self._value}").match
 
     def read(self, text: str, start: int, tools: Tools, name: str) -> tuple[str, int] | None:
-        inside = self._entries(text, start, self._keyword, ")", ANYTHING, 1)
+        inside = self._entries(text, start, self._keyword, ")", ANYTHING, PLAIN_DEPTH)
         return inside and (f"{{{inside[0]}}}", inside[1])
 
     def size(self, text: str) -> int:

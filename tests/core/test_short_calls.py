@@ -1,0 +1,153 @@
+"""Stencils read short plain calls. `tests/fuzz/short_calls.py` shows that no result changes."""
+
+import pytest
+import regex
+
+from callsift import CallEnd, CallStart, Content, Form, Limits, Message, Parser
+from callsift._output.call import Call
+from callsift.grammars import HeaderParser
+from callsift.parsers.hermes import HermesParser
+from tests.fuzz.short_calls import check_same, pair
+from tests.support import ONE_OF_EACH, built_in, calls_of, codes_of, load, streamed, tool
+
+TOOLS = [tool("dim", room="string", pct="integer", steps={"type": "array"})]
+ARGUMENTS = {"pct": 40, "room": "den"}
+DIM = {"function": {"name": "dim", "arguments": ARGUMENTS}}
+CALL = '<tool_call>\n{"name": "dim", "arguments": {"pct": 40}}\n</tool_call>'
+# Beam's calls have no closer that a gatherer could wait for.
+STENCILED = [one.name for one in built_in("tool") if one.name != "beam"]
+
+
+@pytest.fixture
+def read_by_engine(monkeypatch):
+    """The names of the calls that the engine's own readers begin."""
+    names, begin = [], Call.begin
+
+    def noting(call, name, written_id=None):
+        names.append(name)
+        begin(call, name, written_id)
+
+    monkeypatch.setattr(Call, "begin", noting)
+    return names
+
+
+@pytest.mark.parametrize("name", STENCILED)
+def test_the_engine_sleeps_through_a_plain_call(name, read_by_engine):
+    parser = load(name)
+    text = parser.write({"tool_calls": [DIM]})
+    read_by_engine.clear()
+    request = {"tools": TOOLS, "thinking": False}
+    for message in (
+        parser.parse(text, **request),
+        streamed(parser, text, whole_calls="short", **request),
+    ):
+        assert calls_of(message) == [("dim", ARGUMENTS)]
+    assert "dim" not in read_by_engine
+
+
+@pytest.mark.parametrize(
+    ("names", "before"),
+    [
+        (("hermes", "qwen3"), {"reasoning": "Too bright."}),
+        (("qwen3_coder", "qwen3"), {"reasoning": "Too bright.", "content": "On it."}),
+        (("kimi_k2",), {"content": "On it."}),
+        (("openai",), {"reasoning": "Too bright."}),
+    ],
+)
+def test_and_through_calls_after_text(names, before, read_by_engine):
+    parser = load(*names)
+    text = parser.write({**before, "tool_calls": [DIM, DIM]})
+    read_by_engine.clear()
+    message = streamed(parser, text, whole_calls="short", tools=TOOLS)
+    assert (message.reasoning, message.content) == (before.get("reasoning"), before.get("content"))
+    assert (len(message.tool_calls), read_by_engine) == (2, [])
+
+
+def first_event_at(parser, text, kind):
+    stream = parser.stream(tools=TOOLS, whole_calls="short")
+    return next(at for at, char in enumerate(text) if kind in map(type, stream.feed(char)))
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.parametrize("value", ["x" * 400, '\n"' * 200, [1] * 200])
+def test_a_long_call_begins_to_stream_no_later(name, value):
+    parser, twin = pair(name)
+    call = {"name": "dim", "arguments": {"room" if isinstance(value, str) else "steps": value}}
+    text = parser.write({"tool_calls": [{"function": call}]})
+    assert first_event_at(parser, text, CallStart) == first_event_at(twin, text, CallStart)
+
+
+@pytest.mark.parametrize("name", ["hermes", "llama3_json", "kimi_k2", "mistral", "cohere_command3"])
+def test_a_call_goes_out_at_its_closer(name):
+    parser, twin = pair(name)
+    text = parser.write({"tool_calls": [DIM, DIM]})
+    assert first_event_at(parser, text, CallEnd) == first_event_at(twin, text, CallEnd)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("hermes", "<b>Bold</b> words"),
+        ("llama3_json", '{"name": "Fern", "age": 3}'),
+        ("llama3_json", '{"name": "dim", "description": "Dims a room"}'),
+        ("pythonic", "[dim lights](page.md) help"),
+        ("openai", "<|channel|>final<|message|>Done."),
+        ("muse", " to=user<|message|>Done."),
+    ],
+)
+def test_text_that_begins_like_a_call_is_not_delayed(name, text):
+    parser, twin = pair(name)
+    assert first_event_at(parser, text, Content) <= first_event_at(twin, text, Content) + 3
+
+
+def test_calls_that_went_out_are_not_sent_again():
+    chunks = [CALL, "\n", CALL, "</tool_call>", " Done."]
+    message = streamed(load("hermes"), chunks, whole_calls="short")
+    assert (len(message.tool_calls), message.content) == (2, " Done.")
+    assert codes_of(message) == ["stray_marker"]
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_hundreds_of_calls(name):
+    parser, twin = pair(name)
+    text = parser.write({"tool_calls": [DIM] * 200})
+    chunks = [text[at : at + 7] for at in range(0, len(text), 7)]
+    check_same(parser, twin, chunks, finish="stop", consult_at=-1, whole_calls="short", tools=TOOLS)
+
+
+def test_tight_limits_still_hold():
+    message = Parser(HermesParser, limits=Limits(call_size=40)).parse(CALL)
+    assert (message.tool_calls, codes_of(message)[0]) == ([], "limit_exceeded")
+
+
+def test_a_plugins_own_name_pattern_still_counts():
+    class Lowercase(HeaderParser):
+        name = "lowercase"
+        form = Form("<call>$name $arguments</call>")
+        name_pattern = regex.compile(r"(?!rm)(?P<name>[\w-]+) ")
+
+    assert calls_of(Parser(Lowercase).parse("<call>dim {}</call>")) == [("dim", {})]
+    assert Parser(Lowercase).parse("<call>rm {}</call>").tool_calls == []
+
+
+def test_a_form_that_the_attributes_overrule_is_not_trusted():
+    class Overruled(HermesParser):
+        name = "overruled"
+        name_keys = ("tool",)
+
+    assert Parser(Overruled).parse(CALL).tool_calls == []
+
+
+def test_a_failing_make_id_is_reported_as_ever():
+    class Failing(HermesParser):
+        name = "failing"
+
+        def make_id(self, name, index, written):
+            raise KeyError(name)
+
+    stream = Parser(Failing).stream(whole_calls="short")
+    for message in (
+        Parser(Failing).parse(CALL),
+        Message.from_events(stream.feed(CALL) + stream.finish()),
+    ):
+        assert (message.tool_calls, codes_of(message)[0]) == ([], "plugin_error")
