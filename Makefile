@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-proxy bench-threads bench-degenerate bench-grammars bench-hosts bench-lint compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-server bench-proxy bench-threads bench-degenerate bench-grammars bench-hosts bench-lint compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -56,6 +56,9 @@ test-tokenizers: .venv/installed .venv-tokenizers/0.22 .venv-tokenizers/1.0
 
 bench: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.compare --plot docs/cost-per-token.png
+
+bench-server: .venv-hosts/installed
+	.venv-hosts/bin/python -m benchmarks.server
 
 bench-threads: .venv/installed .venv-tokenizers/0.23
 	.venv/bin/python $(PIP) --target .venv-tokenizers/old 'tokenizers==0.22.*' 'transformers==5.0.*'

@@ -1,4 +1,4 @@
-"""callsift beside vLLM, SGLang and transformers, interleaved in one run: `make bench`."""
+"""callsift beside the hosts' parsers and the makers' own, in one run: `make bench`."""
 
 import argparse
 import logging
@@ -9,20 +9,22 @@ from statistics import geometric_mean
 from tqdm import tqdm
 
 import callsift
-from benchmarks import peers, speed
-from benchmarks.timing import Timing, floor, measure, ours
+from benchmarks import native, peers, speed
+from benchmarks.timing import Timing, floor, measure, ours, short
 from benchmarks.workloads import FORMATS, KINDS, workload
 from tests.support import tool
 
 CONTENDERS = {
     "floor": floor,
-    "callsift": ours,
+    "short": short,
+    "at once": ours,
     "transformers": peers.transformers,
     "vLLM": peers.vllm,
     "SGLang": peers.sglang,
     "adapter": peers.adapter,
 }
 PEERS = ("transformers", "vLLM", "SGLang")
+HEADLINE_KINDS = ("prose", "small call", "10 KB", "array")
 _SLOW_SECONDS = 1.0  # a run this long has little noise left to remove by repeating it
 
 
@@ -39,7 +41,7 @@ def run_cell(work, rounds: int) -> dict[str, Timing]:
                 timing = measure(contender, work)
             except peers.Unsupported:
                 continue
-            if name in ("callsift", "adapter") and not timing.correct:
+            if name in ("short", "at once", "adapter") and not timing.correct:
                 raise SystemExit(f"{name} is wrong on {work.format.name}")
             best[name] = min(known or timing, timing, key=lambda t: t.microseconds)
     return best
@@ -54,7 +56,7 @@ def _shown(name: str, timing: Timing | None) -> str:
     return f"{'' if timing.complete else '>'}{timing.microseconds:.{digits}f}"
 
 
-def speedups(cells: dict, rivals: tuple[str, ...], own: str = "callsift") -> dict:
+def speedups(cells: dict, rivals: tuple[str, ...], own: str) -> dict:
     """Against the fastest rival of each cell whose result was not wrong."""
     ratios = {}
     for key, cell in cells.items():
@@ -79,10 +81,13 @@ def plot(cells: dict, path: Path) -> None:
     sizes = (1, 10, 100)
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.6), sharey=True, layout="constrained")
     for panel, format in zip(panels, ("hermes", "qwen3_coder"), strict=True):
-        for name in ("callsift", *PEERS):
+        for name in ("short", *PEERS):
             timings = [cells[format, f"{size} KB"][name] for size in sizes]
             (line,) = panel.loglog(
-                sizes, [t.microseconds for t in timings], label=name, linewidth=2
+                sizes,
+                [t.microseconds for t in timings],
+                label=name.replace("short", "callsift"),
+                linewidth=2,
             )
             for size, timing in zip(sizes, timings, strict=True):
                 marker = "x" if not timing.correct else "o" if timing.complete else "^"
@@ -109,14 +114,19 @@ def main() -> None:
     for key, cell in cells.items():
         print("|", " | ".join([*key, *(_shown(name, cell.get(name)) for name in CONTENDERS)]), "|")
     print()
+    headline = {key: cell for key, cell in cells.items() if key[1] in HEADLINE_KINDS}
     for title, ratios in {
-        "the fastest peer": speedups(cells, PEERS),
-        "the faster of vLLM and SGLang": speedups(cells, ("vLLM", "SGLang")),
-        "vLLM, through the adapter": speedups(cells, ("vLLM",), "adapter"),
+        "short, against the fastest peer": speedups(headline, PEERS, "short"),
+        "at once, against the fastest peer": speedups(headline, PEERS, "at once"),
+        "short, against the faster host": speedups(headline, ("vLLM", "SGLang"), "short"),
+        "the adapter, against vLLM": speedups(headline, ("vLLM",), "adapter"),
     }.items():
-        worst = min(ratios, key=ratios.get)
-        mean = f"{geometric_mean(ratios.values()):.1f}x over {len(ratios)} cells"
-        print(f"against {title}: {mean}; least {ratios[worst]:.1f}x ({', '.join(worst)})")
+        worst, mean = min(ratios, key=ratios.get), geometric_mean(ratios.values())
+        print(f"{title}: {mean:.1f}x; least {ratios[worst]:.1f}x ({', '.join(worst)})")
+    for kind in HEADLINE_KINDS:
+        for peer, work in native.contests(kind):
+            theirs, own = speed.best((peer, work), (short, work), rounds=options.rounds * 3)
+            print(f"{kind}, {peer.__name__}: {theirs:.2f} us, ours {own:.2f}: {theirs / own:.1f}x")
     print("opening a stream with 100 tools: {:.1f} us; vLLM {:.1f} us".format(*opening_costs()))
     speed.main()
     if options.plot:

@@ -8,6 +8,7 @@ from benchmarks.timing import Driver, join
 from benchmarks.workloads import TOOLS, Format, Workload, tokenizer
 
 os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+os.environ.setdefault("VLLM_HOST_IP", "127.0.0.1")
 os.environ.setdefault("VLLM_LOGGING_LEVEL", "CRITICAL")
 
 

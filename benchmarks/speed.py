@@ -10,6 +10,7 @@ import sys
 import timeit
 import tracemalloc
 from dataclasses import replace
+from time import process_time
 
 import callsift
 from benchmarks.timing import floor, measure, ours
@@ -72,6 +73,42 @@ def against_json_loads(arguments: dict) -> float:
     return own / reference
 
 
+def gemma_array_against_json() -> float:
+    named = {format.name: workload(format, "array") for format in FORMATS}
+    times = best(*((ours, named[name]) for name in ("hermes", "functiongemma", "gemma4")))
+    return max(times[1:]) / times[0]
+
+
+def parsing_a_small_call() -> list[tuple[float, float]]:
+    """For each format, the microseconds of `parse`, and of a stream that reads the same text."""
+
+    def costs(format) -> tuple[float, float]:
+        parser, text = callsift.load(format.name), "".join(workload(format, "small call").texts)
+
+        def by_the_engine():
+            stream = parser.stream(tools=TOOLS)
+            return callsift.Message.from_events(stream.feed(text) + stream.finish())
+
+        runs = (lambda: parser.parse(text, tools=TOOLS), by_the_engine)
+        rounds = [[timeit.timeit(run, number=100) * 1e4 for run in runs] for _ in range(25)]
+        return tuple(map(min, zip(*rounds, strict=True)))
+
+    return [costs(format) for format in FORMATS]
+
+
+def following_partial_arguments() -> float:
+    """Seconds for a guess after every token of a 40 KB call, in the slowest case."""
+
+    def seconds(work) -> float:
+        stream, began = callsift.load(work.format.name).stream(tools=TOOLS), process_time()
+        for text in work.texts:
+            stream.feed(text)
+            stream.partial_arguments(0)
+        return process_time() - began
+
+    return max(seconds(workload(f, kind)) for f in FORMATS for kind in ("40 KB", "1400 rows"))
+
+
 def start_up(code: str) -> tuple[float, float]:
     """CPU milliseconds and peak megabytes of a fresh interpreter. Linux only."""
     command = [sys.executable, "-c", _START_UP.format(code)]
@@ -83,7 +120,7 @@ def idle_stream_bytes(first_delta: str | None) -> float:
     parser = callsift.load("hermes", "qwen3")
     parser.parse("Hello")
     tracemalloc.start()
-    streams = [parser.stream(tools=TOOLS) for _ in range(1000)]
+    streams = [parser.stream(tools=TOOLS, whole_calls="short") for _ in range(1000)]
     for stream in streams if first_delta else ():
         stream.feed(first_delta)
     size = tracemalloc.get_traced_memory()[0]
@@ -96,6 +133,13 @@ def main() -> None:
         print(f"{kind}, in the slowest format: {against_floor(kind):.1f}x the floor")
     print(f"prose under any, against hermes: {any_against_named():.1f}x")
     print(f"cost per token at 1 MB against 10 KB, in the worst format: {growth():.2f}x")
+    print(f"an array in Gemma's notation, against JSON: {gemma_array_against_json():.1f}x")
+    parses = parsing_a_small_call()
+    print(
+        f"parse of a small call: {min(parses)[0]:.0f} to {max(parses)[0]:.0f} us, "
+        f"at least {min(engine / own for own, engine in parses):.1f}x as fast as the engine"
+    )
+    print(f"partial_arguments after each token of 40 KB: {following_partial_arguments():.2f} s")
     code = against_json_loads({"text": source_code(100_000)})
     rows = against_json_loads({"rows": [{"id": n, "label": "item"} for n in range(3400)]})
     print(f"parse of a 100 KB call against json.loads: {code:.1f}x for code, {rows:.1f}x for rows")

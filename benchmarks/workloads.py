@@ -105,7 +105,7 @@ def source_code(size: int) -> str:
 
 @cache
 def workload(format: Format, kind: str) -> Workload | None:
-    """None where the format has no reasoning. Any `N KB` is that much source code."""
+    """None where the format has no reasoning. `N KB` is source code, and `N rows` an array."""
     content = reasoning = ""
     words, calls = " ".join(_words()), [_SMALL_CALL]
     if kind == "prose":
@@ -114,8 +114,9 @@ def workload(format: Format, kind: str) -> Workload | None:
         if not format.reasoning:
             return None
         reasoning = words
-    elif kind == "array":
-        rows = [{"id": n, "label": word.strip(",.")} for n, word in enumerate(_words()[:1000])]
+    elif kind == "array" or kind.endswith(" rows"):
+        labels = _words()[: 1000 if kind == "array" else int(kind.split()[0])]
+        rows = [{"id": n, "label": word.strip(",.")} for n, word in enumerate(labels)]
         calls = [("insert", {"rows": rows})]
     elif kind.endswith(" KB"):
         calls = [

@@ -226,9 +226,12 @@ class Stream:
             source.note_look_alikes(look_alikes)
         source.push(delta)
         try:
-            while (shortcut := next(self._reader)) is OFFER and not self._gathers():
-                pass
-            self._shortcut = None if shortcut is OFFER else shortcut
+            shortcut = next(self._reader)
+            if shortcut is OFFER and self._gathers():
+                shortcut = None
+            while shortcut is OFFER:  # one try for each delta is enough
+                shortcut = next(self._reader)
+            self._shortcut = shortcut
         except BaseException:
             self._reader = self._shortcut = None
             raise

@@ -30,6 +30,7 @@ _ARGUMENTS: tuple[dict[str, Any], ...] = (
     {},
 )
 _TOOLS = [{"name": _NAME}]
+_ACCIDENTS = ("plugin_error", "limit_exceeded")  # as when the caller has left too little stack
 
 # Kept by class, as some programs load a parser anew for each reply.
 _proofs: WeakKeyDictionary[type, dict[object, Proof]] = WeakKeyDictionary()
@@ -113,4 +114,7 @@ def _run(stencil: Stencil, text: str, tools: Any = _TOOLS) -> tuple[int, Message
     source.ending, source.may_be_cut = STOP, True
     next(reader, None)
     output.finish("stop")
-    return early, Message.from_events(output.events)
+    message = Message.from_events(output.events)
+    if any(problem.code in _ACCIDENTS for problem in message.problems):
+        raise RuntimeError("the proof was interrupted, and must not be kept")
+    return early, message

@@ -30,7 +30,8 @@ class Reply(Screened):
     def feed(self, delta: str, token_ids: Sequence[int] | None = None) -> list[Event]:
         if self._text is not None:
             self._text.append(delta)
-        return self._review(self._stream.feed(delta, token_ids))
+        events = self._stream.feed(delta, token_ids)
+        return events and self._review(events)
 
     def finish(self, reason: Ending) -> list[Event]:
         events = super().finish(reason)

@@ -96,7 +96,7 @@ class Exchange:
         if is_last:
             events += self._reply.finish(self._ending(request))
             self._reply, self.is_finished = None, True
-        return self._aborts.convert(events)
+        return events and self._aborts.convert(events)
 
     def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
         if len(token_ids) < self._counted:  # they are another output's

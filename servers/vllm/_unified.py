@@ -70,6 +70,8 @@ class UnifiedParser(Parser):
             self._stream_state.prompt_reasoning_checked = True
             self.exchange.set_prompt(prompt_token_ids)
         events = self.exchange.read_delta(delta_text, delta_token_ids, request, is_last=finished)
+        if not (events or finished):
+            return None
         for event in events:
             if type(event) is CallStart:
                 event.id = self._id_of(event, request)

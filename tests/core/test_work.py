@@ -8,6 +8,7 @@ from callsift import Stream
 from callsift._text.json_scanner import JsonScanner
 from callsift.grammars._values import json as json_values
 from tests.degenerate import REASONING, TOOLS
+from tests.fuzz.short_calls import pair
 from tests.samples import answer
 from tests.support import ONE_OF_EACH, calls_of, load, written
 
@@ -59,19 +60,20 @@ def test_ordinary_tokens_do_not_wake_the_readers(name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["hermes", "kimi_k2", "qwen3_coder"])
-def test_the_c_decoder_fails_at_most_once_for_each_delta(name, monkeypatch):
+def test_the_c_decoder_does_not_fail_anew_for_each_call(name, monkeypatch):
     """Each failure costs as much as all the text at hand, so one for each call is quadratic."""
     tried, decode = [], json_values._decode
     monkeypatch.setattr(json_values, "_decode", lambda *given: tried.append(1) or decode(*given))
     needs_repair = written(name, "f", {"rows": ["a|b"]}).replace("a|b", "a\nb")
     assert len(load(name).parse(needs_repair * 200, tools=TOOLS).tool_calls) == 200
-    assert len(tried) == 1
+    assert len(tried) <= 3  # for the stencils, in `parse` and in its stream, and for the engine
 
 
 @pytest.mark.parametrize("name", ["hermes", "kimi_k2", "qwen3_coder"])
 def test_json_that_is_all_there_skips_the_scanner(name, monkeypatch):
     monkeypatch.delattr(JsonScanner, "read")
-    message = load(name).parse(written(name, "f", {"rows": ROWS}), tools=TOOLS)
+    _, engine_only = pair(name)
+    message = engine_only.parse(written(name, "f", {"rows": ROWS}), tools=TOOLS)
     assert calls_of(message) == [("f", {"rows": ROWS})]
 
 
