@@ -1,6 +1,7 @@
 """Looping output under caps on memory and time: `python -m benchmarks.degenerate`. Unix only.
 
-Each loop is timed at two sizes, whole and streamed. Exits 1 if one grows faster than linearly.
+Each loop is timed at two sizes, whole and streamed, with short calls held as the hosts hold them.
+Exits 1 if one grows faster than linearly.
 """
 
 import argparse
@@ -23,7 +24,7 @@ _NOISE = 2.5  # a quadratic cost would show as GROWTH
 def seconds(parser, text: str, delta_size: int) -> float:
     deltas = [text[at : at + delta_size] for at in range(0, len(text), delta_size)]
     signal.alarm(SECONDS_CAP)
-    stream, began = parser.stream(tools=TOOLS), process_time()
+    stream, began = parser.stream(tools=TOOLS, whole_calls="short"), process_time()
     for delta in deltas:
         stream.feed(delta)
     stream.finish()

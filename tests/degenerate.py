@@ -22,6 +22,8 @@ _UNITS = (
     "NaN,",
     '{"',
     "[f(",
+    "[{a:1,",
+    "{a:1},",
     ",",
 )
 REASONING = {"hermes": "qwen3", "qwen3_coder": "qwen3", "glm47": "glm45", "gemma4": "gemma4"}

@@ -36,12 +36,12 @@ class Layout:
     """One tool format and one reasoning style, combined."""
 
     __slots__ = (
+        "_formats",
         "_tables",
         "_wanted",
         "body",
         "channels",
         "declared_markers",
-        "formats",
         "reads_calls",
         "reasoning",
         "reasons",
@@ -61,12 +61,23 @@ class Layout:
         self.stop_tokens = markers(*(t for half in self.halves for t in half._stop_tokens))
         self.body = self.channels._body if self.channels else tool
         """The format of a call itself, which in a channel format is that of a message's body."""
-        self.formats = (self.body, *self.body._siblings, PlainObjects()) if self.body else ()
-        """That format, then each in which its model may write a call by mistake."""
+        # A plugin's siblings are looked up now, so that a wrong name fails at once.
+        is_plugin = not type(self.body).__module__.startswith("callsift.")
+        self._formats = self._list_formats() if is_plugin else None
         every = {marker for half in self.halves for marker in half._every_marker()}
         self.declared_markers = sorted(every, key=lambda marker: (-len(marker), marker))
         self._tables: dict[object, tuple[Markers, dict[str, Role]]] = {}
         self._wanted: dict[object, Markers] = {}
+
+    @property
+    def formats(self) -> tuple[ToolParser, ...]:
+        """The format of a call, then each in which its model may write one by mistake."""
+        if self._formats is None:
+            self._formats = self._list_formats()
+        return self._formats
+
+    def _list_formats(self) -> tuple[ToolParser, ...]:
+        return (self.body, *self.body._siblings, PlainObjects()) if self.body else ()
 
     @property
     def calls_from_reasoning(self) -> bool:

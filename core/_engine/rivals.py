@@ -81,7 +81,7 @@ class AnyLayout(Layout):
             every = {marker for one in rivals.formats for marker in one._every_marker()}
             self.declared_markers = sorted({*every, *self.declared_markers}, key=len, reverse=True)
         else:
-            self.formats = (*self.formats, rivals.own, *rivals.own._siblings)
+            self._formats = (*self.formats, rivals.own, *rivals.own._siblings)
 
     @property
     def calls_from_reasoning(self) -> bool:

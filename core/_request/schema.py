@@ -7,7 +7,6 @@ towards allowing: a value under `anyOf` has the keys and the types of all the br
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
-from urllib.parse import unquote
 
 import regex
 
@@ -189,6 +188,8 @@ class Schema:
 
 def resolve(root: object, reference: object) -> object:
     """Follow a local `$ref`. Any other gives None, which allows everything."""
+    from urllib.parse import unquote  # slow to import, and seldom needed
+
     if not isinstance(reference, str) or not reference.startswith("#"):
         return None
     node: Any = root

@@ -13,8 +13,6 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from callsift._request.signatures import schema_of_signature
-
 _WRAPPERS = ("function", "custom", "toolSpec")
 _GROUPS = ("function_declarations", "functionDeclarations")
 _SCHEMA_FIELDS = (
@@ -74,7 +72,11 @@ def parameters_of(function: object) -> object:
         return _as_schema(function)
     if (given := _first(function, _SCHEMA_FIELDS)) is not None:
         return _as_schema(given)
-    return schema_of_signature(function) if callable(function) else None
+    if not callable(function):
+        return None
+    from callsift._request.signatures import schema_of_signature  # its imports are slow
+
+    return schema_of_signature(function)
 
 
 def label(tool: object) -> str:
