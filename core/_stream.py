@@ -223,7 +223,7 @@ class Stream:
             source.push(self._gatherer.gathered[source.end - source.pos :])
             self._gatherer = None
         if look_alikes:
-            source.note_look_alikes(look_alikes)
+            source._note_look_alikes(look_alikes)
         source.push(delta)
         try:
             shortcut = next(self._reader)

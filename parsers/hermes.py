@@ -11,9 +11,6 @@ import regex
 
 from callsift import Form
 from callsift.grammars import JsonParser
-from callsift.parsers.glm import Glm47Parser
-from callsift.parsers.invoke import InvokeParser
-from callsift.parsers.qwen import Qwen3CoderParser
 
 _OBJECT = '{"name": "$name", "arguments": $arguments}'
 
@@ -26,7 +23,11 @@ class HermesParser(JsonParser):
     call_start = "<tool_call>"
     call_end = "</tool_call>"
     stop_tokens = ("<|im_end|>", "<|endoftext|>")
-    sibling_formats = (Qwen3CoderParser, Glm47Parser, InvokeParser)
+    sibling_formats = (  # by name, so that they are imported only when a reply needs them
+        "callsift.parsers.qwen:Qwen3CoderParser",
+        "callsift.parsers.glm:Glm47Parser",
+        "callsift.parsers.invoke:InvokeParser",
+    )
 
     name_keys = ("name",)
     argument_keys = ("arguments", "parameters")

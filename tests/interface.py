@@ -1,4 +1,4 @@
-"""The public interface as plain data. `python -m tests.interface` records it for a release."""
+"""The public interface as plain data. `python -m tests.interface` prints what no release had."""
 
 import inspect
 import re
@@ -7,7 +7,7 @@ from importlib.metadata import distribution
 
 import callsift
 from callsift.lint._rules import RULES
-from tests.support import built_in, run
+from tests.support import FIXTURES, built_in, run
 
 MODULES = (
     *("callsift", "callsift.grammars", "callsift.registry", "callsift.testing", "callsift.cli"),
@@ -16,9 +16,15 @@ MODULES = (
 )
 _MADE_BY_THE_ENGINE = (
     "callsift.Stream.__init__",
-    *("callsift.grammars.Call.__init__", "callsift.grammars.Source.__init__"),
+    *(
+        "callsift.grammars.Schema.__init__",
+        "callsift.grammars.Call.__init__",
+        "callsift.grammars.Source.__init__",
+    ),
 )
-COMMANDS = ("callsift", "callsift parse", "callsift detect", "callsift list", "parser-lint")
+_OPAQUE = ("callsift.grammars.Markers",)
+COMMANDS = ("callsift", "parser-lint")
+COMMANDS += tuple(f"callsift {one}" for one in ("parse", "detect", "list", "new", "proxy"))
 
 
 def _parameters(name, function):
@@ -36,7 +42,7 @@ def _parameters(name, function):
 def _members(name, value):
     yield name
     yield from _parameters(name, value)
-    if inspect.isclass(value):
+    if inspect.isclass(value) and name not in _OPAQUE:
         for member in dir(value):
             if member == "__init__" or not member.startswith("_"):
                 yield f"{name}.{member}"
@@ -60,5 +66,10 @@ def facts():
         yield from (f"{command} {flag}" for flag in re.findall(r"(?<![\w-])--[a-z][\w-]*", usage))
 
 
+def released():
+    recorded = FIXTURES.glob("interface-v*.txt")
+    return {line for path in recorded for line in path.read_text(encoding="utf-8").splitlines()}
+
+
 if __name__ == "__main__":
-    print(*sorted(set(facts())), sep="\n")
+    print(*sorted(set(facts()) - released()), sep="\n")

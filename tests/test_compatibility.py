@@ -6,13 +6,12 @@ import callsift
 from callsift import Limits, Message, Parser
 from callsift.parsers.glm import Glm47Parser
 from callsift.parsers.llama import Llama3JsonParser
-from tests.interface import facts
+from tests.interface import facts, released
 from tests.support import FIXTURES, calls_of, tool, written
 
 
 def test_nothing_has_left_the_released_interface():
-    released = (FIXTURES / "interface-v1.txt").read_text(encoding="utf-8").splitlines()
-    assert set(released) - set(facts()) == set()
+    assert released() - set(facts()) == set()
 
 
 def test_released_pickles_open():

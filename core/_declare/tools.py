@@ -59,7 +59,7 @@ class ToolFormat(Declaration):
     sibling_formats: Annotated[tuple[type[Declaration] | str, ...], _tool_parser_classes] = ()
     """Formats that the model sometimes writes in place of its own. JSON objects need no mention.
 
-    Each is a class, or where two formats list each other, its name as `"module:Class"`.
+    Each is a class, or its name as `"module:Class"`, as where two formats list each other.
     """
     calls_in_reasoning: Flag = False
     """True if the model calls from inside reasoning by design."""

@@ -107,7 +107,7 @@ def end_calls(turn: Turn) -> Reading[None]:
             end = source.tell()
     source.seek(end)
     if strays:
-        call.strays.append("".join(strays))
+        call._strays.append("".join(strays))
         call.complete()
     source.release()
 

@@ -43,14 +43,14 @@ class Rehearsal:
 def rehearse(turn: Turn, read: Callable[[Turn], Reading[object]]) -> Reading[Rehearsal]:
     """Run a reader over held text and report nothing. The source ends up where the reader did."""
     source = turn.source
-    fork = source.fork()
+    fork = source._fork()
     understudy = turn.understudy(fork)
     for _ in read(understudy):
         fork.push(text := (yield from source.take(_SLICE)))
         fork.look_alikes = source.look_alikes
         if not text:
             fork.ending, fork.may_be_cut = source.ending, source.may_be_cut
-    source.join(fork)
+    source._join(fork)
     output = understudy.output
     problems = {event.code for event in output.events if isinstance(event, Problem)}
     return Rehearsal(output.completed, output.content.visible, problems)

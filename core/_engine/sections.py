@@ -60,10 +60,10 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
     else:
         if in_section and found in tool._section_starts:
             call.repair("the section's closer is missing")
-        call.strays.clear()  # they are read again
+        call._strays.clear()  # they are read again
         source.seek(call_end)
     # The last call is complete already. This reports what was wrong with the framing after it.
-    if call.repairs or call.strays or call.drafted:
+    if call.repairs or call._strays or call.drafted:
         call.complete()
 
 

@@ -86,7 +86,7 @@ class Turn:
         if layout is not self.layout:
             self.layout = layout
             if self._call:
-                self._call.rules, self._call.owed = layout, None
+                self._call._rules, self._call.owed = layout, None
 
     def understudy(self, source: Source) -> "Turn":
         """Return a turn for a rehearsal, whose events go nowhere."""

@@ -48,7 +48,10 @@ class Call(Sink):
     __slots__ = (
         "_id",
         "_output",
+        "_rules",
+        "_screen",
         "_source",
+        "_strays",
         "_trial",
         "_whole",
         "announced",
@@ -63,9 +66,6 @@ class Call(Sink):
         "mentioned",
         "name",
         "owed",
-        "rules",
-        "screen",
-        "strays",
         "tools",
     )
 
@@ -81,12 +81,12 @@ class Call(Sink):
     ) -> None:
         super().__init__()
         self._source, self._output, self.tools = source, output, tools
-        self.rules, self._whole = rules, whole
+        self._rules, self._whole = rules, whole
         self.bare = False  # no marker announced it
         self.drafted = False  # it stands in reasoning
         self.owed: Markers | None = None  # closers that may still come, after other text
-        self.strays: list[str] = []  # surplus markup that stood in it
-        self.screen: Callable[[str, bool], str] | None = None  # checks a plugin's JSON
+        self._strays: list[str] = []  # surplus markup that stood in it
+        self._screen: Callable[[str, bool], str] | None = None  # checks a plugin's JSON
         self._reset()
 
     def _reset(self) -> None:
@@ -103,7 +103,7 @@ class Call(Sink):
         self._trial = False
         self.pieces.clear()
         self.repairs.clear()
-        self.strays.clear()
+        self._strays.clear()
 
     # The reader's side
 
@@ -138,7 +138,7 @@ class Call(Sink):
         """Take the id that the model wrote, unless the call has gone out with another."""
         if self.name and self.index < 0:
             index = self._output.started + len(self._output.waiting)
-            self._id = self.rules.make_id(self.name, index, written_id)
+            self._id = self._rules.make_id(self.name, index, written_id)
 
     @property
     def schema(self) -> Schema:
@@ -146,9 +146,9 @@ class Call(Sink):
         return self.tools.schema(self.name) if self.name else ANYTHING
 
     @property
-    def wanted_after(self) -> Markers:
+    def _wanted_after(self) -> Markers:
         """The markers that have a meaning directly after this call."""
-        return self.rules.wanted_after_call(self._output.in_reasoning, None)
+        return self._rules.wanted_after_call(self._output.in_reasoning, None)
 
     def key(self, key: str) -> None:
         """Write the key of the next argument."""
@@ -164,15 +164,15 @@ class Call(Sink):
         if self.repairs or self.drafted:
             text = source.held()
             problems = [Problem("repaired", message, text) for message in self.repairs]
-        if self.strays:
-            problems += [Problem("stray_marker", SURPLUS, markup) for markup in self.strays]
-        if self.screen:
+        if self._strays:
+            problems += [Problem("stray_marker", SURPLUS, markup) for markup in self._strays]
+        if self._screen:
             self.flush()
-            self.screen("", True)
+            self._screen("", True)
         if not self.drafted:
             output.prose.trim()
             output.attempted = True
-        elif self.rules.abandons_draft(text, self.tools.declared, was_repaired=bool(self.repairs)):
+        elif self._rules.abandons_draft(text, self.tools.declared, was_repaired=bool(self.repairs)):
             raise Malformed("expected the draft to end before the reasoning does")
         if self.name:
             if self.tools.excludes(self.name):
@@ -189,10 +189,10 @@ class Call(Sink):
 
     def _deliver(self, problems: list[Problem], span: tuple[int, int]) -> None:
         output = self._output
-        screen, self.screen = self.screen, None
+        screen, self._screen = self._screen, None
         self.write("}")
         self.flush()
-        self.screen = screen
+        self._screen = screen
         if self.index >= 0:
             output.end_call(self.index, problems, span)
             return
@@ -240,8 +240,8 @@ class Call(Sink):
                 self.pieces.append(text)
                 return
             self._trial, self.live = False, self.index >= 0
-        if self.screen:
-            text = self.screen(text, False)
+        if self._screen:
+            text = self._screen(text, False)
         self.arguments.write(text)
         if self.live and text:
             self._output.events.append(CallArguments(self.index, text))

@@ -73,7 +73,7 @@ class Buffer:
         """The place just after the newest text."""
         return self._fence - self.room
 
-    def note_look_alikes(self, ends: Sequence[int]) -> None:
+    def _note_look_alikes(self, ends: Sequence[int]) -> None:
         """Note where look-alikes end in the next delta, and forget those that are behind."""
         known = self.look_alikes or set()
         if self.log is None:
@@ -104,7 +104,7 @@ class Buffer:
             return self.text[self.pos - size : self.pos]
         return self._received_since(mark)[:size]
 
-    def held_look_alike(self) -> bool:
+    def _held_look_alike(self) -> bool:
         """Whether the ids show a control token in the held text to be merely spelled out."""
         places = range(self.start + 1, self.tell() + 1)
         return self.look_alikes is not None and not self.look_alikes.isdisjoint(places)
@@ -135,7 +135,7 @@ class Buffer:
         return self._reread <= self._allowance
 
     @property
-    def should_economize(self) -> bool:
+    def _should_economize(self) -> bool:
         """Whether so much has been reread that the rest is better kept for where it is needed."""
         return self._reread > self._allowance // 2
 
@@ -149,11 +149,11 @@ class Buffer:
         self._furthest, self._reread = max(self._furthest, here), self._reread + here - mark
         self.seek(mark)
 
-    def charge(self, characters: int) -> None:
+    def _charge(self, characters: int) -> None:
         """Count other work as so much rereading."""
         self._reread += characters
 
-    def join(self, fork: "Buffer") -> None:
+    def _join(self, fork: "Buffer") -> None:
         """Go to where a fork has got, and take over its account of rereading."""
         self._furthest, self._reread = fork._furthest, fork._reread
         self.seek(fork.tell())

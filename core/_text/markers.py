@@ -5,7 +5,10 @@ from functools import lru_cache
 
 
 class Markers(frozenset[str]):
-    """A set of markers. Where two begin at the same place, the longer one counts."""
+    """A set of markers. Where two begin at the same place, the longer one counts.
+
+    To a plugin it is only a frozen set. The other members are the engine's, and may change.
+    """
 
     __slots__ = ("decided", "first", "firsts", "longest", "prefixes", "search")
 

@@ -45,22 +45,22 @@ def _only_space(delta: str) -> str | None:
 class Source(Buffer):
     """A cursor over a stream's text, with the methods that wait for more of it."""
 
-    __slots__ = ("_stop_tokens", "_undecided", "bulk_failed_at", "is_fork", "patterns")
+    __slots__ = ("_is_fork", "_stop_tokens", "_undecided", "bulk_failed_at", "patterns")
 
     def __init__(self, limits: Limits, stop_tokens: Markers) -> None:
         Buffer.__init__(self, limits)
         self._stop_tokens = stop_tokens
         self._undecided = stop_tokens  # the markers that the unread text may be the start of
-        self.is_fork = False
+        self._is_fork = False
         self.bulk_failed_at = -1  # how much had come when the C decoder last refused a value
         self.patterns = PatternRunner()
 
-    def fork(self) -> "Source":
+    def _fork(self) -> "Source":
         """Return a cursor at this place that has no text yet, for a trial reading."""
         fork = Source(self.limits, self._stop_tokens)
         fork.room -= self.tell()
         fork._furthest, fork._reread = self._furthest, self._reread
-        fork.patterns, fork.is_fork = self.patterns, True
+        fork.patterns, fork._is_fork = self.patterns, True
         return fork
 
     def rewind_to(self, markers: Markers) -> bool:

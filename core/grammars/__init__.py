@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from callsift._declare.fields import Flag, Marker, Strings
-from callsift._declare.form import Form
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
@@ -31,7 +30,6 @@ __all__ = [
     "ChannelParser",
     "ElementParser",
     "Flag",
-    "Form",
     "GemmaParser",
     "HeaderParser",
     "JsonParser",

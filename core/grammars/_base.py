@@ -166,7 +166,7 @@ class ToolParser(ToolFormat):
             source.skip(marker)
 
     def _match_name(self, source: Source, call: Call, header: str, marker: str) -> regex.Match[str]:
-        if (call.bare or call.drifted) and source.held_look_alike():
+        if (call.bare or call.drifted) and source._held_look_alike():
             raise Malformed("expected a control token, and not text that spells one")
         try:
             return self._match_header(source, self.name_pattern, header, marker)
@@ -216,7 +216,7 @@ class ToolParser(ToolFormat):
             strays.append(stray)
         if strays and (found := (yield from source.follow(wanted))):
             if not call.drifted:  # else they close its wrapper, and the repair reports them
-                call.strays.append("".join(strays))
+                call._strays.append("".join(strays))
             return found
         source.seek(mark)
         return ""

@@ -99,7 +99,7 @@ class ElementParser(ToolParser):
             if name == call.name and tag in self._named_closers:
                 source.seek(start)
                 break
-            call.strays.append(source.held(start))
+            call._strays.append(source.held(start))
         return tag or (yield from self._skip_surplus(source, call, self._tags))
 
     def _read_tag(self, source: Source, opener: str) -> Reading[str]:
@@ -284,10 +284,6 @@ class ElementParser(ToolParser):
     @cached_property
     def _plain_tag_ends(self) -> Markers:
         return self.markers(self.tag_end)
-
-    @cached_property
-    def _tag_ends(self) -> Markers:
-        return self._header_ends(self.tag_end)
 
     @cached_property
     def _name_ends(self) -> Markers:

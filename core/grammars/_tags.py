@@ -173,7 +173,7 @@ class TagParser(TagFormat):
                 key = yield from read_key(self, source, tag)
                 name = self.unescape(key.header["key"])
                 is_odd = name in call.keys or call.schema.excludes(name.strip("\"'"))
-                if not is_odd or source.should_economize:
+                if not is_odd or source._should_economize:
                     return True, key
             elif tag in self._call_ends:
                 source.skip(tag)

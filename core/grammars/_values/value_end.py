@@ -60,13 +60,17 @@ def _look_ahead(
             if tag.kind in (Kind.SECTION, Kind.CALL):
                 # The next call begins. If every tag so far is matched, there is no need to go on.
                 leader = readings.leader_past_call()
-                if leader and (not leader.cost or source.should_economize):
+                if leader and (not leader.cost or source._should_economize):
                     return leader
             if tag.kind is Kind.TEXT and not tag.is_mention:
-                tag.follows_calls = (yield from source.peek(call.wanted_after)) in call.wanted_after
+                tag.follows_calls = (
+                    yield from source.peek(call._wanted_after)
+                ) in call._wanted_after
             readings.take(tag)
-            if source.is_fork:  # a rehearsal's work is thrown away, and may be done again and again
-                source.charge(_COST_OF_A_TAG)
+            if (
+                source._is_fork
+            ):  # a rehearsal's work is thrown away, and may be done again and again
+                source._charge(_COST_OF_A_TAG)
             if tag.kind is Kind.TEXT:
                 if readings.value_goes_on:
                     return None
@@ -93,13 +97,13 @@ def call_plainly_ends(tool: ToolParser, source: Source, call: Call) -> Reading[b
     the closers may yet prove to be part of a file.
     """
     # A rehearsal's call stands in a quote, and a call without an opener has a message of its own.
-    if source.is_fork or not tool._openers or source.should_economize:
+    if source._is_fork or not tool._openers or source._should_economize:
         return True
     try:
         if (found := (yield from source.follow(tool._framing))) in tool._section_ends:
             source.skip(found)
         elif found:
             return True
-        return bool((yield from source.follow(call.wanted_after)))
+        return bool((yield from source.follow(call._wanted_after)))
     except LimitExceeded:  # the call is whole, whatever comes after it
         return True
