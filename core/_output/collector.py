@@ -6,6 +6,7 @@ A call in reasoning is a *draft*. It waits here, with its text, until something 
     <think><tool_call>...</tool_call></think>         the turn stops: it was a call
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from io import StringIO
 
@@ -116,12 +117,12 @@ class Output:
 
     def start_call(self, call_id: str, name: str, arguments: StringIO) -> int:
         """Report a call with the arguments that it has so far, and return its index."""
-        if (index := self.keep_arguments(arguments)) >= self.sent_ahead:
+        if (index := self._keep_arguments(arguments)) >= self.sent_ahead:
             start = CallStart(index, call_id, name)
             self.events += start, CallArguments(index, arguments.getvalue())
         return index
 
-    def keep_arguments(self, arguments: StringIO) -> int:
+    def _keep_arguments(self, arguments: StringIO) -> int:
         """Count a call, and keep its arguments in place of the oldest. Return its index."""
         index, kept = self.started, self.arguments
         self._kept_size += kept[index - 1].tell() if kept else 0
@@ -139,6 +140,14 @@ class Output:
     def publish(self, call: HeldCall) -> None:
         index = self.start_call(call.id, call.name, call.arguments)
         self.end_call(index, call.problems, call.span)
+
+    def count_as_read(self, sent: Iterable[str]) -> None:
+        """Take note of the calls that went out ahead, if the engine is never to read them."""
+        for arguments in sent:
+            self._keep_arguments(StringIO(arguments))
+        self.open_answer()
+        self.content.trim()
+        self.attempted = self.completed = True
 
     def draft(self, text: str) -> None:
         """Keep the text of calls in reasoning until their meaning is known."""

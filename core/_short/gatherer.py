@@ -9,7 +9,6 @@ turns end with their calls, and then the engine never has to wake.
 """
 
 import re
-from io import StringIO
 
 from callsift._engine.turn import Turn
 from callsift._events import CallArguments, CallEnd, CallStart
@@ -70,17 +69,14 @@ class Gatherer:
             self._send()
         except Exception:
             return False
-        turn, output = self._turn, self._turn.output
-        for arguments in self._sent:
-            output.keep_arguments(StringIO(arguments))
-        output.open_answer()
-        output.content.trim()
-        output.attempted = output.completed = True
-        turn.found = turn.layout.tool
+        turn = self._turn
+        turn.output.count_as_read(self._sent)
         turn.source.skip_rest()
+        turn.found = turn.layout.tool
         return True
 
     def _read_on(self, stencil: Stencil) -> bool:
+        """Read each call that is whole. Tell whether the rest may yet fit the stencil."""
         self.awaited, self.last = stencil.last_text, stencil.last_text[-1:]
         while len(text := self.text) + len(self._behind) <= MOST_GATHERED:
             if self._behind:
@@ -111,10 +107,12 @@ class Gatherer:
     def _wait_in_call(self, stencil: Stencil, start: int) -> bool:
         """Wait for the end of the call whose header begins at `start`, while it may be short."""
         text = self.text
-        if not stencil.opener and (due := self._vouched_for_at(stencil, start)) > len(text):
-            return self._wait_for(due)
-        if not (stencil.opener or due):
-            return False
+        if not stencil.opener:
+            if not (due := self._vouched_for_at(stencil, start)):
+                return False
+            if due > len(text):
+                return self._wait_for(due)
+        # A character of the text seldom makes more than two of JSON, so look again halfway.
         if len(text) < start + SHORT_CALL // 2:
             return self._wait_for(start + SHORT_CALL // 2)
         size = stencil.arguments.size(text[start:]) if stencil.arguments else SHORT_CALL

@@ -23,6 +23,7 @@ from callsift._text.source import STOP, Source
 _Sample: TypeAlias = tuple[str, list[PlainCall]]  # text up to a call's tail, and its calls
 
 _NAME = "Dim_2-x"
+_HOLES = {"name": _NAME, "id": "abcDEF789", "index": "7", "number": "8"}
 _ARGUMENTS: tuple[dict[str, Any], ...] = (
     {"pct": 40, "Room_2-x": "the den"},
     {"room": "den", "pct": 40},
@@ -70,12 +71,9 @@ def _samples(stencil: Stencil) -> list[_Sample]:
     """Return turns of one call and of two, for those of the arguments that are plain."""
     tool, form, samples = stencil.layout.tool, stencil.form, []
     assert tool is not None
-    call = shape(form.call)
+    call = shape(form.call).without(shape(form.call).head)
     for arguments in _ARGUMENTS:
-        holes = {"name": _NAME, "id": "abcDEF789", "index": "7", "number": "8"}
-        text = call.without(call.head).fill(
-            **holes, arguments=tool.write_arguments(arguments, form)
-        )
+        text = call.fill(**_HOLES, arguments=tool.write_arguments(arguments, form))
         if (found := stencil.read(text, 0, Tools(_TOOLS))) and found.end == len(text):
             samples.append((stencil.opening + text, [found]))
             samples.append((stencil.opening + text + stencil.joint + text, [found, found]))
@@ -88,11 +86,11 @@ def _agrees(stencil: Stencil, sample: _Sample, ending: str) -> bool:
     message = _run(stencil, text + ending, _TOOLS if calls[1:] else None)[1]
     if message.content or message.reasoning or message.problems:
         return False
-    if [(c.name, c.arguments) for c in message.tool_calls] != [
-        (c.name, c.arguments) for c in calls
-    ]:
+    if len(message.tool_calls) != len(calls):
         return False
     for index, (theirs, call) in enumerate(zip(message.tool_calls, calls, strict=True)):
+        if (theirs.name, theirs.arguments) != (call.name, call.arguments):
+            return False
         ids = {make_id(call.name, index, call.written_id) for _ in range(2)}
         if len(ids) == 1 and theirs.id not in ids:  # two that differ are random
             return False

@@ -19,7 +19,12 @@ from callsift._engine.layout import Layout
 from callsift._limits import Limits
 from callsift._request.tools import Tools
 from callsift.grammars._any import AnyFormat
-from callsift.grammars._values.plain import PLAIN_DEPTH, PlainArguments, plain_word
+from callsift.grammars._values.plain import (
+    PLAIN_DEPTH,
+    PlainArguments,
+    plain_word,
+    spells_no_marker,
+)
 
 Matcher: TypeAlias = Callable[[str, int], re.Match[str] | None]
 
@@ -68,7 +73,7 @@ class Stencil:
         if not ((header := self._match_header(text, start)) and self.arguments):
             return None
         name = header["name"]
-        if tools.excludes(name) or name in self._reserved_names:
+        if tools.excludes(name) or not self._is_plain_name(name):
             return None
         if not (read := self.arguments.read(text, header.end(), tools, name)):
             return None
@@ -112,11 +117,17 @@ class Stencil:
         }
 
     @cached_property
-    def _reserved_names(self) -> frozenset[str]:
-        """The recipients of a channel format that are no tools."""
-        if not (tool := self.layout.channels):
-            return frozenset()
-        return frozenset((*tool.reasoning_routes, *tool.plain_recipients, *tool.unheard_recipients))
+    def _is_plain_name(self) -> Callable[[str], bool]:
+        """No name is plain that spells a marker, or is a channel format's word for no tool."""
+        layout, form = self.layout, self.form
+        assert layout.body is not None
+        call = shape(form.section).before("calls").then(shape(form.call))
+        markers = set(layout.declared_markers) - set(layout.body._spell(layout.body.bare_start))
+        is_plain = spells_no_marker(call, "name", markers)
+        if not (tool := layout.channels):
+            return is_plain
+        reserved = {*tool.reasoning_routes, *tool.plain_recipients, *tool.unheard_recipients}
+        return lambda name: name not in reserved and is_plain(name)
 
     def _real_opener(self) -> str | None:
         layout = self.layout

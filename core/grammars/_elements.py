@@ -16,7 +16,7 @@ from callsift._declare.fields import Marker, listed
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._output.call import Call
-from callsift._request.schema import Kinds, Schema
+from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
@@ -24,7 +24,7 @@ from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.plain import plain_character
-from callsift.grammars._values.plain_tags import AS_DECLARED, PlainTags
+from callsift.grammars._values.plain_tags import PlainTags
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.writing import as_argument, as_raw
 
@@ -216,17 +216,8 @@ class ElementParser(ToolParser):
         return Elements(setting, form, self._inner_tags, item, is_plain=self._has_plain_tags)
 
     def _plain_arguments(self, form: Form) -> PlainTags:
-        element = shape(form.argument)
-
-        def kinds_after(tag: str) -> Kinds | None:
-            """A key such as `invoke` would make the tags of a call."""
-            key = tag.removeprefix(element.head).removesuffix(element.texts[1])
-            tags = tag, element.after("value").fill(key=key)
-            is_plain = all(self._tags.at(one, 0, len(one)) in self._inner_tags for one in tags)
-            return AS_DECLARED if is_plain else None
-
         value = f"{plain_character(self._tags)}+"  # an empty element may stand for any type
-        return PlainTags(element, form.between_arguments, self._tags, kinds_after, value)
+        return PlainTags(shape(form.argument), form.between_arguments, self._tags, value)
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:

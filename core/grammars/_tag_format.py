@@ -113,9 +113,8 @@ class TagFormat(TakesObjects):
         end = next(filter(before.tail.endswith, ends), "")
         is_closed = after.head.removeprefix(padding).startswith(tuple(self._value_ends))
         is_familiar = self.unescape.__module__.startswith("callsift.")
+        is_familiar = is_familiar and self._has_familiar_pattern("key_pattern")
         if not (start and end and is_closed and is_familiar):
-            return None
-        if not self._has_familiar_pattern("key_pattern"):
             return None
 
         def kinds_after(tags: str) -> Kinds | None:
@@ -127,7 +126,7 @@ class TagFormat(TakesObjects):
         if padding and not (end.endswith(padding) and after.head.startswith(padding)):
             value = rf"(?!\n){value}(?<!\n)"  # the reader would drop what the form leaves out
         return PlainTags(
-            argument, form.between_arguments, stops, kinds_after, value, python=self.python_values
+            argument, form.between_arguments, stops, value, kinds_after, python=self.python_values
         )
 
     @classmethod

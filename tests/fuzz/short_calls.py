@@ -6,15 +6,17 @@ from dataclasses import replace
 from functools import cache
 
 import callsift
-from callsift import CallEnd, CallStart
+from callsift import CallEnd, CallStart, Form
 from callsift._write.compose import compose
 from callsift._write.reply import Reply, Request
+from callsift.grammars import ElementParser, HeaderParser, JsonParser, TagParser
 from tests.support import built_in, markers_of, tool
 
 _NAMES = ("dim", "get_time", "a-b", "_x9", "call", "function", "functions", "json", "to", "self")
 _NAMES += ("user", "commentary", "name", "all", "a.b", "functions.dim", "9", "é", "n" * 65)
+_NAMES += ("think", "END", "done")
 _KEYS = ("room", "pct", "on", "rows", "free", "either", "type", "item", "invoke", "tool_call")
-_KEYS += ("name", "parameter", "a-b", "a b", "0", "é", "properties")
+_KEYS += ("name", "parameter", "a-b", "a b", "0", "é", "properties", "call", "END")
 _STRINGS = ("den", "the den", "", " ", "\n", "\nx\n", " 7 ", "007", "40", "-1.5e3", "true", "None")
 _STRINGS += ("null", "object", "[1]", " [1]", "[1", "{}", "['a']", '"q"', "it's", "a\\b", "a, b=1")
 _STRINGS += ("a<b", "a>b", "}", "}}", ")", ")]", "]", "é😀", "\ud800", "\t\r\0", "&amp;", "`")
@@ -42,20 +44,44 @@ _TOOLS = (
     [{"name": name} for name in _NAMES[::2]],
 )
 _PROSE = ("On it.", "On it.\n", "As in ", "```\n", "`", " ", "{", "[a] b")
+_ELEMENT, _A_WORD = "<$key>$value</$key>", {"opener_is_a_word": True}
 _NOISE = (" ", "\n", "\n\n\n", "x", "}", "]", ",", '"', "<", "(", " and so on", "0")
+
+
+# Shapes that only plugins have, in which a name or a key can run into a marker.
+_PLUGINS = {
+    name: type(name, (grammar,), {"name": name, "form": form, "stop_tokens": "<done>", **more})
+    for name, grammar, form, more in [
+        ("named", ElementParser, Form("<$name>$arguments</$name>", argument=_ELEMENT), {}),
+        ("nested", ElementParser, Form("<call>$name>$arguments</call>", argument=_ELEMENT), {}),
+        (
+            "keyed",
+            TagParser,
+            Form("<call>$name\n$arguments</call>", argument="<$key>$value</>"),
+            {},
+        ),
+        ("worded", HeaderParser, Form("CALL $name $arguments END", between="\n"), _A_WORD),
+        ("prompted", HeaderParser, Form(">>>$name\n$arguments", prompted=">>>"), _A_WORD),
+        ("ids", JsonParser, Form('<c>{"name": "$name", "arguments": $arguments, "id": "$id"}'), {}),
+    ]
+}
 
 
 @cache
 def pair(name, reasoning=None):
     """Return a parser, and its twin that has only the engine."""
-    parser, twin = callsift.load(name, reasoning), callsift.load(name, reasoning)
+    if name in _PLUGINS:
+        style = reasoning and type(callsift.load(None, reasoning).reasoning_style)
+        parser, twin = (callsift.Parser(_PLUGINS[name], style) for _ in range(2))
+    else:
+        parser, twin = (callsift.load(name, reasoning) for _ in range(2))
     twin._set(_made_stencils=())
     return parser, twin
 
 
 @cache
 def _formats():
-    return [one.name for one in built_in("tool")]
+    return [one.name for one in built_in("tool")] + [*_PLUGINS] * 2
 
 
 def exercise(below):

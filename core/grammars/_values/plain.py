@@ -6,8 +6,10 @@ else gives None here, and is left to that reader. This file has JSON, and what a
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 
+from callsift._declare.shape import Shape
 from callsift._request.tools import Tools
 from callsift._text.json_text import escape_surrogates
 from callsift.grammars._values.json import end_of_json
@@ -29,6 +31,16 @@ def plain_word(markers: Iterable[str]) -> str:
 def plain_character(markers: Iterable[str]) -> str:
     """Return the pattern of a character with which no marker begins."""
     return f"[^{re.escape(''.join(sorted({marker[0] for marker in markers})))}]"
+
+
+def spells_no_marker(around: Shape, hole: str, markers: Iterable[str]) -> Callable[[str], bool]:
+    """Return a test of a word for a hole. In `<$name>`, the name `think` would spell `<think>`."""
+    markers, blanks = tuple(markers), dict.fromkeys(around.holes, "\0")
+
+    def counts(word: str) -> list[int]:
+        return list(map(around.fill(**blanks | {hole: word}).count, markers))
+
+    return lru_cache(maxsize=256)(lambda word: counts(word) == counts("\0"))
 
 
 class PlainArguments:

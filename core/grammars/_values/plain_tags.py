@@ -16,7 +16,12 @@ from callsift._text.json_text import escape_surrogates
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift.grammars._values.json import end_of_json
-from callsift.grammars._values.plain import PLAIN_DEPTH, PlainArguments, plain_word
+from callsift.grammars._values.plain import (
+    PLAIN_DEPTH,
+    PlainArguments,
+    plain_word,
+    spells_no_marker,
+)
 from callsift.grammars._values.python import JSON_NUMBER
 from callsift.grammars._values.raw import RawValue
 
@@ -38,13 +43,16 @@ class PlainTags(PlainArguments):
         argument: Shape,
         between: str,
         stops: Markers,
-        kinds_after: Callable[[str], Kinds | None],
         value: str,
+        kinds_after: Callable[[str], Kinds | None] = lambda tags: AS_DECLARED,
         *,
         python: bool = False,
     ) -> None:
         self._stops, self._python = stops, python
-        self._kinds_after = lru_cache(maxsize=256)(kinds_after)
+        is_plain = spells_no_marker(argument, "key", stops)
+        self._kinds_after = lru_cache(maxsize=256)(
+            lambda tags, key: kinds_after(tags) if is_plain(key) else None
+        )
         holes = {
             "key": f"(?P<key>{plain_word(stops)})",
             "value": f"(?P<value>{value})",
@@ -64,7 +72,7 @@ class PlainTags(PlainArguments):
         found = self._first(text, start)
         while found:
             key, value = found.group("key", "value")
-            kinds = self._kinds_after(text[found.start("tags") : found.start("value")])
+            kinds = self._kinds_after(text[found.start("tags") : found.start("value")], key)
             inner = schema if schema is ANYTHING else schema.member(key)
             if kinds is None or key in members or (inner is ANYTHING and schema.excludes(key)):
                 return None
