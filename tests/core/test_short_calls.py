@@ -1,14 +1,27 @@
 """Stencils read short plain calls. `tests/fuzz/short_calls.py` shows that no result changes."""
 
+from random import Random
+
 import pytest
 import regex
 
 from callsift import CallEnd, CallStart, Content, Form, Limits, Message, Parser
 from callsift._output.call import Call
 from callsift.grammars import HeaderParser
+from callsift.grammars._gemma_items import PlainItems
 from callsift.parsers.hermes import HermesParser
 from tests.fuzz.short_calls import check_same, pair
-from tests.support import ONE_OF_EACH, built_in, calls_of, codes_of, load, streamed, tool
+from tests.support import (
+    ONE_OF_EACH,
+    built_in,
+    calls_of,
+    codes_of,
+    load,
+    random_chunks,
+    streamed,
+    tool,
+    written,
+)
 
 TOOLS = [tool("dim", room="string", pct="integer", steps={"type": "array"})]
 ARGUMENTS = {"pct": 40, "room": "den"}
@@ -118,6 +131,49 @@ def test_hundreds_of_calls(name):
 def test_tight_limits_still_hold():
     message = Parser(HermesParser, limits=Limits(call_size=40)).parse(CALL)
     assert (message.tool_calls, codes_of(message)[0]) == ([], "limit_exceeded")
+
+
+def test_a_name_that_spells_a_marker_is_that_marker():
+    parser, _ = pair("named", "qwen3")
+    assert calls_of(parser.parse("<dim></dim>", tools=["dim"])) == [("dim", {})]
+    assert parser.parse("<think></think>", tools=["think"]).tool_calls == []
+
+
+def test_look_alikes_are_left_to_the_engine():
+    pieces = ["<", "tool_call>", '\n{"name": "dim", "arguments": {}}\n', "</tool_call>"]
+    vocab = {piece: number for number, piece in enumerate([*pieces, "<tool_call>"])}
+    stream = Parser(HermesParser, vocab=vocab).stream(whole_calls="short")
+    events = [event for piece in pieces for event in stream.feed(piece, [vocab[piece]])]
+    assert Message.from_events(events + stream.finish()).tool_calls == []
+
+
+@pytest.mark.parametrize("name", ["functiongemma", "gemma4"])
+def test_gemmas_plain_items_read_as_by_the_reader(name, monkeypatch):
+    items = (1, -2.5, None, True, "a", "a,b", "},", "<", "x" * 99, [], [1, ["a"]], {}, {"a": 1})
+    items += ({"a": "1", "b": {"c": [2, 3]}}, {"a b": 1})
+    schemas = (
+        {},
+        {"type": "string"},
+        {"type": "integer"},
+        {"properties": {"a": {"type": "number"}}},
+    )
+    runs = []
+    for seed in range(600):
+        random = Random(seed)
+        text = written(name, "dim", {"steps": random.choices(items, k=5)})
+        at, noise = random.randrange(len(text)), random.choice(("", "", "", " ", ",", "]", "}"))
+        text = text[:at] + noise + text[at:][: random.choice((None, None, None, 9))]
+        limits = random.choice((None, None, Limits(depth=3), Limits(call_size=90)))
+        tools = [tool("dim", steps={"type": "array", "items": random.choice(schemas)})]
+        runs.append((load(name, limits=limits), list(random_chunks(text, random)), tools))
+
+    def results():
+        messages = [streamed(parser, chunks, tools=tools) for parser, chunks, tools in runs]
+        return [([c.arguments for c in m.tool_calls], m.content, m.problems) for m in messages]
+
+    quick = results()
+    monkeypatch.setattr(PlainItems, "read", lambda items, call: iter(()))
+    assert quick == results()
 
 
 def test_a_plugins_own_name_pattern_still_counts():
