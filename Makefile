@@ -54,8 +54,8 @@ test-tokenizers: .venv/installed .venv-tokenizers/0.22 .venv-tokenizers/1.0
 	PYTHONPATH=.venv-tokenizers/0.22 .venv/bin/python -m pytest tests/core/test_bare_tokenizers.py
 	PYTHONPATH=.venv-tokenizers/1.0 .venv/bin/python -m pytest tests/core/test_bare_tokenizers.py
 
-bench: .venv-hosts/installed
-	.venv-hosts/bin/python -m benchmarks.compare --plot docs/cost-per-token.png
+bench: .venv-hosts/installed .venv-recipe
+	PYTHONPATH=.venv-recipe .venv-hosts/bin/python -m benchmarks.compare --plot docs/cost-per-token.png
 
 bench-server: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.server
@@ -103,6 +103,10 @@ fuzz: .venv/installed
 
 .venv-tokenizers/%: | .venv/installed
 	.venv/bin/python $(PIP) --no-deps --target $@ 'tokenizers==$*.*'
+
+# Kept apart, as SGLang would take it for its own build of that package.
+.venv-recipe: | .venv-hosts/installed
+	.venv-hosts/bin/python $(PIP) --no-deps --target $@ deepseek-recipe==0.2.0
 
 .venv-vllm/%: | .venv-hosts/installed
 	.venv-hosts/bin/python $(PIP) --no-deps --target $@ 'vllm==$*.*'
