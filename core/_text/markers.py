@@ -10,13 +10,12 @@ class Markers(frozenset[str]):
     To a plugin it is only a frozen set. The other members are the engine's, and may change.
     """
 
-    __slots__ = ("decided", "first", "firsts", "longest", "prefixes", "search")
+    __slots__ = ("first", "firsts", "longest", "prefixes", "search")
 
     def __init__(self, markers: frozenset[str]) -> None:
         self.firsts = frozenset(marker[0] for marker in markers)
         self.longest = max(map(len, markers), default=0)
         self.prefixes = frozenset(m[:size] for m in markers for size in range(1, len(m)))
-        self.decided = markers - self.prefixes  # no more text can make these into another
         # Most markers begin alike, and one `in` is the fastest test there is. "" is in every text.
         self.first = min(self.firsts) if len(self.firsts) == 1 else ""
         branches = map(self._branch, sorted(self.firsts))

@@ -265,8 +265,6 @@ class Source(Buffer):
 
     def _find(self, markers: Markers, end: int) -> tuple[int, str]:
         start = self.pos
-        if not start and self.text in markers.decided and not self.look_alikes and self.room >= 0:
-            return 0, self.text  # a marker in a delta of its own
         while True:
             at, marker = markers.find(self.text, start, end)
             if self.ending and not marker and self.room >= 0:
