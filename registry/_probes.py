@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from typing import Any
 
 from callsift._parser import Parser
+from callsift._text.prefixes import common_prefix
 from callsift.registry._sandbox import Template, TemplateError
 from callsift.registry._templates import DIALECTS, Dialect, Reply, generation_prompts, render
 
@@ -222,7 +222,7 @@ def ends_with(prompts: Iterable[str], markers: tuple[str, ...]) -> bool:
 
 def _without_ending(output: str, ending: str) -> str:
     """Remove the end of turn that an output shares with a plain answer, in whole markers."""
-    shared = commonprefix([output[::-1], ending[::-1]])[::-1]
+    shared = common_prefix(output[::-1], ending[::-1])[::-1]
     if shared != ending:
         starts = [at for opener in "<[" if (at := shared.find(opener)) >= 0]
         shared = shared[min(starts, default=len(shared)) :]

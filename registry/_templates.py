@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
-from os.path import commonprefix
 from typing import Any
 
+from callsift._text.prefixes import common_prefix
 from callsift.registry._holes import TAG
 from callsift.registry._sandbox import Template, TemplateError
 
@@ -83,10 +83,10 @@ def _shared_start(lead: str, turn: str) -> int:
     """How much of the turn the prompt supplies: what they share, back to a marker's edge."""
     bare_lead = "".join(lead.split())  # the two often differ in whitespace alone
     places = [at for at, char in enumerate(turn) if not char.isspace()]
-    count = len(commonprefix([bare_lead, "".join(turn.split())]))
+    count = len(common_prefix(bare_lead, "".join(turn.split())))
     size = places[count - 1] + 1 if count else 0
     if count == len(bare_lead):
-        return size + len(commonprefix([lead[len(lead.rstrip()) :], turn[size:]]))
+        return size + len(common_prefix(lead[len(lead.rstrip()) :], turn[size:]))
     size = places[count] if count < len(places) else size
     for opener, closer in "<>", "[]":
         if (opened := turn.rfind(opener, 0, size)) > turn.rfind(closer, 0, size):

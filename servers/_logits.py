@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from os.path import commonprefix
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -84,7 +83,8 @@ class GrammarProcessor:
 
 def _follow(matcher: Any, taken: list[int], generated: list[int]) -> None:
     """Bring a matcher to the end of what was generated. Beam search may have swapped its row."""
-    kept = len(commonprefix([taken, generated]))
+    pairs = enumerate(zip(taken, generated, strict=False))
+    kept = next((at for at, (old, new) in pairs if old != new), min(len(taken), len(generated)))
     if kept < len(taken):
         matcher.rollback(len(taken) - kept)
         del taken[kept:]

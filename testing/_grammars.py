@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from random import Random
 from typing import Any
 
 from callsift import Message, Parser
 from callsift._request.shapes import parameters_of
 from callsift._request.tools import Tools
+from callsift._text.prefixes import common_prefix
 from callsift.testing import _sample_tools
 from callsift.testing._guard import methods_replaced
 from callsift.testing._round_trips import markers_of, reasons
@@ -109,7 +109,7 @@ def _pieces_of(parser: Parser, calls: Calls) -> set[str]:
     for name, arguments in calls:
         with suppress(ValueError):
             texts = [parser.write(_message([(name, given)])) for given in (arguments, {"_": 1})]
-            pieces |= {commonprefix(texts).lstrip("\n"), *_CLOSING_TAG.findall(texts[0])}
+            pieces |= {common_prefix(*texts).lstrip("\n"), *_CLOSING_TAG.findall(texts[0])}
     return pieces - {""}
 
 

@@ -35,9 +35,6 @@ class Start(Enum):
     UNSURE = auto()  # the model always reasons, but the prompt has not opened the block
 
 
-ANSWER_MAY_BEGIN = Start.OUTSIDE, Start.CLOSED, Start.ANSWERING
-
-
 def reasoning_start(layout: Layout, prompt: str | None, thinking: bool | None) -> Start:
     style = layout.reasoning
     if style is None:
@@ -63,9 +60,9 @@ def prompted_opener(layout: Layout, prompt: str | None) -> str:
         return ""
     if prompt is None and tool._form:
         prompt = tool._form.prompted
-    tail = prompt[-PROMPT_TAIL:].rstrip() if prompt else ""
-    openers = [opener for opener in tool._openers if tail.endswith(opener.rstrip())] if tail else ()
-    return max(openers, key=len) if openers else ""
+    if not (tail := prompt and prompt[-PROMPT_TAIL:].rstrip()):
+        return ""
+    return max((one for one in tool._openers if tail.endswith(one.rstrip())), key=len, default="")
 
 
 def _holds_boundary(layout: Layout, text: str) -> bool:

@@ -15,7 +15,7 @@ from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
 from callsift._engine.messages import read_messages
 from callsift._engine.opening import read_opening, read_prompted
-from callsift._engine.prompt import ANSWER_MAY_BEGIN, Start, prompted_opener, reasoning_start
+from callsift._engine.prompt import Start, prompted_opener, reasoning_start
 from callsift._engine.turn import OFFER, Turn
 from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
@@ -29,13 +29,15 @@ def begin_text(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading
     start = reasoning_start(turn.layout, prompt, thinking)
     if start is Start.OPEN:
         turn.output.open_reasoning()
-    elif start is Start.CLOSED:
-        turn.output.close_reasoning()
-    elif start is Start.ANSWERING:
-        turn.output.reasoned = True
-    opener = "" if start is Start.OPEN else prompted_opener(turn.layout, prompt)
-    turn.opens_plainly = start in ANSWER_MAY_BEGIN and not opener
-    return _TextReader(turn).read(start is Start.UNSURE, opener)
+        return _TextReader(turn).read(False, "")
+    is_unsure = False
+    if start is not Start.OUTSIDE:
+        is_unsure, turn.output.reasoned = start is Start.UNSURE, start is Start.ANSWERING
+        if start is Start.CLOSED:
+            turn.output.close_reasoning()
+    opener = prompted_opener(turn.layout, prompt)
+    turn.opens_plainly = not (is_unsure or opener)
+    return _TextReader(turn).read(is_unsure, opener)
 
 
 class _TextReader:

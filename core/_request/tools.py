@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from callsift._request.schema import ANYTHING, Schema
 from callsift._request.shapes import UnreadableTool, functions_in, label, parameters_of
 
+_SEQUENCES = list, tuple
+
 
 class Tools:
     """The functions that a request declares, in any of the shapes that `shapes.py` reads."""
@@ -13,7 +15,7 @@ class Tools:
     __slots__ = ("_functions", "_given", "_warned", "known")
 
     def __init__(self, tools: Iterable[object] | None) -> None:
-        if not (tools is None or isinstance(tools, list | tuple)):
+        if not (tools is None or isinstance(tools, _SEQUENCES)):
             if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable):
                 raise TypeError(f"tools must be a list of tools, not {type(tools).__name__}")
             tools = list(tools)

@@ -83,8 +83,8 @@ class Gatherer:
                 proof, lead = proof_of(stencil), stencil.joint
                 if text.startswith(proof.settled_by):
                     self._send()
-                if text in proof.unfinished:
-                    return self._wait_for(len(text) + 1)
+                if text in proof.unfinished:  # no text is due before the section has closed
+                    return self._wait_for(max(len(text) + 1, stencil.least_sequel))
             elif stencil.layout.channels and self._turn.source.text:  # it ends another message
                 lead = stencil.joint
             else:

@@ -56,6 +56,7 @@ class Stencil:
         self._header, self._tail = call.before("arguments"), call.after("arguments")
         self.opening = (section.head + call.head).lstrip("\n")
         self.joint, self.closing = form.between + call.head, section.tail
+        self.least_sequel = min(len(self.joint), len(self.closing))
         self.after_name = self._header.texts[1] if self._header.holes[:1] == ("name",) else None
         """The text that follows the name, if the header begins with that."""
         self.opener = self._real_opener()

@@ -2,12 +2,14 @@
 
 from callsift._engine.headers import open_body_in
 from callsift._engine.layout import Layout
-from callsift._engine.prompt import ANSWER_MAY_BEGIN, PROMPT_TAIL, prompted_opener, reasoning_start
+from callsift._engine.prompt import PROMPT_TAIL, Start, prompted_opener, reasoning_start
 from callsift._limits import Limits
 from callsift._message import Message, ToolCall
 from callsift._request.tools import Tools
 from callsift._short.proof import proof_of
 from callsift._short.stencil import Stencil
+
+_MAY_BE_REASONING = Start.OPEN, Start.UNSURE
 
 
 def read_whole(
@@ -37,7 +39,7 @@ def _opens_plainly(layout: Layout, prompt: str | None, thinking: bool | None) ->
     if layout.channels:
         return open_body_in(layout.channels, prompt[-PROMPT_TAIL:]) < 0 if prompt else not thinking
     start = reasoning_start(layout, prompt, thinking)
-    return start in ANSWER_MAY_BEGIN and not prompted_opener(layout, prompt)
+    return start not in _MAY_BE_REASONING and not prompted_opener(layout, prompt)
 
 
 def _read_calls(stencil: Stencil, text: str, start: int, tools: Tools) -> list[ToolCall] | None:

@@ -7,13 +7,13 @@ reasoning           preamble   section      call      between
 
 import re
 from dataclasses import replace
-from os.path import commonprefix
 from typing import Any
 
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._engine.layout import Layout
 from callsift._engine.prompt import Start, prompted_opener, reasoning_start
+from callsift._text.prefixes import common_prefix
 from callsift._write.reply import Reply, Request
 from callsift.grammars._base import ToolParser
 
@@ -57,9 +57,7 @@ def _reasoning(layout: Layout, form: Form, reasoning: str, prompt: str | None) -
         prompted = usual if form.prompted is None else form.prompted
     elif is_open:
         opener = block.head.rstrip()
-        prompted = opener + commonprefix(
-            [block.head[len(opener) :], prompt[len(prompt.rstrip()) :]]
-        )
+        prompted = opener + common_prefix(block.head[len(opener) :], prompt[len(prompt.rstrip()) :])
     else:
         prompted = ""
     return block.fill(reasoning=reasoning).removeprefix(prompted)
