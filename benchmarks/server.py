@@ -7,13 +7,11 @@ streamed JSON, all in one process. The model is scripted, so it costs nothing. `
 import http.client
 import json
 import logging
-import os
 import tempfile
 from contextlib import closing
 from pathlib import Path
 from statistics import geometric_mean, median
 from time import process_time, thread_time
-from unittest.mock import patch
 
 from benchmarks import peers  # noqa: F401  (it switches vLLM's usage reports and logs off)
 from benchmarks.timing import join
@@ -30,8 +28,8 @@ _BODY = json.dumps(
 )
 
 
-def ask(server, work, requests: int) -> tuple[float, list]:
-    """Return the server's CPU seconds for each token, and the pieces of its last reply."""
+def ask(server, work, requests: int) -> float:
+    """Return the server's CPU seconds for each token. The last reply is checked."""
     url, engine = server
     engine.script, headers = Script(ids=work.ids), {"Content-Type": "application/json"}
     with closing(http.client.HTTPConnection(url.removeprefix("http://"))) as connection:
@@ -40,10 +38,9 @@ def ask(server, work, requests: int) -> tuple[float, list]:
             connection.request("POST", "/v1/chat/completions", _BODY, headers)
             reply = connection.getresponse().read()
         seconds = process_time() - thread_time() - began
-    pieces = list(_pieces(reply))
-    if not work.is_answered_by(*join(pieces)):
+    if not work.is_answered_by(*join(_pieces(reply))):
         raise SystemExit(f"a wrong reply in {work.format.name}: {reply[-500:]}")
-    return seconds / requests / len(work.ids), pieces
+    return seconds / requests / len(work.ids)
 
 
 def _pieces(reply: bytes):
@@ -59,19 +56,9 @@ def ratio(ours, stock, work) -> float:
     ratios, began = [], process_time()
     requests = -(-_TOKENS_PER_ROUND // len(work.ids))
     while len(ratios) < 3 or (len(ratios) < _ROUNDS and process_time() < began + _SLOW_SECONDS):
-        own, other = (ask(server, work, requests)[0] for server in (ours, stock))
+        own, other = (ask(server, work, requests) for server in (ours, stock))
         ratios.append(other / own)
     return median(ratios)
-
-
-def cell(ours, stock, work) -> tuple[float, str]:
-    """Where vLLM's parser holds a long value back, also compare with ours doing the same."""
-    sizes = [len(text or "") for *_, calls in ask(stock, work, 1)[1] for *_, text in calls]
-    shown = f"{(usual := ratio(ours, stock, work)):.2f}"
-    if sizes and max(sizes) > max(sum(sizes) / 2, 1000):
-        with patch.dict(os.environ, CALLSIFT_WHOLE_CALLS="1"):
-            shown += f" ({ratio(ours, stock, work):.2f})"
-    return usual, shown
 
 
 def main() -> None:
@@ -88,9 +75,8 @@ def main() -> None:
                 vllm_server(folder, f"callsift_{format.name}", None) as ours,
                 vllm_server(folder, format.name, None) as stock,
             ):
-                cells = [cell(ours, stock, workload(format, kind)) for kind in KINDS]
-        rows.append([usual for usual, _ in cells])
-        shown = (text for _, text in cells)
+                rows.append([ratio(ours, stock, workload(format, kind)) for kind in KINDS])
+        shown = (f"{cell:.2f}" for cell in rows[-1])
         print(f"| `{format.name}` |", " | ".join(shown), "|", flush=True)
     means = (f"{geometric_mean(column):.2f}" for column in zip(*rows, strict=True))
     print("| Geometric mean |", " | ".join(means), "|")

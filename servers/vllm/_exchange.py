@@ -15,6 +15,7 @@ from callsift.servers._hosts.request import Request
 from callsift.servers._hosts.screen import Ending, Readable
 from callsift.servers._hosts.settings import whole_calls
 from callsift.servers.vllm._auto import flagged_template
+from callsift.servers.vllm._batches import Batches
 from callsift.servers.vllm._constraints import Output, constrain
 from callsift.servers.vllm._forced import ForcedStream
 from callsift.servers.vllm._strays import WithoutStrays, strays_of
@@ -44,6 +45,7 @@ class Exchange:
         self._prompt_ids: Sequence[int] = ()
         self._reply: Reply | None = None
         self._aborts = AbortBreaker()
+        self._batches: Batches | None = None
         self._tokens, self._last_id = 0, -1
         self._counted = 0
         self.is_finished = False
@@ -91,11 +93,14 @@ class Exchange:
     ) -> list[Event]:
         if self._reply is None:
             self._tokens, self._last_id, self.is_finished = 0, -1, False
-            self._reply = self._open(request, whole_calls())
+            self._reply = self._open(request, whole := whole_calls())
+            self._batches = Batches() if whole == "short" else None
         events = self._reply.feed(text, self._with_text(token_ids, text, is_last=is_last))
         if is_last:
             events += self._reply.finish(self._ending(request))
             self._reply, self.is_finished = None, True
+        if events and self._batches:
+            events = self._batches.convert(events)
         return events and self._aborts.convert(events)
 
     def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:

@@ -156,6 +156,20 @@ def test_whole_calls_from_the_environment(qwen, monkeypatch, setting, sent):
         assert (message["content"], bool(message["tool_calls"])) == (text, is_sent)
 
 
+@pytest.mark.parametrize(("setting", "longest"), [("short", range(32, 48)), ("0", range(1, 16))])
+def test_a_long_call_streams_in_pieces(qwen, monkeypatch, setting, longest):
+    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", setting)
+    qwen.engine.script = Script(CALL.replace("den", room := "den " * 300))
+    messages = [{"role": "user", "content": ""}]
+    chunks = qwen.client.chat.completions.create(
+        model="m", messages=messages, tools=TOOLS, stream=True
+    )
+    calls = [call for chunk in chunks for call in chunk.choices[0].delta.tool_calls or ()]
+    pieces = [call.function.arguments for call in calls]
+    assert json.loads("".join(pieces))["room"] == room
+    assert max(map(len, pieces[1:])) in longest
+
+
 @pytest.mark.parametrize(("server", "text"), [("qwen", CALL), ("glm", written("glm47", **DIM))])
 def test_no_client_runs_a_call_that_was_cut(request, monkeypatch, server, text):
     server = request.getfixturevalue(server)
