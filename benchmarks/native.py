@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from functools import cache
 
-from benchmarks.timing import Driver, join
+from benchmarks.timing import Driver, join, pieces_of
 from benchmarks.workloads import Format, Workload, workload
 
 _DEEPSEEK = Format("deepseek_v4", "｜DSML｜")
@@ -22,12 +22,7 @@ def deepseek_recipe(work: Workload) -> Driver:
 
     def pieces(results):
         for chunk in (chunk for chunks in results for chunk in chunks):
-            for choice in json.loads(chunk.to_json())["choices"]:
-                calls = [
-                    (c["index"], c["function"]) for c in choice["delta"].get("tool_calls") or ()
-                ]
-                fragments = [(index, f.get("name"), f.get("arguments")) for index, f in calls]
-                yield choice["delta"].get("content"), "", fragments
+            yield from pieces_of(json.loads(chunk.to_json()))
 
     return Driver(
         lambda text: push(as_chunk(text)), work.texts, processor.finish, lambda r: join(pieces(r))

@@ -14,7 +14,7 @@ from statistics import geometric_mean, median
 from time import process_time, thread_time
 
 from benchmarks import peers  # noqa: F401  (it switches vLLM's usage reports and logs off)
-from benchmarks.timing import join
+from benchmarks.timing import join, pieces_of
 from benchmarks.workloads import FORMATS, TOOLS, tokenizer, workload
 from tests.hosts.support import ECHO_TEMPLATE, Script, stand_in_model
 from tests.hosts.vllm_server import vllm_server
@@ -45,10 +45,8 @@ def ask(server, work, requests: int) -> float:
 
 def _pieces(reply: bytes):
     for line in reply.splitlines():
-        for choice in json.loads(line[6:])["choices"] if line.startswith(b"data: {") else ():
-            calls = [(c["index"], c["function"]) for c in choice["delta"].get("tool_calls") or ()]
-            fragments = [(index, f.get("name"), f.get("arguments")) for index, f in calls]
-            yield choice["delta"].get("content"), "", fragments
+        if line.startswith(b"data: {"):
+            yield from pieces_of(json.loads(line[6:]))
 
 
 def ratio(ours, stock, work) -> float:

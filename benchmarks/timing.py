@@ -63,6 +63,14 @@ def join(pieces) -> tuple:
     return "".join(content), "".join(reasoning), [tuple(map("".join, c)) for c in calls.values()]
 
 
+def pieces_of(chunk: dict):
+    """Yield what an OpenAI chunk holds, for `join`."""
+    for choice in chunk["choices"]:
+        calls = [(c["index"], c["function"]) for c in choice["delta"].get("tool_calls") or ()]
+        fragments = [(index, f.get("name"), f.get("arguments")) for index, f in calls]
+        yield choice["delta"].get("content"), "", fragments
+
+
 def assemble_events(results: list) -> tuple:
     message = Message.from_events(event for events in results for event in events)
     calls = [(call.name, call.arguments) for call in message.tool_calls]

@@ -7,6 +7,7 @@ that Unicode keeps out of all text.
 import re
 
 from callsift._declare.shape import Shape
+from callsift._text.prefixes import common_prefix
 
 _HOLE_NAMES = (
     *("name", "key", "value", "id", "index", "number", "type", "is_string"),
@@ -47,15 +48,8 @@ def atoms(text: str) -> list[str]:
 
 
 def shared_start(one: str, other: str) -> str:
-    return "".join(_shared(atoms(one), atoms(other)))
+    return "".join(common_prefix(atoms(one), atoms(other)))
 
 
 def shared_end(one: str, other: str) -> str:
-    return "".join(_shared(atoms(one)[::-1], atoms(other)[::-1])[::-1])
-
-
-def _shared(ones: list[str], others: list[str]) -> list[str]:
-    differing = (
-        at for at, pair in enumerate(zip(ones, others, strict=False)) if pair[0] != pair[1]
-    )
-    return ones[: next(differing, min(len(ones), len(others)))]
+    return "".join(common_prefix(atoms(one)[::-1], atoms(other)[::-1])[::-1])
