@@ -27,7 +27,9 @@ class Header:
 def open_body_in(tool: ChannelParser, prompt: str) -> int:
     """Return where a header ends whose message the prompt leaves open, or -1."""
     opened = max(prompt.rfind(marker) for marker in tool._message_starts)
-    return -1 if any(marker in prompt[max(opened, 0) :] for marker in tool._boundaries) else opened
+    if opened < 0 or any(marker in prompt[opened:] for marker in tool._boundaries):
+        return -1
+    return opened
 
 
 def prompt_header(tool: ChannelParser, source: Source, prompt: str) -> Header | None:

@@ -30,11 +30,11 @@ def begin_text(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading
     if start is Start.OPEN:
         turn.output.open_reasoning()
         return _TextReader(turn).read(False, "")
-    is_unsure = False
-    if start is not Start.OUTSIDE:
-        is_unsure, turn.output.reasoned = start is Start.UNSURE, start is Start.ANSWERING
-        if start is Start.CLOSED:
-            turn.output.close_reasoning()
+    if start is Start.CLOSED:
+        turn.output.close_reasoning()
+    elif start is Start.ANSWERING:
+        turn.output.reasoned = True
+    is_unsure = start is Start.UNSURE
     opener = prompted_opener(turn.layout, prompt)
     turn.opens_plainly = not (is_unsure or opener)
     return _TextReader(turn).read(is_unsure, opener)

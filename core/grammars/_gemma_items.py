@@ -27,14 +27,13 @@ class PlainItems:
     def read(self, call: Call) -> Reading[None]:
         """Read items, each with its comma, up to the first that is long, last or not plain."""
         source = self._source
+        if source.limits.header_size < _LONGEST_ITEM:
+            return
         while source.room >= 0 and not source.look_alikes:
-            if source.limits.header_size < _LONGEST_ITEM:
-                return
             json, source.pos = self._take(source.text, source.pos)
             call.write(json)
-            if source.ending or not _may_go_on(
-                source.text[source.pos : source.pos + _LONGEST_ITEM]
-            ):
+            unread = source.text[source.pos : source.pos + _LONGEST_ITEM]
+            if source.ending or not _may_go_on(unread):
                 return
             yield self._shortcut
 

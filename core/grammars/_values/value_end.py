@@ -63,13 +63,11 @@ def _look_ahead(
                 if leader and (not leader.cost or source._should_economize):
                     return leader
             if tag.kind is Kind.TEXT and not tag.is_mention:
-                tag.follows_calls = (
-                    yield from source.peek(call._wanted_after)
-                ) in call._wanted_after
+                wanted = call._wanted_after
+                tag.follows_calls = (yield from source.peek(wanted)) in wanted
             readings.take(tag)
-            if (
-                source._is_fork
-            ):  # a rehearsal's work is thrown away, and may be done again and again
+            # A rehearsal's work is thrown away, and may be done again and again.
+            if source._is_fork:
                 source._charge(_COST_OF_A_TAG)
             if tag.kind is Kind.TEXT:
                 if readings.value_goes_on:
