@@ -67,6 +67,10 @@ def test_the_c_decoder_does_not_fail_anew_for_each_call(name, monkeypatch):
     needs_repair = written(name, "f", {"rows": ["a|b"]}).replace("a|b", "a\nb")
     assert len(load(name).parse(needs_repair * 200, tools=TOOLS).tool_calls) == 200
     assert len(tried) <= 3  # for the stencils, in `parse` and in its stream, and for the engine
+    tried.clear()
+    _, engine_only = pair(name)
+    assert len(engine_only.parse(needs_repair * 200, tools=TOOLS).tool_calls) == 200
+    assert len(tried) == 1
 
 
 @pytest.mark.parametrize("name", ["hermes", "kimi_k2", "qwen3_coder"])
