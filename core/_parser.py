@@ -21,7 +21,8 @@ from callsift._message import Message
 from callsift._output.call import WholeCalls
 from callsift._output.collector import Output, SplitOutput
 from callsift._request.tools import Tools
-from callsift._short.stencil import Stencil, stencils_of
+from callsift._short.picking import stencils_of
+from callsift._short.stencil import Stencils
 from callsift._short.whole import read_whole
 from callsift._stream import Stream
 from callsift._text.source import Source
@@ -53,7 +54,7 @@ class Parser(Frozen):
     _id_tables: IdTables | None
     _layout: Layout
     _chosen_forms: "Forms | None"  # until the first `write`
-    _made_stencils: tuple[Stencil, ...] | None  # until calls are first held back
+    _made_stencils: Stencils | tuple[()] | None  # until calls are first held back
     limits: Limits
     vocab: Mapping[str, int]
 
@@ -237,7 +238,7 @@ class Parser(Frozen):
         layout = self._layout
         if layout.tool and may_open_with_call(text):
             return True
-        return any(marker in text for marker in layout.openers)
+        return any(marker in text for marker in layout.active_markers)
 
     def spell(self, token_ids: Sequence[int]) -> str:
         """Return the text of ids from the vocab's frozen table, with every control token in it."""
@@ -288,10 +289,10 @@ class Parser(Frozen):
         return writer
 
     @property
-    def _stencils(self) -> tuple[Stencil, ...]:
-        if (stencils := self._made_stencils) is None:
-            self._set(_made_stencils=(stencils := stencils_of(self._layout, self.limits)))
-        return stencils
+    def _stencils(self) -> Stencils | None:
+        if (made := self._made_stencils) is None:
+            self._set(_made_stencils=(made := stencils_of(self._layout, self.limits)))
+        return made or None
 
     def _tables(self) -> IdTables:
         return IdTables.required(self._id_tables)
@@ -314,7 +315,7 @@ class Parser(Frozen):
         else:
             reader = begin_text(turn, prompt, thinking)
         may_gather = whole_calls and reads_calls and type(output) is Output
-        return Stream(turn, reader, self._id_tables, self._stencils if may_gather else ())
+        return Stream(turn, reader, self._id_tables, self._stencils if may_gather else None)
 
 
 def _checked_tools(tools: Iterable[object] | None, tool_choice: object, prompt: object) -> Tools:

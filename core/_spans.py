@@ -3,10 +3,10 @@
 from itertools import groupby
 from typing import Any
 
-from callsift._events import FinishReason, Problem
+from callsift._events import FinishReason
 from callsift._limits import Limits
 from callsift._message import Message
-from callsift._output.collector import Output
+from callsift._output.collector import Output, ReadCall
 from callsift._parser import Parser
 from callsift._request.tools import Tools
 from callsift._text.source import Source
@@ -25,17 +25,18 @@ class _TracingOutput(Output):
         self._label_last(text, "reasoning" if self.in_reasoning else "content")
         super().say(text)
 
-    def draft(self, text: str) -> None:
-        self._label_last(text, "reasoning")
-        super().draft(text)
+    def take(self, call: ReadCall) -> None:
+        self._label_last(call.text, "reasoning" if self.in_reasoning else "content")
+        super().take(call)
 
     def report(self, code: str, message: str, text: str) -> None:
         self._label_last(text, "problem")
         super().report(code, message, text)
 
-    def end_call(self, index: int, problems: list[Problem], span: tuple[int, int]) -> None:
-        self.labels[span[0] : span[1]] = ["call"] * (span[1] - span[0])
-        super().end_call(index, problems, span)
+    def deliver(self, call: ReadCall) -> None:
+        start, end = call.span
+        self.labels[start:end] = ["call" if call.name else "markup"] * (end - start)
+        super().deliver(call)
 
     def _label_last(self, text: str, label: str) -> None:
         end = self.source.tell()

@@ -16,7 +16,7 @@ from callsift._engine.token_ids import IdReader, IdTables
 from callsift._engine.turn import OFFER, Turn
 from callsift._events import CallArguments, Event, FinishReason
 from callsift._short.gatherer import MOST_GATHERED, Gatherer
-from callsift._short.stencil import Stencil
+from callsift._short.stencil import Stencils
 from callsift._text.partial_json import PartialJson
 from callsift._text.source import CUT, STOP, Reading, Shortcut
 
@@ -46,7 +46,7 @@ class Stream:
         turn: Turn,
         reader: Reading[None],
         id_tables: IdTables | None,
-        stencils: tuple[Stencil, ...],
+        stencils: Stencils | None,
     ) -> None:
         self._turn, self._source, self._output = turn, turn.source, turn.output
         self._reader: Reading[None] | None = reader  # None once an exception has ended it
@@ -183,8 +183,8 @@ class Stream:
             return True
         self._catch_up()
         call = self._turn._call
-        answering = output.content.visible or output.attempted or bool(call and call.name)
-        return not output.in_reasoning and (output.reasoned or answering)
+        has_call = output.attempted or output.follows_call or bool(call and call.name)
+        return not output.in_reasoning and (output.reasoned or output.content.visible or has_call)
 
     @property
     def in_reasoning(self) -> bool:
@@ -240,6 +240,7 @@ class Stream:
 
     def _gathers(self) -> bool:
         """Take up the reader's offer, if the text at hand is or may become plain calls."""
+        assert self._stencils is not None
         source, gatherer = self._source, Gatherer(self._turn, self._stencils)
         if source.end - source.pos <= MOST_GATHERED:
             gatherer.text = source.text[source.pos :]

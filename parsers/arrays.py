@@ -15,6 +15,7 @@ class Phi4MiniParser(JsonParser):
     form = Form(_OBJECT, section="functools[$calls]", between=", ", preamble="$content\n")
     opener_is_a_word = True
     stop_tokens = "<|end|>"
+    result_starts = ("<|tool|>", "<|tool_response|>")
 
 
 class XlamParser(JsonParser):
@@ -27,6 +28,7 @@ class XlamParser(JsonParser):
     closer_optional = True
     opener_is_a_word = True
     stop_tokens = "<|im_end|>"
+    result_starts = ("<|im_start|>tool",)
 
 
 class NemotronNanoParser(JsonParser):
@@ -34,6 +36,7 @@ class NemotronNanoParser(JsonParser):
 
     form = Form(_OBJECT, section="<TOOLCALL>[$calls]</TOOLCALL>", between=", ")
     stop_tokens = "<SPECIAL_12>"
+    result_starts = ("<TOOL_RESPONSE>",)
     turn_tokens = ("<SPECIAL_10>", "<SPECIAL_11>")
 
 
@@ -42,3 +45,4 @@ class MiniMaxM1Parser(JsonParser):
 
     form = Form(_OBJECT, section="<tool_calls>\n$calls\n</tool_calls>", between="\n")
     stop_tokens = "<end_of_sentence>"
+    result_starts = ("<beginning_of_sentence>tool",)

@@ -19,6 +19,8 @@ from callsift.parsers.invoke import InvokeParser
 from callsift.parsers.think import PROMPTED_THINKING, SPACED_THINKING, OpenThinkParser, ThinkParser
 
 _END_OF_TURN = "<｜end▁of▁sentence｜>"
+_RESULTS = ("<｜tool▁outputs▁begin｜>", "<｜tool▁output▁begin｜>")
+_BARS = ("｜", "｜｜", "|", "||", "‖")  # what stands on each side of `DSML`, the written one first
 _SECTIONS = ("tool_calls", "function_calls", "toolcalls", "tool")  # each is seen in each model
 # Each generation slips into the others' formats, and into plain tags when it drops its own prefix.
 _SIBLINGS = (*(f"{__name__}:DeepSeek{v}Parser" for v in ("V3", "V31", "V4", "V41")), InvokeParser)
@@ -44,6 +46,7 @@ class DeepSeekV31Parser(HeaderParser):
         section="<｜tool▁calls▁begin｜>$calls<｜tool▁calls▁end｜>",
     )
     stop_tokens = _END_OF_TURN
+    result_starts = _RESULTS
     sibling_formats = _SIBLINGS
 
 
@@ -57,6 +60,7 @@ class DeepSeekV3Parser(DeepSeekV31Parser):
         between="\n",
     )
     call_end = ("```\n<｜tool▁call▁end｜>", "<｜tool▁call▁end｜>")
+    section_end = "```<｜tool▁calls▁end｜>"  # where the last call's own closer is missing
     name_pattern = regex.compile(
         r"function\s*<｜tool▁sep｜>\s*(?P<name>[\w.:/@$-]+)\s*(?:```json\s*|```\s*)?"
     )
@@ -70,11 +74,15 @@ class DeepSeekV4Parser(InvokeParser):
     section_start = tuple(f"<｜DSML｜{section}>" for section in _SECTIONS)
     section_end = tuple(f"</｜DSML｜{section}>" for section in _SECTIONS)
     stop_tokens = _END_OF_TURN
+    result_starts = _RESULTS
     sibling_formats = _SIBLINGS
 
     key_pattern = regex.compile(
         r'\s*name="(?P<key>.*?)"(?:\s+string="(?:(?P<text>true)|(?P<json>false))")?\s*'
     )
+
+    def spellings(self, marker: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(marker.replace("｜DSML｜", f"{bar}DSML{bar}") for bar in _BARS))
 
 
 class DeepSeekV32Parser(DeepSeekV4Parser):

@@ -24,6 +24,7 @@ class FunctionGemmaParser(GemmaParser):
     call_end = "<end_function_call>"
     string_delimiter = "<escape>"
     stop_tokens = ("<start_function_response>", "<end_of_turn>", "<eos>")
+    result_starts = ("<start_function_response>", "<|tool_response>")
     turn_tokens = ("<start_of_turn>", "<|turn>")
     sibling_formats = (f"{__name__}:Gemma4Parser",)
 

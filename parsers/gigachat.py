@@ -10,6 +10,7 @@ from callsift.parsers.think import PROMPTED_THINKING, ThinkParser
 
 _STOP_TOKENS = ("<|message_sep|>", "</s>")
 _NEW_MESSAGE = "<|message_sep|>\n\nfunction call<|role_sep|>"
+_RESULTS = ("<|message_sep|>\n\nfunction result<|role_sep|>",)
 _OBJECT = '{"name": "$name", "arguments": $arguments}'
 
 
@@ -20,6 +21,7 @@ class GigaChat3Parser(JsonParser):
     other_forms = (Form(f"{_NEW_MESSAGE}\n{_OBJECT}"),)
     call_start = (_NEW_MESSAGE, "function call<|role_sep|>")
     stop_tokens = _STOP_TOKENS
+    result_starts = _RESULTS
 
 
 class GigaChat35Parser(DeepSeekV4Parser):
@@ -28,6 +30,7 @@ class GigaChat35Parser(DeepSeekV4Parser):
 
     form = dsml_form("｜GCML｜", "tool_calls")
     stop_tokens = _STOP_TOKENS
+    result_starts = _RESULTS
 
 
 class GigaChat4ReasoningParser(ThinkParser):

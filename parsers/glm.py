@@ -26,6 +26,7 @@ class Glm47Parser(TagParser):
     )
     filler = "\\n"  # a backslash and an n, written where a newline was meant
     stop_tokens = _STOP_TOKENS
+    result_starts = ("<|observation|>",)
     sibling_formats = (Qwen3CoderParser, InvokeParser)
 
     name_pattern = regex.compile(r"(?P<name>[\w.:/@$-]+)(?:\s|\\n)*")
@@ -80,6 +81,17 @@ class XingParser(Glm47Parser):
         Glm47Parser.form, argument="<param_key>$key</param_key><param_value>$value</param_value>"
     )
     accepts_objects = True
+
+
+class LongCatTags(Glm45Parser):
+    """What LongCat's models also write, in place of their JSON object."""
+
+    form = replace(
+        Glm45Parser.form,
+        call="<longcat_tool_call>$name\n$arguments</longcat_tool_call>",
+        argument="<longcat_arg_key>$key</longcat_arg_key>\n"
+        "<longcat_arg_value>$value</longcat_arg_value>\n",
+    )
 
 
 class Glm45ReasoningParser(ThinkParser):

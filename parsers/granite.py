@@ -24,11 +24,13 @@ class GraniteParser(JsonParser):
     other_forms = (Form(_OBJECT, section="<tool_call>[$calls]", between=", "),)
     call_start = "<tool_call>"
     stop_tokens = "<|end_of_text|>"
+    result_starts = ("<|start_of_role|>tool",)
 
 
 class Granite4Parser(HermesParser):
     name = "granite4"
 
+    string_arguments = True
     stop_tokens = "<|end_of_text|>"
 
 

@@ -52,7 +52,8 @@ class HarmonyParser(ChannelParser):
     body = _JsonBody
 
     header_field = regex.compile(
-        r"<\|channel\|> *(?P<channel>analysis|commentary|final)?|to=(?P<recipient>[^\s<{]+)"
+        r"<\|start\|>(?!assistant)(?P<author>[\w.-]+)(?= to=assistant|<\|channel\|>)"
+        r"|<\|channel\|> *(?P<channel>analysis|commentary|final)?|to=(?P<recipient>[^\s<{]+)"
         r"|<\|start\|>|<\|constrain\|>|<\|message\|>|assistant|(?:json|code|xml)\b"
     )
     reasoning_routes = ("analysis",)

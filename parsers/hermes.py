@@ -23,6 +23,7 @@ class HermesParser(JsonParser):
     call_start = "<tool_call>"
     call_end = "</tool_call>"
     stop_tokens = ("<|im_end|>", "<|endoftext|>")
+    result_starts = ("<|im_start|>tool",)
     sibling_formats = (  # by name, so that they are imported only when a reply needs them
         "callsift.parsers.qwen:Qwen3CoderParser",
         "callsift.parsers.glm:Glm47Parser",
@@ -45,3 +46,4 @@ class LongCatParser(HermesParser):
 
     form = replace(HermesParser.form, call=f"<longcat_tool_call>\n{_OBJECT}\n</longcat_tool_call>")
     stop_tokens = ()
+    sibling_formats = ("callsift.parsers.glm:LongCatTags", *HermesParser.sibling_formats)

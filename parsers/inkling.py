@@ -33,6 +33,7 @@ class InklingParser(ChannelParser):
     call_start = _InklingBody.call_start
     header_start = (
         "<|message_model|>",
+        "<|message_tool|>",
         "<|content_thinking|>",
         "<|content_text|>",
         "<|content_invoke_tool_json|>",
@@ -42,7 +43,8 @@ class InklingParser(ChannelParser):
     body = _InklingBody
 
     header_field = regex.compile(
-        r"<\|message_model\|>|<\|content_(?P<channel>\w+)\|>|(?P<recipient>[\w.:/@$-]+)\Z"
+        r"(?P<author><\|message_tool\|>[\w.:/@$-]*)"
+        r"|<\|message_model\|>|<\|content_(?P<channel>\w+)\|>|(?P<recipient>[\w.:/@$-]+)\Z"
     )
     reasoning_routes = ("thinking",)
 

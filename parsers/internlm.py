@@ -17,3 +17,4 @@ class InternLmParser(JsonParser):
     )
     call_start = "<|action_start|> <|plugin|>"
     stop_tokens = "<|im_end|>"
+    result_starts = ("<|im_start|>environment",)

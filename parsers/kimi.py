@@ -26,6 +26,7 @@ class KimiK2Parser(HeaderParser):
     section_start = "<|tool_call_section_begin|>"
     section_end = "<|tool_call_section_end|>"
     stop_tokens = "<|im_end|>"
+    result_starts = ("<|im_system|>tool",)
 
     name_pattern = regex.compile(
         r"(?:(?P<id>[0-9]+)|(?:functions\.)?(?P<name>[\w.:/@$-]+?)(?::(?P<id>[0-9]+))?)"
@@ -78,6 +79,7 @@ class KimiK3Parser(TagParser):
     reasoning = KimiK3ReasoningParser
     call_start = "<|open|>call "
     key_start = "<|open|>argument "
+    result_starts = ('<|open|>message role="tool"',)
     filler = ('<|open|>json type="object"<|sep|>', "<|close|>json<|sep|>")
 
     name_pattern = regex.compile(rf'{_INDEX}tool="(?P<name>[^"]+)"\s*{_INDEX}')

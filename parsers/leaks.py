@@ -10,7 +10,7 @@ from dataclasses import replace
 import regex
 
 from callsift import Form
-from callsift.grammars import HeaderParser, PythonCallParser
+from callsift.grammars import HeaderParser, JsonParser, PythonCallParser
 from callsift.parsers.gemma import Gemma4Parser
 from callsift.parsers.glm import Glm47Parser
 from callsift.parsers.invoke import InvokeParser
@@ -29,6 +29,15 @@ class FunctionCallsParser(InvokeParser):
     section_optional = False
 
 
+class ToolRequestParser(JsonParser):
+    """What LM Studio asks of a model that has no format of its own."""
+
+    name = "tool_request"
+
+    form = Form('[TOOL_REQUEST]{"name": "$name", "arguments": $arguments}[END_TOOL_REQUEST]')
+    result_starts = ("[TOOL_RESULT]",)
+
+
 class ToolCodeParser(PythonCallParser):
     name = "tool_code"
 
@@ -36,6 +45,7 @@ class ToolCodeParser(PythonCallParser):
         "$name($arguments)", section="```tool_code\n$calls\n```", between="\n", values="python"
     )
     opener_is_a_word = True
+    result_starts = ("```tool_output",)
 
     name_pattern = regex.compile(r"(?:default_api\.)?(?P<name>[\w.:/-]+)")
 
@@ -58,5 +68,11 @@ class _PlainPython(PythonCallParser):
     form = Form("$name($arguments)", between="\n")
 
 
-WITH_AN_OPENER = (FunctionTagParser, FunctionCallsParser, ToolCodeParser, PrintedToolCodeParser)
+WITH_AN_OPENER = (
+    FunctionTagParser,
+    FunctionCallsParser,
+    ToolRequestParser,
+    ToolCodeParser,
+    PrintedToolCodeParser,
+)
 WITHOUT_ONE = (_StrippedHeader, Gemma4Parser, _PlainPython, Glm47Parser)

@@ -19,3 +19,4 @@ class Lfm2Parser(PythonCallParser):
     )
     accepts_objects = True
     stop_tokens = "<|im_end|>"
+    result_starts = ("<|tool_response_start|>", "<|im_start|>tool")

@@ -15,6 +15,7 @@ from callsift.parsers.qwen import Qwen3CoderParser
 
 _LLAMA3_ENDS = ("<|eot_id|>", "<|eom_id|>")
 _LLAMA4_ENDS = ("<|eot|>", "<|eom|>")
+_RESULTS = ("<|start_header_id|>ipython", "<|header_start|>ipython")
 
 
 class Llama3JsonParser(JsonParser):
@@ -31,6 +32,7 @@ class Llama3JsonParser(JsonParser):
     required_tokens = ("<|python_tag|>",)
     bare_start = ('{"', "{'", "{ ", "{\n", "{\r", "{\t", "[{")
     stop_tokens = _LLAMA3_ENDS
+    result_starts = _RESULTS
 
     name_pattern = regex.compile(r"(?P<name>\S.*)")
     argument_keys = ("parameters", "arguments")
@@ -45,6 +47,7 @@ class Llama4JsonParser(Llama3JsonParser):
     form = replace(
         Llama3JsonParser.form, between="", preamble="<|python_start|>$content<|python_end|>"
     )
+    other_forms = (replace(form, preamble=""),)  # in vLLM's template
     required_tokens = ()
     content_wrappers = ("<|python_start|>", "<|python_end|>")
     stop_tokens = _LLAMA4_ENDS
@@ -69,3 +72,4 @@ class PythonicParser(PythonCallParser):
     call_end = "<|python_end|>"
     closer_optional = True
     stop_tokens = _LLAMA3_ENDS + _LLAMA4_ENDS
+    result_starts = _RESULTS

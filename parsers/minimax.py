@@ -26,6 +26,7 @@ class MiniMaxM2Parser(InvokeParser):
     form = replace(InvokeParser.form, section="\n<minimax:tool_call>\n$calls\n</minimax:tool_call>")
     section_optional = False
     stop_tokens = _END_OF_TURN
+    result_starts = (f"{_START_OF_TURN}tool",)
 
 
 class MiniMaxM3Parser(ElementParser):
@@ -38,6 +39,7 @@ class MiniMaxM3Parser(ElementParser):
         argument=f"{_TAG}$key>$value{_TAG}/$key>",
     )
     stop_tokens = _END_OF_TURN
+    result_starts = MiniMaxM2Parser.result_starts
 
     sibling_formats = (MiniMaxM2Parser,)
     name_pattern = InvokeParser.name_pattern

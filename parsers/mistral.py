@@ -29,6 +29,7 @@ class MistralParser(HeaderParser):
     bare_start = ("[{", "[ ", "[\n")  # under a forced tool choice
     accepts_objects = True
     stop_tokens = "</s>"
+    result_starts = ("[TOOL_RESULTS]",)
 
     name_pattern = regex.compile(
         r"(?P<name>[\w.:/@$-]+)\s*(?:\[CALL_ID\]\s*(?P<id>[A-Za-z0-9_-]*)\s*)?(?:\[ARGS\]\s*)?"

@@ -37,7 +37,10 @@ class MuseParser(ChannelParser):
     message_end = ("<|eom|>", "<|eot|>")
     body = _MuseBody
 
-    header_field = regex.compile(r"to=(?P<recipient>[^\s<]+)|<\|start\|>|<\|message\|>|assistant")
+    header_field = regex.compile(
+        r"<\|start\|>(?P<author>tool(?: [\w.-]+)?)"
+        r"|to=(?P<recipient>[^\s<]+)|<\|start\|>|<\|message\|>|assistant"
+    )
     reasoning_routes = ("self",)
     plain_recipients = ("user", "commentary")
     unheard_recipients = ("developer",)

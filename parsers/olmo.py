@@ -16,6 +16,7 @@ class Olmo3Parser(PythonCallParser):
         "$name($arguments)", section="<function_calls>$calls</function_calls>", between="\n"
     )
     stop_tokens = ("<|endoftext|>", "<|im_end|>")
+    result_starts = ("<|im_start|>environment",)
 
 
 class Olmo3ReasoningParser(OpenThinkParser):

@@ -16,6 +16,7 @@ class SeedOssParser(Qwen3CoderParser):
         values="python",
     )
     stop_tokens = "<seed:eos>"
+    result_starts = ("<seed:bos>tool",)
 
 
 class SeedOssReasoningParser(ReasoningParser):

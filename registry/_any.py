@@ -33,6 +33,9 @@ class AnyParser(AnyFormat):
     name_keys = ("name", "tool", "tool_name", "function")
     argument_keys = ("arguments", "parameters", "args", "input")
     wrapper_keys = ("function",)
+    list_keys = ("tool_calls",)
+    label_keys = ("index",)
+    string_arguments = True
     separators = (",", ";")
     python_dicts = True
     writes_fences = True

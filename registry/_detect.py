@@ -133,6 +133,9 @@ def _can_be_built(declaration: Tool | Style) -> bool:
 
 @cache
 def _parser(tool: Tool | None, style: Style | None) -> Parser:
+    # Some templates encode arguments twice. That is no sign of the model which writes them so.
+    if tool and getattr(tool, "string_arguments", False):
+        tool = type(tool.__name__, (tool,), {"string_arguments": False, "__module__": __name__})
     return Parser(tool, style)
 
 

@@ -8,7 +8,7 @@ import regex
 from callsift._declare.fields import listed, marker_attributes
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._engine.layout import is_tag
+from callsift._text.markers import is_tag
 from callsift.grammars import JsonParser, TagParser
 from callsift.grammars._base import ToolParser
 from callsift.registry._blueprint import Blueprint, build, each_once

@@ -119,11 +119,19 @@ def _check_truncations(parser: Parser, case: Case, whole: _Result) -> None:
     for size in range(len(case.text)):
         cut = replace(case, text=case.text[:size], finish="length")
         result = _replay(parser, cut, [cut.text], whole_calls=False)
-        if settled and result.tool_calls != whole.tool_calls[: len(result.tool_calls)]:
+        is_changed = result.tool_calls != whole.tool_calls[: len(result.tool_calls)]
+        if settled and is_changed and not _opens_a_sentence(parser, cut.text, whole):
             _fail(cut, [cut.text], f"cut off here, it gives the calls {result.tool_calls!r}")
         halves = [cut.text[:-2], cut.text[-2:]]
         if _replay(parser, cut, halves, whole_calls=True) != result:
             _fail(cut, halves, "cut off here, the split or the call mode changes the result")
+
+
+def _opens_a_sentence(parser: Parser, text: str, whole: _Result) -> bool:
+    """Whether `text` is calls without a marker, and only more of their line made them content."""
+    tool = parser.tool_format
+    is_bare = tool is not None and text.lstrip().startswith(tuple(tool.markers(tool.bare_start)))
+    return is_bare and not whole.tool_calls and (whole.content or "").startswith(text)
 
 
 def _replay(parser: Parser, case: Case, chunks: list[str], *, whole_calls: WholeCalls) -> _Result:

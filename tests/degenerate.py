@@ -29,8 +29,23 @@ _UNITS = (
 REASONING = {"hermes": "qwen3", "qwen3_coder": "qwen3", "glm47": "glm45", "gemma4": "gemma4"}
 
 
-def loops(name):
-    """Yield (label, what comes first, what then repeats) for one format."""
+_LINES = (
+    "[{",
+    "[{\n",
+    '{"\n',
+    "\n[f(",
+    '\n{"name": "f", ',
+    "f()\n",
+    "\nto=",
+    "\n> ",
+    "|",
+    "<pre>",
+    "'a' ",
+)
+
+
+def loops(name, reader=None):
+    """Yield (label, parser, what comes first, what then repeats) for one format."""
     write = partial(written, name)
     parser = load(name, REASONING.get(name))
     call = write("f", {"text": "a"})
@@ -43,6 +58,8 @@ def loops(name):
         "array": write("f", {"rows": [987]}).partition("987")[0],
         "after a call": call,
         "a fence": "So:\n```\n",
+        "a quotation": 'It says "',
+        "a block quote": "> ",
     }
     unfinished = places["string"]
     if style := parser._layout.reasoning:
@@ -50,6 +67,7 @@ def loops(name):
     markers = [m for m in markers_of(parser) if len(m) > 2 and " " not in m.strip()[:-1]]
     units = [
         *_UNITS,
+        *_LINES,
         *markers,
         *(marker[:-1] for marker in markers),
         call,
@@ -65,4 +83,5 @@ def loops(name):
     ]
     for place, start in places.items():
         for unit in units:
-            yield f"{name}: {unit!r} in {place}", parser, start, unit
+            label = f"{name}{f' under {reader}' if reader else ''}: {unit!r} in {place}"
+            yield label, load(reader) if reader else parser, start, unit

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from callsift._declare.form import Form
 from callsift._declare.shape import Shape, shape
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, quoted, repeat, row
-from callsift._engine.layout import is_tag
+from callsift._text.markers import is_tag
 from callsift.grammars._base import ToolParser
 from callsift.grammars._values.notations import filled
 

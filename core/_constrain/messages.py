@@ -5,8 +5,8 @@ from callsift._constrain.choice import Choice
 from callsift._declare.form import Form
 from callsift._declare.shape import Shape, shape
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, repeat, row
-from callsift._engine.layout import is_tag
 from callsift._engine.prompt import Start
+from callsift._text.markers import is_tag
 from callsift.grammars._channels import ChannelParser
 from callsift.grammars._values.notations import filled
 

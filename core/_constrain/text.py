@@ -11,7 +11,8 @@ from callsift._constrain.calls import Calls
 from callsift._ebnf.characters import EVERY, among, one_of, without
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, quoted, repeat, row
 from callsift._ebnf.strings import near_marker, unlike
-from callsift._engine.layout import Layout, is_tag
+from callsift._engine.layout import Layout
+from callsift._text.markers import is_tag
 from callsift.grammars._base import ToolParser
 from callsift.grammars._objects import ObjectReader
 
@@ -33,6 +34,8 @@ class Text:
         """`declared` has all the tools' names, as the parser also takes one that is not allowed."""
         self._rules, self._tool = rules, layout.formats[0]
         self._markers = _markers(layout, calls, wrappers) - {*wrappers, *layout.stop_tokens}
+        # No call counts after a stop token that also begins a result.
+        self._markers |= layout.stop_tokens & layout.openers.result_starts
         plain = rules.free_text(self._markers)
         self.any: Expression = plain
         self.before_calls: Expression = plain

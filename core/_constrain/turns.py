@@ -7,8 +7,9 @@ from callsift._declare.form import Form
 from callsift._declare.reasoning import ReasoningParser
 from callsift._declare.shape import shape
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, repeat, row
-from callsift._engine.layout import Layout, is_tag
+from callsift._engine.layout import Layout
 from callsift._engine.prompt import Start
+from callsift._text.markers import is_tag
 
 _MOST_PADDING = 6  # newlines and wrappers on each side of calls, or of an answer
 _NEWLINES = repeat('"\\n"', 0, _MOST_PADDING)
@@ -86,7 +87,10 @@ class RunningText:
         if not self._choice.is_forced:
             answer = self._free(prompted)
         elif framing.start is Start.OPEN and not framing.style:  # no marker shows what is reasoning
-            answer = row(self._text().before_calls, self._calls, self._ending)
+            before = self._text().before_calls
+            if any(one.needs_name for one in self._each_form):  # such a call must begin its line
+                before = optional(row(before, '"\\n"'))
+            answer = row(before, self._calls, self._ending)
         else:
             first = self._calls_after(prompted) or row(framing.padding, self._calls)
             answer = row(first, self._ending)

@@ -36,12 +36,15 @@ _LATER_ATTRIBUTES = frozenset(
         "inline_tags",
         "json_values",
         "key_closer",
+        "list_keys",
         "label_keys",
         "name_lead",
         "named_closer",
         "other_forms",
         "reasons_unasked",
+        "result_starts",
         "sibling_formats",
+        "string_arguments",
         "turn_tokens",
         "wrapper_keys",
         "writes_fences",
@@ -211,6 +214,12 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
 
     def _every_marker(self) -> Iterator[str]:
         return iter(self._spell(self._declared_markers()))
+
+    @cached_property
+    def _answer_openers(self) -> tuple[str, ...]:
+        """The first of a pair of wrappers that the form puts around an answer, and no call."""
+        answer = shape(self._form.answer if self._form else "")
+        return self._spell(marker(answer.head)) if answer.holes and answer.tail.strip() else ()
 
     @cached_property
     def _stop_tokens(self) -> tuple[str, ...]:

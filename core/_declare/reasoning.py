@@ -65,5 +65,8 @@ class ReasoningParser(Declaration):
     def _ends(self) -> tuple[str, ...]:
         return self._spell(self.end)
 
+    def _opens_anywhere(self, opener: str) -> bool:
+        return self.opens == "anywhere"
+
     def _closers_of(self, opener: str) -> tuple[str, ...]:
         return (self._ends[self._starts.index(opener)],) if self.paired and opener else self._ends

@@ -7,10 +7,18 @@ import regex
 
 from callsift._declare.base import Declaration
 from callsift._declare.fields import Flag, Marker, Strings, pattern_with
+from callsift._declare.openers import Opener, Openers
 from callsift._declare.reasoning import ReasoningParser
-from callsift._text.markers import Markers, markers
+from callsift._declare.shape import shape
+from callsift._text.markers import Markers, is_ordinary_xml, is_tag, markers
 
 _STRUCTURE = tuple('<{["`')  # text with one of these may be a call in another format, or a quote
+# Models of every family have seen these.
+_USUAL_RESULTS = tuple(
+    f"<{what}_{word}>"
+    for what in ("tool", "function")
+    for word in ("response", "result", "results", "output")
+)
 
 
 def _reasoning_class(value: object) -> object:
@@ -45,7 +53,9 @@ class ToolFormat(Declaration):
     bare_after_text: Flag = True
     """False if a call without a marker can only open the reply."""
     example_fence: Marker = ()
-    """Between two of these, a call without a marker is text. Markdown's fences need no mention."""
+    """Has no effect any more: a call without a marker is text before whatever closes a quote."""
+    result_starts: Strings = ()
+    """What the template begins a tool's result with. If the model writes one, its calls end."""
     writes_fences: Flag = False
     """True if calls in a code fence that is the whole reply are no deviation."""
     name_pattern: Annotated[regex.Pattern[str], pattern_with("name")] = regex.compile(
@@ -79,6 +89,50 @@ class ToolFormat(Declaration):
         """Markers that end a header. No header may swallow the framing of another call."""
         framing = self.section_start, self.section_end, self.call_start, self.call_end
         return self.markers(*declared, *framing)
+
+    def _kind_of(self, opener: str) -> Opener:
+        if opener not in self._openers:
+            return Opener.BARE if self.bare_after_text else Opener.BARE_AT_START
+        if self.opener_is_a_word and not is_tag(opener):
+            return Opener.WORD
+        is_ordinary = not (self.section_optional or opener in self._section_starts)
+        return Opener.BARE if is_ordinary else Opener.MARKER
+
+    def _is_control_marker(self, opener: str) -> bool:
+        """Whether it would announce a call even to a reader that expected another format."""
+        return self._kind_of(opener) is Opener.MARKER and not is_ordinary_xml(opener)
+
+    def _begins_bare(self, text: str) -> bool:
+        return bool(self.bare_start) and not text.lstrip().startswith(tuple(self._openers))
+
+    @cached_property
+    def _call_openings(self) -> Openers:
+        every = self._spell(self.section_start, self.call_start, self.bare_start)
+        kinds = {opener: self._kind_of(opener) for opener in every}
+        runs_on = bool(self.bare_start) and any(
+            not shape(form.preamble or form.answer).tail
+            and form.turn.startswith("$content$calls")
+            and self._begins_bare(shape(form.section).head + shape(form.call).head)
+            for form in self._forms()
+        )
+        bare = (m for m in every if m not in self._openers and kinds[m] is not Opener.WORD)
+        return Openers(
+            kinds,
+            self._result_starts,
+            line_starts=frozenset(() if runs_on else bare),
+            is_bare_by_design=bool(self.bare_start or self.opener_is_a_word),
+            runs_on=runs_on,
+        )
+
+    @cached_property
+    def _line_ends(self) -> tuple[str, ...]:
+        """After one of these, a call that lacks its opener is no part of a sentence."""
+        is_marked = self._openers and all(map(self._is_control_marker, self._openers))
+        return "\n", *filter(is_tag, self._own_closers if is_marked else ())
+
+    @cached_property
+    def _result_starts(self) -> Markers:
+        return self.markers(self.result_starts, _USUAL_RESULTS)
 
     @cached_property
     def _section_starts(self) -> Markers:

@@ -7,8 +7,9 @@ on whether a call was *meant*:
     <tool_call>{"name": "dim", "argu      meant, and the output ends: only a `truncated_call`
     {"name": "Fern", "age": 3}            not meant: plain content
 
-Reading goes on from where the fault was, so no text is read twice. A call that breaks before it has
-a name is first tried again in the formats that the model may have slipped into.
+After a call that was meant, reading goes on from where the fault was, so no text is read twice. One
+that breaks before it has a name is first tried again in the formats that the model may have slipped
+into.
 """
 
 import sys
@@ -18,6 +19,7 @@ from callsift._engine.choosing import choose_format, pass_over
 from callsift._engine.drift import read_drifted
 from callsift._engine.sections import read_block
 from callsift._engine.turn import Turn
+from callsift._output.collector import Wait
 from callsift._output.quotes import Quotes
 from callsift._text.faults import LimitExceeded, Malformed, PluginFault, Truncated, Unreadable
 from callsift._text.markers import markers
@@ -25,31 +27,57 @@ from callsift._text.source import STOP, Reading
 from callsift._text.surplus import next_surplus
 
 
-def read_calls(turn: Turn, opener: str, *, is_prompted: bool = False) -> Reading[str]:
-    """Read the calls that `opener` begins. If they prove to be plain text, return that."""
-    if not is_prompted and not (yield from choose_format(turn, opener)):
-        pass_over(turn, opener)
-        return ""
+def read_calls(
+    turn: Turn, opener: str, wait: Wait = Wait.NOTHING, *, is_prompted: bool = False
+) -> Reading[bool]:
+    """Read the calls that begin here, with `opener` or with none.
+
+    Return False, having moved nowhere, if text without a marker proves to be no call.
+    """
+    if opener and not is_prompted and not (yield from choose_format(turn, opener)):
+        if not turn.layout.is_bare(opener):
+            pass_over(turn, opener)
+            return True
+        opener = ""
     source, output, tool, call = turn.source, turn.output, turn.body_format, turn.call
     call.bare, call.mentioned = turn.layout.is_bare(opener), output.prose.mentions
-    call.drafted = turn.is_drafting
+    call.drafted, call._wait = turn.is_drafting, wait
     if not call.drafted:
-        output.reject_drafts()
-    if call.owed is tool._call_ends:
+        output.reject_reasoning_drafts()
+        if wait is Wait.NOTHING:
+            output.end_line()
+    if opener and call.owed is tool._call_ends:
         call.owed = None
     source.hold()
     opened_at = source.start
-    fault = yield from attempt(turn, read_block(tool, source, call, opener * is_prompted))
+    fault: Unreadable | None = Malformed("expected a call")
+    if opener:
+        reader = read_block(tool, source, call, opener if is_prompted else "")
+        fault = yield from attempt(turn, reader)
     if fault and source.start == opened_at and _may_have_drifted(turn, fault):
         fault = yield from _retry_as_drifted(turn, fault)
     if not fault:
         yield from end_calls(turn)
-        return ""
+        return True
+    if _is_only_text(turn, fault) and not is_prompted:
+        call.abort()
+        source.go_back(source.start)
+        source.release()
+        return source.start != opened_at
     if source.tell() == opened_at and not is_prompted:  # or the opener would be tried again
-        source.skip(opener[0])
-    is_text = call.bare and not call.evident and isinstance(fault, Malformed)
-    text = recover(turn, fault)
-    return text if is_text else ""
+        source.skip((yield from source.ahead(1)))
+    recover(turn, fault)
+    return True
+
+
+def _is_only_text(turn: Turn, fault: Unreadable) -> bool:
+    """Whether no call was meant, so that what was read is better read again as prose."""
+    call = turn.call
+    if isinstance(fault, PluginFault) or not (call.bare or call._is_unmarked):
+        return False
+    if not turn.source.may_reread:
+        return turn.source.tell() == turn.source.start
+    return not call.evident or (call._wait is Wait.TURN_END and turn.output.prose.quotes.is_open)
 
 
 def attempt(turn: Turn, reader: Reading[object]) -> Reading[Unreadable | None]:
@@ -70,23 +98,24 @@ def attempt(turn: Turn, reader: Reading[object]) -> Reading[Unreadable | None]:
 
 def _may_have_drifted(turn: Turn, fault: Unreadable) -> bool:
     """Whether what the format's reader could not name may be a call in another format."""
-    call = turn.call
-    if call.name or call.mentioned or isinstance(fault, PluginFault):
+    call, output = turn.call, turn.output
+    if call.name or isinstance(fault, PluginFault) or not turn.tools.declared:
         return False
-    return bool(turn.tools.declared) and not (call.bare and turn.output.prose.visible)
+    return not call.bare or output.follows_call or not output.prose.visible
 
 
 def _retry_as_drifted(turn: Turn, fault: Unreadable) -> Reading[Unreadable | None]:
     """Read the held text again in the other formats. If none names a call, `fault` stands."""
     source, call = turn.source, turn.call
-    start, failed_at, state = source.start, source.tell(), (call.bare, call.evident)
+    start, failed_at = source.start, source.tell()
+    state = call.bare, call.evident, call.mentioned
     call.abort()
     source.seek(start)
     later_fault = yield from attempt(turn, read_drifted(turn.layout.formats, source, call))
     if call.name or source.start != start:
         return later_fault
     call.abort()
-    call.bare, call.evident = state
+    call.bare, call.evident, call.mentioned = state
     source.seek(failed_at)
     return later_fault if isinstance(later_fault, PluginFault) else fault
 
@@ -100,9 +129,8 @@ def end_calls(turn: Turn) -> Reading[None]:
     source.hold()
     end = source.start
     with suppress(LimitExceeded):
-        while stray := (yield from next_surplus(source, closers, wanted)):
-            if call.drafted and len(stray) == 1:  # a bracket may well be part of the thought
-                break
+        brackets = call._wait is not Wait.TURN_END
+        while stray := (yield from next_surplus(source, closers, wanted, brackets=brackets)):
             strays.append(stray)
             end = source.tell()
     source.seek(end)
@@ -110,9 +138,12 @@ def end_calls(turn: Turn) -> Reading[None]:
         call._strays.append("".join(strays))
         call.complete()
     source.release()
+    # A reader may take the end of the line for part of its call. A real closer is as good.
+    if output.waiting and output.last_drafted.rstrip(" \t").endswith(turn.body_format._line_ends):
+        output.end_line()
 
 
-def recover(turn: Turn, fault: Unreadable) -> str:
+def recover(turn: Turn, fault: Unreadable) -> None:
     """Give up the call being read, keeping its text. Reading goes on where it stopped."""
     source, output, call = turn.source, turn.output, turn.call
     if cut := isinstance(fault, Truncated):
@@ -122,14 +153,17 @@ def recover(turn: Turn, fault: Unreadable) -> str:
     text = source.held()
     source.release()
     meant = call.evident or not (call.bare or (cut and call.mentioned and source.ending == STOP))
-    drafted, had_begun = (
-        call.drafted,
-        bool(call.name or any(call.pieces) or call.arguments.tell() > 1),
-    )
+    is_dropped = cut and meant and not (output.in_reasoning or _may_be_prose(turn))
+    had_begun = bool(call.name or any(call.pieces) or call.arguments.tell() > 1)
+    is_reported = (meant and not call.drafted) or isinstance(fault, PluginFault)
+    is_unmarked, is_next_call = call._is_unmarked, is_dropped or call.name in turn.tools.declared
     call.abort()
-    if (meant and not drafted) or isinstance(fault, PluginFault):
+    if is_next_call:  # so the line held only calls, and the earlier ones stay
+        output.end_line()
+    if is_reported:
         output.report(fault.code, str(fault), text)
-    if cut and meant and not output.in_reasoning:
+    if is_dropped:
+        output.reject_drafts()
         output.content.trim()
         output.attempted = True
     else:
@@ -138,16 +172,25 @@ def recover(turn: Turn, fault: Unreadable) -> str:
         turn.kept_call = turn.kept_call or turn.body_format._openers.count(text) > 0
         if meant and had_begun:
             _expect_remains(turn, text)
-    return text
+            turn.has_broken_call = is_unmarked
+
+
+def _may_be_prose(turn: Turn) -> bool:
+    """Whether a call without a marker may have got to the end only by taking prose for a value."""
+    call, source = turn.call, turn.source
+    if call._is_unmarked and call.drifted and source.ending == STOP and not source.may_be_cut:
+        return True
+    return call._is_unmarked and len(call.repairs) > call.drifted  # to drift is one repair
 
 
 def _expect_remains(turn: Turn, text: str) -> None:
     """Note the closers that a broken call has left to come. Calls before them are its data."""
-    tool, quotes = turn.body_format, Quotes()
+    tool, quotes = turn.body_format, Quotes.after_call()
     if tool is turn.layout.tool:
         starts, ends = tool._outer_pair
         quotes.broken_calls = max(starts.count(text) - ends.count(text), 0)
     turn.output.content.quotes = quotes
+    quotes.follows_broken_call = True
 
 
 def _return_to_closer(turn: Turn) -> None:

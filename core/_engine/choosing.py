@@ -14,6 +14,8 @@ def choose_format(turn: Turn, opener: str) -> Reading[bool]:
     layout = turn.layout
     if not isinstance(layout, AnyLayout):
         return True
+    if layout.body and layout.body.section_start and opener in layout.body._call_starts:
+        return True  # the section that was chosen last goes on
     rivals, role = layout.rivals.by_opener[opener], layout.rivals.roles[opener]
     # After a real marker, the first rival reports what fits none. Plain JSON is read to pass it on.
     is_real = role is Role.CALL and opener not in layout.rivals.wrappers
@@ -25,11 +27,22 @@ def choose_format(turn: Turn, opener: str) -> Reading[bool]:
     return chosen is not None
 
 
-def is_a_link(turn: Turn, start: str) -> bool:
-    """Rule out most Markdown links at once: `[d` begins a call only if a tool's name does."""
-    if not (isinstance(turn.layout, AnyLayout) and start[0] == "[" and start[1:].isalpha()):
+def choose_format_by_name(turn: Turn) -> Reading[bool]:
+    """Like `choose_format`, at the start of a reply whose first header is a tool's name."""
+    layout = turn.layout
+    if not (isinstance(layout, AnyLayout) and layout.has_tools):
         return False
-    return not any(name.startswith(start[1:]) for name in turn.tools.declared)
+    source, chosen = turn.source, None
+    source.hold()
+    with suppress(LimitExceeded):
+        for rival in layout.rivals.after_a_name:
+            if not chosen and (yield from rival.tool._begins_body(source, turn.call)):
+                chosen = yield from _first_that_fits(turn, [rival])
+    source.seek(source.start)
+    source.release()
+    if chosen:
+        turn.change_layout(layout.rivals.layout(chosen.tool, has_tools=True))
+    return chosen is not None
 
 
 def pass_over(turn: Turn, opener: str) -> None:
@@ -40,19 +53,6 @@ def pass_over(turn: Turn, opener: str) -> None:
         turn.output.prose.frame()
     else:
         turn.keep_as_text(opener[0])
-
-
-def opening_word(turn: Turn) -> Reading[tuple[str, Role | None]]:
-    """Return the opener that is a word, with its role, if the reply begins with one."""
-    layout = turn.layout
-    if isinstance(layout, AnyLayout):
-        if (word := (yield from turn.source.peek(layout.rivals.words))) in layout.rivals.words:
-            role = layout.rivals.roles[word]
-            if role is Role.MESSAGE or (
-                turn.reads_calls and (role is Role.CALL or layout.has_tools)
-            ):
-                return word, role
-    return "", None
 
 
 def _first_that_fits(turn: Turn, rivals: list[Rival]) -> Reading[Rival | None]:

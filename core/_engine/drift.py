@@ -7,6 +7,7 @@
 
 from callsift._engine.sections import read_block, read_body
 from callsift._output.call import Call
+from callsift._output.collector import Wait
 from callsift._text.faults import Unreadable
 from callsift._text.source import Reading, Source
 from callsift._text.surplus import TAG, is_call_opener, next_surplus
@@ -35,12 +36,14 @@ def read_drifted(formats: tuple[ToolParser, ...], source: Source, call: Call) ->
 
 
 def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) -> Reading[bool]:
-    here, held_from, owed = source.tell(), source.start, call.owed
+    here, held_from, owed, wait = source.tell(), source.start, call.owed, call._wait
     call.bare = False
-    if (yield from source.peek(tool._openers)) in tool._openers:
+    if (opener := (yield from source.peek(tool._openers))) in tool._openers:
         if not may_open:
             return False
         reader = read_block(tool, source, call)
+        if tool._is_control_marker(opener) and wait is Wait.LINE_END:
+            call._wait = Wait.NOTHING
     elif (yield from tool._begins_body(source, call)):
         reader = read_body(tool, source, call)
     else:
@@ -53,6 +56,7 @@ def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) ->
         if call.name or source.start != held_from:
             raise
         call.abort()
+        call._wait = wait
         source.go_back(here)
         return False
     finally:
@@ -73,10 +77,8 @@ def _skip_wrapper(tool: ToolParser, source: Source) -> Reading[bool]:
 def _close_wrappers(tool: ToolParser, source: Source, call: Call, count: int) -> Reading[None]:
     """Step over the wrappers' closers, if the body's own reader has left them."""
     for _ in range(count):
-        mark = source.tell()
-        closer = yield from next_surplus(source, tool._own_closers, tool._openers)
-        if len(closer) <= 1:
-            source.seek(mark)  # a bracket closes no wrapper
+        closer = yield from next_surplus(source, tool._own_closers, tool._openers, brackets=False)
+        if not closer:
             break
         if closer not in tool._own_closers:
             call.repair("the call's wrapper is of another format")

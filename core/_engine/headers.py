@@ -21,6 +21,7 @@ class Header:
     start: int = 0
     channel: str = ""
     recipient: str = ""
+    author: str = ""  # if that is a tool
     opens_call: bool = False  # it ends at the body's own opener
 
 
@@ -167,6 +168,7 @@ def _parse_header(
         groups = field.groupdict()
         if header.recipient and groups.get("recipient") not in (None, header.recipient):
             size -= 1  # the first recipient is then text that nothing accounts for
+        header.author = groups.get("author") or header.author
         header.channel = groups.get("channel") or header.channel
         header.recipient = groups.get("recipient") or header.recipient
     return header, size + (len(text) - end) * text[end:].isspace()

@@ -8,11 +8,12 @@ state's table is built on first use, so that running text is searched once for a
 from collections.abc import Iterable
 from enum import Enum, auto
 
+from callsift._declare.openers import Openers
 from callsift._declare.reasoning import ReasoningParser
-from callsift._text.markers import Markers, markers
+from callsift._text.markers import Markers, is_tag, markers
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
-from callsift.grammars._json import PlainObjects
+from callsift.grammars._json import ChatEnvelope, PlainObjects
 
 
 class Role(Enum):
@@ -20,7 +21,7 @@ class Role(Enum):
 
     CALL = auto()
     BARE_CALL = auto()
-    FENCE = auto()
+    RESULT = auto()
     OWED_CLOSER = auto()
     STRAY_CLOSER = auto()
     REASONING_START = auto()
@@ -32,11 +33,15 @@ class Role(Enum):
     MESSAGE = auto()  # under `any`, the turn goes on as a channel format's
 
 
+_NO_OPENERS = Openers()
+
+
 class Layout:
     """One tool format and one reasoning style, combined."""
 
     __slots__ = (
         "_formats",
+        "_inline",
         "_tables",
         "_wanted",
         "body",
@@ -68,6 +73,7 @@ class Layout:
         self.declared_markers = sorted(every, key=lambda marker: (-len(marker), marker))
         self._tables: dict[object, tuple[Markers, dict[str, Role]]] = {}
         self._wanted: dict[object, Markers] = {}
+        self._inline: dict[Markers, Markers] = {}
 
     @property
     def formats(self) -> tuple[ToolParser, ...]:
@@ -77,19 +83,19 @@ class Layout:
         return self._formats
 
     def _list_formats(self) -> tuple[ToolParser, ...]:
-        return (self.body, *self.body._siblings, PlainObjects()) if self.body else ()
-
-    @property
-    def calls_from_reasoning(self) -> bool:
-        """Whether a call in reasoning is real at once, so that quotes matter there too."""
-        return bool(self.channels or (self.tool and self.tool.calls_in_reasoning))
+        body = self.body
+        return (body, *body._siblings, PlainObjects(), ChatEnvelope()) if body else ()
 
     @property
     def halves(self) -> list[ToolParser | ReasoningParser]:
         return [half for half in (self.tool, self.reasoning) if half is not None]
 
     @property
-    def openers(self) -> set[str]:
+    def openers(self) -> Openers:
+        return self.body._call_openings if self.body else _NO_OPENERS
+
+    @property
+    def active_markers(self) -> set[str]:
         """Every marker that can act on running text."""
         headers = self.channels._boundaries if self.channels else ()
         return {*self.table(False, True, None)[0], *headers}
@@ -97,17 +103,21 @@ class Layout:
     def for_request(self, has_tools: bool) -> "Layout":
         return self
 
-    def call_openers(self, *, bare: bool) -> Markers:
-        """Return what may begin a call, with or without the beginnings that are no markers."""
-        assert self.body is not None
-        tool = self.body
-        return tool.markers(tool.section_start, tool.call_start, tool.bare_start if bare else ())
-
     def is_bare(self, opener: str) -> bool:
         """Whether `opener` also occurs in ordinary text, so that a call must vouch for itself."""
         assert self.body is not None
-        tool = self.body
-        return tool.opener_is_a_word or (bool(tool.bare_start) and opener not in tool._openers)
+        return self.body.opener_is_a_word or opener not in self.body._openers
+
+    def within_a_line(self, marks: Markers) -> Markers:
+        """Return `marks` without those that count only where a line begins."""
+        if marks not in self._inline:
+            inline = marks - self.openers.line_starts
+            self._inline[marks] = marks if inline == marks else markers(*sorted(inline))
+        return self._inline[marks]
+
+    def opens_answer(self, wrapper: str) -> bool:
+        """Whether a wrapper says that what follows is for the user, and so holds no call."""
+        return any(wrapper in half._answer_openers for half in self.halves)
 
     def table(
         self, in_reasoning: bool, calls: bool, owed: Markers | None
@@ -148,8 +158,7 @@ class Layout:
             return False
         after = text[at + len(closer) :].lstrip()
         is_named = after.startswith(tuple(a + b for a in ("", *tool.name_lead) for b in names))
-        openers = tool.markers(tool.section_start, tool.call_start, tool.bare_start)
-        if not (is_named or openers.count(after)):
+        if not (is_named or tool._call_openings.every.count(after)):
             return False
         steals_closer = tool._call_starts.count(after) + is_named >= tool._call_ends.count(after)
         return was_repaired or (steals_closer and not tool._escapes_strings)
@@ -157,6 +166,8 @@ class Layout:
     def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:
         tool, reasoning = self.tool, self.reasoning
         roles: dict[str, Role] = {}
+        if tool and calls and (tool.calls_in_reasoning or not in_reasoning):
+            roles |= dict.fromkeys(self.openers.result_starts, Role.RESULT)
         if tool and calls and not in_reasoning:
             tags = [closer for closer in sorted(tool._own_closers) if is_tag(closer)]
             roles |= dict.fromkeys(tags, Role.STRAY_CLOSER)
@@ -168,7 +179,6 @@ class Layout:
         if tool and calls:
             if not in_reasoning:
                 roles |= dict.fromkeys(tool._spell(tool.bare_start), Role.BARE_CALL)
-                roles |= dict.fromkeys(tool._spell(tool.example_fence), Role.FENCE)
                 roles |= dict.fromkeys(owed or (), Role.OWED_CLOSER)
             if not (in_reasoning and reasoning and not reasoning.reads_calls):
                 roles |= dict.fromkeys(tool._spell(tool.section_start, tool.call_start), Role.CALL)
@@ -179,8 +189,3 @@ class Layout:
             if in_reasoning:
                 roles |= dict.fromkeys(reasoning._spell(reasoning.answer_end), Role.ANSWER_END)
         return roles
-
-
-def is_tag(marker: str) -> bool:
-    """Whether a marker is markup wherever it stands, unlike a closer such as "```" or "END"."""
-    return len(marker) > 3 and marker[0] in "<[]"

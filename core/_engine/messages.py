@@ -14,8 +14,10 @@ from callsift._engine.examples import ExampleReader
 from callsift._engine.headers import Header, prompt_header, read_boundary
 from callsift._engine.opening import read_opening
 from callsift._engine.sections import read_block
+from callsift._engine.standing import end_at_result, has_calls_ended, read_result_marker
 from callsift._engine.turn import OFFER, Turn
 from callsift._output.call import Call
+from callsift._output.collector import Wait
 from callsift._output.quotes import Quotes
 from callsift._text.faults import LimitExceeded, Malformed
 from callsift._text.source import ENDS, Reading, Source
@@ -41,22 +43,28 @@ def read_messages(turn: Turn) -> Reading[None]:
     """Read the rest of a turn that has proved to be made of messages, from a header on."""
     assert turn.layout.channels is not None
     turn.found = turn.layout.channels
+    turn.output.content.forget_blank()
     turn.output.content.trim()
     return _read_messages(turn.layout.channels, turn, in_header=True)
 
 
 def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Reading[None]:
     header = (yield from read_boundary(tool, turn, "")) if in_header else None
-    left_as_text = False
+    output, left_as_text = turn.output, False
     while True:
         if header is not None:
             left_as_text = yield from _route(tool, turn, header)
-        is_call = True
-        while is_call and not turn.output.prose.visible:
-            is_call = yield from read_opening(turn, tool._boundaries)
-        marker = yield from turn.read_prose(tool._boundaries)
-        if marker in ENDS:
+        while not output.prose.visible or output.follows_call:
+            if not (yield from read_opening(turn, tool._prose_stops)):
+                break
+        marks = tool._boundaries if output.in_reasoning else tool._prose_stops
+        if (marker := (yield from turn.read_prose(marks))) in ENDS:
             return
+        output.end_line()
+        if marker not in tool._boundaries:
+            yield from read_result_marker(turn, marker)
+            header = None
+            continue
         if not left_as_text and (yield from _read_example(tool, turn, marker)):
             header = None
             continue
@@ -69,12 +77,14 @@ def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Readi
 def _read_example(tool: ChannelParser, turn: Turn, marker: str) -> Reading[bool]:
     """Pass on a quoted header or call as text, and tell whether there was one.
 
-    A message's end marker is real even in code that the model left open, unless that code
+    A message's end marker is real even in a quote that the model left open, unless that quote
     closes directly after it, or after the call that follows it.
     """
-    quotes, ends_message = turn.output.prose.quotes, marker in tool._message_ends
-    if not (quotes.fence or quotes.span or (quotes.hint and not ends_message)):
+    prose, ends_message = turn.output.prose, marker in tool._message_ends
+    if not (prose.has_words and prose.quotes.may_hold_example):
         return False
+    if prose.quotes.is_quoted_line:  # there it is the end of a message that was quoted
+        ends_message, turn.kept_call = ends_message and not turn.kept_call, not ends_message
     examples = ExampleReader(turn, tool._boundaries, partial(_read_next_call, tool))
     return (yield from examples.read(marker, must_touch=ends_message))
 
@@ -91,23 +101,32 @@ def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
     """Act on the header that is being held. Tell whether a call was left as text."""
     source, output, recipient = turn.source, turn.output, header.recipient
     no_tools = ("", *tool.reasoning_routes, *tool.plain_recipients)
+    turn.is_routed_to_user = turn.kept_call = False
+    if header.author:
+        output.open_answer()
+        end_at_result(turn, source.held(header.start))
+        return (yield from _leave_as_text(tool, turn, header))
     if recipient in tool.unheard_recipients:
         source.release()
         yield from _set_aside(tool, turn, "unrouted_message", "a message is for nobody", "")
     elif header.opens_call or recipient not in no_tools:
         output.open_answer()
         source.start = header.start  # the marker before it closed another message
-        if turn.reads_calls and not output.defers_calls:
-            yield from _read_addressed(tool, turn, header)
-        else:
-            source.skip((yield from source.peek(tool._call_openers)) if header.opens_call else "")
-            output.say(source.held())
-            source.release()
-            return True
+        if not turn.reads_calls or output.defers_calls or has_calls_ended(turn):
+            return (yield from _leave_as_text(tool, turn, header))
+        yield from _read_addressed(tool, turn, header)
     else:
         source.release()
         _open_prose(tool, turn, header)
     return False
+
+
+def _leave_as_text(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
+    source = turn.source
+    source.skip((yield from source.peek(tool._call_openers)) if header.opens_call else "")
+    turn.output.say(source.held(header.start))
+    source.release()
+    return True
 
 
 def _open_prose(tool: ChannelParser, turn: Turn, header: Header) -> None:
@@ -117,11 +136,12 @@ def _open_prose(tool: ChannelParser, turn: Turn, header: Header) -> None:
     else:
         turn.output.open_answer()
         turn.output.content.quotes = Quotes()
+        turn.is_routed_to_user = bool(header.recipient) or tool._is_for_user(header.channel)
 
 
 def _read_addressed(tool: ChannelParser, turn: Turn, header: Header) -> Reading[None]:
     source, call = turn.source, turn.call
-    call.bare = False
+    call.bare, call._wait = False, Wait.NOTHING
     prefix = _prefix_of(tool, header.recipient)
     fault = yield from attempt(turn, _read_call_to(tool, source, call, header.recipient, prefix))
     if fault is None:

@@ -1,4 +1,4 @@
-"""The start of a reply, where a call needs no marker, and where a JSON answer begins.
+"""The start of a reply, and what follows a call, where a call needs no opener.
 
 Before any other content, each of these means more than it would later on:
 
@@ -9,11 +9,11 @@ Before any other content, each of these means more than it would later on:
 
 import regex
 
-from callsift._engine.attempts import attempt, end_calls, read_calls, recover
-from callsift._engine.drift import read_drifted
+from callsift._engine.attempts import read_calls
 from callsift._engine.examples import rehearse
+from callsift._engine.standing import wait_for
 from callsift._engine.turn import Turn
-from callsift._text.faults import LimitExceeded, PluginFault
+from callsift._text.faults import LimitExceeded
 from callsift._text.json_scanner import JsonScanner
 from callsift._text.markers import Markers, markers
 from callsift._text.source import STOP, Reading
@@ -58,43 +58,29 @@ def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
     """Read what opens the reply, if it is more than prose. Tell whether anything was read."""
     source, output = turn.source, turn.output
     char = yield from source.pass_space(output.say)
-    takes_calls = turn.reads_calls and not output.defers_calls
-    if not char:
+    if not char or (yield from source.peek(marks)) in marks:
         return False
-    has_tools = takes_calls and bool(turn.tools.declared)
-    if (yield from source.peek(marks)) in marks:
-        return False
-    output.reject_drafts()
-    if takes_calls and char in "`~":
-        if not output.attempted and (yield from _read_fenced_calls(turn)):
+    output.reject_reasoning_drafts()
+    wait = wait_for(turn, "") if turn.reads_calls and not output.defers_calls else None
+    if wait and char in "`~":
+        if not (output.attempted or output.waiting) and (yield from _read_fenced_calls(turn)):
             return True
-    elif has_tools and (yield from _read_unmarked(turn)):
+    elif wait and turn.tools.declared and (yield from read_calls(turn, "", wait)):
         return True
     turn.forget_calls()
     if char in "{[":
-        yield from _pass_json(turn, char)
+        yield from pass_text(turn, char)
     return char in "{["
 
 
-def _read_unmarked(turn: Turn) -> Reading[bool]:
-    """Read a call that no opener of the format begins. Tell whether there was one, even broken."""
-    source, call = turn.source, turn.call
-    call.drafted = False
-    source.hold()
-    start = source.start
-    if fault := (yield from attempt(turn, read_drifted(turn.layout.formats, source, call))):
-        if call.name or source.start != start:
-            recover(turn, fault)
-            return True
-        if isinstance(fault, PluginFault):  # else it was only the look ahead that met a limit
-            turn.output.report(fault.code, str(fault), source.held())
-        call.abort()
-        source.go_back(start)
-    if source.tell() == start:
-        source.release()
-        return False
-    yield from end_calls(turn)
-    return True
+def pass_text(turn: Turn, first: str) -> Reading[None]:
+    """Pass on the character that began no call, and any JSON that it begins, markers and all."""
+    source, output = turn.source, turn.output
+    if first in "{[" and not output.in_reasoning:
+        scanner = JsonScanner(first, 1, source.limits.depth)
+        yield from scanner.pass_on(source, output.say, output.content.settle)
+    else:
+        turn.keep_as_text(first)
 
 
 def _read_fenced_calls(turn: Turn) -> Reading[bool]:
@@ -104,7 +90,7 @@ def _read_fenced_calls(turn: Turn) -> Reading[bool]:
         return False
     source.hold()
     try:
-        trial = yield from rehearse(turn, lambda understudy: _read_fence(understudy, line))
+        trial = yield from rehearse(turn, lambda scratch: _read_fence(scratch, line))
         holds_only_calls = trial.is_sound and not trial.gave_text
         holds_only_calls = holds_only_calls and (yield from source.follow(markers())) == STOP
     except LimitExceeded:
@@ -120,7 +106,7 @@ def _read_fenced_calls(turn: Turn) -> Reading[bool]:
 
 def _read_fence(turn: Turn, line: str) -> Reading[None]:
     """Read the fence's first line, the calls that follow it, and its closer if that comes next."""
-    source, openers = turn.source, turn.layout.call_openers(bare=True)
+    source, openers = turn.source, turn.layout.openers.every
     closer = markers(line[: len(line) - len(line.lstrip(line[0]))])
     source.skip((yield from source.ahead(len(line))))
     while not turn.output.content.visible and (yield from source.skip_space()):
@@ -128,19 +114,8 @@ def _read_fence(turn: Turn, line: str) -> Reading[None]:
             source.skip(found)
             yield from source.skip_space()
             return
-        if (found := (yield from source.peek(openers))) in openers:
-            yield from read_calls(turn, found)
-        elif not (turn.tools.declared and (yield from _read_unmarked(turn))):
-            return
-
-
-def _pass_json(turn: Turn, opener: str) -> Reading[None]:
-    """Pass on a JSON answer for as long as it is valid. A marker inside its strings is data."""
-    source, output = turn.source, turn.output
-    scanner = JsonScanner(opener, 1, source.limits.depth)
-    turn.keep_as_text(opener)
-
-    def shortcut(delta: str) -> str | None:
-        return scanner.shortcut(delta) and output.content.settle(delta)
-
-    yield from scanner.pass_on(source, output.say, shortcut)
+        found = yield from source.peek(openers)
+        opener = found if found in openers else ""
+        if not ((wait := wait_for(turn, opener)) and (yield from read_calls(turn, opener, wait))):
+            turn.keep_as_text((yield from source.ahead(1)))
+        turn.output.end_line()

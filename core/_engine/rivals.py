@@ -4,21 +4,19 @@ A turn begins with the layout of the calls that have no marker. At an opener it 
 the rival which fits, and that format's own reader goes on. Every such layout has all the openers.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import regex
 
+from callsift._declare.openers import Opener, Openers
 from callsift._declare.reasoning import ReasoningParser
 from callsift._engine.layout import Layout, Role
-from callsift._text.markers import Markers, markers
+from callsift._text.markers import Markers, is_ordinary_xml, markers
 from callsift.grammars._any import AnyFormat, AnyStyle, is_control_token, loaded
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
-
-_ORDINARY_XML = re.compile(r"<[a-z]+ ").match  # `<invoke name=`, which a document may have
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,13 @@ class Rivals:
     def __init__(self, own: AnyFormat, style: ReasoningParser | None) -> None:
         self.own, self.style = own, style
         self.formats = [own, *loaded(own.members(), own.vocab)]
+        halves = [*self.formats, *(style._members if isinstance(style, AnyStyle) else ())]
+        self.stop_tokens = {token for half in halves for token in half._stop_tokens}
         self.by_opener: dict[str, list[Rival]] = {}
         self.roles: dict[str, Role] = {}
         for rival, role in (pair for tool in self.formats for pair in _openers_of(tool)):
+            if role is Role.MESSAGE and rival.opener in self.stop_tokens:  # another family's
+                continue
             self.by_opener.setdefault(rival.opener, []).append(rival)
             if self.roles.get(rival.opener) is not Role.CALL:
                 self.roles[rival.opener] = role
@@ -54,12 +56,24 @@ class Rivals:
                 if inner and opener in self.by_opener:
                     weak = rf"{regex.escape(opener)}\s*+(?:{inner})"
                     self.by_opener[opener].append(Rival(tool, opener, weak))
-        self.words = markers(*(opener for opener in self.roles if opener[0].isalnum()))
-        """Openers that count only at the start, as prose would otherwise wait at each letter."""
-        halves = [*self.formats, *(style._members if isinstance(style, AnyStyle) else ())]
-        self.stop_tokens = {token for half in halves for token in half._stop_tokens}
+        self.after_a_name = self.by_opener.pop("", [])
+        """The channel formats whose first header may be just a tool's name."""
+        self.roles.pop("", None)
+        self.openers = Openers(
+            kinds := {m: self._kind_of(m) for m, r in self.roles.items() if r is not Role.MESSAGE},
+            markers(*sorted({start for tool in self.formats for start in tool._result_starts})),
+            frozenset(m for m in self.roles if m[0].isalnum() or kinds.get(m) is Opener.BARE),
+        )
         self.wrappers = {one for half in halves for one in half._spell(half.content_wrappers)}
+        self.answer_openers = {one for half in halves for one in half._answer_openers}
         self._layouts: dict[tuple[ToolParser, bool], Layout] = {}
+
+    def _kind_of(self, opener: str) -> Opener:
+        """A format's marker that a document may have too, as `<function name=`, is like a word."""
+        if self.roles[opener] is Role.CALL:
+            return Opener.MARKER
+        kinds = (rival.tool._kind_of(opener) for rival in self.by_opener[opener])
+        return Opener.WORD if Opener.MARKER in kinds else Opener.BARE
 
     def layout(self, tool: ToolParser, *, has_tools: bool) -> Layout:
         """Without `has_tools`, nothing could vouch for a call that has no marker."""
@@ -81,23 +95,21 @@ class AnyLayout(Layout):
             every = {marker for one in rivals.formats for marker in one._every_marker()}
             self.declared_markers = sorted({*every, *self.declared_markers}, key=len, reverse=True)
         else:
-            self._formats = (*self.formats, rivals.own, *rivals.own._siblings)
+            _, *siblings = self.formats
+            self._formats = tool, rivals.own, *rivals.own._siblings, *siblings
 
     @property
-    def calls_from_reasoning(self) -> bool:
-        return True  # some rivals do
+    def openers(self) -> Openers:
+        return self.rivals.openers
 
     def for_request(self, has_tools: bool) -> Layout:
         return self.rivals.layout(self.rivals.own, has_tools=has_tools)
 
-    def call_openers(self, *, bare: bool) -> Markers:
-        wanted = (Role.CALL, Role.BARE_CALL) if bare else (Role.CALL,)
-        return markers(
-            *(m for m, role in self.table(False, True, None)[1].items() if role in wanted)
-        )
-
     def is_bare(self, opener: str) -> bool:
-        return self.rivals.roles.get(opener) is Role.BARE_CALL
+        return self.rivals.roles.get(opener) is not Role.CALL
+
+    def opens_answer(self, wrapper: str) -> bool:
+        return wrapper in self.rivals.answer_openers
 
     def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:
         rivals = self.rivals
@@ -105,8 +117,8 @@ class AnyLayout(Layout):
         if not in_reasoning:
             roles |= dict.fromkeys(filter(is_control_token, rivals.wrappers), Role.WRAPPER)
         for marker, role in super()._roles(in_reasoning, calls, owed).items():
-            if role is Role.REASONING_END and not in_reasoning:
-                roles.setdefault(marker, role)  # it may be a wrapper too
+            if role is Role.RESULT or (role is Role.REASONING_END and not in_reasoning):
+                roles.setdefault(marker, role)  # it may be a stop token or a wrapper too
             elif role not in (Role.CALL, Role.BARE_CALL):
                 if role is not Role.STOP_TOKEN or self.tool is not rivals.own:
                     roles[marker] = role
@@ -117,7 +129,9 @@ class AnyLayout(Layout):
             Role.MESSAGE: not in_reasoning,
         }
         return roles | {
-            m: r for m, r in rivals.roles.items() if counts[r] and m not in rivals.words
+            opener: role
+            for opener, role in rivals.roles.items()
+            if counts[role] and not (in_reasoning and opener in rivals.openers.line_starts)
         }
 
 
@@ -129,7 +143,7 @@ def _openers_of(tool: ToolParser) -> Iterator[tuple[Rival, Role]]:
             yield Rival(tool, opener, pattern), Role.MESSAGE
         return
     for opener in sorted(tool._openers):
-        is_plain = tool.opener_is_a_word or _ORDINARY_XML(opener)
+        is_plain = tool.opener_is_a_word or is_ordinary_xml(opener)
         yield Rival(tool, opener), Role.BARE_CALL if is_plain else Role.CALL
     for start in tool._spell(tool.bare_start):
         yield Rival(tool, start), Role.BARE_CALL

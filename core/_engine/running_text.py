@@ -10,13 +10,16 @@ is once the answer has begun.
 from contextlib import suppress
 
 from callsift._engine.attempts import read_calls
-from callsift._engine.choosing import choose_format, is_a_link, opening_word
+from callsift._engine.choosing import choose_format, choose_format_by_name
 from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
 from callsift._engine.messages import read_messages
-from callsift._engine.opening import read_opening, read_prompted
+from callsift._engine.opening import pass_text, read_opening, read_prompted
 from callsift._engine.prompt import Start, prompted_opener, reasoning_start
+from callsift._engine.standing import count_attempt, read_result_marker, wait_for
 from callsift._engine.turn import OFFER, Turn
+from callsift._output.collector import Wait
+from callsift._output.quotes import Quotes
 from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, STOP, Reading
@@ -43,12 +46,11 @@ def begin_text(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading
 class _TextReader:
     """The loop, and the little that it must remember between two markers."""
 
-    __slots__ = ("_fenced", "_kept_opener", "turn")
+    __slots__ = ("_kept_opener", "turn")
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self._kept_opener = False  # a reasoning opener was left as text, so its closer is text too
-        self._fenced = False  # between two of a plugin's `example_fence`
 
     def read(self, unsure: bool, prompted: str) -> Reading[None]:
         turn, source, output = self.turn, self.turn.source, self.turn.output
@@ -56,40 +58,38 @@ class _TextReader:
         while True:
             in_reasoning = output.in_reasoning
             calls = turn.reads_calls and (turn.drafts_allowed or not in_reasoning)
-            owed = turn._call.owed if turn._call else None
-            marks, roles = turn.layout.table(in_reasoning, calls, owed)
-            role = None
-            if not output.prose.visible:
-                yield from source.pass_space(output.say)
-                marker, role = yield from opening_word(turn)
-                if not role and (yield from read_opening(turn, marks)):
-                    continue
-            if not role:
-                role = roles.get(marker := (yield from turn.read_prose(marks)))
+            marks, roles = turn.layout.table(in_reasoning, calls, turn.owed)
+            if not output.prose.visible and (yield from source.pass_space(output.say)):
+                if (yield from choose_format_by_name(turn)):
+                    yield from read_messages(turn)
+                    return
+            is_opening = not output.prose.visible or output.follows_call
+            if is_opening and (yield from read_opening(turn, marks)):
+                continue
+            role = roles.get(marker := (yield from turn.read_prose(marks)))
+            if output.waiting and role not in (None, Role.CALL, Role.BARE_CALL):
+                output.end_line()
             match role:
                 case None:
+                    if turn.layout.openers.is_bare_by_design:  # then it counts even before a cut
+                        output.end_line()
                     return
                 case Role.MESSAGE if (yield from self._begins_messages(marker)):
                     yield from read_messages(turn)
                     return
                 case Role.CALL | Role.BARE_CALL if output.defers_calls and not in_reasoning:
                     yield from turn.read_prose(markers())
-                case Role.BARE_CALL if not self._allows_bare_call() or is_a_link(turn, marker):
-                    turn.keep_as_text(marker[0])
                 case Role.CALL | Role.BARE_CALL:
-                    if (yield from self._read_example(marker)):
-                        continue
-                    if turn.is_worth_offering and not (in_reasoning or output.content.mentions):
-                        yield OFFER
-                    if text := (yield from read_calls(turn, marker)):
-                        yield from turn.body_format._pass_answer(source, text, output.say)
+                    yield from self._read_opener(marker)
+                case Role.RESULT:
+                    yield from read_result_marker(turn, marker)
                 case Role.STRAY_CLOSER:
                     self._read_stray_closer(marker)
-                case Role.OWED_CLOSER if not output.content.quotes.is_open:
+                case Role.OWED_CLOSER if not output.content.quotes.is_in_code_or_string:
                     source.skip(marker)
                     output.content.trim()
                     turn.call.owed = None
-                case Role.REASONING_START if self._opens_reasoning():
+                case Role.REASONING_START if self._opens_reasoning(marker):
                     source.skip(marker)
                     output.open_reasoning()
                     turn.reasoning_opener = marker
@@ -117,43 +117,50 @@ class _TextReader:
                 case Role.WRAPPER if not (yield from self._is_quoted_wrapper(marker, marks)):
                     source.skip(marker)
                     output.content.frame()
-                case Role.INLINE_TAG if not output.content.quotes.is_open:
+                    turn.is_routed_to_user = turn.layout.opens_answer(marker)
+                case Role.INLINE_TAG if not output.content.quotes.is_in_code_or_string:
                     yield from self._read_inline_tag(marker)
-                case Role.STOP_TOKEN:
-                    if (yield from self._ends_output()):
-                        output.prose.trim()
-                    else:
-                        turn.keep_as_text(marker)
-                case Role.FENCE:
-                    self._fenced = not self._fenced
-                    turn.keep_as_text(marker)
+                case Role.STOP_TOKEN if (yield from self._ends_output()):
+                    output.prose.trim()
+                case Role.STOP_TOKEN if marker in turn.layout.openers.result_starts:
+                    yield from read_result_marker(turn, marker)
                 case _:
                     turn.keep_as_text(marker)
 
-    def _allows_bare_call(self) -> bool:
-        """After text, a call without a marker needs a tool list, in a format that allows it."""
-        if not self.turn.output.content.visible:
-            return True
-        return self.turn.tools.known and self.turn.body_format.bare_after_text and not self._fenced
-
-    def _read_example(self, opener: str) -> Reading[bool]:
-        """Pass on a call that stands in a quote as text, and tell whether it did."""
-        prose = self.turn.output.prose
-        # A draft needs no such care: the end of its quote is text after it, which rejects it.
-        if not prose.has_news or self.turn.is_drafting or not prose.quotes.may_hold_example:
-            return False
-        openers = self.turn.layout.call_openers(bare=self._allows_bare_call())
-        return (yield from ExampleReader(self.turn, openers, read_calls).read(opener))
+    def _read_opener(self, opener: str) -> Reading[None]:
+        turn, output, prose = self.turn, self.turn.output, self.turn.output.prose
+        if (wait := wait_for(turn, opener)) is None:
+            turn.keep_as_text(opener[0])
+            return
+        if prose.has_words:
+            # A draft needs no look ahead: the end of its quote is text after it, which rejects it.
+            quotes = prose.quotes
+            if quotes.is_quoted_line if wait is Wait.TURN_END else quotes.may_hold_example:
+                examples = ExampleReader(turn, turn.layout.openers.own, read_calls)
+                if (yield from examples.read(opener)):
+                    return
+        if wait is not Wait.TURN_END and turn.is_worth_offering:
+            if not (output.in_reasoning or prose.mentions):
+                yield OFFER
+        is_after_prose = wait is Wait.TURN_END and not (turn.is_drafting or output.follows_call)
+        is_call = yield from read_calls(turn, opener, wait)
+        if is_after_prose:
+            count_attempt(turn, had_name=is_call)
+        if not is_call:
+            yield from pass_text(turn, opener[0])
 
     def _begins_messages(self, opener: str) -> Reading[bool]:
-        return not self._is_quoted() and (yield from choose_format(self.turn, opener))
+        content = self.turn.output.content
+        if content.mentions or (content.has_words and content.quotes.may_hold_example):
+            return False
+        return (yield from choose_format(self.turn, opener))
 
-    def _opens_reasoning(self) -> bool:
+    def _opens_reasoning(self, opener: str) -> bool:
         output, reasoning = self.turn.output, self.turn.layout.reasoning
         assert reasoning is not None
         if output.in_reasoning:  # the prompt's opener, repeated
             return output.reasoning.fresh and not output.waiting
-        if reasoning.opens == "anywhere":
+        if reasoning._opens_anywhere(opener):
             return not self._is_quoted()
         return not output.content.visible and not (reasoning.opens == "once" and output.reasoned)
 
@@ -167,12 +174,13 @@ class _TextReader:
 
     def _is_quoted(self) -> bool:
         """Whether a marker here stands in a sentence, in code or in a string."""
-        return self.turn.output.content.mentions or self.turn.output.content.quotes.is_open
+        content = self.turn.output.content
+        return content.mentions or content.quotes.is_in_code_or_string
 
     def _is_quoted_wrapper(self, marker: str, marks: Markers) -> Reading[bool]:
         """A wrapper inside a quote is text, unless the answer ends with it."""
         source = self.turn.source
-        if not self.turn.output.content.quotes.is_open:
+        if not self.turn.output.content.quotes.is_in_code_or_string:
             return False
         source.hold()
         source.skip(marker)
@@ -199,14 +207,15 @@ class _TextReader:
 
     def _read_stray_closer(self, marker: str) -> None:
         """Deal with a closer of the tool format that stands in the content."""
-        output, quotes, tool = (
-            self.turn.output,
-            self.turn.output.content.quotes,
-            self.turn.body_format,
-        )
+        output, tool = self.turn.output, self.turn.body_format
+        quotes = output.content.quotes
         if quotes.broken_calls:
             quotes.broken_calls -= marker in tool._call_ends
-        elif not (self._is_quoted() or self.turn.kept_call):
+            if not quotes.broken_calls:  # nor does any quote that its remains seemed to open go on
+                self.turn.keep_as_text(marker)
+                output.content.quotes = Quotes.after_call()
+                return
+        elif not (self._is_quoted() or quotes.may_hold_example or self.turn.kept_call):
             if output.completed or not output.content.visible:
                 self.turn.source.skip(marker)
                 output.report_surplus(marker)

@@ -11,6 +11,7 @@ from callsift._engine.supervision import supervise
 from callsift._output.call import Call
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.source import ENDS, Reading, Source
+from callsift._text.surplus import sentence_goes_on
 from callsift.grammars._base import ToolParser
 
 
@@ -28,8 +29,6 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
         prompted = ""
     elif tool.section_start and call.owed is not tool._section_ends and not prompted:
         call.bare = not tool.section_optional
-        if call.bare and call.mentioned:
-            raise Malformed("expected a section")
         call.repair("the section's opener is missing")
     while True:
         if found in tool._call_starts:
@@ -45,7 +44,8 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
         yield from read_body(tool, source, call)
         if not tool._section_ends:
             return
-        call.owed = tool._section_ends
+        has_no_marker = call.bare and call._is_unmarked and not in_section
+        call.owed = None if has_no_marker else tool._section_ends
         call_end = source.tell()
         found = yield from source.follow(tool._framing)
         found = found or (yield from tool._skip_surplus(source, call, tool._framing))
@@ -63,7 +63,7 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
         call._strays.clear()  # they are read again
         source.seek(call_end)
     # The last call is complete already. This reports what was wrong with the framing after it.
-    if call.repairs or call._strays or call.drafted:
+    if call.repairs or call._strays or call._waits:
         call.complete()
 
 
@@ -84,12 +84,21 @@ def _enter_section(tool: ToolParser, source: Source, call: Call) -> Reading[str]
         return found
     if not found and tool._takes_object(char := (yield from source.ahead(1))):
         return char
-    if not (call.mentioned or call.drafted or call.drifted):
+    if not (call._waits or call.drifted):
+        stray, marker = "", found
+        if found not in tool._section_ends:
+            stray, marker = yield from source.until(tool._stray_ends, source.limits.header_size)
+        # Unlike "It writes <calls> and then <call> for each", which only mentions them.
+        if (
+            marker in tool._framing
+            and call.mentioned
+            and (yield from sentence_goes_on(source, marker))
+        ):
+            raise Malformed("expected a call")
         if found in tool._section_ends:
             source.skip(found)
             call.set_aside("", "a section holds no call")
             return ""
-        stray, marker = yield from source.until(tool._stray_ends, source.limits.header_size)
         if marker in tool._call_starts:
             call.set_aside(stray, "a section holds text before its first call")
             return marker

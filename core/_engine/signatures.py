@@ -33,14 +33,19 @@ def call_signature(tool: ToolParser, opener: str) -> regex.Pattern[str]:
 
 
 def message_signatures(tool: ChannelParser) -> Iterator[tuple[str, str]]:
-    """Yield how a turn's messages may begin: an opener, and the signature that goes with it."""
+    """Yield how a turn's messages may begin: an opener if there is one, and its signature."""
     for form in _forms(tool):
         joint = form.between[max(map(form.between.rfind, tool._header_starts)) :]
         for text in (form.reasoning, form.answer, form.preamble, form.call):
             header = _first_field(shape(text))
             for whole in (header, Shape((joint,), ()).then(header)):
-                if opener := tool._header_starts.at(start := whole.head.lstrip(), 0, len(start)):
+                opener = tool._header_starts.at(start := whole.head.lstrip(), 0, len(start))
+                if opener or (whole.holes and not start):
                     yield opener, pattern(whole).text.removesuffix(r"\s*+")
+    for opener in sorted(tool._call_openers):  # the name before it may have gone out as content
+        yield opener, regex.escape(opener) + r"\s*+\{"
+    for end in sorted(tool._message_ends):  # the prompt may have written the whole first header
+        yield end, regex.escape(end)
 
 
 def _bodies(tool: ToolParser) -> Iterator[str]:

@@ -20,7 +20,11 @@ class Turn:
         "_call",
         "_whole_calls",
         "drafts_allowed",
+        "effort",
         "found",
+        "has_broken_call",
+        "invented_result",
+        "is_routed_to_user",
         "kept_call",
         "layout",
         "may_offer",
@@ -46,6 +50,10 @@ class Turn:
         self.drafts_allowed = True
         self.reasoning_opener = ""  # if the model wrote it
         self.kept_call = False  # a call's opener was left as text, so its closers are text too
+        self.has_broken_call = False  # one without a marker, on this line or shortly before it
+        self.effort: int | None = 0  # spent on lines that begin as calls do; None past its limit
+        self.is_routed_to_user = False  # the model has said that this text is its answer
+        self.invented_result: str | None = None  # what began one, or once it is reported, nothing
         self.found: ToolParser | None = None  # the format of the latest call
         self.may_offer = False  # short calls can be read without the engine
         self.opens_plainly = False  # the prompt has opened no reasoning, call or message body
@@ -56,6 +64,10 @@ class Turn:
         if self._call is None:
             self._call = Call(self.source, self.output, self.tools, self.layout, self._whole_calls)
         return self._call
+
+    @property
+    def owed(self) -> Markers | None:
+        return self._call.owed if self._call else None
 
     @property
     def body_format(self) -> ToolParser:
@@ -79,8 +91,8 @@ class Turn:
         source, output = self.source, self.output
         if not self.may_offer or source.ending or source.look_alikes:
             return False
-        is_owed = self._call and self._call.owed
-        return not (is_owed or output.waiting or output.sent_ahead > output.started)
+        is_behind = output.waiting or output.sent_ahead > output.started
+        return not (self.owed or is_behind or self.invented_result is not None)
 
     def change_layout(self, layout: Layout) -> None:
         if layout is not self.layout:
@@ -88,11 +100,9 @@ class Turn:
             if self._call:
                 self._call._rules, self._call.owed = layout, None
 
-    def understudy(self, source: Source) -> "Turn":
+    def scratch_copy(self, source: Source) -> "Turn":
         """Return a turn for a rehearsal, whose events go nowhere."""
-        output = Output(source.limits)
-        output.content.visible = self.output.prose.visible
-        return Turn(self.layout, source, output, self.tools, True, True)
+        return Turn(self.layout, source, Output(source.limits), self.tools, True, True)
 
     def forget_calls(self) -> None:
         """Free what was set up to look for a call that never came, as most replies have none."""
@@ -103,12 +113,16 @@ class Turn:
     def read_prose(self, marks: Markers) -> Reading[str]:
         """Pass on text up to the next of `marks`."""
         output, prose = self.output, self.output.prose
-        prose.watch_for(marks)
-        if output.waiting:
-            return self.source.scan(marks, output.say)
-        if output.in_reasoning and not self.layout.calls_from_reasoning:
-            return self.source.scan(marks, output.say, prose.shortcut_without_quotes)
-        return self.source.scan(marks, output.say, prose.shortcut)
+        inline = self.layout.within_a_line(marks)
+        if self.effort is None and not output.follows_call:
+            marks = inline
+        elif output.waiting or self.has_broken_call:
+            inline = marks
+        prose.watch_for(marks, inline)
+        shortcut = None if output.waiting else prose.shortcut
+        return self.source._scan(
+            marks, output.say, shortcut, None if inline is marks else prose.counting
+        )
 
     def keep_as_text(self, marker: str) -> None:
         self.source.skip(marker)

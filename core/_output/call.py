@@ -4,6 +4,7 @@
 
 What is written gathers in `pieces`, and goes out as one event for each delta. A call is *live* once
 its start has gone out. Until then it is held: for want of a name, by `whole_calls`, or as a draft.
+A draft that waits only for its line to end may be live, as its last brace is still held.
 
 Before a reader runs, the engine says where the call stands: `bare`, `mentioned`, `drafted`,
 `drifted`. After a fault it reads `evident` and `name`, to tell a broken call from ordinary text.
@@ -14,7 +15,7 @@ from io import StringIO
 from typing import Literal, Protocol, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, Problem
-from callsift._output.collector import SURPLUS, HeldCall, Output
+from callsift._output.collector import SURPLUS, Output, ReadCall, Wait
 from callsift._request.schema import ANYTHING, Schema
 from callsift._request.tools import Tools
 from callsift._text.faults import Malformed
@@ -48,11 +49,13 @@ class Call(Sink):
     __slots__ = (
         "_id",
         "_output",
+        "_rest_is_matched",
         "_rules",
         "_screen",
         "_source",
         "_strays",
         "_trial",
+        "_wait",
         "_whole",
         "announced",
         "arguments",
@@ -84,7 +87,9 @@ class Call(Sink):
         self._rules, self._whole = rules, whole
         self.bare = False  # no marker announced it
         self.drafted = False  # it stands in reasoning
+        self._wait = Wait.NOTHING
         self.owed: Markers | None = None  # closers that may still come, after other text
+        self._rest_is_matched = False  # every tag up to the end of the turn has its partner
         self._strays: list[str] = []  # surplus markup that stood in it
         self._screen: Callable[[str, bool], str] | None = None  # checks a plugin's JSON
         self._reset()
@@ -114,6 +119,8 @@ class Call(Sink):
         if (self.bare or self.drifted) and self.tools.excludes(name):
             raise Malformed("expected a declared tool")
         self.evident = self.tools.known or not self.bare
+        if self._output.waiting and self._source.held().lstrip(" \t\r;").startswith("\n"):
+            self._output.end_line()  # of the calls before this one
 
     def begin(self, name: str, written_id: str | None = None) -> None:
         """Name the call. Arguments may have been written already."""
@@ -126,19 +133,31 @@ class Call(Sink):
         self.identify(written_id)
         if not self._whole:
             self.flush()
-            self._start()
+            if self._wait is Wait.NOTHING and self.index < 0:  # a draft starts with an argument
+                self._start()
 
     def _start(self) -> None:
         """Send the name and the arguments so far, unless the call has to wait."""
-        if not self.drafted:
+        if self._wait is not Wait.TURN_END and not self._output.waiting:
             self.index = self._output.start_call(self._id, self.name, self.arguments)
             self.live = True
 
     def identify(self, written_id: str | None) -> None:
         """Take the id that the model wrote, unless the call has gone out with another."""
         if self.name and self.index < 0:
-            index = self._output.started + len(self._output.waiting)
-            self._id = self._rules.make_id(self.name, index, written_id)
+            self._id = self._rules.make_id(
+                self.name, self._output.started + self._output.unstarted, written_id
+            )
+
+    @property
+    def _waits(self) -> bool:
+        """Whether it will be a draft, or stand behind one, so that its text must be kept."""
+        return self._wait is not Wait.NOTHING or bool(self._output.waiting)
+
+    @property
+    def _is_unmarked(self) -> bool:
+        """Whether it is a call only if it stands alone."""
+        return self._wait is not Wait.NOTHING and not self.drafted
 
     @property
     def schema(self) -> Schema:
@@ -159,48 +178,35 @@ class Call(Sink):
 
     def complete(self) -> None:
         """End the call at the text read so far. The same writer then takes the next call."""
-        source, output = self._source, self._output
-        text, problems = "", []
-        if self.repairs or self.drafted:
-            text = source.held()
-            problems = [Problem("repaired", message, text) for message in self.repairs]
-        if self._strays:
-            problems += [Problem("stray_marker", SURPLUS, markup) for markup in self._strays]
+        source = self._source
+        text = source.held() if self.repairs or self._waits else ""
+        problems = [Problem("repaired", message, text) for message in self.repairs]
+        problems += [Problem("stray_marker", SURPLUS, markup) for markup in self._strays]
         if self._screen:
             self.flush()
             self._screen("", True)
-        if not self.drafted:
-            output.prose.trim()
-            output.attempted = True
-        elif self._rules.abandons_draft(text, self.tools.declared, was_repaired=bool(self.repairs)):
-            raise Malformed("expected the draft to end before the reasoning does")
-        if self.name:
-            if self.tools.excludes(self.name):
-                problems.append(Problem("unknown_tool", "the tool was not declared", self.name))
-            self._deliver(problems, (source.start, source.tell()))
-        elif not self.drafted:  # only framing was read
-            output.events += problems
-        elif output.waiting:
-            output.waiting[-1].problems += problems
         if self.drafted:
-            output.draft(text)
+            names, was_repaired = self.tools.declared, bool(self.repairs)
+            if self._rules.abandons_draft(text, names, was_repaired=was_repaired):
+                raise Malformed("expected the draft to end before the reasoning does")
+        if self.name and self.tools.excludes(self.name):
+            problems.append(Problem("unknown_tool", "the tool was not declared", self.name))
+        span, rest = (source.start, source.tell()), "".join(self.pieces) + "}"
+        self._output.take(
+            ReadCall(
+                self._id,
+                self.name,
+                self.arguments,
+                rest,
+                self.index,
+                problems,
+                span,
+                text,
+                self._wait,
+            )
+        )
         self._reset()
         source.hold()
-
-    def _deliver(self, problems: list[Problem], span: tuple[int, int]) -> None:
-        output = self._output
-        screen, self._screen = self._screen, None
-        self.write("}")
-        self.flush()
-        self._screen = screen
-        if self.index >= 0:
-            output.end_call(self.index, problems, span)
-            return
-        call = HeldCall(self._id, self.name, self.arguments, problems, span)
-        if self.drafted:
-            output.waiting.append(call)
-        else:
-            output.publish(call)
 
     def set_aside(self, text: str, why: str) -> None:
         """Report what has been read as a stray, and give `text`, a part of it, to the content."""
@@ -245,8 +251,8 @@ class Call(Sink):
         self.arguments.write(text)
         if self.live and text:
             self._output.events.append(CallArguments(self.index, text))
-        elif self._whole == "short" and self.name and self.index < 0:
-            if self.arguments.tell() > SHORT_CALL:
+        elif self._whole is not True and self.name and self.index < 0:
+            if self.arguments.tell() > (SHORT_CALL if self._whole else 1):
                 self._start()
 
     def abort(self) -> None:

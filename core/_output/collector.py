@@ -1,16 +1,19 @@
 """Where a turn's text and calls go, and the calls that wait to learn whether they were meant.
 
-A call in reasoning is a *draft*. It waits here, with its text, until something settles it:
+Such a call is a *draft*. It waits here, with its text, until something settles it:
 
     <think>Maybe <tool_call>...</tool_call> No.       more text: it was only reasoning
     <think><tool_call>...</tool_call></think>         the turn stops: it was a call
+    dim(pct=40) failed.                               its line goes on: it was only content
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 from io import StringIO
 
 from callsift._events import (
+    CallAbort,
     CallArguments,
     CallEnd,
     CallStart,
@@ -26,23 +29,35 @@ from callsift._output.prose import Prose
 SURPLUS = "a closer closes nothing"
 
 
+class Wait(Enum):
+    """What must come after a call, with no text before it, for the call to count."""
+
+    NOTHING = auto()
+    LINE_END = auto()
+    TURN_END = auto()
+
+
 @dataclass(slots=True)
-class HeldCall:
-    """A complete call of which nothing has been reported yet."""
+class ReadCall:
+    """A call that has been read to its end. Without a name, it is only the framing after one."""
 
     id: str
     name: str
     arguments: StringIO
+    rest: str  # of the arguments, with their closing brace
+    index: int  # if its start has gone out, and else -1
     problems: list[Problem]
     span: tuple[int, int]
+    text: str
+    wait: Wait
 
 
 class Output:
     """Collects one turn's events."""
 
     __slots__ = (
-        "_draft",
         "_draft_size",
+        "_drafted_in",
         "_kept_size",
         "_limit",
         "arguments",
@@ -55,6 +70,8 @@ class Output:
         "reasoning",
         "sent_ahead",
         "started",
+        "unstarted",
+        "wait",
         "waiting",
     )
 
@@ -72,8 +89,10 @@ class Output:
         self.arguments: dict[int, StringIO] = {}  # of the latest of them, by index
         self._kept_size = 0
         self.completed = self.attempted = False
-        self.waiting: list[HeldCall] = []  # drafts: calls made in reasoning
-        self._draft: list[str] = []  # their text, should it turn out to be reasoning
+        self.waiting: list[ReadCall | str] = []  # the drafts, and the whitespace between them
+        self.wait = Wait.NOTHING  # what they wait for
+        self.unstarted = 0  # the calls among them whose start has not gone out
+        self._drafted_in = self.content
         self._draft_size = 0
 
     @property
@@ -82,17 +101,21 @@ class Output:
 
     @property
     def follows_call(self) -> bool:
-        """Whether a call has been made, and no text has come since."""
-        return self.completed and not self.in_reasoning and not self.content.has_news
+        """Whether the content's last part is a call, or a draft of one."""
+        if self.in_reasoning:
+            return False
+        is_drafted = bool(self.waiting) and self._drafted_in is self.content
+        return is_drafted or (self.completed and not self.content.has_words)
 
     def say(self, text: str) -> None:
         """Add text to the content or the reasoning, whichever is open."""
-        if self.waiting and self.in_reasoning:
+        if self.waiting:
             words = text.lstrip()
-            self.draft(text[: len(text) - len(words)])
-            text = words
-        if self.waiting and text.strip():
-            self.reject_drafts()
+            if self._drafted_in is self.prose:
+                self._add_space(text[: len(text) - len(words)])
+                text = words
+            if words:
+                self.reject_drafts()
         if text := self.prose.settle(text):
             self.events.append(self.prose.event(text))
 
@@ -131,15 +154,33 @@ class Output:
         kept[index], self.started = arguments, index + 1
         return index
 
-    def end_call(self, index: int, problems: list[Problem], span: tuple[int, int]) -> None:
-        if index >= self.sent_ahead:
-            self.events.append(CallEnd(index))
-        self.events += problems
-        self.completed = True
+    def take(self, call: ReadCall) -> None:
+        """Deliver a call, unless it has to wait, or stands behind one that does."""
+        if call.wait is Wait.NOTHING and not self.waiting:
+            self.deliver(call)
+            return
+        if not self.waiting:
+            self.wait, self._drafted_in = call.wait, self.prose
+        self.waiting.append(call)
+        self.unstarted += bool(call.name) and call.index < 0
+        if not call.name and len(self.waiting) == 1:  # its call is text already
+            self.reject_drafts()
+        else:
+            self._count(len(call.text))
 
-    def publish(self, call: HeldCall) -> None:
-        index = self.start_call(call.id, call.name, call.arguments)
-        self.end_call(index, call.problems, call.span)
+    def deliver(self, call: ReadCall) -> None:
+        self.prose.trim()
+        self.attempted = True
+        if call.name:
+            call.arguments.write(call.rest)
+            if (index := call.index) < 0:
+                index = self.start_call(call.id, call.name, call.arguments)
+            elif index >= self.sent_ahead:
+                self.events.append(CallArguments(index, call.rest))
+            if index >= self.sent_ahead:
+                self.events.append(CallEnd(index))
+            self.completed = True
+        self.events += call.problems
 
     def count_as_read(self, sent: Iterable[str]) -> None:
         """Take note of the calls that went out ahead, if the engine is never to read them."""
@@ -149,31 +190,71 @@ class Output:
         self.content.trim()
         self.attempted = self.completed = True
 
-    def draft(self, text: str) -> None:
-        """Keep the text of calls in reasoning until their meaning is known."""
-        self._draft.append(text)
-        self._draft_size += len(text)
-        if not self.waiting:
-            self.reject_drafts()
-        elif self._draft_size > self._limit:
-            self.reject_drafts()
-            message = f"the calls in reasoning are past the call_size limit of {self._limit}"
-            self.report("limit_exceeded", message, "")
+    # Drafts
+
+    def end_line(self) -> None:
+        """Deliver the calls that wait only for their line to end, as it does here."""
+        if self.wait is Wait.LINE_END:
+            self._settle_drafts(are_calls=True)
 
     def reject_drafts(self) -> None:
-        """Give the calls that wait back to the reasoning, as something has come after them."""
-        if self._draft and (text := self.reasoning.settle("".join(self._draft))):
-            self.events.append(Reasoning(text))
-        self.waiting.clear()
-        self._draft.clear()
-        self._draft_size = 0
+        """Give the drafts back as text, as something has come after them."""
+        if self.waiting:
+            self._settle_drafts(are_calls=False)
+
+    def reject_reasoning_drafts(self) -> None:
+        if self._drafted_in is self.reasoning:
+            self.reject_drafts()
+
+    @property
+    def _drafts_text(self) -> str:
+        return "".join(one if isinstance(one, str) else one.text for one in self.waiting)
+
+    @property
+    def last_drafted(self) -> str:
+        """The text with which the drafts end."""
+        texts = (one if isinstance(one, str) else one.text for one in reversed(self.waiting))
+        return next(filter(None, texts), "")
+
+    def _add_space(self, space: str) -> None:
+        if space:
+            self.waiting.append(space)
+            self._count(len(space))
+        if "\n" in space:
+            self.end_line()
+
+    def _count(self, size: int) -> None:
+        self._draft_size += size
+        if self._draft_size > self._limit:
+            self.end_line()  # no sentence is that long
+        if self._draft_size > self._limit:
+            self._settle_drafts(are_calls=False)
+            message = f"the calls that wait are past the call_size limit of {self._limit}"
+            self.report("limit_exceeded", message, "")
+
+    def _settle_drafts(self, *, are_calls: bool) -> None:
+        drafts, prose = self.waiting, self._drafted_in
+        self.waiting, self.wait, self.unstarted, self._draft_size = [], Wait.NOTHING, 0, 0
+        for draft in drafts:
+            if isinstance(draft, str):
+                text = "" if are_calls and prose is self.reasoning else draft
+            elif are_calls or draft.wait is Wait.NOTHING:
+                self.deliver(draft)
+                continue
+            else:
+                text = draft.text
+                self.events += [CallAbort(draft.index)] if draft.index >= 0 else []
+            if text := prose.settle(text):
+                self.events.append(prose.event(text))
 
     def finish(self, reason: str) -> None:
-        # A turn that was cut off in its reasoning might have gone on to disown its calls.
-        if reason != "stop":
+        if reason == "stop":
+            self._settle_drafts(are_calls=True)
+        elif self.waiting:  # the turn might have gone on to disown them
+            text = self._drafts_text
             self.reject_drafts()
-        for call in self.waiting:
-            self.publish(call)
+            if self._drafted_in is self.content:
+                self.report("truncated_call", "the output was cut off just after a call", text)
         if text := self.content.rest(beside_calls=self.attempted or self.completed):
             self.events.append(Content(text))
         self.events.append(Finish("tool_calls" if reason == "stop" and self.completed else reason))
@@ -188,6 +269,6 @@ class SplitOutput(Output):
 
     def finish(self, reason: str) -> None:
         if self.waiting and reason == "stop":
-            self.events.append(Content("".join(self._draft)))
+            self.events.append(Content(self._drafts_text))
             self.waiting = []
         super().finish(reason)

@@ -7,12 +7,14 @@ cannot be taken back, so newlines at the end are held until more text or a marke
 from functools import lru_cache
 
 from callsift._events import Content, Reasoning
-from callsift._output.quotes import NOTABLE, Quotes, ends_in_a_word
+from callsift._output.quotes import LONGEST_TAG, NOTABLE, Quotes
 from callsift._text.markers import Markers
+
+SENTENCE_ENDS = tuple(".!?。！？")
 
 _NEWLINES = "\r\n"
 _BEFORE_A_MENTION = tuple(" `'\"(")
-_BATCH = 256  # characters that gather before `Quotes` reads them, to keep it off the per-token path
+_BATCH = 1024  # characters that gather before `Quotes` reads them, which most replies never need
 
 
 @lru_cache(maxsize=1024)
@@ -24,7 +26,9 @@ class Prose:
     """Content or reasoning, with the whitespace that may turn out to be framing held back."""
 
     __slots__ = (
+        "_has_letter",
         "_held",
+        "_inline_marks",
         "_last",
         "_limit",
         "_marks",
@@ -33,8 +37,10 @@ class Prose:
         "_quotes",
         "_recent",
         "_skipping",
+        "at_line_start",
         "event",
         "has_news",
+        "has_words",
         "visible",
     )
 
@@ -42,58 +48,77 @@ class Prose:
         self.event = event
         self.visible = event is Reasoning  # content is not, until it has more than whitespace
         self.has_news = False  # more than newlines has come since the last `trim`
+        self.has_words = False  # more than whitespace has
+        self.at_line_start = True  # but for indentation
         self._held = ""  # the last newlines, or while nothing is visible, all whitespace
         self._limit = limit  # of `_held`; older whitespace goes out as text
         self._skipping = False
-        self._plain = False  # nothing is held or being skipped, and the text ends in a word
+        self._plain = False  # nothing is held or being skipped, and `Quotes` may miss what follows
+        self._has_letter = False  # this line has, so that its beginning is over
         self._quotes: Quotes | None = None
         self._recent = ""  # what `_quotes` has not read yet
         self._last = ""  # the latest text
 
-    def watch_for(self, marks: Markers) -> None:
-        """Say what can interrupt the text from now on."""
-        self._marks, self._notable = marks, _notable_with(marks)
+    def watch_for(self, marks: Markers, inline_marks: Markers) -> None:
+        """Say what can interrupt the text from now on, and which of it can in mid-line."""
+        self._marks, self._inline_marks = marks, inline_marks
+        self._notable = _notable_with(inline_marks)
+
+    def counting(self) -> Markers:
+        """Return what can interrupt the text at this place."""
+        return self._marks if self.at_line_start else self._inline_marks
 
     def shortcut(self, delta: str) -> str | None:
         """Settle a delta in which no marker can begin."""
         if not (self._plain and self._notable.isdisjoint(delta)):
-            if self._marks.touches(delta):
+            marks = self._inline_marks
+            if marks is not self._marks and (self.at_line_start or "\n" in delta):
+                for line in delta.split("\n")[not self.at_line_start :]:
+                    if line.lstrip()[:1] in self._marks.firsts:
+                        marks = self._marks
+            if marks.touches(delta):
                 return None
             if not (self._plain and NOTABLE.isdisjoint(delta)):
                 return self.settle(delta)
-        self._last = delta  # more ordinary words after a word change nothing for `Quotes`
+        self._last = delta
         return delta
-
-    def shortcut_without_quotes(self, delta: str) -> str | None:
-        """Like `shortcut`, and quicker, for text of which nobody will ask `quotes`."""
-        marks = self._marks
-        if marks.first in delta and not marks.firsts.isdisjoint(delta) and marks.touches(delta):
-            return None
-        if self._plain and delta[-1] not in _NEWLINES:
-            self._last = delta
-            return delta
-        return self.settle(delta)
 
     def settle(self, text: str) -> str:
         """Take more text, and return what is now known to be no framing."""
         if self._skipping:
             text = text.lstrip(_NEWLINES)
             self._skipping = not text
-        self._recent, self._last = self._recent + text, text[-1:] or self._last
-        if len(self._recent) > _BATCH:
-            self._catch_up()
-        body = text.rstrip(_NEWLINES)
+        if not text:
+            return ""
+        recent, last = self._recent, text[-1]
+        if len(recent) > _BATCH:
+            self._tracker().read(recent[:-LONGEST_TAG])
+            recent = recent[-LONGEST_TAG:]
+        recent = self._recent = recent + self._last[-1] + text if self._plain else recent + text
+        self._last, held = last, self._held
+        if not last.isspace():  # by far the commonest case
+            self.visible = self.has_news = self.has_words = True
+            self._held, self.at_line_start = "", False
+            self._has_letter = last.isalpha() or (self._has_letter and "\n" not in text)
+            self._plain = (
+                self._has_letter and last not in NOTABLE and "<" not in recent[-LONGEST_TAG:]
+            )
+            return held + text
+        body, unindented = text.rstrip(_NEWLINES), text.rstrip(" \t\r")
+        if unindented:
+            self.at_line_start = unindented[-1] == "\n"
         if body:
             self.has_news = True
-            self.visible = self.visible or not body.isspace()
+            if not body.isspace():
+                self.visible = self.has_words = True
         if body and self.visible:
-            settled, held = self._held + body, text[len(body) :]
+            settled, held = held + body, text[len(body) :]
         else:
-            settled, held = "", self._held + text
+            settled, held = "", held + text
         if len(held) > self._limit:
             settled, held = settled + held[: -self._limit], held[-self._limit :]
-        self._held = held
-        self._plain = self.visible and not held and ends_in_a_word(text)
+        self._held, self._has_letter = held, self._has_letter and "\n" not in text
+        self._plain = self._has_letter and not held and "<" not in recent[-LONGEST_TAG:]
         return settled
 
     @property
@@ -107,25 +132,29 @@ class Prose:
         return self.visible and self._last.endswith(_BEFORE_A_MENTION)
 
     @property
-    def ends_in_space(self) -> bool:
-        return self._last.endswith(" ")
+    def ends_sentence(self) -> bool:
+        return self._last.endswith(SENTENCE_ENDS)
 
     @property
     def quotes(self) -> Quotes:
         """What is open at a marker that stands here."""
-        quotes = self._catch_up()
-        quotes.meet_marker()
+        quotes = self._tracker()
+        quotes.read(self._recent)
+        quotes.catch_up()
+        self._recent = ""
         return quotes
 
     @quotes.setter
     def quotes(self, quotes: Quotes) -> None:
-        self._quotes, self._recent, self._plain = quotes, "", False
+        self._quotes, self._recent = quotes, ""
+        self._plain = self._has_letter = False
 
     def trim(self) -> None:
         """Drop the newlines that stand before this point. No quote goes on past it."""
         self._held = self._held.rstrip(_NEWLINES)
         self._quotes, self._recent, self._last = None, "", ""
-        self.has_news = self._plain = False
+        self.has_news = self.has_words = self._plain = self._has_letter = False
+        self.at_line_start = True
 
     def frame(self) -> None:
         """Drop the newlines on both sides of this point."""
@@ -142,9 +171,6 @@ class Prose:
         is_text = self.has_news if self.visible else not beside_calls
         return self._held if is_text else ""
 
-    def _catch_up(self) -> Quotes:
-        quotes = self._quotes = self._quotes or Quotes()
-        if self._recent:
-            quotes.read(self._recent)
-            self._recent = ""
-        return quotes
+    def _tracker(self) -> Quotes:
+        self._quotes = self._quotes or Quotes()
+        return self._quotes

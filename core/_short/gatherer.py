@@ -14,7 +14,7 @@ from callsift._engine.turn import Turn
 from callsift._events import CallArguments, CallEnd, CallStart
 from callsift._output.call import SHORT_CALL
 from callsift._short.proof import proof_of
-from callsift._short.stencil import PlainCall, Stencil
+from callsift._short.stencil import PlainCall, Stencil, Stencils
 
 MOST_GATHERED = 4096  # characters
 
@@ -27,6 +27,7 @@ class Gatherer:
 
     __slots__ = (
         "_behind",
+        "_pick",
         "_sent",
         "_stencils",
         "_turn",
@@ -37,8 +38,9 @@ class Gatherer:
         "text",
     )
 
-    def __init__(self, turn: Turn, stencils: tuple[Stencil, ...]) -> None:
-        self._turn, self._stencils = turn, stencils  # the first is the one that still fits
+    def __init__(self, turn: Turn, stencils: Stencils) -> None:
+        self._turn, self._pick = turn, stencils
+        self._stencils: tuple[Stencil, ...] | None = None  # the first is the one that still fits
         self.text = self.awaited = ""
         self.last = ""  # the last character of `awaited`, which is quicker to look for
         self.due = 0
@@ -53,26 +55,32 @@ class Gatherer:
     def advance(self) -> bool:
         """Send the calls that are certain, and set the next look. Return False to give up."""
         try:
-            while not self._read_on(self._stencils[0]):
-                self._stencils = self._stencils[1:]
-                if self._behind or not self._stencils:
-                    return False
+            if (stencils := self._stencils or self._pick(self.text)) is None:
+                return True
+            for at, stencil in enumerate(stencils):
+                self._stencils = stencils[at:]
+                if self._read_on(stencil):
+                    return True
+                if self._behind:
+                    break
         except Exception:  # in a plugin's `make_id`, say; the engine knows how to report it
-            return False
-        return True
+            pass
+        return False
 
     def finish(self) -> bool:
         """End a turn that has stopped, if it held only plain calls. Tell whether it did."""
-        if not (self._behind and self.text in proof_of(self._stencils[0]).endings):
+        if not (self._behind and self._stencils):
+            return False
+        if self.text not in proof_of(stencil := self._stencils[0]).endings:
             return False
         try:
-            self._send()
+            self._send(stencil)
         except Exception:
             return False
         turn = self._turn
         turn.output.count_as_read(self._sent)
         turn.source.skip_rest()
-        turn.found = turn.layout.tool
+        turn.found = stencil.layout.tool
         return True
 
     def _read_on(self, stencil: Stencil) -> bool:
@@ -82,7 +90,7 @@ class Gatherer:
             if self._behind:
                 proof, lead = proof_of(stencil), stencil.joint
                 if text.startswith(proof.settled_by):
-                    self._send()
+                    self._send(stencil)
                 if text in proof.unfinished:  # no text is due before the section has closed
                     return self._wait_for(max(len(text) + 1, stencil.least_sequel))
             elif stencil.layout.channels and self._turn.source.text:  # it ends another message
@@ -136,11 +144,11 @@ class Gatherer:
         self.due = size
         return True
 
-    def _send(self) -> None:
+    def _send(self, stencil: Stencil) -> None:
         if call := self._unsent:
             output = self._turn.output
             index = output.started + len(self._sent)
-            call_id = self._turn.layout.make_id(call.name, index, call.written_id)
+            call_id = stencil.layout.make_id(call.name, index, call.written_id)
             start = CallStart(index, call_id, call.name)
             output.events += start, CallArguments(index, call.arguments), CallEnd(index)
             output.sent_ahead, self._unsent = index + 1, None

@@ -17,20 +17,18 @@ from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output.collector import Output
 from callsift._request.tools import Tools
-from callsift._short.stencil import PlainCall, Proof, Stencil
+from callsift._short.stencil import SAMPLE_HOLES, PlainCall, Proof, Stencil
 from callsift._text.source import STOP, Source
 
 _Sample: TypeAlias = tuple[str, list[PlainCall]]  # text up to a call's tail, and its calls
 
-_NAME = "Dim_2-x"
-_HOLES = {"name": _NAME, "id": "abcDEF789", "index": "7", "number": "8"}
 _ARGUMENTS: tuple[dict[str, Any], ...] = (
     {"pct": 40, "Room_2-x": "the den"},
     {"room": "den", "pct": 40},
     {"steps": [1]},
     {},
 )
-_TOOLS = [{"name": _NAME}]
+_TOOLS = [{"name": SAMPLE_HOLES["name"]}]
 _ACCIDENTS = ("plugin_error", "limit_exceeded")  # as when the caller has left too little stack
 
 # Kept by class, as some programs load a parser anew for each reply.
@@ -47,7 +45,8 @@ def proof_of(stencil: Stencil) -> Proof:
 def _look_up(stencil: Stencil) -> Proof:
     layout = stencil.layout
     known = _proofs.setdefault(type(layout.tool), {})
-    key = type(layout.reasoning), stencil.form, *layout.declared_markers
+    first = layout.for_request(has_tools=True)  # under `any`, a turn begins with another layout
+    key = type(first.tool), type(layout.reasoning), stencil.form, *first.declared_markers
     if key not in known:
         known[key] = _prove(stencil)
     return known[key]
@@ -73,7 +72,7 @@ def _samples(stencil: Stencil) -> list[_Sample]:
     assert tool is not None
     call = shape(form.call).without(shape(form.call).head)
     for arguments in _ARGUMENTS:
-        text = call.fill(**_HOLES, arguments=tool.write_arguments(arguments, form))
+        text = call.fill(**SAMPLE_HOLES, arguments=tool.write_arguments(arguments, form))
         if (found := stencil.read(text, 0, Tools(_TOOLS))) and found.end == len(text):
             samples.append((stencil.opening + text, [found]))
             samples.append((stencil.opening + text + stencil.joint + text, [found, found]))
@@ -83,7 +82,8 @@ def _samples(stencil: Stencil) -> list[_Sample]:
 def _agrees(stencil: Stencil, sample: _Sample, ending: str) -> bool:
     """Whether the engine finds the sample's calls and nothing else, with the tools or without."""
     (text, calls), make_id = sample, stencil.layout.make_id
-    message = _run(stencil, text + ending, _TOOLS if calls[1:] else None)[1]
+    needs_tools = calls[1:] or not stencil.read(text, len(stencil.opening), Tools(None))
+    message = _run(stencil, text + ending, _TOOLS if needs_tools else None)[1]
     if message.content or message.reasoning or message.problems:
         return False
     if len(message.tool_calls) != len(calls):
@@ -99,7 +99,7 @@ def _agrees(stencil: Stencil, sample: _Sample, ending: str) -> bool:
 
 def _run(stencil: Stencil, text: str, tools: Any = _TOOLS) -> tuple[int, Message]:
     """Return how many calls the engine gives before the turn ends, and all that it then gives."""
-    layout = stencil.layout
+    layout = stencil.layout.for_request(has_tools=bool(tools))
     source, output = Source(Limits(), layout.stop_tokens), Output(Limits())
     turn = Turn(layout, source, output, Tools(tools), True, True)
     if layout.channels:

@@ -8,7 +8,7 @@ nothing of repairs, quotes or drafts: whatever does not fit is left to the engin
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, TypeAlias
@@ -16,11 +16,9 @@ from typing import NamedTuple, TypeAlias
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._engine.layout import Layout
-from callsift._limits import Limits
 from callsift._request.tools import Tools
-from callsift.grammars._any import AnyFormat
+from callsift.grammars._base import ToolParser
 from callsift.grammars._values.plain import (
-    PLAIN_DEPTH,
     PlainArguments,
     plain_word,
     spells_no_marker,
@@ -28,8 +26,9 @@ from callsift.grammars._values.plain import (
 
 Matcher: TypeAlias = Callable[[str, int], re.Match[str] | None]
 
+SAMPLE_HOLES = {"name": "Dim_2-x", "id": "abcDEF789", "index": "7", "number": "8"}
+
 _NUMBER = "0|[1-9][0-9]{0,8}"
-_LEAST_LIMITS = Limits(call_size=1 << 14, header_size=512, depth=2 * PLAIN_DEPTH)
 
 
 class PlainCall(NamedTuple):
@@ -134,22 +133,22 @@ class Stencil:
         layout = self.layout
         if layout.channels:
             return None
-        opener = layout.call_openers(bare=False).at(self.opening, 0, len(self.opening))
+        opener = layout.openers.own.at(self.opening, 0, len(self.opening))
         return opener if opener and not layout.is_bare(opener) else None
 
 
-def stencils_of(layout: Layout, limits: Limits) -> tuple[Stencil, ...]:
-    """Return one for each stated form, or none if a plugin's code or a limit might have a say."""
-    tool, body = layout.tool, layout.body
-    if not (tool and body and tool._form and layout.reads_calls) or isinstance(tool, AnyFormat):
-        return ()
-    if any(getattr(limits, one) < getattr(_LEAST_LIMITS, one) for one in Limits.__slots__):
-        return ()
-    is_familiar = body._has_built_in_reader and body._has_familiar_pattern("name_pattern")
-    if not is_familiar or (layout.channels and not tool._has_familiar_pattern("header_field")):
-        return ()
+Stencils: TypeAlias = Callable[[str], tuple[Stencil, ...] | None]
+"""Returns the stencils that a text may fit, or None if it is too short to say."""
+
+
+def is_readable(body: ToolParser) -> bool:
+    """Whether a format's calls are read only by built-in code."""
+    return body._has_built_in_reader and body._has_familiar_pattern("name_pattern")
+
+
+def stated_forms(tool: ToolParser) -> Iterable[Form]:
     forms = map(tool._as_spelled, islice(tool._forms(), 1 + len(tool.other_forms)))
-    return tuple(Stencil(layout, form) for form in forms if _has_name_first(form))
+    return filter(_has_name_first, forms) if tool._form else ()
 
 
 def _has_name_first(form: Form) -> bool:

@@ -7,13 +7,13 @@ from callsift._limits import Limits
 from callsift._message import Message, ToolCall
 from callsift._request.tools import Tools
 from callsift._short.proof import proof_of
-from callsift._short.stencil import Stencil
+from callsift._short.stencil import Stencil, Stencils
 
 _MAY_BE_REASONING = Start.OPEN, Start.UNSURE
 
 
 def read_whole(
-    stencils: tuple[Stencil, ...],
+    stencils: Stencils | None,
     text: str,
     tools: Tools,
     prompt: str | None,
@@ -21,9 +21,9 @@ def read_whole(
     limits: Limits,
 ) -> Message | None:
     """Return the message of an output that has stopped, or None to leave it to the engine."""
-    if type(text) is not str or len(text) >= limits.call_size:
+    if not stencils or type(text) is not str or len(text) >= limits.call_size:
         return None
-    for stencil in stencils:
+    for stencil in stencils(text) or ():
         lead = stencil.first_lead(text)
         if text.startswith(lead) and _opens_plainly(stencil.layout, prompt, thinking):
             try:

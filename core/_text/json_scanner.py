@@ -3,6 +3,8 @@
 Valid text is passed on just as it was written, so nothing is decoded or built. All that is kept is
 a state from `json_states`, and a stack with an entry for each container that is open. After
 `{"a": [1,` the state wants a value, and the stack returns to an array and then to an object.
+
+A comma is held back until the next value begins, as it is dropped if a closing bracket comes first.
 """
 
 import re
@@ -10,34 +12,42 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from callsift._text.faults import Truncated
-from callsift._text.json_states import INSIDE, POP, STRING, State
+from callsift._text.json_slips import TRAILING_COMMA, read_with_backslashes
+from callsift._text.json_states import ESCAPE, INSIDE, NEXT_ITEM, NEXT_KEY, POP, STRING, State
 from callsift._text.json_text import escape
 from callsift._text.markers import markers
 from callsift._text.sink import Sink
-from callsift._text.source import Reading, Shortcut, Source
+from callsift._text.source import Reading, Source
 
 _Stack: TypeAlias = "tuple[State, _Stack, int] | None"  # where to return, what is below, the depth
 
 _STRING_TEXT = re.compile(r'(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\["\\/bfnrt])*+').match
 _NOTHING = markers()
+_MOST_SPACE = 256  # after a comma, that gathers delta by delta
 
 
 class JsonScanner:
     """The position inside one JSON string or container, whose opening character has been read."""
 
-    __slots__ = ("_deepest", "_depth", "_stack", "_state", "done")
+    __slots__ = ("_comma", "_deepest", "_depth", "_stack", "_state", "done")
 
     def __init__(self, opener: str, depth: int, deepest: int) -> None:
         self._state = INSIDE[opener]
         self._stack: _Stack = None
         self._depth, self._deepest = depth, deepest
+        self._comma = ""  # with the whitespace after it, while it is held back
         self.done = False
 
     def shortcut(self, text: str) -> str | None:
-        """Step over `text` if it is valid as it stands and does not end the value."""
+        """Step over `text` if it is valid as it stands and does not end the value.
+
+        Return what can be written.
+        """
         state = self._state
         if state is STRING and '"' not in text and "\\" not in text and text.isprintable():
             return text
+        if (comma := self._comma) and len(comma) > _MOST_SPACE:
+            return None
         # For the few characters of a token, this loop is faster than any pattern.
         stack, depth = self._stack, self._depth
         for char in text:
@@ -55,6 +65,11 @@ class JsonScanner:
             elif state is not STRING or char < " " or "\ud800" <= char <= "\udfff":
                 return None
         self._state, self._stack, self._depth = state, stack, depth
+        if state is NEXT_KEY or state is NEXT_ITEM:
+            text, mark, space = (comma + text).rpartition(",")
+            self._comma = mark + space
+        elif comma:
+            text, self._comma = comma + text, ""
         return text
 
     def advance(self, text: str, pos: int, end: int) -> int:
@@ -73,13 +88,23 @@ class JsonScanner:
             pos += 1
         return pos
 
-    def read(self, source: Source, sink: Sink) -> Reading[None]:
-        """Write the rest of the value to `sink`, all but its closing character."""
+    def read(self, source: Source, sink: Sink, *, mends: bool = False) -> Reading[None]:
+        """Write the rest of the value to `sink`, all but its closing character.
+
+        If it `mends`, a trailing comma and an invalid escape are repaired.
+        """
+        outside = source.tell() - 1
         while True:
-            start = source.pos
-            source.pos = self.advance(source.text, start, source.end)
-            if source.pos > start:
-                sink.write(source.text[start : source.pos])
+            start, comma, self._comma = source.tell(), self._comma, ""
+            if len(comma) > _MOST_SPACE:
+                yield from source.skip_space()
+            source.pos = self.advance(source.text, source.pos, source.end)
+            text, state = comma + source.held(start), self._state
+            if state is NEXT_KEY or state is NEXT_ITEM:
+                text, mark, space = text.rpartition(",")
+                self._comma = mark + space
+            if text:
+                sink.write(text)
             if self.done:
                 source.pos += 1
                 return
@@ -89,23 +114,36 @@ class JsonScanner:
                 yield self.shortcut if sink.streams else None
                 continue
             char = source.text[source.pos]
-            if self._state is not STRING:
-                if char in self._state:
+            if state is STRING:
+                if char < " ":
+                    sink.repair("a JSON string holds a raw control character")
+                sink.write(escape(char))
+                source.pos += 1
+            elif mends and state is ESCAPE:
+                yield from read_with_backslashes(source, sink, outside)
+                self._state, outside = STRING, source.tell() + 1
+            elif mends and self._comma and char == ("}" if state is NEXT_KEY else "]"):
+                sink.repair(TRAILING_COMMA)
+                sink.write(self._comma[1:])
+                self._state, self._comma = INSIDE["{" if state is NEXT_KEY else "["], ""
+            else:
+                if char in state:
                     source.nest(self._depth + 1)
                 raise source.fault("valid JSON", (yield from source.follow(_NOTHING)))
-            if char < " ":
-                sink.repair("a JSON string holds a raw control character")
-            sink.write(escape(char))
-            source.pos += 1
 
     def pass_on(
-        self, source: Source, say: Callable[[str], None], shortcut: Shortcut | None = None
+        self, source: Source, say: Callable[[str], None], settle: Callable[[str], str]
     ) -> Reading[None]:
-        """Pass on the rest of the value untouched, for as long as it is valid."""
+        """Pass on the value from its opening character, untouched, for as long as it is valid."""
+
+        def shortcut(delta: str) -> str | None:
+            return None if self.shortcut(delta) is None else settle(delta)
+
+        start, source.pos = source.pos, source.pos + 1
         while True:
-            start = source.pos
-            source.pos = self.advance(source.text, start, source.end) + self.done
+            source.pos = self.advance(source.text, source.pos, source.end) + self.done
             say(source.text[start : source.pos])
             if self.done or source.pos < source.end or source.over():
                 return
             yield shortcut
+            start, self._comma = source.pos, ""

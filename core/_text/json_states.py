@@ -27,7 +27,8 @@ def _fill_string() -> None:
     for _ in range(4):
         unicode = _state({hexdigits: unicode})
     STRING.update(dict.fromkeys(map(chr, range(0x20, 0x80)), STRING))
-    STRING.update({'"': POP, "\\": _state({'"\\/bfnrt': STRING, "u": unicode})})
+    STRING.update({'"': POP, "\\": ESCAPE})
+    ESCAPE.update(_state({'"\\/bfnrt': STRING, "u": unicode}))
 
 
 def _number(after: State) -> State:
@@ -54,21 +55,22 @@ def _value(after: State) -> State:
 
 
 def _fill_containers() -> None:
-    next_item: State = {}
-    item = _value(_spaced({}, {",": next_item, "]": POP}))
-    _spaced(next_item, item)
+    item = _value(_spaced({}, {",": NEXT_ITEM, "]": POP}))
+    _spaced(NEXT_ITEM, item)
     _spaced(ARRAY, item | {"]": POP})
 
-    next_key: State = {}
-    member = _spaced({}, _value(_spaced({}, {",": next_key, "}": POP})))
+    member = _spaced({}, _value(_spaced({}, {",": NEXT_KEY, "}": POP})))
     key = {'"': (STRING, _spaced({}, {":": member}), 0)}
-    _spaced(next_key, key)
+    _spaced(NEXT_KEY, key)
     _spaced(OBJECT, key | {"}": POP})
 
 
 STRING: State = {}
 OBJECT: State = {}
 ARRAY: State = {}
+ESCAPE: State = {}  # after a backslash
+NEXT_ITEM: State = {}  # after a comma
+NEXT_KEY: State = {}
 _fill_string()
 _fill_containers()
 INSIDE = {'"': STRING, "{": OBJECT, "[": ARRAY}

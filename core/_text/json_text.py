@@ -4,6 +4,11 @@ import re
 from json.encoder import encode_basestring
 
 SURROGATE = re.compile("[\ud800-\udfff]")
+# The first half of a surrogate pair waits to see whether the second follows.
+WHOLE_ESCAPES = re.compile(
+    r'(?:[^"\\]++|\\[^u]|\\u(?![dD][89abAB]\w\w(?:\\(?:u\w{0,3})?)?\Z)\w{4})*+'
+).match
+"""Matches as much of the inside of a JSON string as can be decoded."""
 
 
 def escape_surrogates(json: str) -> str:

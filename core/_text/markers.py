@@ -64,3 +64,13 @@ class Markers(frozenset[str]):
 def markers(*spellings: str) -> Markers:
     """Compile markers, sharing the tables between the parsers that use the same ones."""
     return Markers(frozenset(spellings))
+
+
+def is_tag(marker: str) -> bool:
+    """Whether a marker is markup wherever it stands, unlike a closer such as "```" or "END"."""
+    return len(marker) > 3 and marker[0] in "<[]"
+
+
+def is_ordinary_xml(marker: str) -> bool:
+    """Whether it begins a tag that a document may have too, as `<invoke ` does."""
+    return re.match(r"<[a-z]+ ", marker) is not None

@@ -12,13 +12,9 @@ from contextlib import suppress
 from io import StringIO
 from typing import Any
 
-from callsift._text.json_text import SURROGATE
+from callsift._text.json_text import SURROGATE, WHOLE_ESCAPES
 
 _TOKEN = re.compile(r'[\s,:]*+(?:([{}\[\]"])|([^\s,\]}]++)(?=.))', re.DOTALL).match
-# Whole escapes only. The first half of a surrogate pair waits to see whether the second follows.
-_STRING_TEXT = re.compile(
-    r'(?:[^"\\]++|\\[^u]|\\u(?![dD][89abAB]\w\w(?:\\(?:u\w{0,3})?)?\Z)\w{4})*+'
-).match
 _KEYWORDS = {"t": True, "f": False, "n": None}
 _NOTHING: Any = object()
 
@@ -52,7 +48,7 @@ class PartialJson:
         at = 0
         while True:
             if self._string is not None:
-                piece = _STRING_TEXT(text, at)[0]  # type: ignore[index]
+                piece = WHOLE_ESCAPES(text, at)[0]  # type: ignore[index]
                 at += len(piece)
                 if "\\" in piece:
                     piece = SURROGATE.sub("\ufffd", json.loads(f'"{piece}"'))

@@ -79,11 +79,25 @@ class Source(Buffer):
         self, markers: Markers, write: Callable[[str], object], shortcut: Shortcut | None = None
     ) -> Reading[str]:
         """Pass text to `write` up to the next marker, and return that marker, STOP or CUT."""
+        return self._scan(markers, write, shortcut, None)
+
+    def _scan(
+        self,
+        markers: Markers,
+        write: Callable[[str], object],
+        shortcut: Shortcut | None,
+        counting: Callable[[], Markers] | None,
+    ) -> Reading[str]:
+        """Like `scan`. `counting` gives those markers that count after the text so far."""
         while True:
             at, marker = self._find(markers, self.end) if self.pos < self.end else (self.end, "")
             if at > self.pos:
                 text, self.pos = self.text[self.pos : at], at
                 write(text)
+            if counting and at < self.end and self._standing(counting()) == "":
+                self.pos += 1
+                write(self.text[at])
+                continue
             if marker:
                 return marker
             if self.room >= 0 and not self.ending:

@@ -12,6 +12,7 @@ _ABOUT_CALLS = re.compile(r"(?i)tool|function|call|invoke|action|param|arg|json|
 # Words of a tag around something that only looks like a call.
 _ABOUT_OTHER_THINGS = re.compile(r"(?i)result|output|example|(?:tool|function).?response|=")
 _CLOSING = re.compile(r"(?i)^[<\[]\W?/|(?<![a-z])end(?![a-z])|^<\w+\|>")
+_MORE_OF_A_SENTENCE = regex.compile(r" \p{L}++[ ,.]|[.,:;)]|</")
 _BRACKETS = ("}", "]")
 
 
@@ -30,16 +31,28 @@ def is_about_calls(tag: str) -> bool:
     return bool(_ABOUT_CALLS.search(tag)) and not _ABOUT_OTHER_THINGS.search(tag)
 
 
-def next_surplus(source: Source, closers: Markers, wanted: Markers) -> Reading[str]:
+def sentence_goes_on(source: Source, marker: str) -> Reading[bool]:
+    """Whether words or punctuation follow the marker that stands here, as they do a mention."""
+    mark = source.tell()
+    source.skip(marker)
+    goes_on = yield from source.match(_MORE_OF_A_SENTENCE)
+    source.seek(mark)
+    return bool(goes_on)
+
+
+def next_surplus(
+    source: Source, closers: Markers, wanted: Markers, *, brackets: bool = True
+) -> Reading[str]:
     """Step over whitespace and one surplus closer, and return it. Where there is none, stay.
 
-    `closers` are the format's own. None of the `wanted` markers is surplus.
+    `closers` are the format's own. None of the `wanted` markers is surplus. Without `brackets`,
+    nor is one of those, which may close the text around a draft.
     """
     mark, found = source.tell(), ""
     if not (yield from source.follow(wanted)):
         if (found := (yield from source.peek(closers))) not in closers:
             found = yield from source.ahead(1)
-            if found not in _BRACKETS:
+            if not (brackets and found in _BRACKETS):
                 tag = (yield from source.match(TAG)) if found in "<[" else ""
                 found = tag if is_call_closer(tag) else ""
     if found:

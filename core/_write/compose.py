@@ -13,6 +13,7 @@ from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._engine.layout import Layout
 from callsift._engine.prompt import Start, prompted_opener, reasoning_start
+from callsift._output.prose import SENTENCE_ENDS
 from callsift._text.prefixes import common_prefix
 from callsift._write.reply import Reply, Request
 from callsift.grammars._base import ToolParser
@@ -33,6 +34,10 @@ def compose(layout: Layout, tool: Form, style: Form, reply: Reply, prompt: str |
         calls = shape(tool.section).fill(calls=tool.between.join(written))
     wrapper = shape((calls and around.preamble) or around.answer)
     content = wrapper.fill(content=reply.content) if reply.content or not calls else ""
+    # A call without a marker may run on from the end of a sentence, and from nothing else.
+    if layout.openers.runs_on and reply.content and content == reply.content and calls:
+        if layout.formats[0]._begins_bare(calls) and not content.endswith(SENTENCE_ENDS):
+            content += "\n"
     text = shape(around.turn).fill(content=content, calls=calls)
     if layout.channels:
         return shape(tool.reasoning).fill(reasoning=reply.reasoning) * bool(reply.reasoning) + text

@@ -61,6 +61,9 @@ class AnyStyle(ReasoningParser):
     def _ends(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(end for ends in self._closers.values() for end in ends))
 
+    def _opens_anywhere(self, opener: str) -> bool:
+        return any(one._opens_anywhere(opener) for one in self._members if opener in one._starts)
+
     def _closers_of(self, opener: str) -> tuple[str, ...]:
         return self._closers.get(opener, self._ends)
 

@@ -7,7 +7,7 @@ The engine finds an opener and steps over it. The grammar reads the rest of the 
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._declare.tools import ToolFormat
 from callsift._output.call import Call
+from callsift._output.collector import Wait
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.markers import Markers, markers
@@ -30,7 +31,10 @@ from callsift.grammars._values.writing import as_argument, as_json, as_raw
 if TYPE_CHECKING:
     from callsift._ebnf.notation import Notation, Setting
 
+SHARED_BLOCK = "two calls stand in one block"
+
 _LEFTOVER_JSON = tuple('}],"')
+_LONGEST_HEADER_AHEAD = 128
 _QUOTE_MARKS = regex.compile(r"""(["'`])([\w.:/@$-]+)\1""")
 _AFTER_A_NAME = regex.compile(r'\n?[<{(\[]|\n```|:[0-9]|">')
 
@@ -139,7 +143,10 @@ class ToolParser(ToolFormat):
     ) -> Reading[tuple[regex.Match[str], str]]:
         """Like `read_header` with `name_pattern`, repairing a name that stands in quotes."""
         header, marker = yield from self._read_name_text(source, call, ends)
-        while marker == '"' and (quoted := (yield from source.match(_QUOTE_MARKS))):
+        is_prose = call.drifted and "(" in header  # as in `dim(room="den") failed`
+        while (
+            marker == '"' and not is_prose and (quoted := (yield from source.match(_QUOTE_MARKS)))
+        ):
             source.skip(quoted)
             rest, marker = yield from source.header(ends, len(header))
             header += quoted + rest
@@ -149,7 +156,7 @@ class ToolParser(ToolFormat):
         self, source: Source, call: Call, ends: Markers
     ) -> Reading[tuple[str, str]]:
         """Return the reader of the text that `name_pattern` is for, and of the marker after it."""
-        if call.bare and " " not in ends:
+        if (call.bare or (call.drifted and call._is_unmarked)) and " " not in ends:
             return self._read_while_it_fits(source, ends)
         return source.header(ends)
 
@@ -179,6 +186,16 @@ class ToolParser(ToolFormat):
             raise Malformed("expected a name")
         call.repair("the name stands in quotes")
         return found
+
+    def _header_ahead(self, source: Source, ends: Markers) -> Reading[tuple[str, str]]:
+        """Return the name in a header that stands here without its opener, and the marker after.
+
+        So a model writes two calls in one block. The name is empty if there is no such header.
+        """
+        text, marker = yield from source.until(ends, _LONGEST_HEADER_AHEAD)
+        source.seek(source.tell() - len(text))
+        found = source.patterns.match(self.name_pattern, text) if marker in ends else None
+        return (found and found["name"]) or "", marker
 
     def _unquoted_key(self, call: Call, key: str, schema: Schema) -> str:
         """Take the quotes off `"room"`, unless they are part of a key that the schema names."""
@@ -212,7 +229,10 @@ class ToolParser(ToolFormat):
         """Step over surplus closers if one of `wanted`, or the end, follows. Return which."""
         mark, strays = source.tell(), []
         kept = markers(*sorted(wanted | self._framing))
-        while stray := (yield from next_surplus(source, self._own_closers, kept)):
+        brackets = call.drafted or call._wait is not Wait.TURN_END
+        while stray := (
+            yield from next_surplus(source, self._own_closers, kept, brackets=brackets)
+        ):
             strays.append(stray)
         if strays and (found := (yield from source.follow(wanted))):
             if not call.drifted:  # else they close its wrapper, and the repair reports them
@@ -253,10 +273,6 @@ class ToolParser(ToolFormat):
     def _takes_object(self, char: str) -> bool:
         """Whether `char` begins a call written as a JSON object, in place of the usual form."""
         return False
-
-    def _pass_answer(self, source: Source, text: str, say: Callable[[str], None]) -> Reading[None]:
-        """Having read `text` of what proved no bare call, pass on the rest of what it begins."""
-        yield from ()
 
     @cached_property
     def _has_built_in_reader(self) -> bool:

@@ -16,7 +16,7 @@ from callsift._declare.derive import Derived
 from callsift._declare.fields import Marker, Strings, pattern_with
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._text.markers import Markers
+from callsift._text.markers import Markers, markers
 from callsift.grammars._base import ToolParser
 from callsift.grammars._values.plain import PlainArguments
 
@@ -46,7 +46,10 @@ class ChannelParser(ToolParser):
     header_lead: Marker = ()
     """Words that begin a header only where one is due, as at the start of the output."""
     header_field: Annotated[regex.Pattern[str], pattern_with()] = regex.compile(r"(?!)")
-    """Matches each field of a header in turn. The groups `channel` and `recipient` route it."""
+    """Matches each field of a header in turn. The groups `channel` and `recipient` route it.
+
+    A group `author` that matches shows the message to be a tool's result.
+    """
     message_start: Marker = ()
     """Ends the header, and is its last field."""
     message_end: Marker = ()
@@ -106,6 +109,10 @@ class ChannelParser(ToolParser):
         yield from super()._every_marker()
         yield from self._body._every_marker()
 
+    def _is_for_user(self, channel: str) -> bool:
+        """Whether a channel is the answer's, unlike one that calls are also made in."""
+        return bool(channel) and not (self._form and channel in self._form.call)
+
     @cached_property
     def _body(self) -> ToolParser:
         return self.body()
@@ -136,6 +143,10 @@ class ChannelParser(ToolParser):
     @cached_property
     def _boundaries(self) -> Markers:
         return self.markers(self.message_end, self.header_start)
+
+    @cached_property
+    def _prose_stops(self) -> Markers:
+        return markers(*sorted(self._boundaries | self._result_starts))
 
     @cached_property
     def _between_messages(self) -> Markers:

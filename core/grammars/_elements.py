@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, Any
 from callsift._declare.derive import Derived, ender, marker, pattern, tag_framing
 from callsift._declare.fields import Marker, listed
 from callsift._declare.form import Form
+from callsift._declare.openers import Opener
 from callsift._declare.shape import shape
 from callsift._output.call import Call
 from callsift._request.schema import Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
-from callsift._text.source import ENDS, Reading, Source
+from callsift._text.source import ENDS, STOP, Reading, Source
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.plain import plain_character
@@ -91,6 +92,10 @@ class ElementParser(ToolParser):
             raise source.fault("an element or the call's closer", tag)
         call.complete()
 
+    def _kind_of(self, opener: str) -> Opener:
+        is_named_tag = opener in self._element_starts and not self.call_start  # as in `<dim>`
+        return Opener.WORD if is_named_tag and self.bare_after_text else super()._kind_of(opener)
+
     def _next_tag(self, source: Source, call: Call) -> Reading[str]:
         """Find the next tag between two arguments, stepping over any that closes nothing."""
         while (tag := (yield from source.follow(self._tags))) in self._closing_tags:
@@ -140,18 +145,30 @@ class ElementParser(ToolParser):
                 next((text for kind, text in _EMPTY_VALUES.items() if kind in kinds), "null")
             )
             return
-        stops, namesakes = self._inner_tags, 0  # open elements of the same name, inside the value
-        value = RawValue(call, stops, schema, kinds, depth=depth)
+        yield from self._read_leaf(
+            source, RawValue(call, self._inner_tags, schema, kinds, depth=depth), name
+        )
+
+    def _read_leaf(self, source: Source, value: RawValue, name: str) -> Reading[None]:
+        namesakes = calls = 0  # open elements of the same name, and open calls, inside the value
+        call_end = None  # the first closer of a call that the value has not opened
         while True:
-            marker = yield from value.scan(source)
+            try:
+                marker = yield from value.scan(source)
+            except Truncated:
+                if call_end is None or source.ending != STOP or source._should_economize:
+                    raise
+                source.go_back(call_end)  # the call is over, so later calls are not its data
+                raise Malformed("expected the element's closing tag") from None
             if not namesakes and (yield from self._closes(source, name)):
                 value.close(source.limits)
                 return
-            here = source.tell()
+            here, tag = source.tell(), (yield from source.peek(self._tags))
+            calls += (tag in self._call_starts) - (tag in self._call_ends)
+            if calls < 0 and call_end is None:
+                call_end = here
             if (yield from self._is_tag_of(source, marker, name)):
-                namesakes = (
-                    namesakes + 1 if marker in self._element_starts else max(namesakes - 1, 0)
-                )
+                namesakes = max(namesakes + (1 if marker in self._element_starts else -1), 0)
             source.seek(here)
             source.skip(marker)
             value.write(marker)

@@ -12,7 +12,7 @@ from callsift._request.schema import STRING, Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.source import CUT, ENDS, Reading, Source
-from callsift.grammars._base import id_in
+from callsift.grammars._base import SHARED_BLOCK, id_in
 from callsift.grammars._gemma_format import CLOSERS, OPENERS, GemmaFormat
 from callsift.grammars._gemma_items import PlainItems
 from callsift.grammars._gemma_lexer import GemmaLexer
@@ -30,6 +30,27 @@ class GemmaParser(GemmaFormat):
     """The grammar of bare keys, bare scalars, and strings between delimiters with no escapes."""
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
+        yield from self._read_one(source, call)
+        while (yield from self._meets_next_call(source, call)):
+            call.repair(SHARED_BLOCK)
+            call.complete()
+            yield from self._read_one(source, call)
+        yield from self.close_call(source, call)
+
+    def _meets_next_call(self, source: Source, call: Call) -> Reading[bool]:
+        """Step up to another call's `call:dim{`, if that comes before the closer. Else stay."""
+        start = source.tell()
+        if (yield from source.skip_space()) in (",", ";"):
+            source.pos += 1
+            yield from source.skip_space()
+        if not call._is_unmarked and (yield from source.ahead(1)).isalpha():
+            name, marker = yield from self._header_ahead(source, self._name_ends)
+            if name and marker in CLOSERS and not call.tools.excludes(name):
+                return True
+        source.seek(start)
+        return False
+
+    def _read_one(self, source: Source, call: Call) -> Reading[None]:
         header, marker = yield from self._read_call_header(source, call, self._name_ends)
         if marker not in CLOSERS and marker not in self._call_ends:
             raise Malformed("expected the arguments")
@@ -39,7 +60,6 @@ class GemmaParser(GemmaFormat):
                 call.repair("the arguments stand in parentheses")
             source.pos += 1
             yield from unnest(self._read_entries(source, call, call.schema, 1, CLOSERS[marker]))
-        yield from self.close_call(source, call)
 
     def _read_entries(
         self, source: Source, call: Call, schema: Schema, depth: int, closer: str
@@ -163,6 +183,8 @@ class GemmaParser(GemmaFormat):
             return (yield from call_plainly_ends(self, source, call))
         if found:
             return found != CUT
+        if (yield from self._meets_next_call(source, call)):
+            return True
         if char == closer:
             return call.drifted  # without its opener, a call mostly lacks its closer too
         return bool((yield from source.match(self._next_string)))

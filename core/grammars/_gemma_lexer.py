@@ -17,6 +17,12 @@ _NOTATION = regex.compile(
 ).fullmatch
 _AFTER_A_STRING = regex.compile(r"\s*[,:\]})]")
 _BEFORE_A_STRING = tuple(":=[,{(")
+_LONGEST_KEY = 64
+
+
+def _last_key(text: str) -> str:
+    found = regex.search(r"(?r)[{,]\s*([\w.-]+):\Z", text)
+    return found[1] if found else ""
 
 
 class GemmaLexer:
@@ -45,7 +51,8 @@ class GemmaLexer:
             elif (yield from self._closes_string()):
                 tag.kind = Kind.VALUE_END
             elif follows_opener:
-                tag.kind = Kind.KEY
+                before_it = source.held(max(tag.start - _LONGEST_KEY, source.start))
+                tag.kind, tag.key = Kind.KEY, _last_key(before_it.removesuffix(marker))
         elif marker in parser._call_starts:
             after = source.tell()
             text, marker = yield from source.until(parser._name_ends, source.limits.header_size)

@@ -104,3 +104,13 @@ class PlainObjects(JsonParser):
     """The format that every model falls back on, whatever its own."""
 
     separators = (",", ";")
+
+
+class ChatEnvelope(JsonParser):
+    """The calls of a chat completion, written out as text: `{"tool_calls": [...]}`."""
+
+    list_keys = ("tool_calls",)
+    wrapper_keys = ("function",)
+    argument_keys = ("arguments",)
+    label_keys = ("index",)
+    string_arguments = True

@@ -6,7 +6,6 @@ The keys may come in any order. Arguments that come before the name wait in the 
 known. Without a marker, an object is a call only if it has no other keys, as it may be an answer.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import regex
@@ -14,13 +13,16 @@ import regex
 from callsift._declare.fields import Flag, Strings
 from callsift._output.call import Call
 from callsift._text.faults import Malformed
-from callsift._text.json_scanner import JsonScanner
-from callsift._text.json_states import INSIDE
+from callsift._text.json_slips import TRAILING_COMMA
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser
-from callsift.grammars._values.json import read_json_arguments, read_json_name
+from callsift.grammars._values.json import (
+    read_json_arguments,
+    read_json_name,
+    read_object_or_string,
+)
 from callsift.grammars._values.plain import SCHEMA_START
 from callsift.grammars._values.python import read_dict_members, read_literal
 
@@ -36,6 +38,17 @@ def _read_label(source: Source) -> Reading[str]:
     return found[1] if found else ""
 
 
+def _after_member(source: Source, call: Call) -> Reading[str]:
+    """Return the character after a member, and step over it if it is a comma or a brace."""
+    char = yield from source.skip_space()
+    source.pos += char in (",", "}")
+    if char == "," and (yield from source.skip_space()) == "}":
+        call.repair(TRAILING_COMMA)
+        source.pos += 1
+        return "}"
+    return char
+
+
 class ObjectReader(ToolParser):
     """The base of every grammar whose calls are, or may be, such objects."""
 
@@ -47,37 +60,57 @@ class ObjectReader(ToolParser):
     """Keys whose value is a word or a number that says nothing, as in `"kind": "call"`."""
     wrapper_keys: Strings = ()
     """Keys of an inner object that has the call's members, as in `"function": {"name": ...}`."""
+    list_keys: Strings = ()
+    """Keys of an outer object that has only a list of calls, as in `{"tool_calls": [...]}`."""
     separators: Strings = (",",)
     """Characters that may stand between two objects."""
     python_dicts: Flag = False
     """Whether a single-quoted dict is repaired."""
+    string_arguments: Flag = False
+    """True if arguments that are encoded as a JSON string are no deviation."""
 
     def _read_objects(self, source: Source, call: Call) -> Reading[None]:
+        source.skip(envelope := (yield from source.match(self._envelope)) if self.list_keys else "")
+        yield from self._read_row(source, call)
+        if envelope:
+            if (yield from source.skip_space()) != "}":
+                raise source.fault("only a list of calls")
+            source.pos += 1
+        yield from self.close_call(source, call)
+
+    def _read_row(self, source: Source, call: Call) -> Reading[None]:
         listed = (yield from source.skip_space()) == "["
         source.pos += listed
         while True:
             yield from self._read_object(source, call)
             if listed or not self.call_end:
                 call.complete()
-            object_end = source.tell()
+            row_end = source.tell()
             char = yield from source.skip_space()
             if separated := char in self.separators:
                 source.pos += 1
+                separator_end = source.tell()
                 char = yield from source.skip_space()
+                if not (call.name or (char and "\n" not in source.held(separator_end))):
+                    row_end = separator_end  # it ends its line, and so begins no prose
             if char != "{":
                 break
-            if call.name:
+            if call.name:  # what stands between the two goes with the second
+                next_start = source.tell()
+                source.seek(row_end)
                 call.complete()
-        if listed and char == "]":
+                source.seek(next_start)
+        if not listed:
+            source.seek(row_end)
+        elif char == "]":
             source.pos += 1
-        elif listed:
+            if separated:
+                call.repair(TRAILING_COMMA)
+        else:
             found = yield from source.follow(self._closers)
             if separated or not found:
                 raise source.fault("another call or ']'", found)
             call.repair("the array's closing bracket is missing")
-        elif char or not separated or call.name:
-            source.seek(object_end)
-        yield from self.close_call(source, call)
 
     def _read_object(self, source: Source, call: Call) -> Reading[None]:
         if (yield from source.skip_space()) != "{":
@@ -132,24 +165,21 @@ class ObjectReader(ToolParser):
                 if value and key in self.id_keys:
                     call.identify(written_id := value)
                 elif value != "function" and not (value and key in self.label_keys):
-                    if call.drifted or (call.bare and not call.name):
+                    if call.drifted or (call.bare and (call._is_unmarked or not call.name)):
                         call.evident = False
                         raise Malformed("expected only the keys of a call")
                     has_others = True
                     call.repair("a key beside the name and the arguments is ignored")
                     if not may_be_framing:
                         yield from read_literal(source, Sink())
-            char = yield from source.skip_space()
+            char = yield from _after_member(source, call)
             if char == "}" and is_inner:
-                source.pos += 1
-                char, is_inner = (yield from source.skip_space()), False
+                char, is_inner = (yield from _after_member(source, call)), False
             if char not in (",", "}"):
                 if (found := (yield from source.follow(self._closers))) in ENDS or not found:
                     raise source.fault("',' or '}'", found)
                 call.repair("the object's closing brace is missing")
-                break
-            source.pos += 1
-            if char == "}":
+            if char != ",":
                 break
         if not call.name or (has_others and not has_arguments):
             call.evident = call.evident and not call.bare
@@ -182,16 +212,14 @@ class ObjectReader(ToolParser):
         elif char == "n" and "null".startswith(word := (yield from source.ahead(4))):
             source.skip(word)
             call.repair("the arguments are null")
+        elif self.string_arguments:
+            yield from read_object_or_string(source, call)
         else:
             yield from read_json_arguments(source, call)
 
-    def _pass_answer(self, source: Source, text: str, say: Callable[[str], None]) -> Reading[None]:
-        # An object inside a JSON answer is part of the answer, whatever it looks like.
-        text = text.lstrip("".join(self.separators) + " \t\r\n")
-        if text[:1] in INSIDE:
-            scanner = JsonScanner(text[0], 1, source.limits.depth)
-            if scanner.advance(text, 1, len(text)) == len(text):
-                yield from scanner.pass_on(source, say)
+    @cached_property
+    def _envelope(self) -> regex.Pattern[str]:
+        return regex.compile(r'\s*+\{\s*+"\L<keys>"\s*+:\s*+(?=\[)', keys=self.list_keys)
 
     @cached_property
     def _closers(self) -> Markers:

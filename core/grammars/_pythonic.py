@@ -1,7 +1,7 @@
 """Calls written as Python: `[dim(room="den", pct=40), ping()]`. Nothing is evaluated.
 
-Prose can look just like this, as the link `[search()](page.md)` does. So a call without a marker is
-begun only at its first `key=`, or if it has no arguments, once what follows it has been seen.
+Prose can look just like this, as "search(for) it" does. So a call is begun only at its first
+`key=`, or at its closing parenthesis.
 """
 
 from collections.abc import Iterator, Mapping
@@ -56,22 +56,22 @@ class PythonCallParser(TakesObjects):
         if not (listed := char == "[") and self.bracketed and not call.bare:
             call.repair("the list's brackets are missing")
         source.pos += listed
+        is_loose = call.drifted and not listed  # whatever follows it may be prose
         while True:
-            name = yield from self._read_one(source, call)
+            yield from self._read_one(source, call)
             call_end = source.tell()
             found = yield from source.follow(self._after_call)
-            if call.bare or call.drifted:
-                yield from self._refuse_prose(source, call, found, call_end)
-            if not call.name:
-                call.begin(name)
             if listed and not found:
                 raise Malformed("expected ',' or ']'")
             if found == ",":
                 source.pos += 1
-            elif found or source.text[source.pos] == "<":  # no name begins so, but any closer does
+                yield from source.skip_space()
+                if is_loose and not (yield from self._begins_body(source, call)):
+                    break
+            elif found or is_loose or source.text[source.pos] == "<":  # as any closer begins
                 break
             call.complete()
-            call.bare = False  # one declared name vouches for the whole list
+            call.bare = call.bare and not listed  # one declared name vouches for a whole list
             call_end = source.tell()
             if found := (yield from source.follow(self._after_call)):
                 if found == CUT:
@@ -85,20 +85,7 @@ class PythonCallParser(TakesObjects):
             source.seek(call_end)
         yield from self.close_call(source, call)
 
-    def _refuse_prose(self, source: Source, call: Call, found: str, end: int) -> Reading[None]:
-        """Refuse the link `[search()](page.md)`, and the sentence "search() finds pages"."""
-        following = (yield from source.ahead(2))[1:] if found == "]" else ""
-        goes_on = not found and "\n" not in source.held(end) and source.text[source.pos] != "<"
-        if following == "(" or (goes_on and not (call.bare and call.name)):
-            call.evident, call.bare = False, True
-            raise Malformed("expected the end of a call")
-        # Cut off here, it might have become a link.
-        if source.ending == CUT and found in ("]", CUT) and not following:
-            if call.mentioned or not call.name:
-                raise Truncated
-
-    def _read_one(self, source: Source, call: Call) -> Reading[str]:
-        """Read a call and return its name. One without arguments is not begun yet."""
+    def _read_one(self, source: Source, call: Call) -> Reading[None]:
         yield from source.skip_space()
         header, marker = yield from self._read_call_header(source, call, self._name_ends)
         if marker != "(":
@@ -119,15 +106,17 @@ class PythonCallParser(TakesObjects):
             call.key(key.rstrip())
             start = source.tell()
             yield from read_literal(source, call, 1, self._string_follower)
-            if UNESCAPED_QUOTE in call.repairs and self._holds_a_call(source.held(start)):
+            if UNESCAPED_QUOTE in call.repairs and self._holds_a_call(call, source.held(start)):
                 raise Malformed("expected the quotes of a call in a string to be escaped")
             yield from read_comma(source, ")")
         source.pos += 1
-        return header["name"]
+        if not call.name:
+            call.begin(header["name"])
 
-    def _holds_a_call(self, value: str) -> bool:
+    def _holds_a_call(self, call: Call, value: str) -> bool:
         """If so, the quote that seems to end the string may be one of that call's."""
-        return bool(self._call_starts.count(value) or _LISTED_CALL(value))
+        is_named = any(f"{name}(" in value for name in (call.name, *call.tools.declared))
+        return is_named or bool(self._call_starts.count(value) or _LISTED_CALL(value))
 
     def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
         string = partial(in_quotes, shape(form.string).head) if form.string else quote

@@ -17,7 +17,7 @@ from callsift._text.faults import Malformed, Truncated, Unreadable
 from callsift._text.json_text import escape
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, STOP, Reading, Source
-from callsift.grammars._base import id_in
+from callsift.grammars._base import SHARED_BLOCK, id_in
 from callsift.grammars._tag_format import TagFormat
 from callsift.grammars._tag_keys import Key, find_unopened_key, read_key
 from callsift.grammars._tag_lexer import TagLexer
@@ -37,21 +37,23 @@ class TagParser(TagFormat):
         if self.accepts_objects and self._takes_object((yield from source.skip_space())):
             yield from self._read_objects(source, call)
             return
-        text, marker = yield from self._read_name_text(source, call, self._name_stops)
-        written_id = None
-        if marker in self._key_closers and (name := self._name_before_key(call, text)):
-            source.seek(source.tell() - len(text) + len(name))
-        else:
-            header = self._match_name(source, call, text, marker)
-            name, written_id = self.unescape(header["name"]), id_in(header)
-        if marker in self._empty_call_ends:
-            source.skip(marker)
-            call.begin(name, written_id)
-            call.complete()
-            return
-        if marker in self._name_ends:
-            source.skip(marker)
-        yield from self._read_named(source, call, name, written_id)
+        is_next = True
+        while is_next:
+            text, marker = yield from self._read_name_text(source, call, self._name_stops)
+            written_id = None
+            if marker in self._key_closers and (name := self._name_before_key(call, text)):
+                source.seek(source.tell() - len(text) + len(name))
+            else:
+                header = self._match_name(source, call, text, marker)
+                name, written_id = self.unescape(header["name"]), id_in(header)
+            if marker in self._empty_call_ends:
+                source.skip(marker)
+                call.begin(name, written_id)
+                call.complete()
+                return
+            if marker in self._name_ends:
+                source.skip(marker)
+            is_next = yield from self._read_arguments_in_tags(source, call, name, written_id)
 
     def _name_before_key(self, call: Call, text: str) -> str:
         """Split `dimroom`, where the key's opener is missing, if the tools allow one way only."""
@@ -64,9 +66,14 @@ class TagParser(TagFormat):
         ]
         return names[0] if len(names) == 1 else ""
 
-    def _read_named(
-        self, source: Source, call: Call, name: str, written_id: str | None = None
-    ) -> Reading[None]:
+    def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
+        if (yield from self._read_arguments_in_tags(source, call, name, None)):
+            yield from self.read_call(source, call)
+
+    def _read_arguments_in_tags(
+        self, source: Source, call: Call, name: str, written_id: str | None
+    ) -> Reading[bool]:
+        """Read the rest of a call. Tell whether another follows it in the same block."""
         tag = yield from self._next_tag(source, call)
         is_json = not tag and (yield from source.ahead(1)) == "{"
         if not is_json and tag not in self._argument_starts and tag not in self._closers:
@@ -84,7 +91,9 @@ class TagParser(TagFormat):
             while key:
                 key = yield from self._read_pair(source, call, schema, key)
             tag = yield from self._next_tag(source, call)
-        if tag in self._call_ends:
+        if is_next := not tag and (yield from self._is_next_call(source, call)):
+            call.repair(SHARED_BLOCK)
+        elif tag in self._call_ends:
             source.skip(tag)
         elif tag in self._framing or self._stops_one_closer_short(source, tag):
             if not (self.closer_optional and tag == STOP and source.pos == source.end):
@@ -94,6 +103,14 @@ class TagParser(TagFormat):
         else:
             raise source.fault("an argument or the call's closer", tag)
         call.complete()
+        return is_next
+
+    def _is_next_call(self, source: Source, call: Call) -> Reading[bool]:
+        """Whether a declared tool's name and a key stand here, as in `dim<arg_key>`."""
+        if not (call.tools.declared and (yield from source.ahead(1)).isidentifier()):
+            return False
+        name, marker = yield from self._header_ahead(source, self._name_stops)
+        return name in call.tools.declared and marker in self._key_starts | self._name_ends
 
     def _stops_one_closer_short(self, source: Source, tag: str) -> bool:
         """One missing closer is repaired. Two, as `</function></tool_call>`, mean a cut call."""
@@ -178,8 +195,10 @@ class TagParser(TagFormat):
             elif tag in self._call_ends:
                 source.skip(tag)
                 ends = yield from call_plainly_ends(self, source, call)
-            else:  # before the next call, only this one's closer is missing
+            elif tag:  # before the next call, only this one's closer is missing
                 ends = tag in ENDS or tag in self._call_starts
+            else:
+                ends = yield from self._is_next_call(source, call)
         except Unreadable as fault:
             ends = isinstance(fault, Truncated)
         source.seek(here + len(closer) * ends)

@@ -11,7 +11,7 @@ from callsift.registry._derive.arguments import Notation, Render, notations
 from callsift.registry._derive.frame import Frame
 from callsift.registry._derive.marked import Underivable
 from callsift.registry._derive.repeats import readings
-from callsift.registry._forms import is_tagged, tool_blueprint
+from callsift.registry._forms import tool_blueprint
 from callsift.registry._holes import (
     ARGUMENTS,
     CALLS,
@@ -30,7 +30,7 @@ def in_running_text(frame: Frame) -> Iterator[Halves]:
     style = frame.style()
     for notation, fields in forms(frame.calls):
         with suppress(TypeError, ValueError):  # this grammar has no such form
-            form = Form(**fields, **frame.turn_fields(is_tagged(Form(**fields))))
+            form = Form(**fields, **frame.turn_fields())
             tool = tool_blueprint(
                 notation.grammar,
                 [form, *_without_id(notation, frame.calls)],

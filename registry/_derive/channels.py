@@ -113,10 +113,13 @@ class Messages:
             answer=form_text(self.answer_header + CONTENT),
         )
         headers = self.thought_header, heard, header, self.joint
+        # The words that show a message to be reasoning, and those that show it to be the answer.
+        others = {*atoms(self.thought_header + header + self.joint)}
+        channels = route, *(atom for atom in atoms(self.answer_header) if atom not in others)
         return Blueprint.of(
             ChannelParser,
             form,
-            {"header_field": _fields(headers, route, lead, self.ends)},
+            {"header_field": _fields(headers, channels, lead, self.ends)},
             call_start=body_start,
             header_start=each_once(TAG.findall(self.joint)[-1], *firsts, *body_start),
             header_lead=lead if lead and lead not in firsts else (),
@@ -134,13 +137,15 @@ class Messages:
         return header if is_heard and NAME not in header else self.answer_header
 
 
-def _fields(headers: tuple[str, ...], route: str, lead: str, ends: tuple[str, ...]) -> str:
-    """Return the pattern of one field: the route of reasoning, a recipient, or any other word."""
+def _fields(
+    headers: tuple[str, ...], channels: tuple[str, ...], lead: str, ends: tuple[str, ...]
+) -> str:
+    """Return the pattern of one field: a channel, a recipient, or any other word."""
     recipient = rf"{regex.escape(lead)}(?P<recipient>[^\s<{{]+)"
     texts = (re.sub(rf"{re.escape(lead)}[^\s<]+", " ", one) if lead else one for one in headers)
     words = {atom for text in texts for atom in atoms(text) if atom.strip() and atom != NAME}
-    others = sorted(words - {route, *ends}, key=lambda word: (-len(word), word))
-    channel = [f"(?P<channel>{regex.escape(route)})"] * (route in words)
+    others = sorted(words - {*channels, *ends}, key=lambda word: (-len(word), word))
+    channel = [f"(?P<channel>{regex.escape(one)})" for one in channels if one in words]
     if not lead:  # the header is the name alone, which may begin like any word
         return "|".join([r"(?P<recipient>[\w.:/@$-]+)\Z", *channel, *map(regex.escape, others)])
     return "|".join([recipient, *channel, *map(regex.escape, others)])

@@ -43,7 +43,7 @@ class Frame:
             text = text.lstrip().removeprefix(tag)  # some print them even without content
         return before_any(self.stop_tokens, text).rstrip().strip("\n")
 
-    def turn_fields(self, is_tagged: bool) -> dict[str, Any]:
+    def turn_fields(self) -> dict[str, Any]:
         """Return the fields of a tool format's form that say where content goes."""
         fields = {"answer": form_text(CONTENT.join(self._wrapper))}
         before, found, after = self._turn(ONE_ARGUMENT, content=True).partition(CONTENT)
@@ -52,8 +52,8 @@ class Frame:
             fields["turn"] = form_text(CALLS + CONTENT)
         elif any(self._preamble):
             fields["preamble"] = form_text(CONTENT.join(self._preamble))
-        elif gap or not is_tagged:  # a call without a marker must begin a line
-            fields["preamble"] = form_text(CONTENT + (gap or "\n"))
+        elif gap:
+            fields["preamble"] = form_text(CONTENT + gap)
         return fields
 
     @property

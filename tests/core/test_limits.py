@@ -127,7 +127,7 @@ def test_a_message_that_is_set_aside_is_held_only_up_to_the_limit():
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-@pytest.mark.parametrize("after", ["\n" * 900, " and so on" * 90])
+@pytest.mark.parametrize("after", ["\n" * 900, "\n" + "and so on " * 90])
 def test_what_follows_a_call_does_not_count_against_it(name, after):
     parser = callsift.load(name, limits=Limits(call_size=400))
     text = written(name, "f", {"text": "a"}) + "<|python_end|>" * (name == "pythonic") + after

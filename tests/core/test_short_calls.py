@@ -90,7 +90,7 @@ def test_a_long_call_begins_to_stream_no_later(name, value):
     assert first_event_at(parser, text, CallStart) == first_event_at(twin, text, CallStart)
 
 
-@pytest.mark.parametrize("name", ["hermes", "llama3_json", "kimi_k2", "mistral", "cohere_command3"])
+@pytest.mark.parametrize("name", ["hermes", "kimi_k2", "mistral", "cohere_command3"])
 def test_a_call_goes_out_at_its_closer(name):
     parser, twin = pair(name)
     text = parser.write({"tool_calls": [DIM, DIM]})

@@ -81,7 +81,7 @@ def test_a_custom_tool_takes_text(custom):
 
 
 def test_a_plain_name_vouches_for_a_call_without_a_marker():
-    assert calls_of(load("pythonic").parse("Yes. [ship()]", tools=["ship"])) == [("ship", {})]
+    assert calls_of(load("pythonic").parse("Yes.\n[ship()]", tools=["ship"])) == [("ship", {})]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from functools import cache
 import callsift
 from callsift import Limits
 from callsift.testing import check_output
+from tests.meant import QUOTES
 from tests.support import all_cases, markers_of
 
 WITNESS = "Ω"  # part of no marker, so every one must come out somewhere
@@ -15,8 +16,11 @@ _PIECES = (
     "[" + "1, " * 80,
     *("`", "``", "```", "\n```\n", "\n```json\n", "\n~~~\n", "\n\n", "](", "<tools>", "</tools>"),
     *("</function_invocation>", "<parameter>", '{"name": "dim", "arguments": {}}', "call:dim{"),
+    *("\n> ", "\n\n    ", "\n|---|---|\n", "“", "”", '"""', "<pre>", "</pre>", "<!--", "-->", "- "),
+    *("<tool_response>", '{"tool_calls": [', "\\d", ",}", 'dim(a="b")', " so", "\n[dim(a=1)]\n"),
 )
-_QUOTES = (("`", "`"), ("Like so:\n```xml\n", "\n```\n"), ("```\n", "\n```"), ("A\n```\n", ""))
+_QUOTES = (("A\n```\n", ""), ("On it.\n", ""), ("```\n", "\n```"), ('It says "', ""))
+_QUOTES += tuple(around.partition("{}")[::2] for around, _ in QUOTES.values())
 _LIMITS = (None, None, None, Limits(60, 12, 2), Limits(200, 40, 3), Limits(3, 1, 1))
 
 
@@ -35,7 +39,7 @@ def exercise(below):
     case = choose(all_cases())
     limits = choose(_LIMITS)
     parser, markers = _load(case.parser, case.reasoning, limits)
-    if not below(6):
+    if not below(4):
         parser, _ = _load("any", None, limits)
     text, style = case.text, parser._layout.reasoning
     for _ in range(below(3)):

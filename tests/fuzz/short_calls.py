@@ -44,6 +44,7 @@ _TOOLS = (
     [{"name": name} for name in _NAMES[::2]],
 )
 _PROSE = ("On it.", "On it.\n", "As in ", "```\n", "`", " ", "{", "[a] b")
+_PROSE += ('It says "', "> ", "A\n\n    ", "<pre>", "| a | ", "<tool_response>\n")
 _ELEMENT, _A_WORD = "<$key>$value</$key>", {"opener_is_a_word": True}
 _NOISE = (" ", "\n", "\n\n\n", "x", "}", "]", ",", '"', "<", "(", " and so on", "0")
 
@@ -107,6 +108,8 @@ def exercise(below):
     calls = tuple(Request(choose(_NAMES, 2), members()) for _ in range(choose((1, 2, 3), 1)))
     reply = Reply(choose(("", *_PROSE), 1), choose(("", "Hm.", "Hm.\n"), 1), calls)
     text = compose(parser._layout, choose(forms.variants), forms.style, reply, None)
+    if not (is_channel or name in _PLUGINS or below(4)):
+        parser, twin = pair("any")
     pieces = (*_NOISE, *markers_of(parser))
     text += choose(("", *pieces, text), 1)
     for _ in range(choose((0, 1, 2), 1)):

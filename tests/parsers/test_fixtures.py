@@ -18,5 +18,5 @@ def test_case_ids_are_unique():
 
 @pytest.mark.parametrize(("kind", "field"), [("tool", "parser"), ("reasoning", "reasoning")])
 def test_every_built_in_parser_has_a_case(kind, field):
-    names = {getattr(case, field) for case in all_cases()} - {None}
+    names = {getattr(case, field) for case in all_cases()} - {None, "any"}
     assert set(built_in(kind)) - {catalog().find(kind, name) for name in names} == set()

@@ -33,7 +33,7 @@ UNMARKED = [
 # Cases that only the format's name can decide, or whose markers could be prose.
 NEED_A_NAME = {
     *("deepseek_r1-no-opener-anywhere", "ernie45-response", "granite-split", "hunyuan_a13b-answer"),
-    *("inkling-name-first", "laguna-rendered", "llama3_json-tools-unknown"),
+    *("laguna-rendered", "llama3_json-tools-unknown", "llama4_json.vllm-rendered"),
     *("mimo-newlines-are-data", "musespark-no-recipient", "openai-doubled-header"),
     *("openai-opened-by-prompt", "qwen4-only-closer-ends", "trinity-call-in-think"),
 }
@@ -108,6 +108,18 @@ def test_the_format_is_named_and_an_example_of_it_stays_text(name):
 def test_each_call_may_have_a_format_of_its_own():
     text = "\n".join(written(name, *WEATHER[0]) for name in ("hermes", "glm47", "qwen3_coder"))
     assert meaning(read(text)) == (None, None, WEATHER * 3)
+
+
+def test_a_style_that_opens_anywhere_does_so_and_no_other():
+    assert meaning(read("Hi<|channel>thought\nHm<channel|>!")) == ("Hi!", "Hm", [])
+    assert meaning(read(text := "Hi<think>Hm</think>!")) == (text, None, [])
+
+
+def test_messages_whose_first_header_the_prompt_wrote_leave_no_markers():
+    call = written("inkling", *WEATHER[0])
+    assert meaning(read(call.removeprefix("<|message_model|>"))) == (None, None, WEATHER)
+    assert meaning(read(f"Hi<|end_message|>{call}")) == ("Hi", None, WEATHER)
+    assert meaning(read(text := "It ends in <|end_message|>.")) == (text, None, [])
 
 
 def test_a_cut_call_does_not_run():

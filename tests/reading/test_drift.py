@@ -4,7 +4,7 @@ import pytest
 
 from callsift import CallStart, Content
 from tests.reading.support import read
-from tests.samples import FORMATS, TEXT_FORMATS, TOOLS, answer, call, meant
+from tests.samples import FORMATS, TEXT_FORMATS, TOOLS, call, meant
 from tests.support import calls_of, codes_of, load, tool
 
 OBJECT = '{"name": "dim", "arguments": {"room": "den", "pct": 40}}'
@@ -21,13 +21,13 @@ def spelled_in(text, markers):
     return max((marker for marker in markers if marker in text), key=len, default="")
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", TEXT_FORMATS)
 @pytest.mark.parametrize(
     "wrapper",
     ["{}", "<tools>\n{}\n</tools>", "<function_call>{}</function_call>", "```json\n{}\n```"],
 )
 def test_any_format_may_open_its_reply_with_a_json_call(name, wrapper):
-    message = read(name, answer(name, wrapper.format(OBJECT)))
+    message = read(name, wrapper.format(OBJECT))
     assert (calls_of(message), message.content) == (meant(), None)
     assert "repaired" in codes_of(message) or name in (
         "llama3_json",
@@ -72,6 +72,7 @@ def test_a_reply_may_begin_with_a_siblings_call(name, sibling):
 )
 def test_a_siblings_body_after_our_own_opener_counts_anywhere(name, sibling):
     check(name, f"On it.\n{call(sibling)}", "repaired", "On it.")
+    check(name, f"On it. {call(sibling)}", "repaired", "On it. ")
 
 
 @pytest.mark.parametrize("name", ["hermes", "qwen3_coder", "glm47", "gemma4", "olmo3", "apertus"])
@@ -149,6 +150,33 @@ def test_a_key_may_lose_any_one_of_its_tags(name):
     for old, new in [*changes, (opener, ""), (opener, spelled_in(text, tool._call_starts))]:
         check(name, text.replace(old, new, 1), "repaired")
         check(name, new.join(text.rsplit(old, 1)), "repaired")
+
+
+@pytest.mark.parametrize("name", ["deepseek_v32", "deepseek_v4", "deepseek_v41"])
+@pytest.mark.parametrize("bar", ["｜｜", "|", "||", "‖"])
+def test_dsml_may_have_other_bars(name, bar):
+    text = call(name).replace("｜", bar)
+    for reader in (name, "any"):
+        message = read(reader, f"On it.\n{text}")
+        assert (message.content, calls_of(message)) == ("On it.", meant())
+        assert read(reader, quoted := f"It is `{text}`.").content == quoted
+
+
+@pytest.mark.parametrize("before", ["", "On it. ", "I will dim it "])
+def test_a_section_is_repaired_whatever_precedes_it(before):
+    section, call_opener = "<|tool_calls_section_begin|>", "<|tool_call_begin|>"
+    text = call("kimi_k2").replace(call_opener, f"now{call_opener}")
+    check("kimi_k2", before + text, "stray_marker", f"{before}now")
+    message = read("kimi_k2", f"{before}{section}<|tool_calls_section_end|>")
+    assert (message.content, codes_of(message)) == (before or None, ["stray_marker"])
+
+
+@pytest.mark.parametrize("sequel", [" and then <|tool_call_begin|> for each.", "{end}, if empty."])
+def test_a_section_that_is_only_mentioned_stays(sequel):
+    text = "It writes <|tool_calls_section_begin|>" + sequel.format(
+        end="<|tool_calls_section_end|>"
+    )
+    assert read("kimi_k2", text).content == text
 
 
 def test_a_name_is_not_split_from_a_key_in_two_ways():

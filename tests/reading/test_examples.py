@@ -2,7 +2,7 @@
 
 import pytest
 
-from callsift import Content
+from callsift import CallStart, Content
 from tests.reading.support import read
 from tests.samples import FORMATS, TEXT_FORMATS, TOOLS, answer, call, meant
 from tests.support import ROOT, calls_of, codes_of, load
@@ -97,6 +97,41 @@ def test_a_call_in_reasoning_that_is_real_by_design_can_be_quoted():
     thought = f"Not `{call('trinity')}` but"
     message = read("trinity", f"<think>{thought}\n{call('trinity', 'hall')}</think>", "qwen3")
     assert (message.reasoning, calls_of(message)) == (thought, meant("hall"))
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen3_coder", "gemma4"])
+def test_a_draft_on_a_quoted_line_stays_reasoning(name):
+    thought = f"It says:\n> {call(name)}"
+    message = read(name, f"<think>{thought}\n</think>", "qwen3")
+    assert (message.reasoning, message.tool_calls) == (thought, [])
+
+
+@pytest.mark.parametrize(
+    "before",
+    ['You said "dim"', "Use `dim`", "It's 5\" wide.", "> dim\n", "<code>a</code>", "| a |\n|-|\n"],
+)
+def test_a_call_with_no_quote_open_before_it_streams(before):
+    events = load("hermes").stream(tools=TOOLS).feed(before + call("hermes").partition("pct")[0])
+    assert CallStart in map(type, events)
+
+
+@pytest.mark.parametrize("quote", ['"{}"', "<pre>{}</pre>", "> {}\n", "`{}`"])
+def test_text_flows_again_once_the_quote_has_closed(quote):
+    text = f"{quote.format(call('hermes'))} So"
+    assert "".join(event.text for event in load("hermes").stream().feed(text)) == text
+
+
+@pytest.mark.parametrize("opener", ['It says "', "It says “", "<pre>", "<!-- ", "| a | "])
+def test_any_quote_that_was_cut_off_might_have_closed(opener):
+    message = read("hermes", text := opener + call("hermes"), finish="length")
+    assert (message.content, codes_of(message)) == (text, ["truncated_call"])
+
+
+@pytest.mark.parametrize("prose", ["> dim", "| a |", 'So "dim', "<pre>", "A\n\n    b"])
+def test_a_message_ends_though_a_quote_is_open(prose):
+    text = f"<|channel|>analysis<|message|>{prose}<|end|>{call('openai')}"
+    message = read("openai", text)
+    assert (message.reasoning, calls_of(message)) == (prose, meant())
 
 
 def test_a_message_ends_though_its_code_was_left_open():

@@ -23,6 +23,8 @@ MISSED = {
     "the model departs from the template": {
         "deepseek_v4-no-string-attribute": "deepseek_v4.llamacpp",
         "deepseek_v41-v4-section": "deepseek_v4_1",
+        "dsml-ascii-bars": "deepseek_v4.llamacpp",
+        "dsml-doubled-bars": "deepseek_v4.llamacpp",
         "gemma4-no-call-word": "gemma4 gemma4_e2b",
         "glm47-backslash-n": "glm4_7 glm5_3",
         "internlm-spaced": "internlm2.vllm",

@@ -15,6 +15,7 @@ from callsift._text.json_text import escape_surrogates
 from callsift._text.markers import markers
 from callsift._text.sink import Sink
 from callsift._text.source import CUT, ENDS, Reading, Source
+from callsift.grammars._values.encoded import read_encoded
 
 _NOTHING = markers()
 _BULK_SIZE = 32  # with less text at hand, the value is unlikely to be all there
@@ -45,14 +46,16 @@ def read_json(source: Source, sink: Sink, depth: int) -> Reading[None]:
 
 def read_json_arguments(source: Source, call: Sink) -> Reading[None]:
     """Forward a JSON object of arguments, or one that was encoded as a JSON string."""
+    if (yield from source.skip_space()) == '"':
+        call.repair("the arguments are encoded as a JSON string")
+    yield from read_object_or_string(source, call)
+
+
+def read_object_or_string(source: Source, call: Sink) -> Reading[None]:
+    """Like `read_json_arguments`, for a format in which the string is no deviation."""
     char = yield from source.skip_space()
     if char == '"':
-        encoded = Sink()
-        yield from read_json(source, encoded, 0)
-        text = json.loads("".join(encoded.pieces)).strip() or "{}"
-        call.repair("the arguments are encoded as a JSON string")
-        if text[0] != "{" or not read_all(read_json_arguments, text, source.limits, call):
-            raise Malformed("expected a JSON object of arguments")
+        yield from read_encoded(source, call, lambda inner: _read_decoded(inner, call))
     elif char != "{":
         raise source.fault("a JSON object of arguments")
     elif (whole := _read_bulk(source, 1)) is not None:
@@ -63,7 +66,15 @@ def read_json_arguments(source: Source, call: Sink) -> Reading[None]:
         mark = source.tell()
         if (yield from source.skip_space()) != "}":
             call.write(source.held(mark))
-        yield from JsonScanner("{", 1, source.limits.depth).read(source, call)
+        yield from JsonScanner("{", 1, source.limits.depth).read(source, call, mends=True)
+
+
+def _read_decoded(source: Source, call: Sink) -> Reading[None]:
+    """Read all of a decoded string: one object, or nothing for no arguments."""
+    if (yield from source.skip_space()) == "{":
+        yield from read_object_or_string(source, call)
+    if (yield from source.skip_space()):
+        raise Malformed("expected a JSON object of arguments")
 
 
 def read_json_name(source: Source) -> Reading[str]:

@@ -40,6 +40,7 @@ def read_string(
         sink.write(escape(text))
 
     sink.write('"')
+    in_inner_quotes = False
     while True:
         marker = yield from source.scan(stops, write, shortcut if sink.streams else None)
         if marker in ENDS:
@@ -48,6 +49,9 @@ def read_string(
         if marker == quote:
             if len(quote) == 3 or (yield from source.sees(follower)):
                 break
+            if not in_inner_quotes and (yield from source.ahead(1)) == ")":  # unlike `"f("x") + 1"`
+                break
+            in_inner_quotes = not in_inner_quotes
             sink.repair(UNESCAPED_QUOTE)
             write(quote)
         elif marker != "\\":

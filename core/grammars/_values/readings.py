@@ -15,14 +15,15 @@ Only a few readings are kept, so each tag costs a bounded amount of work.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from callsift._output.call import Call
 from callsift.grammars._base import ToolParser
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     SECTION = auto()
     CALL = auto()
     KEY = auto()  # with its header, up to where the value begins
@@ -46,12 +47,18 @@ class Tag:
     follows_calls: bool = False  # it is text, but begins with a marker such as `</think>`
 
     @property
+    def traits(self) -> tuple[object, ...]:
+        """All that matters of it to a reading, but for its place."""
+        flags = self.is_damaged, self.in_place, self.glued, self.follows_calls, self.is_mention
+        return self.kind, self.key, *flags
+
+    @property
     def is_mention(self) -> bool:
         """Whether it is a marker that means nothing here, as in `START = "<function="`."""
         return self.kind is Kind.TEXT and self.start < self.end
 
 
-class _Place(Enum):
+class _Place(IntEnum):
     VALUE = auto()
     ARGUMENTS = auto()  # between two values
     SECTION = auto()  # after the call's closer
@@ -67,6 +74,7 @@ class _Open(NamedTuple):
     may_be_real: bool = False  # it stands where keys do, and the schema allows it
     is_loose: bool = False
     has_keys: bool = False  # it opens a well-formed call
+    may_be_next_calls: bool = False  # a key of some tool's, after a closer that matches nothing
 
 
 class _State(NamedTuple):
@@ -78,6 +86,7 @@ class _State(NamedTuple):
     held_tags: bool = False  # some value did
     orphans: int = 0  # closers in a row that the value holds, and that match nothing
     lost_closer: bool = False  # the value holds a value's closer that matches nothing
+    lost_any_closer: bool = False  # or one of any kind
     has_odd_key: bool = False
     has_prose: bool = False
 
@@ -90,19 +99,27 @@ class Outcome(NamedTuple):
     end: Tag | None = None  # the tag that ends the first value
     is_clean: bool = True
     doubt: str = ""  # why a clean reading should be reported all the same
+    closed: tuple[int, int] | None = None  # where the call's closer ends, and the cost so far
 
     def to(self, cost: int = 0, **changes: object) -> "Outcome":
         """Return this reading with more cost, and changes to its state."""
         state = self.state._replace(**changes) if changes else self.state  # type: ignore[arg-type]
-        return Outcome(state, self.cost + cost, self.end, self.is_clean, self.doubt)
+        return Outcome(state, self.cost + cost, self.end, self.is_clean, self.doubt, self.closed)
 
     def spoiled(self, cost: int) -> "Outcome":
         """Return this reading with more cost, and no longer clean."""
-        return Outcome(self.state, self.cost + cost, self.end, False)
+        return Outcome(self.state, self.cost + cost, self.end, False, closed=self.closed)
 
     @property
     def total(self) -> int:
         return self.cost + _cost_of(self.state.opened)
+
+    @property
+    def sure_call_end(self) -> int | None:
+        """Where the call's closer ends, if every tag after that has its partner."""
+        prose = _PROSE_AFTER_CALL * self.state.has_prose
+        is_sure = self.closed and self.total - self.closed[1] in (0, prose)
+        return self.closed[0] if self.closed and is_sure else None
 
 
 # What a reading pays. Only the comparisons matter, and the comments give those that do.
@@ -122,6 +139,7 @@ _UNFINISHED = 9  # more than leaving a section's, a call's and a key's opener un
 _STOLEN_CLOSER = 12
 
 _MOST_READINGS = _MOST_OPEN = 8
+_MOST_KNOWN_STEPS = 1024
 _MOST_KEYS = 64  # that a reading remembers, beyond those of the schema
 _PARTNERS = {Kind.SECTION_END: Kind.SECTION, Kind.CALL_END: Kind.CALL, Kind.VALUE_END: Kind.KEY}
 _HOLDS_AN_ENDING = "a value holds the tags that end a call"
@@ -133,9 +151,11 @@ class Readings:
 
     def __init__(self, tool: ToolParser, call: Call, *, is_markup: bool, repairs: bool) -> None:
         self._schema, self._has_section = call.schema, bool(tool.section_end)
+        self._tools = call.tools
         self._has_opener = bool(tool.call_start)  # without one, any key may begin a call
         self._is_markup = is_markup  # the first value is a string, and more than plain words
         self._repairs = repairs  # a value may lack its closer
+        self._known_steps: dict[object, list[Outcome]] = {}
         self._outcomes = [Outcome(_State(_Place.VALUE, frozenset(call.keys)))]
 
     @property
@@ -153,7 +173,7 @@ class Readings:
         """Go on with each reading in each way that `tag` allows, and keep the cheapest."""
         cheapest: dict[tuple[_State, bool], Outcome] = {}
         for outcome in self._outcomes:
-            for step in self._steps(outcome, tag):
+            for step in self._remembered_steps(outcome, tag):
                 rival = cheapest.get(key := (step.state, step.end is None))
                 if rival is None or _rank(step) < _rank(rival):
                     cheapest[key] = step
@@ -171,6 +191,24 @@ class Readings:
         if place is _Place.ARGUMENTS:
             return self._repaired(outcome, outcome.state.held_tags)
         return outcome.to(_REPAIR if place is _Place.SECTION and not is_cut else 0)
+
+    def _remembered_steps(self, outcome: Outcome, tag: Tag) -> Iterator[Outcome]:
+        """Like `_steps`. What a tag adds to a reading depends only on its state, which recurs."""
+        key = outcome.state, *tag.traits
+        if (steps := self._known_steps.get(key)) is None:
+            if len(self._known_steps) == _MOST_KNOWN_STEPS:
+                self._known_steps.clear()
+            steps = self._known_steps[key] = list(self._steps(Outcome(outcome.state), tag))
+        _, cost, end, is_clean, doubt, closed = outcome
+        for step in steps:
+            yield Outcome(
+                step.state,
+                cost + step.cost,
+                end or (step.end and tag),
+                is_clean and step.is_clean,
+                step.doubt or doubt,
+                (tag.end, cost + step.closed[1]) if step.closed else closed,
+            )
 
     def _steps(self, outcome: Outcome, tag: Tag) -> Iterator[Outcome]:
         place = outcome.state.place
@@ -208,7 +246,8 @@ class Readings:
         is_stolen = any(one.in_call or one.has_keys for one in opened)
         # The value would swallow the next argument, as when text stands between the two.
         is_merged = any(o.is_argument and (o.may_be_real or state.lost_closer) for o in opened)
-        if is_stolen or is_merged:
+        # Or the first argument of the next call, whose opener is damaged.
+        if is_stolen or is_merged or any(one.may_be_next_calls for one in opened):
             outcome = outcome.spoiled(_STOLEN_CLOSER * is_stolen)
         between = _State(_Place.ARGUMENTS, state.keys, held_tags=state.held_tags)
         between = between._replace(has_odd_key=state.has_odd_key, holds_tags=state.holds_tags)
@@ -237,7 +276,7 @@ class Readings:
             closed = outcome.to(_MISSING_ARGUMENT * len(missing))
             closed = closed._replace(state=_State(place, frozenset()))
             if kind is Kind.CALL_END:
-                yield closed
+                yield closed._replace(closed=(tag.end, closed.cost))
             else:
                 yield self._after_call(self._repaired(closed, state.held_tags), tag)
 
@@ -280,12 +319,22 @@ class Readings:
             outcome, orphans = outcome._replace(doubt=_HOLDS_AN_ENDING), 0
         lost_closer = state.lost_closer or (partner is Kind.KEY and nearest < 0)
         outcome = outcome.to(
-            holds_tags=True, held_tags=True, orphans=orphans, lost_closer=lost_closer
+            holds_tags=True,
+            held_tags=True,
+            orphans=orphans,
+            lost_closer=lost_closer,
+            lost_any_closer=state.lost_any_closer or (partner is not None and nearest < 0),
         )
         return self._match(outcome, tag)
 
     def _is_argument(self, state: _State, tag: Tag) -> bool:
         return tag.kind is Kind.KEY and tag.key not in state.keys and self._schema.names(tag.key)
+
+    def _is_some_tools(self, key: str) -> bool:
+        tools = self._tools
+        return bool(key) and (
+            not tools.known or any(tools.schema(name).names(key) for name in tools.declared)
+        )
 
     def _match(self, outcome: Outcome, tag: Tag) -> Outcome:
         """Open a tag that is data, or close the nearest of its kind."""
@@ -306,6 +355,8 @@ class Readings:
             is_argument = is_free and self._is_argument(state, tag)
             may_be_real = is_free and bool(tag.key) and self._may_be_next_key(state, tag)
             new = _Open(Kind.KEY, in_call, is_argument, may_be_real, is_loose)
+            if is_free and state.lost_any_closer and not is_loose and self._is_some_tools(tag.key):
+                new = new._replace(may_be_next_calls=True)
             if in_call and opened and opened[-1] == _Open(Kind.CALL):
                 # An earlier call that is still open was only an unfinished example.
                 earlier = (one._replace(in_call=False, has_keys=False) for one in opened[:-1])
@@ -325,6 +376,7 @@ def _nearest(opened: tuple[_Open, ...], kind: Kind | None) -> int:
     return -1
 
 
+@lru_cache(maxsize=_MOST_KNOWN_STEPS)
 def _cost_of(unmatched: tuple[_Open, ...]) -> int:
     tags = [one for one in unmatched if not one.is_loose]
     return sum(_UNMATCHED + _SWALLOWED_ARGUMENT * one.may_be_real for one in tags)

@@ -15,6 +15,7 @@ from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.readings import Kind, Outcome, Readings, Tag
 
 _COST_OF_A_TAG = 64  # characters of rereading
+_REREADS_OF_TAGS = 3  # what it costs to weigh a stretch of them once more
 
 
 class Lexer(Protocol):
@@ -82,9 +83,14 @@ def _look_ahead(
         raise Truncated
     if not outcome.is_clean:
         source.skip_rest()
+        # Later calls are lost with it, unless it plainly has its closer: they may be its data.
+        if (end := outcome.sure_call_end) and source.ending != CUT and not source._should_economize:
+            source._charge((source.tell() - end) * _REREADS_OF_TAGS)
+            source.go_back(end)
         raise Malformed("expected the tags in a value to have one reading")
     if not source.may_reread:
         raise LimitExceeded("rereading", source.tell() - source.start)
+    call._rest_is_matched = outcome.sure_call_end is not None
     return outcome
 
 
@@ -95,7 +101,7 @@ def call_plainly_ends(tool: ToolParser, source: Source, call: Call) -> Reading[b
     the closers may yet prove to be part of a file.
     """
     # A rehearsal's call stands in a quote, and a call without an opener has a message of its own.
-    if source._is_fork or not tool._openers or source._should_economize:
+    if source._is_fork or not tool._openers or call._rest_is_matched or source._should_economize:
         return True
     try:
         if (found := (yield from source.follow(tool._framing))) in tool._section_ends:

@@ -1,0 +1,51 @@
+r"""Reading a JSON string in which the model did not double a backslash, as in `"\d+\.\d+"`.
+
+An invalid escape has one reading: its backslash is meant. That makes any `\n` or `\t` in the same
+string doubtful, as in `"C:\data\new"`, so such a string stays malformed.
+"""
+
+import re
+
+from callsift._text.faults import Malformed, Truncated
+from callsift._text.json_text import escape
+from callsift._text.markers import markers
+from callsift._text.sink import Sink
+from callsift._text.source import ENDS, Reading, Source
+
+TRAILING_COMMA = "a comma stands before a closing bracket"
+
+_LETTERS = "bfnrtu"
+_STOPS = markers('"', "\\")
+# Whole strings and what stands between them, then an open one with no letter after a backslash.
+_ENDS_IN_A_PLAIN_STRING = re.compile(
+    rf'(?:[^"]*+"(?:[^"\\]++|\\.)*+")*+[^"]*+"(?:[^"\\]++|\\[^{_LETTERS}])*+\\', re.DOTALL
+).fullmatch
+_TWO_READINGS = "expected a string's escapes to be all valid, or all meant as backslashes"
+
+
+def read_with_backslashes(source: Source, sink: Sink, outside: int) -> Reading[None]:
+    """Read from just after an invalid escape's backslash up to the string's closing quote.
+
+    `outside` is an earlier place that lies in no string.
+    """
+
+    def write(text: str) -> None:
+        sink.write(escape(text))
+
+    def shortcut(delta: str) -> str | None:
+        return escape(delta) if _STOPS.firsts.isdisjoint(delta) else None
+
+    if not _ENDS_IN_A_PLAIN_STRING(source.held(outside)):
+        raise Malformed(_TWO_READINGS)
+    sink.repair("a JSON string holds an invalid escape, whose backslash is kept")
+    sink.write("\\")
+    while (
+        found := (yield from source.scan(_STOPS, write, shortcut if sink.streams else None))
+    ) != '"':
+        if found in ENDS or len(pair := (yield from source.ahead(2))) < 2:
+            raise Truncated
+        if pair[1] in _LETTERS:
+            raise Malformed(_TWO_READINGS)
+        is_valid = pair[1] in '"\\/'
+        source.skip(pair if is_valid else "\\")
+        sink.write(pair if is_valid else "\\\\")
