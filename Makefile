@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-server bench-proxy bench-threads bench-degenerate bench-grammars bench-hosts bench-lint compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-server bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -67,6 +67,9 @@ bench-threads: .venv/installed .venv-tokenizers/0.23
 
 bench-degenerate: .venv/installed
 	.venv/bin/python -m benchmarks.degenerate
+
+bench-meant: .venv-hosts/installed
+	.venv-hosts/bin/python -m benchmarks.meant
 
 bench-grammars: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.grammars

@@ -10,6 +10,9 @@ import sys
 import timeit
 import tracemalloc
 from dataclasses import replace
+from functools import partial
+from operator import truediv
+from statistics import median
 from time import process_time
 
 import callsift
@@ -46,6 +49,28 @@ def any_against_named() -> float:
     works = words, replace(words, content=readme, **cut(FORMATS[0], readme))
     times = (best((lambda work: ours(work, "any"), w), (ours, w)) for w in works)
     return max(unnamed / named for unnamed, named in times)
+
+
+def small_call_under_any() -> dict[str, float]:
+    """Against the named parser, in the format where the gap is widest."""
+
+    def ratios(format):
+        work = workload(format, "small call")
+        for whole_calls in ("short", False):
+            runs = [partial(ours, name=name, whole_calls=whole_calls) for name in ("any", "")]
+            yield median(
+                truediv(*(measure(run, work).microseconds for run in runs)) for _ in range(15)
+            )
+        parses = [
+            partial(callsift.load(name).parse, "".join(work.texts), tools=TOOLS)
+            for name in ("any", format.name)
+        ]
+        yield median(
+            truediv(*(timeit.timeit(parse, number=100) for parse in parses)) for _ in range(15)
+        )
+
+    worst = map(max, zip(*map(ratios, FORMATS), strict=True))
+    return dict(zip(("short", "at once", "parse"), worst, strict=True))
 
 
 def growth() -> float:
@@ -132,6 +157,8 @@ def main() -> None:
     for kind in ("prose", "reasoning", "100 KB"):
         print(f"{kind}, in the slowest format: {against_floor(kind):.1f}x the floor")
     print(f"prose under any, against hermes: {any_against_named():.1f}x")
+    for mode, ratio in small_call_under_any().items():
+        print(f"a small call under any, {mode}, in the worst format: {ratio:.1f}x")
     print(f"cost per token at 1 MB against 10 KB, in the worst format: {growth():.2f}x")
     print(f"an array in Gemma's notation, against JSON: {gemma_array_against_json():.1f}x")
     parses = parsing_a_small_call()

@@ -1,0 +1,106 @@
+"""The calls that each parser invents and loses: `python -m benchmarks.meant`.
+
+The hosts' parsers read whole outputs, in the formats for which they have one. Exits 1 if callsift,
+given the format's name, invents or loses a call.
+"""
+
+import json
+import logging
+from collections import defaultdict
+from functools import cache
+from itertools import cycle
+
+from tqdm import tqdm
+
+from benchmarks import peers
+from benchmarks.workloads import Format
+from tests import meant
+from tests.samples import FORMATS
+from tests.support import calls_of, load
+
+FILE_FORMATS = ("hermes", "llama3_json", "pythonic", "qwen3_coder")  # they take turns
+
+
+@cache
+def _format(name: str) -> Format:
+    """With a token for each of its tags, which the hosts' parsers look up."""
+    tags = (marker for marker in load(name).markers if marker[0] in "<[" and marker[-1] in ">]")
+    return Format(name, " ".join(tag for tag in tags if len(tag.split()) == 1))
+
+
+def named(sample) -> list:
+    return calls_of(sample.parse())
+
+
+def unnamed(sample) -> list:
+    return calls_of(sample.parse("any"))
+
+
+def vllm(sample) -> list:
+    parser_class, shared = peers.vllm_setup(_format(sample.format), False)
+    request = peers.vllm_request(sample.tools)
+    switches = {"thinking": False, "enable_thinking": False}
+    parser = parser_class(shared, request.tools, chat_template_kwargs=switches)
+    _, _, calls = parser.parse(sample.text, request, enable_auto_tools=True)
+    return [(call.name, json.loads(call.arguments)) for call in calls or ()]
+
+
+def sglang(sample) -> list:
+    _, calls = peers.sglang_calls(_format(sample.format), sample.tools).parse_non_stream(
+        sample.text
+    )
+    return [(call.name, json.loads(call.parameters)) for call in calls]
+
+
+CONTENDERS = {"callsift": named, "`any`": unnamed, "vLLM": vllm, "SGLang": sglang}
+
+
+def outcome(contender, sample) -> list | None:
+    try:
+        return contender(sample)
+    except Exception:
+        if contender in (named, unnamed):
+            raise
+        return None  # a host that raises gives no call
+
+
+def main() -> int:
+    logging.disable(logging.CRITICAL)
+    files = [*map(meant.source_file, meant.source_paths()), *meant.readmes()]
+    kinds = {
+        "Invented: quoted": [one for name in FORMATS for one in meant.quoted(name)],
+        "Invented: in a sentence": [one for name in FORMATS for one in meant.in_sentences(name)],
+        "Invented: files": [
+            one._replace(format=name) for one, name in zip(files, cycle(FILE_FORMATS))
+        ],
+        "Lost: after prose": [one for name in FORMATS for one in meant.after_prose(name)],
+    }
+    # A host counts only in the formats whose plain call it reads here.
+    plain = [meant.plain(name) for name in FORMATS]
+    readable = {
+        title: {one.format for one in plain if outcome(contender, one) == one.calls}
+        for title, contender in CONTENDERS.items()
+    }
+    print("| Calls |", " | ".join(CONTENDERS), "|\n|---|" + "--:|" * len(CONTENDERS))
+    print("| Formats read |", " | ".join(str(len(names)) for names in readable.values()), "|")
+    wrong = defaultdict(list)
+    for kind, samples in kinds.items():
+        cells = []
+        for title, contender in CONTENDERS.items():
+            tried = [one for one in samples if one.format in readable[title]]
+            failed = [
+                one
+                for one in tqdm(tried, leave=False, disable=None)
+                if (outcome(contender, one) or []) != one.calls
+            ]
+            wrong[title] += failed
+            cells.append(f"{len(failed):,} of {len(tried):,}")
+        print(f"| {kind} |", " | ".join(cells), "|")
+    for title in ("callsift", "`any`"):
+        for sample in wrong[title]:
+            print(f"{title} is wrong on {sample.format}: {sample.label}")
+    return bool(wrong["callsift"])
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

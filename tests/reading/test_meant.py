@@ -1,0 +1,46 @@
+"""No call is invented and none is lost, on a sample of what `make bench-meant` counts."""
+
+from random import Random
+
+import pytest
+
+from callsift.testing import check_output
+from tests import meant
+from tests.samples import FORMATS
+from tests.support import calls_of, load, random_chunks
+
+SAMPLED = 40  # of each format's outputs with a real call
+
+
+def check(sample, name, random):
+    chunks = random_chunks(sample.text, random)
+    message = check_output(load(name), chunks, tools=sample.tools, prompt_tail=sample.prompt)
+    about = f"{sample.label}, read by {name}: {sample.text[:400]!r}"
+    assert calls_of(message) == sample.calls, about
+    if not sample.calls:
+        assert (message.content, message.problems) == (sample.content, []), about
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_call_in_a_quote_or_in_a_sentence_is_text(name):
+    random = Random(name)
+    for sample in (*meant.quoted(name), *meant.in_sentences(name)):
+        check(sample, name, random)
+        if name not in meant.NEED_A_NAME and not random.randrange(3):
+            check(sample, "any", random)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_call_after_prose_is_real(name):
+    random, samples = Random(name), list(meant.after_prose(name))
+    for sample in random.sample(samples, min(SAMPLED, len(samples))):
+        check(sample, name if name in meant.NEED_A_NAME else random.choice((name, "any")), random)
+
+
+@pytest.mark.parametrize("name", ["any", "pythonic", "llama3_json"])
+def test_source_files_and_readmes_are_answers(name):
+    random = Random(name)
+    files = map(meant.source_file, random.sample(meant.source_paths(), 60))
+    for sample in (*files, *random.sample(list(meant.readmes()), 30)):
+        message = sample.parse(name)
+        assert (message.content, message.tool_calls) == (sample.content, []), sample.label
