@@ -20,6 +20,7 @@ from callsift.testing import load_cases
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GRANITE = "ibm-granite/granite-4.0-350m"
 
 ONE_OF_EACH = (
     *("hermes", "llama3_json", "functiongemma", "qwen3_coder", "glm47", "deepseek_v32", "kimi_k2"),

@@ -1,15 +1,16 @@
 """With ids, a control token counts only where it was produced."""
 
+import json
 import re
 
 import pytest
 from transformers import AutoTokenizer
 
 import callsift
-from callsift import Message, Vocab
+from callsift import CallArguments, Message, Vocab
 from callsift.parsers.harmony import HarmonyParser
 from tests.samples import FORMATS
-from tests.support import SMOL, built_in, calls_of, tool, written
+from tests.support import FIXTURES, GRANITE, SMOL, built_in, calls_of, tool, written
 
 CONTROL = "<tool_call> </tool_call> <think> </think> <arg_key> </arg_key> <arg_value> </arg_value>"
 CONTROL += " [TOOL_CALLS] [ARGS]"
@@ -172,3 +173,17 @@ def test_ids_without_text_are_decoded(parser, tokenizer):
     assert calls_of(parser.parse("", token_ids=ids)) == [("ping", {})]
     with pytest.raises(ValueError, match="need a vocabulary"):
         callsift.load("hermes").parse("", token_ids=ids)
+
+
+def test_a_real_models_ids_give_its_calls_and_stream_them():
+    vocab = Vocab.from_tokenizer(AutoTokenizer.from_pretrained(GRANITE))
+    parser = callsift.load("granite4", vocab=vocab)
+    lines = (FIXTURES / "recorded_granite.jsonl").read_text(encoding="utf-8").splitlines()
+    for case in map(json.loads, lines):
+        stream = parser.stream(tools=case["tools"])
+        events = [event for token in case["token_ids"] for event in stream.feed_ids([token])]
+        message, expected = Message.from_events(events + stream.finish()), case["expected"]
+        assert calls_of(message) == [(c["name"], c["arguments"]) for c in expected["tool_calls"]]
+        assert (message.content, message.problems) == (expected["content"], [])
+        pieces = [event for event in events if isinstance(event, CallArguments)]
+        assert len(pieces) >= 4 * len(message.tool_calls)
