@@ -6,6 +6,7 @@ given the format's name, invents or loses a call.
 
 import json
 import logging
+import signal
 from collections import defaultdict
 from functools import cache
 from itertools import cycle
@@ -19,6 +20,7 @@ from tests.samples import FORMATS
 from tests.support import calls_of, load
 
 FILE_FORMATS = ("hermes", "llama3_json", "pythonic", "qwen3_coder")  # they take turns
+SECONDS_CAP = 10  # for a host, whose patterns stall on some files
 
 
 @cache
@@ -56,15 +58,23 @@ CONTENDERS = {"callsift": named, "`any`": unnamed, "vLLM": vllm, "SGLang": sglan
 
 
 def outcome(contender, sample) -> list | None:
+    if contender in (named, unnamed):
+        return contender(sample)
+    signal.alarm(SECONDS_CAP)
     try:
         return contender(sample)
     except Exception:
-        if contender in (named, unnamed):
-            raise
-        return None  # a host that raises gives no call
+        return None  # a host that raises or stalls gives no call
+    finally:
+        signal.alarm(0)
+
+
+def _give_up(*_) -> None:
+    raise TimeoutError
 
 
 def main() -> int:
+    signal.signal(signal.SIGALRM, _give_up)
     logging.disable(logging.CRITICAL)
     files = [*map(meant.source_file, meant.source_paths()), *meant.readmes()]
     kinds = {
@@ -95,7 +105,7 @@ def main() -> int:
             ]
             wrong[title] += failed
             cells.append(f"{len(failed):,} of {len(tried):,}")
-        print(f"| {kind} |", " | ".join(cells), "|")
+        print(f"| {kind} |", " | ".join(cells), "|", flush=True)
     for title in ("callsift", "`any`"):
         for sample in wrong[title]:
             print(f"{title} is wrong on {sample.format}: {sample.label}")
