@@ -192,11 +192,12 @@ class _TextReader:
         return not following
 
     def _read_inline_tag(self, marker: str) -> Reading[None]:
-        """Drop a tag such as `</co: 0:[1]>`. If it does not end within its line, it is text."""
+        """Drop a tag such as `</co: 0:[1]>`. It is text if a line or another tag begins in it."""
         source, end = self.turn.source, ""
         source.hold()
+        source.skip(marker.removesuffix(">"))
         with suppress(LimitExceeded):
-            _, end = yield from source.until(markers(">", "\n"), source.limits.header_size)
+            _, end = yield from source.until(markers(">", "<", "\n"), source.limits.header_size)
         if end != ">":
             source.seek(source.start)
         source.release()

@@ -1,5 +1,6 @@
 """Mutated outputs, and what must hold for any of them."""
 
+import re
 from functools import cache
 
 import callsift
@@ -21,6 +22,7 @@ _PIECES = (
 )
 _QUOTES = (("A\n```\n", ""), ("On it.\n", ""), ("```\n", "\n```"), ('It says "', ""))
 _QUOTES += tuple(around.partition("{}")[::2] for around, _ in QUOTES.values())
+_CITATION = re.compile(r"</?co: [^<>\n]*>")
 _LIMITS = (None, None, None, Limits(60, 12, 2), Limits(200, 40, 3), Limits(3, 1, 1))
 
 
@@ -65,4 +67,5 @@ def exercise(below):
     )
     kept = [message.content or "", message.reasoning or "", *(p.text for p in message.problems)]
     kept += [call.name + call.arguments for call in message.tool_calls]
+    text = _CITATION.sub("", text)  # which is markup, whatever it holds
     assert "".join(kept).count(WITNESS) >= text.count(WITNESS), f"{case}: text is lost: {text!r}"
