@@ -12,7 +12,7 @@ from callsift import Message, Parser, available_reasoning, load
 from callsift.cli._entries import entries
 from callsift.cli._formats import is_any
 from callsift.cli._inputs import arriving_text, parse_json, tools_in
-from callsift.cli._records import Output, outputs_in
+from callsift.cli._records import LoggedOutput, outputs_in
 from callsift.cli._terminal import printable, to_json
 from callsift.servers.openai import assistant_message
 
@@ -76,7 +76,9 @@ def _request(record: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
     }
 
 
-def _parse(parser: Parser, output: Output, request: dict[str, Any], usual: Any) -> dict[str, Any]:
+def _parse(
+    parser: Parser, output: LoggedOutput, request: dict[str, Any], usual: Any
+) -> dict[str, Any]:
     reasoning = output.parsed.get("reasoning_content") or output.parsed.get("reasoning")
     past_reasoning: dict[str, Any] = {"prompt": "", "thinking": False} if reasoning else {}
     stream = parser.stream(**request | past_reasoning, whole_calls=True)

@@ -9,8 +9,8 @@ import callsift
 from callsift import Detection
 from callsift.cli import _models
 from callsift.cli._terminal import printable, to_json
-from callsift.servers._hosts.choice import Choice, choose
 from callsift.servers._hosts.names import AUTO, PREFIX
+from callsift.servers._hosts.selection import Selection, choose
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -48,7 +48,7 @@ def run(options: argparse.Namespace) -> int:
     return 0 if passed else 1
 
 
-def _flags(choice: Choice) -> dict[str, str]:
+def _flags(choice: Selection) -> dict[str, str]:
     halves = {"--tool-call-parser": choice.tool, "--reasoning-parser": choice.reasoning}
     flags = [
         f"{flag} {PREFIX}{half if isinstance(half, str) else AUTO}"
@@ -59,7 +59,7 @@ def _flags(choice: Choice) -> dict[str, str]:
     return {"vllm": " ".join(auto_choice + flags), "sglang": " ".join(flags)}
 
 
-def _offer(choice: Choice, model: str) -> str | None:
+def _offer(choice: Selection, model: str) -> str | None:
     if choice.is_registered:
         return None
     command = f"callsift new NAME --from {shlex.quote(model)}"

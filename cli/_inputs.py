@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from callsift._request.shapes import functions_in
+from callsift._tools.shapes import functions_in
 from callsift.testing._text_files import decode
 
 _BLOCK_SIZE = 1 << 16

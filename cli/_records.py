@@ -13,7 +13,7 @@ _FINISH_KEYS = ("finish_reason", "finish", "done_reason", "stop_type", "stop_rea
 _BESIDE_THE_TEXT = ("meta_info", "details")  # SGLang's and TGI's
 
 
-class Output(NamedTuple):
+class LoggedOutput(NamedTuple):
     text: str
     ending: Ending | None
     choice: int | None
@@ -22,9 +22,9 @@ class Output(NamedTuple):
     """A chat message, with what the server has taken out of the text itself."""
 
 
-def outputs_in(record: object) -> list[Output]:
+def outputs_in(record: object) -> list[LoggedOutput]:
     if isinstance(record, str):
-        return [Output(record, None, None, {})]
+        return [LoggedOutput(record, None, None, {})]
     if not isinstance(record, dict):
         raise _no_text()
     levels = list(_levels(record))
@@ -53,14 +53,14 @@ def _levels(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
         level = next((level[key] for key in _WRAPPERS if isinstance(level.get(key), dict)), None)
 
 
-def _output(item: object, place: int | None, around: list[dict[str, Any]]) -> Output:
+def _output(item: object, place: int | None, around: list[dict[str, Any]]) -> LoggedOutput:
     item = {"text": item} if isinstance(item, str) else item
     if not isinstance(item, dict) or (text := _text_in(item)) is None:
         if isinstance(item, dict) and "delta" in item:
             raise ValueError("it is one chunk of a stream, and no whole output")
         raise _no_text()
     message = item.get("message")
-    return Output(
+    return LoggedOutput(
         text, _ending([item, *around]), place, message if isinstance(message, dict) else {}
     )
 

@@ -8,14 +8,14 @@ from typing import Any
 import callsift
 from callsift import Form, Parser, ReasoningParser
 from callsift._write.law import tools_for
-from callsift._write.reply import Request
+from callsift._write.reply import CallToWrite
 from callsift.cli._models import Templates
 from callsift.grammars import JsonParser
 from callsift.registry._blueprint import Blueprint, Halves
 from callsift.registry._derive.proof import prove
 from callsift.registry._probes import ANSWER, PLAIN, SECOND, THOUGHT, Probe
 from callsift.registry._response.fields import halves_of
-from callsift.registry._templates import QUESTION, Reply
+from callsift.registry._templates import QUESTION, SampleReply
 from callsift.testing import Case, check_case
 
 _EXAMPLE = Halves(
@@ -23,11 +23,11 @@ _EXAMPLE = Halves(
     Blueprint.of(ReasoningParser, Form(reasoning="<think>$reasoning</think>")),
 )
 _REPLIES = (
-    Reply(calls=[PLAIN]),
-    Reply(ANSWER, calls=[PLAIN, SECOND]),
-    Reply(calls=[(PLAIN[0], {"room": "den"})]),
-    Reply(ANSWER, THOUGHT),
-    Reply(ANSWER),
+    SampleReply(calls=[PLAIN]),
+    SampleReply(ANSWER, calls=[PLAIN, SECOND]),
+    SampleReply(calls=[(PLAIN[0], {"room": "den"})]),
+    SampleReply(ANSWER, THOUGHT),
+    SampleReply(ANSWER),
 )
 
 
@@ -104,7 +104,7 @@ def _case(probe: Probe, parser: Parser) -> dict[str, Any]:
     return {
         "prompt_tail": probe.prompt.rpartition(QUESTION)[2][-200:],
         "text": probe.output,
-        "tools": tools_for(Request(name, dict(given)) for name, given in reply.calls),
+        "tools": tools_for(CallToWrite(name, dict(given)) for name, given in reply.calls),
         "expected": expected,
     }
 

@@ -20,12 +20,12 @@ from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output.call import WholeCalls
 from callsift._output.collector import Output, SplitOutput
-from callsift._request.tools import Tools
 from callsift._short.picking import stencils_of
 from callsift._short.stencil import Stencils
 from callsift._short.whole import read_whole
 from callsift._stream import Stream
 from callsift._text.source import Source
+from callsift._tools.tools import Tools
 from callsift._vocab import Vocab
 from callsift.grammars._any import AnyFormat
 from callsift.grammars._base import ToolParser

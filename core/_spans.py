@@ -8,8 +8,8 @@ from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output.collector import Output, ReadCall
 from callsift._parser import Parser
-from callsift._request.tools import Tools
 from callsift._text.source import Source
+from callsift._tools.tools import Tools
 
 
 class _TracingOutput(Output):

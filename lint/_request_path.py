@@ -66,7 +66,8 @@ class RequestPath:
                     if isinstance(value, Function):
                         self.add_function(value.scope, scope, is_static=value.is_static)
                         methods.setdefault(name, value.scope)
-        for name in (*_GIVEN_THE_TOKENIZER, *("__new__", "__init__") * (family == "vllm")):
+        constructors = ("__new__", "__init__") if family == "vllm" else ()
+        for name in (*_GIVEN_THE_TOKENIZER, *constructors):
             if name in methods and _may_take_tokenizer_first(methods[name]):
                 self.flow.give(Function(methods[name], 1), Arguments([{Known.TOKENIZER}]))
 

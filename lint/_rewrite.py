@@ -28,7 +28,7 @@ class Rewrite:
         Path(self.path).write_bytes("".join(self.new).encode(self.encoding))
 
     def diff(self) -> Iterator[str]:
-        mark = "\ufeff" * (self.encoding == "utf-8-sig")
+        mark = "\ufeff" if self.encoding == "utf-8-sig" else ""
         old, new = ([mark + lines[0], *lines[1:]] for lines in (self.old, self.new))
         for line in difflib.unified_diff(old, new, self.path, self.path):
             yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"

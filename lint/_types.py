@@ -64,7 +64,7 @@ def _of_generic(names: Names, generic: str, members: list[ast.expr], scope: Scop
     # Only tokenizers are looked for, since resolving every element's type would parse many files.
     inner = (name for member in members for name in names_in(member))
     holds_one = any(map(_tokenizers.is_type, inner))
-    return {Known.CONTAINER} | holding(None, [Known.TOKENIZER] * holds_one)
+    return {Known.CONTAINER} | holding(None, [Known.TOKENIZER] if holds_one else [])
 
 
 def _of_type(names: Names, node: ast.expr, scope: Scope) -> Values:

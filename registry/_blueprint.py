@@ -117,7 +117,8 @@ class Halves(NamedTuple):
             if one.form:
                 imports.setdefault("callsift", set()).add("Form")
         head = [f'"""{docstring}"""\n']
-        head += ["import regex\n"] * any(one.patterns for one in every.values())
+        if any(one.patterns for one in every.values()):
+            head.append("import regex\n")
         head += [f"from {m} import {', '.join(sorted(imports[m]))}" for m in sorted(imports)]
         offered = ", ".join(half.class_name for half in halves)
         hook = f"def callsift_parsers() -> list[type]:\n{_INDENT}return [{offered}]\n"

@@ -75,7 +75,8 @@ def _detect(probes: Probes) -> Detection:
         if tools := [tool for tool in _classes("tool") if _reads_all(calls, tool, styles)]:
             tools.sort(key=lambda tool: _rank_tool(tool, probes, calls, styles))
             reason = f"{tools[0].name} gave back all {len(calls)} probe turns with calls exactly"
-            reason += f", given that the template {trial.allowance}" * bool(trial.allowance)
+            if trial.allowance:
+                reason += f", given that the template {trial.allowance}"
             return _detection(probes, tools, styles, reason, calls[0])
     reason = "no parser reads the template's tool calls back exactly"
     return _detection(probes, [], styles, reason, probes.trials[0].probes[0])

@@ -14,7 +14,7 @@ from itertools import islice
 
 from callsift._parser import Parser
 from callsift.registry._probes import TOOLS, Probe, probe_tool
-from callsift.registry._templates import Reply
+from callsift.registry._templates import SampleReply
 
 _NAME = "example_tool"
 _LONGEST_EXAMPLE, _MOST_ENDS, _MOST_STARTS, _LONGEST_PROMPT = 1000, 24, 24, 50_000
@@ -72,5 +72,5 @@ def _read(parser: Parser, text: str) -> Probe | None:
         names = {call.name for call in message.tool_calls}
         is_definition = any(one["function"]["name"] in names for one in TOOLS)
         if names and not (message.content or message.problems or is_definition):
-            return Probe(Reply(), "", text, "", tools or [])
+            return Probe(SampleReply(), "", text, "", tools or [])
     return None

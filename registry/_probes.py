@@ -10,7 +10,7 @@ from typing import Any
 from callsift._parser import Parser
 from callsift._text.prefixes import common_prefix
 from callsift.registry._sandbox import Template, TemplateError
-from callsift.registry._templates import DIALECTS, Dialect, Reply, generation_prompts, render
+from callsift.registry._templates import DIALECTS, Dialect, SampleReply, generation_prompts, render
 
 ANSWER, THOUGHT = "Dimming it now.", "It is too bright."
 PLAIN = ("dim_lamp", {"room": "007", "level": 40})
@@ -47,7 +47,7 @@ TOOLS = [
 class Probe:
     """A rendered turn, and what of the reply the template put into it."""
 
-    reply: Reply
+    reply: SampleReply
     prompt: str
     output: str
     ending: str
@@ -94,7 +94,7 @@ class Probes:
         self._errors: list[str] = []
         self.prompts = list(generation_prompts(self._sandboxed, TOOLS))
         self.ending = ""
-        self.plain = self.render(Reply(ANSWER), Dialect(), TOOLS)
+        self.plain = self.render(SampleReply(ANSWER), Dialect(), TOOLS)
         self.ending = self.plain.output.partition(ANSWER)[2]
         self.reasoning, self.thinking_dialect = self._find_reasoning()
         self._errors.clear()
@@ -102,7 +102,7 @@ class Probes:
         self.trials = self._trials(forms) or self._trials(replace(f, named_ids=True) for f in forms)
         """One for each way of giving calls that renders."""
         self._call_errors = list(self._errors)
-        optional = Reply(calls=[_EDGES]), Reply(ANSWER, calls=[SECOND])
+        optional = SampleReply(calls=[_EDGES]), SampleReply(ANSWER, calls=[SECOND])
         self.optional = [probe for form in forms for probe in self.render_all(optional, form)]
         """Turns that some templates render with a loss, and that so only break ties."""
 
@@ -130,12 +130,12 @@ class Probes:
         if ends[0] not in self.template:
             return False
         with suppress(TemplateError):
-            reply = Reply(f"{starts[0]}{THOUGHT}{ends[0]}{ANSWER}")
+            reply = SampleReply(f"{starts[0]}{THOUGHT}{ends[0]}{ANSWER}")
             output = render(self._sandboxed, reply, TOOLS, Dialect()).output
             return ANSWER in output and THOUGHT not in output
         return False
 
-    def render(self, reply: Reply, dialect: Dialect, tools: list[dict[str, Any]]) -> Probe:
+    def render(self, reply: SampleReply, dialect: Dialect, tools: list[dict[str, Any]]) -> Probe:
         rendering = render(self._sandboxed, reply, tools, dialect)
         output = _without_ending(rendering.output, self.ending)
         first = reply.calls[:1] if reply.calls and reply.calls[0][0] in output else ()
@@ -148,7 +148,7 @@ class Probes:
         return Probe(rendered, rendering.prompt, output, rendering.output[len(output) :], tools)
 
     def render_all(
-        self, replies: Iterable[Reply], dialect: Dialect, tools: list[dict[str, Any]] = TOOLS
+        self, replies: Iterable[SampleReply], dialect: Dialect, tools: list[dict[str, Any]] = TOOLS
     ) -> Iterator[Probe]:
         """Leave out those on which the template fails, as some do on a second call."""
         for reply in replies:
@@ -199,7 +199,7 @@ class Probes:
 
     def _find_reasoning(self) -> tuple[Probe | None, Dialect]:
         for dialect in DIALECTS:
-            for probe in self.render_all([Reply(ANSWER, THOUGHT)], dialect):
+            for probe in self.render_all([SampleReply(ANSWER, THOUGHT)], dialect):
                 # A template that takes no content parts prints the list of them.
                 if probe.reply.reasoning and not re.search("""["']type["']""", probe.output):
                     return probe, dialect
@@ -212,7 +212,11 @@ class Probes:
     def _with_calls(
         self, dialect: Dialect, plain: tuple[str, Any], rich: tuple[str, Any]
     ) -> list[Probe]:
-        replies = Reply(calls=[plain]), Reply(calls=[plain, SECOND]), Reply(calls=[rich])
+        replies = (
+            SampleReply(calls=[plain]),
+            SampleReply(calls=[plain, SECOND]),
+            SampleReply(calls=[rich]),
+        )
         return [probe for probe in self.render_all(replies, dialect) if probe.reply.calls]
 
 

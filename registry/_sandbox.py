@@ -76,7 +76,7 @@ class _Renderer:
             while True:
                 is_new = self._process is None
                 try:
-                    if line := self._exchange([sys.path] * is_new + [request]):
+                    if line := self._exchange([sys.path, request] if is_new else [request]):
                         return json.loads(line)
                 except BaseException:  # or the next request would get this one's answer
                     self.close()

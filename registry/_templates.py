@@ -20,7 +20,7 @@ _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class SampleReply:
     """What an assistant means to say."""
 
     content: str = ""
@@ -51,7 +51,7 @@ class Rendering:
 
 
 def render(
-    template: Template, reply: Reply, tools: Sequence[Mapping[str, Any]], dialect: Dialect
+    template: Template, reply: SampleReply, tools: Sequence[Mapping[str, Any]], dialect: Dialect
 ) -> Rendering:
     """Cut the assistant's turn out of a rendered conversation."""
     thinking, message = dialect.thinking or None, _message(reply, dialect)
@@ -105,7 +105,7 @@ def _before_half_a_marker(turn: str, size: int) -> int:
     return edge if begun and not any(map(str.isalnum, begun)) else size
 
 
-def _message(reply: Reply, dialect: Dialect) -> dict[str, Any]:
+def _message(reply: SampleReply, dialect: Dialect) -> dict[str, Any]:
     message: dict[str, Any] = {"role": "assistant", "content": reply.content}
     if reply.reasoning and dialect.reasoning_as_part:
         parts = [{"type": "thinking", "thinking": reply.reasoning}]

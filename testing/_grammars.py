@@ -9,9 +9,9 @@ from random import Random
 from typing import Any
 
 from callsift import Message, Parser
-from callsift._request.shapes import parameters_of
-from callsift._request.tools import Tools
 from callsift._text.prefixes import common_prefix
+from callsift._tools.shapes import parameters_of
+from callsift._tools.tools import Tools
 from callsift.testing import _sample_tools
 from callsift.testing._guard import methods_replaced
 from callsift.testing._round_trips import markers_of, reasons
@@ -82,7 +82,8 @@ def examine(
     modes = [Mode("required"), Mode("auto"), Mode("required", parallel=False)]
     if reasons(parser):
         modes += [Mode("required", True), Mode("auto", True)]
-        modes += [Mode("required", True, prompt="")] * (not style or style.starts_inside == "no")
+        if not style or style.starts_inside == "no":
+            modes.append(Mode("required", True, prompt=""))
     for mode in modes:
         tag = parser.structural_tag(
             tools, mode.tool_choice, mode.parallel, True, mode.thinking, prompt=mode.prompt
@@ -122,9 +123,11 @@ def _written(parser: Parser, calls: Calls, mode: Mode) -> Iterator[str]:
     reasoning = "Too bright." if mode.thinking else None
     contents = [None, "On it."] if mode.tool_choice == "auto" else [None]
     # With one schema for each call, no two of a turn may be to the same tool.
-    turns = [[call] for call in calls] + [list(dict(calls).items())] * bool(calls and mode.parallel)
+    turns = [[call] for call in calls]
+    if calls and mode.parallel:
+        turns.append(list(dict(calls).items()))
     for content in contents:
-        for turn in turns + [[]] * bool(content):
+        for turn in [*turns, []] if content else turns:
             yield parser.write(
                 _message(turn, content=content, reasoning=reasoning), prompt=mode.prompt
             )

@@ -29,7 +29,8 @@ class MessageMaker:
 
     def message(self, *, calls: bool, reasoning: bool) -> Message:
         random = self._random
-        names = random.sample(_NAMES, random.choice((0, 1, 1, 1, 2, 3)) * calls)
+        count = random.choice((0, 1, 1, 1, 2, 3))
+        names = random.sample(_NAMES, count if calls else 0)
         made = [ToolCall("", name, json.dumps(self._object(0))) for name in names]
         content = self._prose() if not made or random.random() < 0.4 else None
         thought = self._prose() if reasoning and random.random() < 0.5 else None

@@ -7,7 +7,7 @@ from typing import Any
 from callsift import Message, Parser
 from callsift._declare.fields import marker_attributes
 from callsift._write.law import difference, tools_for
-from callsift._write.reply import reply_of
+from callsift._write.reply import message_to_write
 from callsift.grammars import ChannelParser
 from callsift.testing._checks import check_output
 from callsift.testing._guard import methods_replaced
@@ -66,7 +66,7 @@ def _check(
         if may_refuse:
             return
         raise AssertionError(f"{error}\n  writing {message!r}") from None
-    sent, chunks, start = reply_of(message), [], 0
+    sent, chunks, start = message_to_write(message), [], 0
     while start < len(text):
         chunks.append(text[start : (start := start + random.randint(1, _LONGEST_CHUNK))])
     back = check_output(parser, chunks, tools=tools_for(sent.calls), thinking=bool(sent.reasoning))

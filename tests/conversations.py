@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from callsift.registry._probes import Probes
 from callsift.registry._sandbox import TemplateError
-from callsift.registry._templates import Dialect, Reply
+from callsift.registry._templates import Dialect, SampleReply
 from tests.support import load, markers_of, tool
 
 _TABLE = """
@@ -150,7 +150,7 @@ class Generator:
 
     def reply(self):
         names = self.random.sample(_NAMES, self.random.choice((0, 1, 1, 2, 3)))
-        return Reply(
+        return SampleReply(
             self.prose("Well") if not names or self.random.random() < 0.5 else "",
             self.prose("Hmm", self.mentions) if self.random.random() < 0.6 else "",
             [(name, self.arguments()) for name in names],

@@ -13,7 +13,7 @@ import pytest
 import callsift
 from callsift import Message
 from callsift._write.compose import compose
-from callsift._write.reply import Reply, Request
+from callsift._write.reply import CallToWrite, MessageToWrite
 from callsift.registry._discovery import catalog
 from callsift.testing import load_cases
 
@@ -54,7 +54,7 @@ def markers_of(parser):
 def written(parser_name, name, arguments):
     """One call as a format writes it, even if it is past a limit or cannot be read back."""
     parser = load(parser_name)
-    forms, reply = parser._writer().forms, Reply(calls=(Request(name, arguments),))
+    forms, reply = parser._writer().forms, MessageToWrite(calls=(CallToWrite(name, arguments),))
     start, end = _AROUND_A_MESSAGE.get(parser_name, ("", ""))
     if parser_name == "kimi_k3":  # only the calls, without the elements that end its turn
         forms = forms._replace(style=callsift.Form())

@@ -18,7 +18,7 @@ _COUNTER = "[0-9]{1,6}"
 _ID = "[a-zA-Z0-9_\\u002d]+"
 
 
-class Calls:
+class CallsGrammar:
     """The calls that one form allows, given the expression for each tool's arguments."""
 
     def __init__(

@@ -8,8 +8,8 @@
 
 from dataclasses import dataclass
 
-from callsift._request.shapes import field_of, functions_in
-from callsift._request.tools import Tools
+from callsift._tools.shapes import field_of, functions_in
+from callsift._tools.tools import Tools
 
 _MODES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
 

@@ -1,6 +1,6 @@
 """The rules for a turn of a channel format: messages of reasoning, then an answer or calls."""
 
-from callsift._constrain.calls import Calls
+from callsift._constrain.calls import CallsGrammar
 from callsift._constrain.choice import Choice
 from callsift._declare.form import Form
 from callsift._declare.shape import Shape, shape
@@ -11,7 +11,7 @@ from callsift.grammars._channels import ChannelParser
 from callsift.grammars._values.notations import filled
 
 
-class Messages:
+class MessagesGrammar:
     """`start` says which message the prompt has opened, if any, and whether reasoning may come."""
 
     def __init__(self, rules: Rules, tool: ChannelParser, form: Form, start: Start) -> None:
@@ -20,7 +20,7 @@ class Messages:
         self._text = rules.free_text((*tool._message_ends, *headers))
         self._end = optional(either(*map(rules.markup, sorted(tool._message_ends))))
 
-    def turn(self, calls: list[Calls], choice: Choice) -> Expression:
+    def turn(self, calls: list[CallsGrammar], choice: Choice) -> Expression:
         rules, form = self._rules, self._form
         content = EMPTY if choice.is_forced else self._text
         preamble = filled(rules, self._unopened(form.preamble or form.answer), content=content)

@@ -9,17 +9,17 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
-from callsift._constrain.calls import Calls
+from callsift._constrain.calls import CallsGrammar
 from callsift._constrain.choice import Choice
-from callsift._constrain.messages import Messages
-from callsift._constrain.turns import Framing, RunningText
+from callsift._constrain.messages import MessagesGrammar
+from callsift._constrain.turns import Framing, RunningTextGrammar
 from callsift._ebnf.notation import ANY_OBJECT, Notation, Setting
 from callsift._ebnf.patterns import as_they_are, pattern_expression
 from callsift._ebnf.rules import EMPTY, Expression, Rules, TooLarge
-from callsift._ebnf.schemas import Demand
+from callsift._ebnf.schemas import SchemaSet
 from callsift._engine.prompt import Start
-from callsift._request.shapes import UnreadableTool, field_of, parameters_of
-from callsift._request.tools import Tools
+from callsift._tools.shapes import UnreadableTool, field_of, parameters_of
+from callsift._tools.tools import Tools
 from callsift._write.writer import Writer, lacks_form
 from callsift.grammars._base import ToolParser
 
@@ -45,7 +45,7 @@ def answer_format(
     def side(which: int) -> list[dict[str, Any]]:
         layout, forms, rules = writer.layout, writer.forms, Rules(tokens)
         if layout.channels:
-            sides = Messages(rules, layout.channels, forms.tool, start).around_answer()
+            sides = MessagesGrammar(rules, layout.channels, forms.tool, start).around_answer()
         else:
             sides = Framing(rules, layout, forms.style, start).around_answer()
         return [] if sides[which] == EMPTY else [_node(rules, sides[which])]
@@ -85,12 +85,15 @@ def calls_format(
         name: _arguments(body, notation, tools, name, name in strict) for name in choice.names
     }
     calls = [
-        Calls(rules, tool, form, arguments, is_single=choice.is_single) for form in forms.variants
+        CallsGrammar(rules, tool, form, arguments, is_single=choice.is_single)
+        for form in forms.variants
     ]
     if layout.channels:
-        return _node(rules, Messages(rules, layout.channels, forms.tool, start).turn(calls, choice))
+        return _node(
+            rules, MessagesGrammar(rules, layout.channels, forms.tool, start).turn(calls, choice)
+        )
     framing = Framing(rules, layout, forms.style, start)
-    turn = RunningText(framing, calls, choice, has_an_end=notation.has_an_end).turn(prompted)
+    turn = RunningTextGrammar(framing, calls, choice, has_an_end=notation.has_an_end).turn(prompted)
     return _node(rules, turn)
 
 
@@ -104,7 +107,7 @@ def _arguments(
 ) -> str:
     try:
         if body._has_built_in_reader and body.write_arguments.__module__.startswith("callsift."):
-            found = notation.arguments(_demand(tools, name, is_strict, notation.needs_schema))
+            found = notation.arguments(_schemas_of(tools, name, is_strict, notation.needs_schema))
         else:
             found = _by_plugin(notation.rules, body, tools, name)
     except RecursionError:
@@ -116,18 +119,18 @@ def _arguments(
     return found
 
 
-def _demand(tools: Tools, name: str, is_strict: bool, needs_schema: bool) -> Demand:
+def _schemas_of(tools: Tools, name: str, is_strict: bool, needs_schema: bool) -> SchemaSet:
     if not (is_strict or needs_schema):
         # Any key will do, but one such as `filter[name]` is no word, and so has to be listed.
         odd = {key: True for key in tools.schema(name).keys if not _PLAIN_WORD(str(key))}
         return (
-            Demand(({"properties": odd, "additionalProperties": True},), None)
+            SchemaSet(({"properties": odd, "additionalProperties": True},), None)
             if odd
             else ANY_OBJECT
         )
     if (schema := parameters_of(tools.declared[name])) is None:
-        return Demand((_NO_ARGUMENTS,), None) if is_strict else ANY_OBJECT
-    return Demand((schema,), schema)
+        return SchemaSet((_NO_ARGUMENTS,), None) if is_strict else ANY_OBJECT
+    return SchemaSet((schema,), schema)
 
 
 def _by_plugin(rules: Rules, body: ToolParser, tools: Tools, name: str) -> Expression:

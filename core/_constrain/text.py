@@ -7,7 +7,7 @@ text, and only `[dim(` is not.
 
 from collections.abc import Collection
 
-from callsift._constrain.calls import Calls
+from callsift._constrain.calls import CallsGrammar
 from callsift._ebnf.characters import EVERY, among, one_of, without
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, quoted, repeat, row
 from callsift._ebnf.strings import near_marker, unlike
@@ -20,14 +20,14 @@ _SPACE = " \t\r\n"
 _SOME_SPACE = repeat(one_of(among(_SPACE)))
 
 
-class Text:
+class TextGrammar:
     """The rules for content in a turn of running text."""
 
     def __init__(
         self,
         rules: Rules,
         layout: Layout,
-        calls: list[Calls],
+        calls: list[CallsGrammar],
         wrappers: Collection[str],
         declared: Collection[str],
     ) -> None:
@@ -75,7 +75,7 @@ class Text:
         return row(_SOME_SPACE, one_of(without(EVERY, barred)), text)
 
 
-def _markers(layout: Layout, calls: list[Calls], wrappers: Collection[str]) -> set[str]:
+def _markers(layout: Layout, calls: list[CallsGrammar], wrappers: Collection[str]) -> set[str]:
     (tool, *siblings), style = layout.formats, layout.reasoning
     markers = {one for one in tool._openers if is_tag(one) or not tool.opener_is_a_word}
     in_headers = (one for one in tool._spell(tool.header_tokens) if one not in "\n".join(wrappers))

@@ -1,8 +1,8 @@
 """The rules for a turn of running text: its reasoning, its text and its calls."""
 
-from callsift._constrain.calls import Calls
+from callsift._constrain.calls import CallsGrammar
 from callsift._constrain.choice import Choice
-from callsift._constrain.text import Text
+from callsift._constrain.text import TextGrammar
 from callsift._declare.form import Form
 from callsift._declare.reasoning import ReasoningParser
 from callsift._declare.shape import shape
@@ -65,15 +65,17 @@ class Framing:
     @property
     def stop(self) -> Expression:
         """A model may end with a stop token that the host does not know for one."""
-        tokens = ["\n" * one[0].isalnum() + one for one in sorted(self.layout.stop_tokens)]
+        tokens = [
+            f"\n{one}" if one[0].isalnum() else one for one in sorted(self.layout.stop_tokens)
+        ]
         return optional(either(*map(self.rules.markup, tokens)))
 
 
-class RunningText:
+class RunningTextGrammar:
     """A turn with calls in it. `has_an_end` is False if a call runs on to the turn's end."""
 
     def __init__(
-        self, framing: Framing, calls: list[Calls], choice: Choice, *, has_an_end: bool
+        self, framing: Framing, calls: list[CallsGrammar], choice: Choice, *, has_an_end: bool
     ) -> None:
         rules = self._rules = framing.rules
         self._framing, self._choice, self._has_an_end = framing, choice, has_an_end
@@ -143,9 +145,9 @@ class RunningText:
         answer = row(either(*map(rules.markup, rests)), turn)
         return either(row(self._calls_after(prompted), after), answer)
 
-    def _text(self) -> Text:
+    def _text(self) -> TextGrammar:
         layout, wrappers = self._framing.layout, self._framing.wrappers
-        return Text(self._rules, layout, self._each_form, wrappers, self._choice.declared)
+        return TextGrammar(self._rules, layout, self._each_form, wrappers, self._choice.declared)
 
     def _calls_after(self, prompted: str) -> Expression:
         return either(*(one.expression(prompted) for one in self._each_form if prompted))

@@ -16,12 +16,12 @@ from callsift._ebnf.keys import other_than
 from callsift._ebnf.numbers import numbers
 from callsift._ebnf.order import Member, members
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, quoted, repeat, row
-from callsift._ebnf.schemas import Branch, Demand
+from callsift._ebnf.schemas import Branch, SchemaSet
 from callsift._ebnf.strings import Quoting
-from callsift._request.schema import Kinds
 from callsift._text.json_text import escape
+from callsift._tools.schema import Kinds
 
-ANY_OBJECT = Demand(({"type": "object"},), None)
+ANY_OBJECT = SchemaSet(({"type": "object"},), None)
 
 _COST_OF_A_VALUE = 64  # against a grammar's size, so that a huge schema fails quickly
 _KINDS = ("string", "number", "integer", "boolean", "null", "array", "object")
@@ -57,44 +57,44 @@ class Notation:
         self.setting, self.rules = setting, setting.rules
         self._quoting = Quoting(self.rules, markers=frozenset(avoided))
         self._alike: dict[str, list[tuple[str, Expression]]] = {}
-        self._known: dict[tuple[int, ...], tuple[Demand, Expression]] = {}
+        self._known: dict[tuple[int, ...], tuple[SchemaSet, Expression]] = {}
         self._open: dict[tuple[int, ...], str] = {}  # being built, with the name that was given out
         line = '"\\n" " "{0,64}' if setting.is_spread else None
         self.margin = self.rules.share(optional(line)) or EMPTY
         self.comma = self.rules.share(row('","', optional(either('" "', line)))) or EMPTY
         self.colon = self.rules.share('":" " "?') or EMPTY
 
-    def arguments(self, demand: Demand) -> Expression:
+    def arguments(self, schema_set: SchemaSet) -> Expression:
         """Return what may fill a form's `$arguments`."""
-        objects = (branch for branch in demand.branches() if "object" in branch.kinds)
+        objects = (branch for branch in schema_set.branches() if "object" in branch.kinds)
         return either(*(self.container("object", branch, frozenset()) for branch in objects))
 
-    def value(self, demand: Demand) -> Expression:
-        identity = demand.identity
+    def value(self, schema_set: SchemaSet) -> Expression:
+        identity = schema_set.identity
         if identity in self._known:
             return self._known[identity][1]
         if identity in self._open:  # the schema holds itself
             self._open[identity] = self._open[identity] or self.rules.reserve()
             return self._open[identity]
         self._open[identity] = ""
-        found = self.rules.share(either(*(text for _, text in self.typed(demand))))
+        found = self.rules.share(either(*(text for _, text in self.typed(schema_set))))
         if name := self._open.pop(identity):
             if found is None:
                 raise ValueError("a recursive schema allows no value")
             self.rules.define(name, found)
-        self._known[identity] = demand, found  # the demand is kept, so that its ids stay its own
+        self._known[identity] = schema_set, found  # kept, so that its ids stay its own
         return found
 
-    def typed(self, demand: Demand) -> list[tuple[str, Expression]]:
+    def typed(self, schema_set: SchemaSet) -> list[tuple[str, Expression]]:
         """Return each kind of value that is allowed, with its expression."""
-        if (likeness := demand.likeness) is None:
-            return self._typed(demand)
-        if likeness not in self._alike:
-            self._alike[likeness] = self._typed(demand)
-        return self._alike[likeness]
+        if (cache_key := schema_set.cache_key) is None:
+            return self._typed(schema_set)
+        if cache_key not in self._alike:
+            self._alike[cache_key] = self._typed(schema_set)
+        return self._alike[cache_key]
 
-    def _typed(self, demand: Demand) -> list[tuple[str, Expression]]:
-        branches = demand.branches()
+    def _typed(self, schema_set: SchemaSet) -> list[tuple[str, Expression]]:
+        branches = schema_set.branches()
         self.rules.spend(_COST_OF_A_VALUE * len(branches))
         allowed = [branch.kinds for branch in branches]
         beside: Kinds = frozenset().union(*allowed)
@@ -169,7 +169,7 @@ class Notation:
                 return members(
                     self.rules, choices, None, self.comma, self.setting.most_orders, least
                 )
-        placed = [self.item(demand) for demand in firsts[:most]] or [item]
+        placed = [self.item(schema_set) for schema_set in firsts[:most]] or [item]
         size = len(placed)
         found = repeat(
             self.rules.share(row(self.comma, item)), max(least - size, 0), most and most - size
@@ -179,17 +179,17 @@ class Notation:
             found = found if place < least else optional(found)
         return found
 
-    def _distinct_items(self, demand: Demand) -> list[Member]:
+    def _distinct_items(self, schema_set: SchemaSet) -> list[Member]:
         """Return the values of a short `enum`, which can then be ordered as keys are."""
-        branches = demand.branches()
+        branches = schema_set.branches()
         values = branches[0].values if len(branches) == 1 else None
         if not values or 2 ** min(len(values), 32) > self.setting.most_orders:
             return []
-        texts = (self.rules.share(self.item(Demand(({"const": v},), None))) for v in values)
+        texts = (self.rules.share(self.item(SchemaSet(({"const": v},), None))) for v in values)
         return [Member(text, False) for text in dict.fromkeys(filter(None, texts))]
 
-    def item(self, demand: Demand) -> Expression:
-        return self.value(demand)
+    def item(self, schema_set: SchemaSet) -> Expression:
+        return self.value(schema_set)
 
     def members(self, branch: Branch) -> Expression:
         """Return an object's members, without what stands around them."""
@@ -201,8 +201,8 @@ class Notation:
             elif key in required:
                 return None
         others = [
-            self.member(self.other_key(names, keys), demand, "")
-            for names, demand in branch.other_members()
+            self.member(self.other_key(names, keys), schema_set, "")
+            for names, schema_set in branch.other_members()
         ]
         other, (least, most) = self.rules.share(either(*others)), branch.count("Properties")
         if keys:
@@ -210,9 +210,9 @@ class Notation:
         more = repeat(row(self.comma, other), max(least - 1, 0), most and most - 1)
         return row(other, more) if least else EMPTY if most == 0 else optional(row(other, more))
 
-    def member(self, key: Expression, demand: Demand, name: str) -> Expression:
+    def member(self, key: Expression, schema_set: SchemaSet, name: str) -> Expression:
         """Return one member. `name` is the key itself, if the schema lists it."""
-        return row(key, self.colon, self.value(demand))
+        return row(key, self.colon, self.value(schema_set))
 
     def key(self, key: str) -> Expression:
         return self.text(key)

@@ -1,7 +1,7 @@
 """What a JSON schema demands of one value, with its references and combinators worked out.
 
-A `Demand` is a set of schemas that must all hold. It comes apart into *branches*, of which one must
-hold, and in which only plain keywords are left:
+The schemas in a `SchemaSet` must all hold. It comes apart into *branches*, of which one must hold,
+and in which only plain keywords are left:
 
     {"type": "object", "anyOf": [A, {"$ref": B}]}    has the branches    object and A,  object and B
 """
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from callsift._ebnf.numbers import Bound
 from callsift._ebnf.rules import TooLarge, countable
-from callsift._request.schema import EVERY_KIND, KINDS_BY_TYPE, Kinds, as_list, fits, resolve
+from callsift._tools.schema import EVERY_KIND, KINDS_BY_TYPE, Kinds, as_list, fits, resolve
 
 _CHOICES = ("anyOf", "oneOf", "any_of")
 _INDIRECT = frozenset({"$ref", "allOf", "not", "nullable", *_CHOICES})
@@ -23,7 +23,7 @@ _NULL = {"type": "null"}
 _MOST_BRANCHES = 4096
 
 
-class Demand(NamedTuple):
+class SchemaSet(NamedTuple):
     schemas: tuple[Any, ...]
     root: Any  # where references lead
 
@@ -33,7 +33,7 @@ class Demand(NamedTuple):
         return id(self.root), *sorted(set(map(id, self.schemas)))
 
     @property
-    def likeness(self) -> str | None:
+    def cache_key(self) -> str | None:
         """The same for two plain schemas that differ only in their prose, as many do."""
         if len(self.schemas) != 1 or type(only := self.schemas[0]) is not dict:
             return None
@@ -92,8 +92,8 @@ class Branch:
     def all(self, keyword: str, kind: Any = object) -> list[Any]:
         return [s[keyword] for s in self._schemas if keyword in s and isinstance(s[keyword], kind)]
 
-    def demand(self, schemas: list[Any]) -> Demand:
-        return Demand(tuple(schemas), self._root)
+    def schema_set(self, schemas: list[Any]) -> SchemaSet:
+        return SchemaSet(tuple(schemas), self._root)
 
     @property
     def kinds(self) -> Kinds:
@@ -144,7 +144,7 @@ class Branch:
         listed = [key for each in self.all("properties", _MAPPING) for key in each]
         return [key for key in dict.fromkeys(listed + self.required) if isinstance(key, str)]
 
-    def member(self, key: str) -> Demand:
+    def member(self, key: str) -> SchemaSet:
         found = []
         for schema in self._schemas:
             properties = schema.get("properties")
@@ -155,9 +155,9 @@ class Branch:
                 patterns = Branch([schema], None).all("patternProperties", _MAPPING)
                 own += [s for each in patterns for pattern, s in each.items() if fits(pattern, key)]
             found += own or [schema.get("additionalProperties", True)]
-        return Demand(tuple([schema for schema in found if schema is not True]), self._root)
+        return SchemaSet(tuple([schema for schema in found if schema is not True]), self._root)
 
-    def other_members(self) -> Iterator[tuple["Branch", Demand]]:
+    def other_members(self) -> Iterator[tuple["Branch", SchemaSet]]:
         """Yield the schemas of keys that are not listed, each with what its value must be.
 
         Where keys are listed, others are allowed only if the schema says so.
@@ -165,17 +165,17 @@ class Branch:
         names, stated = self.all("propertyNames", _MAPPING), self.all("additionalProperties")
         patterns = self.all("patternProperties", _MAPPING)
         for pattern, schema in (pair for each in patterns for pair in each.items()):
-            yield Branch([{"pattern": pattern}], None), self.demand([schema])
+            yield Branch([{"pattern": pattern}], None), self.schema_set([schema])
         if False not in stated and (stated or not (patterns or self.all("properties", _MAPPING))):
-            yield from ((one, self.demand(stated)) for one in self.demand(names).branches())
+            yield from ((one, self.schema_set(stated)) for one in self.schema_set(names).branches())
 
     @property
-    def items(self) -> tuple[list[Demand], Demand]:
+    def items(self) -> tuple[list[SchemaSet], SchemaSet]:
         """What the first items must be, each in its place, and what any more must be."""
         tuples = self.all("prefixItems", list) + self.all("items", list)
-        rest = self.all("items", Mapping | bool) + self.all("additionalItems") * bool(
-            self.all("items", list)
-        )
+        rest = self.all("items", Mapping | bool)
+        if self.all("items", list):
+            rest += self.all("additionalItems")
         places = range(max(map(len, tuples), default=0))
-        firsts = [self.demand([each[n] for each in tuples if n < len(each)]) for n in places]
-        return firsts, self.demand(rest)
+        firsts = [self.schema_set([each[n] for each in tuples if n < len(each)]) for n in places]
+        return firsts, self.schema_set(rest)

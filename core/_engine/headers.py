@@ -171,4 +171,4 @@ def _parse_header(
         header.author = groups.get("author") or header.author
         header.channel = groups.get("channel") or header.channel
         header.recipient = groups.get("recipient") or header.recipient
-    return header, size + (len(text) - end) * text[end:].isspace()
+    return header, size + len(text) - end if text[end:].isspace() else size

@@ -3,9 +3,9 @@
 from callsift._engine.layout import Layout
 from callsift._output.call import Call, WholeCalls
 from callsift._output.collector import Output
-from callsift._request.tools import Tools
 from callsift._text.markers import Markers
 from callsift._text.source import Reading, Source
+from callsift._tools.tools import Tools
 from callsift.grammars._base import ToolParser
 
 

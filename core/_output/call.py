@@ -16,13 +16,13 @@ from typing import Literal, Protocol, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, Problem
 from callsift._output.collector import SURPLUS, Output, ReadCall, Wait
-from callsift._request.schema import ANYTHING, Schema
-from callsift._request.tools import Tools
 from callsift._text.faults import Malformed
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import Source
+from callsift._tools.schema import ANYTHING, Schema
+from callsift._tools.tools import Tools
 
 WholeCalls: TypeAlias = bool | Literal["short"]
 

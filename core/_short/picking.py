@@ -11,7 +11,6 @@ from callsift._declare.shape import shape
 from callsift._engine.layout import Layout
 from callsift._engine.rivals import AnyLayout, Rival, Rivals
 from callsift._limits import Limits
-from callsift._request.tools import Tools
 from callsift._short.stencil import (
     SAMPLE_HOLES,
     PlainCall,
@@ -20,6 +19,7 @@ from callsift._short.stencil import (
     is_readable,
     stated_forms,
 )
+from callsift._tools.tools import Tools
 from callsift.grammars._values.plain import PLAIN_DEPTH
 
 _LEAST_LIMITS = Limits(call_size=1 << 14, header_size=512, depth=2 * PLAIN_DEPTH)

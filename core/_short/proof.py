@@ -16,9 +16,9 @@ from callsift._engine.turn import Turn
 from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output.collector import Output
-from callsift._request.tools import Tools
 from callsift._short.stencil import SAMPLE_HOLES, PlainCall, Proof, Stencil
 from callsift._text.source import STOP, Source
+from callsift._tools.tools import Tools
 
 _Sample: TypeAlias = tuple[str, list[PlainCall]]  # text up to a call's tail, and its calls
 

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeAlias
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._engine.layout import Layout
-from callsift._request.tools import Tools
+from callsift._tools.tools import Tools
 from callsift.grammars._base import ToolParser
 from callsift.grammars._values.plain import (
     PlainArguments,

@@ -5,9 +5,9 @@ from callsift._engine.layout import Layout
 from callsift._engine.prompt import PROMPT_TAIL, Start, prompted_opener, reasoning_start
 from callsift._limits import Limits
 from callsift._message import Message, ToolCall
-from callsift._request.tools import Tools
 from callsift._short.proof import proof_of
 from callsift._short.stencil import Stencil, Stencils
+from callsift._tools.tools import Tools
 
 _MAY_BE_REASONING = Start.OPEN, Start.UNSURE
 

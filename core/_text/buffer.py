@@ -7,9 +7,9 @@ the call's text to the content, so from `hold` to `release` each delta also goes
     Sure.<tool_call>{"name": "di
          ^ start            ^ text[pos]
 
-A *fence* stands `call_size` characters after `start`. Readers cannot see past it, so a call that is
-too long fails at the same place however it was cut. `room` is the distance from the newest text to
-the fence. It is the one counter that each delta changes, and all places are worked out from it.
+Readers may not read more than `call_size` characters past `start`, so a call that is too long fails
+at the same place however it was cut. `room` is how many more characters may still come. It is the
+one counter that each delta changes, and all places are worked out from it.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from io import StringIO
 from callsift._limits import Limits
 from callsift._text.faults import LimitExceeded
 
-_UNFENCED = 1 << 60
+_UNLIMITED = 1 << 60
 # Text may be read again only so often, which keeps the whole linear whatever the model writes.
 _REREADS, _FREE_REREADING = 4, 1 << 14
 
@@ -27,10 +27,10 @@ class Buffer:
     """Keeps the text and the place in it. Nothing here waits for more."""
 
     __slots__ = (
-        "_fence",
         "_first",
         "_furthest",
         "_log_start",
+        "_reach",
         "_reread",
         "end",
         "ending",
@@ -50,7 +50,7 @@ class Buffer:
         self.pos = self.end = 0
         self.ending = ""  # STOP or CUT, once the output is over
         self.may_be_cut = False  # the ending is STOP only because the host did not say
-        self._fence = self.room = _UNFENCED  # where the call must end, and how far off that is
+        self._reach = self.room = _UNLIMITED  # where the call must end, and how far off that is
         self.start = self._log_start = 0  # where holding began, and where `log` does
         self._first = ""  # the text at hand when holding began
         self.log: StringIO | None = None  # every delta since then
@@ -71,7 +71,7 @@ class Buffer:
     @property
     def received(self) -> int:
         """The place just after the newest text."""
-        return self._fence - self.room
+        return self._reach - self.room
 
     def _note_look_alikes(self, ends: Sequence[int]) -> None:
         """Note where look-alikes end in the next delta, and forget those that are behind."""
@@ -84,17 +84,17 @@ class Buffer:
 
     def hold(self) -> None:
         """Keep the text from here on, up to the limit for one call."""
-        received = self._log_start = self._fence - self.room
+        received = self._log_start = self._reach - self.room
         self.start = received - len(self.text) + self.pos
         self._first, self.log = self.text, StringIO()
-        self._fence = self.start + self.limits.call_size
-        self.room = self._fence - received
+        self._reach = self.start + self.limits.call_size
+        self.room = self._reach - received
         self.end = len(self.text) + min(self.room, 0)
 
     def release(self) -> None:
         """Stop holding."""
-        self.room = _UNFENCED - self.received
-        self._fence, self._first, self.log, self.end = _UNFENCED, "", None, len(self.text)
+        self.room = _UNLIMITED - self.received
+        self._reach, self._first, self.log, self.end = _UNLIMITED, "", None, len(self.text)
 
     def held(self, mark: int | None = None) -> str:
         """Return what has been read since `mark`, or since holding began."""
@@ -120,7 +120,7 @@ class Buffer:
 
     def tell(self) -> int:
         """Return a mark for `seek`."""
-        return self._fence - self.room - len(self.text) + self.pos
+        return self._reach - self.room - len(self.text) + self.pos
 
     def seek(self, mark: int) -> None:
         """Go to a mark in the current call. To stay linear, undo only a bounded look ahead."""

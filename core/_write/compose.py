@@ -15,14 +15,16 @@ from callsift._engine.layout import Layout
 from callsift._engine.prompt import Start, prompted_opener, reasoning_start
 from callsift._output.prose import SENTENCE_ENDS
 from callsift._text.prefixes import common_prefix
-from callsift._write.reply import Reply, Request
+from callsift._write.reply import CallToWrite, MessageToWrite
 from callsift.grammars._base import ToolParser
 
 _LAST_DIGITS = re.compile(r"[0-9]+\Z")
 _SHARED_FIELDS = ("answer", "preamble", "turn")
 
 
-def compose(layout: Layout, tool: Form, style: Form, reply: Reply, prompt: str | None) -> str:
+def compose(
+    layout: Layout, tool: Form, style: Form, reply: MessageToWrite, prompt: str | None
+) -> str:
     """Return the reply's text. A half that the parser or the reply lacks has the empty form."""
     # Either half may say what stands around the content. The tool format's word counts first.
     stated = {f: getattr(tool, f) for f in _SHARED_FIELDS if getattr(tool, f) != getattr(Form(), f)}
@@ -40,7 +42,11 @@ def compose(layout: Layout, tool: Form, style: Form, reply: Reply, prompt: str |
             content += "\n"
     text = shape(around.turn).fill(content=content, calls=calls)
     if layout.channels:
-        return shape(tool.reasoning).fill(reasoning=reply.reasoning) * bool(reply.reasoning) + text
+        return (
+            shape(tool.reasoning).fill(reasoning=reply.reasoning) + text
+            if reply.reasoning
+            else text
+        )
     if block := _reasoning(layout, style, reply.reasoning, prompt):
         return block + text
     if opener := prompted_opener(layout, prompt):
@@ -68,7 +74,7 @@ def _reasoning(layout: Layout, form: Form, reasoning: str, prompt: str | None) -
     return block.fill(reasoning=reasoning).removeprefix(prompted)
 
 
-def _call(tool: ToolParser, form: Form, call: Request, position: int) -> str:
+def _call(tool: ToolParser, form: Form, call: CallToWrite, position: int) -> str:
     text = shape(form.call)
     arguments = tool.write_arguments(_sorted(call.arguments, form), form)
     if form.indent:  # each line goes on from where the line with the hole began
@@ -83,7 +89,7 @@ def _call(tool: ToolParser, form: Form, call: Request, position: int) -> str:
     )
 
 
-def _index(tool: ToolParser, call: Request, position: int) -> str:
+def _index(tool: ToolParser, call: CallToWrite, position: int) -> str:
     """Keep the number in an id that the format made, as `functions.dim:7` counts across turns."""
     found = _LAST_DIGITS.search(call.id[-32:])
     is_own = found and tool.make_id(call.name, position, found[0]) == call.id

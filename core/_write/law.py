@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from callsift._message import Message
-from callsift._write.reply import Reply, Request, reply_of
+from callsift._write.reply import CallToWrite, MessageToWrite, message_to_write
 from callsift.grammars._values.writing import type_of
 
 
-def tools_for(calls: Iterable[Request]) -> list[dict[str, Any]]:
+def tools_for(calls: Iterable[CallToWrite]) -> list[dict[str, Any]]:
     """Return tools whose schemas have just the keys and types of these calls."""
     schemas: dict[str, list[dict[str, Any]]] = {}
     for call in calls:
@@ -19,9 +19,9 @@ def tools_for(calls: Iterable[Request]) -> list[dict[str, Any]]:
     ]
 
 
-def difference(sent: Reply, message: Message) -> str:
+def difference(sent: MessageToWrite, message: Message) -> str:
     """Say what of a reply did not come back, or return the empty string."""
-    got = reply_of(message)
+    got = message_to_write(message)
     for position, call in enumerate(sent.calls):
         back = got.calls[position] if position < len(got.calls) else None
         if back and back.name == call.name:

@@ -26,7 +26,7 @@ class Digits(float):
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class CallToWrite:
     """One call of a reply."""
 
     name: str
@@ -35,17 +35,17 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class MessageToWrite:
     content: str = ""
     reasoning: str = ""
-    calls: tuple[Request, ...] = ()
+    calls: tuple[CallToWrite, ...] = ()
 
 
-def reply_of(message: object) -> Reply:
+def message_to_write(message: object) -> MessageToWrite:
     """Take a `Message`, or an assistant message in OpenAI's shape."""
     if isinstance(message, Message):
-        calls = (_request(call.name, call.arguments, call.id) for call in message.tool_calls)
-        return Reply(message.content or "", message.reasoning or "", tuple(calls))
+        calls = (_call(call.name, call.arguments, call.id) for call in message.tool_calls)
+        return MessageToWrite(message.content or "", message.reasoning or "", tuple(calls))
     if hasattr(message, "model_dump"):
         message = message.model_dump()
     if not isinstance(message, Mapping):
@@ -55,8 +55,8 @@ def reply_of(message: object) -> Reply:
     reasoning = next(filter(None, map(message.get, _REASONING_KEYS)), "")
     content = message.get("content") or message.get("refusal") or ""
     legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
-    calls = (_request_in(call) for call in message.get("tool_calls") or legacy)
-    return Reply(_text(content, "content"), _text(reasoning, "reasoning"), tuple(calls))
+    calls = (_call_in(call) for call in message.get("tool_calls") or legacy)
+    return MessageToWrite(_text(content, "content"), _text(reasoning, "reasoning"), tuple(calls))
 
 
 def _text(value: object, field: str) -> str:
@@ -71,15 +71,15 @@ def _is_text_part(part: object) -> bool:
     return isinstance(part, Mapping) and part.get("type") in _TEXT_PARTS
 
 
-def _request_in(call: object) -> Request:
+def _call_in(call: object) -> CallToWrite:
     if isinstance(call, Mapping) and isinstance(custom := call.get("custom"), Mapping):
-        return _request(custom.get("name"), {"input": custom.get("input")}, call.get("id"))
+        return _call(custom.get("name"), {"input": custom.get("input")}, call.get("id"))
     if isinstance(call, Mapping) and isinstance(function := call.get("function"), Mapping):
-        return _request(function.get("name"), function.get("arguments"), call.get("id"))
+        return _call(function.get("name"), function.get("arguments"), call.get("id"))
     raise ValueError("each of the message's tool_calls must be a dict with a 'function'")
 
 
-def _request(name: object, arguments: object, call_id: object) -> Request:
+def _call(name: object, arguments: object, call_id: object) -> CallToWrite:
     if not (name and isinstance(name, str)):
         raise ValueError("each call must have a name")
     try:
@@ -89,7 +89,7 @@ def _request(name: object, arguments: object, call_id: object) -> Request:
         raise ValueError(f"the arguments of {name!r} are not JSON: {error}") from None
     if not isinstance(value, dict):
         raise ValueError(f"the arguments of {name!r} must be a JSON object")
-    return Request(name, value, "" if call_id is None else str(call_id))
+    return CallToWrite(name, value, "" if call_id is None else str(call_id))
 
 
 def _refuse_constant(name: str) -> NoReturn:

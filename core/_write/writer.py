@@ -15,14 +15,18 @@ from callsift._engine.layout import Layout
 from callsift._message import Message
 from callsift._write.compose import compose
 from callsift._write.law import difference, tools_for
-from callsift._write.reply import Reply, Request, reply_of
+from callsift._write.reply import CallToWrite, MessageToWrite, message_to_write
 
 Parse: TypeAlias = Callable[..., Message]
 
 _NO_FORM = Form()
-_CALLS = (Request("dim", {"room": "\nden", "pct": 40}), Request("ping", {}))
-_TRIALS_OF_CALLS = (Reply(calls=_CALLS), Reply("On it.", calls=_CALLS[:1]), Reply("Done."))
-_TRIALS_OF_REASONING = (Reply("Done.", "Too bright."), Reply("Done."))
+_CALLS = (CallToWrite("dim", {"room": "\nden", "pct": 40}), CallToWrite("ping", {}))
+_TRIALS_OF_CALLS = (
+    MessageToWrite(calls=_CALLS),
+    MessageToWrite("On it.", calls=_CALLS[:1]),
+    MessageToWrite("Done."),
+)
+_TRIALS_OF_REASONING = (MessageToWrite("Done.", "Too bright."), MessageToWrite("Done."))
 
 
 class Forms(NamedTuple):
@@ -44,7 +48,7 @@ class Writer:
     def write(self, message: object, prompt: str | None) -> str:
         layout, forms = self.layout, self.forms
         try:
-            reply = reply_of(message)
+            reply = message_to_write(message)
             if reply.calls and not layout.reads_calls:
                 raise ValueError("the message has tool calls, but the parser has no tool format")
             if reply.reasoning and not layout.reasons:
@@ -60,17 +64,19 @@ class Writer:
         return text
 
     def can_write(self, name: str, arguments: dict[str, Any]) -> bool:
-        reply = Reply(calls=(Request(name, arguments),))
+        reply = MessageToWrite(calls=(CallToWrite(name, arguments),))
         return self._holds(self.forms.tool, self.forms.style, (reply,))
 
-    def _try(self, tool: Form, style: Form, reply: Reply, prompt: str | None) -> tuple[str, str]:
+    def _try(
+        self, tool: Form, style: Form, reply: MessageToWrite, prompt: str | None
+    ) -> tuple[str, str]:
         """Return the reply's text, and what of it does not come back."""
         text = compose(self.layout, tool, style, reply, prompt)
         tools, thinking = tools_for(reply.calls), bool(reply.reasoning)
         message = self._parse(text, tools=tools, prompt=prompt, thinking=thinking)
         return text, difference(reply, message)
 
-    def _holds(self, tool: Form, style: Form, replies: tuple[Reply, ...]) -> bool:
+    def _holds(self, tool: Form, style: Form, replies: tuple[MessageToWrite, ...]) -> bool:
         return not any(self._try(tool, style, reply, None)[1] for reply in replies)
 
     def _choose_forms(self) -> Forms:

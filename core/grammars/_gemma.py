@@ -8,10 +8,10 @@ doubt goes to `_values/readings.py`.
 import regex
 
 from callsift._output.call import Call
-from callsift._request.schema import STRING, Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.source import CUT, ENDS, Reading, Source
+from callsift._tools.schema import STRING, Schema
 from callsift.grammars._base import SHARED_BLOCK, id_in
 from callsift.grammars._gemma_format import CLOSERS, OPENERS, GemmaFormat
 from callsift.grammars._gemma_items import PlainItems
@@ -164,7 +164,7 @@ class GemmaParser(GemmaFormat):
         ends = marker in self._delimiters and (
             yield from self._plainly_ends(source, call, depth, closer)
         )
-        source.seek(here + len(marker) * ends)
+        source.seek(here + len(marker) if ends else here)
         if not ends:
             yield from read_doubtful_value(source, call, value, GemmaLexer(self, source, call))
         value.close(source.limits)

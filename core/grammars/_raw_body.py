@@ -18,11 +18,11 @@ from callsift._declare.fields import Flag, Marker
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._output.call import Call
-from callsift._request.schema import Schema
 from callsift._text.faults import LimitExceeded, Malformed, Truncated
 from callsift._text.markers import Markers, markers
 from callsift._text.sink import Sink
 from callsift._text.source import CUT, STOP, Reading, Source
+from callsift._tools.schema import Schema
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._values.json import read_json, read_json_arguments
 from callsift.grammars._values.raw import RawValue
@@ -160,14 +160,14 @@ class RawBodyParser(ToolParser):
             if not (end := ender(before, cls.name_end)):
                 raise ValueError("must have text between $name and $arguments")
             spaced = before[before.rindex(end) :].removesuffix(
-                "\n" * bool(derived["newline_padding"])
+                "\n" if derived["newline_padding"] else ""
             )
             derived["name_end"] = tuple(dict.fromkeys((end, spaced or end)))
             derived["name_pattern"] = pattern(header.without("", end))
         return derived
 
     def _plain_forms(self) -> Iterator[Form]:
-        padding = "\n" * self.newline_padding
+        padding = "\n" if self.newline_padding else ""
         body = f"{self._first('name_end')}{padding}${{arguments}}{padding}"
         for name in ("${name}", 'name="$name"', '"$name"'):
             yield self._plain_form(name + body, between="\n")
@@ -191,7 +191,9 @@ class RawBodyParser(ToolParser):
         # The next opener, or a word such as `Observation:`, ends a body only if it begins a line.
         starts = self._spell(self.call_start)
         ends = self._spell(self.call_end, self.section_end, self.body_end, self.stop_tokens)
-        return markers(*("\n" * (end in starts or end[0].isalnum()) + end for end in starts + ends))
+        return markers(
+            *(f"\n{end}" if end in starts or end[0].isalnum() else end for end in starts + ends)
+        )
 
 
 def _only_key(schema: Schema) -> str:

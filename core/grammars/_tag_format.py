@@ -20,8 +20,8 @@ from callsift._declare.derive import (
 from callsift._declare.fields import Flag, Marker, pattern_with
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._request.schema import EVERY_KIND, STRING, Kinds
 from callsift._text.markers import Markers, markers
+from callsift._tools.schema import EVERY_KIND, STRING, Kinds
 from callsift.grammars._objects import TakesObjects
 from callsift.grammars._values.plain import plain_character
 from callsift.grammars._values.plain_tags import AS_DECLARED, PlainTags
@@ -106,7 +106,7 @@ class TagFormat(TakesObjects):
     def _plain_arguments(self, form: Form) -> PlainTags | None:
         argument = shape(form.argument)
         before, after = argument.before("value"), argument.after("value")
-        padding = "\n" * self.newline_padding
+        padding = "\n" if self.newline_padding else ""
         start = self._key_starts.at(before.head, 0, len(before.head))
         # The form's newlines around a value are framing only where the reader takes them so.
         ends = [end + pad for end in self._key_ends for pad in (padding, "")]
@@ -165,7 +165,7 @@ class TagFormat(TakesObjects):
         return derived | {"key_pattern": _PLAIN_KEY if is_only_a_key else pattern(inside)}
 
     def _plain_forms(self) -> Iterator[Form]:
-        padding = "\n" * self.newline_padding
+        padding = "\n" if self.newline_padding else ""
         value = f"{self._first('key_end')}{padding}${{value}}{padding}{self._first('value_end')}"
         start = self._first("key_start")
         closer = self._first("key_closer") or start.replace("<", "</", 1)

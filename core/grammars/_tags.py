@@ -12,11 +12,11 @@ doubt goes to `_values/readings.py`.
 import regex
 
 from callsift._output.call import Call
-from callsift._request.schema import STRING, Kinds, Schema
 from callsift._text.faults import Malformed, Truncated, Unreadable
 from callsift._text.json_text import escape
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, STOP, Reading, Source
+from callsift._tools.schema import STRING, Kinds, Schema
 from callsift.grammars._base import SHARED_BLOCK, id_in
 from callsift.grammars._tag_format import TagFormat
 from callsift.grammars._tag_keys import Key, find_unopened_key, read_key
@@ -201,7 +201,7 @@ class TagParser(TagFormat):
                 ends = yield from self._is_next_call(source, call)
         except Unreadable as fault:
             ends = isinstance(fault, Truncated)
-        source.seek(here + len(closer) * ends)
+        source.seek(here + len(closer) if ends else here)
         return ends, None
 
     def _read_container(

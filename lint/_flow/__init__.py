@@ -8,7 +8,8 @@ function is followed again whenever a set that it read has grown, until none gro
     def run(self, ids):
         return self.read(ids)                 and this calls it
 
-Each class here adds one layer to the class before it: `Memory`, `Expressions`, `Calls` and `Flow`.
+Each class here adds one layer to the class before it: `Memory`, `Expressions`, `CallExpressions`
+and `Flow`.
 """
 
 from callsift.lint._flow.statements import Flow

@@ -33,7 +33,7 @@ _OPERATORS = (
 _MOST_BOUND = 16  # without a limit, `f = partial(f, 1)` would never settle
 
 
-class Calls(Expressions):
+class CallExpressions(Expressions):
     def call(self, node: ast.Call, scope: Scope) -> Values:
         receiver: Values = set()
         if isinstance(node.func, ast.Attribute):

@@ -145,7 +145,7 @@ class Memory(ABC):
             kept = (self.names.read(one) for b in lineage for one in b.variables.values())
             if any(Known.TOKENIZER in one for one in kept):  # a proxy for a tokenizer
                 values.add(TokenizerMethod(name))
-        return values | {State(owner.scope, isinstance(owner, Class), name * is_in_body)}
+        return values | {State(owner.scope, isinstance(owner, Class), name if is_in_body else "")}
 
     def store(self, place: ast.expr, values: Values, scope: Scope) -> None:
         """Let values flow into a variable, an attribute or an element."""

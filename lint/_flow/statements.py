@@ -7,14 +7,14 @@ from functools import partial
 
 from callsift.lint._containers import held, holding, iterated
 from callsift.lint._facts import Arguments
-from callsift.lint._flow.calls import Calls
+from callsift.lint._flow.calls import CallExpressions
 from callsift.lint._names import Reads, has_grown
 from callsift.lint._project import Project
 from callsift.lint._syntax import FunctionNode, pairs, parameters
 from callsift.lint._values import Class, Function, Instance, Item, Known, Scope, Values, passed
 
 
-class Flow(Calls):
+class Flow(CallExpressions):
     def __init__(self, project: Project) -> None:
         super().__init__(project)
         self._reads: dict[Scope, Reads] = {}

@@ -36,7 +36,7 @@ _GEMMA = re.compile(rf"\{{{KEY}: ?([^{VALUE}]+){VALUE}\1, ?{KEY}: ?\1{VALUE}\1\}
 
 
 @dataclass(frozen=True, slots=True)
-class Notation:
+class ArgumentStyle:
     grammar: type[ToolParser]
     text: str
     """What two arguments are in the rendered call."""
@@ -48,17 +48,21 @@ class Notation:
         return render(*[TWO] * count).replace(self.text, ARGUMENTS)
 
 
-def notations(render: Render) -> Iterator[Notation]:
+def notations(render: Render) -> Iterator[ArgumentStyle]:
     text = render(TWO)
     if found := _JSON.search(text):
         indent = len(found[1].rpartition("\n")[2]) - _margin(found[0])
-        fields = {"compact": not found[2], "indent": max(indent, 0) * ("\n" in found[1])}
-        yield from (Notation(grammar, found[0], fields) for grammar in (JsonParser, HeaderParser))
+        fields = {"compact": not found[2], "indent": max(indent, 0) if "\n" in found[1] else 0}
+        yield from (
+            ArgumentStyle(grammar, found[0], fields) for grammar in (JsonParser, HeaderParser)
+        )
     elif found := _PYTHON.search(text):
         string = {"string": form_text(f"'{VALUE}'")} if found[1] == "'" else {}
-        yield Notation(PythonCallParser, found[0], string)
+        yield ArgumentStyle(PythonCallParser, found[0], string)
     elif found := _GEMMA.search(text):
-        yield Notation(GemmaParser, found[0], {"string": form_text(found[1] + VALUE + found[1])})
+        yield ArgumentStyle(
+            GemmaParser, found[0], {"string": form_text(found[1] + VALUE + found[1])}
+        )
     elif text.count(VALUE) == 2 and text.count(KEY) in (2, 4):
         yield from _in_tags(text, render)
 
@@ -68,7 +72,7 @@ def _margin(spread: str) -> int:
     return len(spread.rpartition("\n")[2]) - 1
 
 
-def _in_tags(text: str, render: Render) -> Iterator[Notation]:
+def _in_tags(text: str, render: Render) -> Iterator[ArgumentStyle]:
     holes = [found.start() for found in re.finditer(f"[{KEY}{VALUE}]", text)]
     first, second = holes[: len(holes) // 2], holes[len(holes) // 2 :]
     start, end = first[0], second[-1] + 1
@@ -78,15 +82,15 @@ def _in_tags(text: str, render: Render) -> Iterator[Notation]:
         both = argument + one.between + argument
         if re.fullmatch(f"{KEY}[^{KEY}]*{VALUE}[^{KEY}]*{KEY}", core):
             fields = {"argument": form_text(argument), "between_arguments": one.between}
-            yield Notation(ElementParser, both, fields, _item_name(argument, render))
+            yield ArgumentStyle(ElementParser, both, fields, _item_name(argument, render))
             continue
         typed, fields = _with_types(argument, one.start, render)
         fields |= _verbatim(argument, one.start, render)
         if one.between and one.end.startswith(one.between):  # it ends each, as a newline may
             ended = {"argument": form_text(typed + one.between)}
-            yield Notation(TagParser, both + one.between, fields | ended)
+            yield ArgumentStyle(TagParser, both + one.between, fields | ended)
         separated = {"argument": form_text(typed), "between_arguments": one.between}
-        yield Notation(TagParser, both, fields | separated)
+        yield ArgumentStyle(TagParser, both, fields | separated)
 
 
 def _with_types(argument: str, start: str, render: Render) -> tuple[str, dict[str, Any]]:

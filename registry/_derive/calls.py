@@ -7,7 +7,7 @@ from typing import Any
 
 from callsift._declare.form import Form
 from callsift.registry._blueprint import Halves
-from callsift.registry._derive.arguments import Notation, Render, notations
+from callsift.registry._derive.arguments import ArgumentStyle, Render, notations
 from callsift.registry._derive.frame import Frame
 from callsift.registry._derive.marked import Underivable
 from callsift.registry._derive.repeats import readings
@@ -41,7 +41,7 @@ def in_running_text(frame: Frame) -> Iterator[Halves]:
             yield Halves(tool, style)
 
 
-def forms(render: Render) -> Iterator[tuple[Notation, dict[str, Any]]]:
+def forms(render: Render) -> Iterator[tuple[ArgumentStyle, dict[str, Any]]]:
     """Yield each notation with the fields of a form that may go with it."""
     found = list(notations(render))
     if not found:
@@ -50,7 +50,7 @@ def forms(render: Render) -> Iterator[tuple[Notation, dict[str, Any]]]:
         yield from ((notation, fields) for fields in _fields(notation, render))
 
 
-def _without_id(notation: Notation, render: Render) -> list[Form]:
+def _without_id(notation: ArgumentStyle, render: Render) -> list[Form]:
     """An id that has its own tag may be only the server's, which the model does not write."""
     if not _TAGGED_ID.search(notation.calls(render, 1)):
         return []
@@ -58,7 +58,7 @@ def _without_id(notation: Notation, render: Render) -> list[Form]:
     return [Form(**fields) for fields in each][:1]
 
 
-def _fields(notation: Notation, render: Render) -> Iterator[dict[str, Any]]:
+def _fields(notation: ArgumentStyle, render: Render) -> Iterator[dict[str, Any]]:
     one, two = notation.calls(render, 1), notation.calls(render, 2)
     if NAME not in one or one.count(ARGUMENTS) != 1:
         return

@@ -38,7 +38,7 @@ _BEFORE_A_NAME = re.compile(rf"(?:([\w-]+[=:])([\w.]*))?{NAME}")
 
 
 @dataclass(frozen=True, slots=True)
-class Messages:
+class MessageHeaders:
     marked: Marked
     thought_header: str
     answer_header: str
@@ -46,7 +46,7 @@ class Messages:
     ends: tuple[str, ...]
 
     @classmethod
-    def of(cls, marked: Marked) -> "Messages | None":
+    def of(cls, marked: Marked) -> "MessageHeaders | None":
         if not marked.probes.reasoning:
             return None
         prompt, text = marked.with_prompt(content=True, reasoning=True)

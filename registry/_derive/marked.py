@@ -12,7 +12,7 @@ from typing import Any
 from callsift.registry._holes import CONTENT, ID, INDEX, KEY, NAME, NUMBER, REASONING, VALUE
 from callsift.registry._probes import Probes, probe_tool
 from callsift.registry._sandbox import TemplateError
-from callsift.registry._templates import Dialect, Reply, call_id
+from callsift.registry._templates import Dialect, SampleReply, call_id
 
 _NAMES = ("qzname_a", "qzname_b", "qzname_c")
 KEYS = ("qzkey_a", "qzkey_b")
@@ -55,7 +55,7 @@ class Marked:
         self, *calls: Mapping[str, Any], content: bool = False, reasoning: bool = False
     ) -> tuple[str, str]:
         named = list(zip(_NAMES, calls, strict=False))
-        reply = Reply("qzcontent" * content, "qzthought" * reasoning, named)
+        reply = SampleReply("qzcontent" if content else "", "qzthought" if reasoning else "", named)
         kinds = {key: _TYPES[type(value)] for call in calls for key, value in call.items()}
         tools = [
             probe_tool(name, **{k: {"type": kinds.get(k, "string")} for k in KEYS})

@@ -14,7 +14,7 @@ from callsift._message import Message, ToolCall
 from callsift._parser import Parser
 from callsift.registry._blueprint import Halves
 from callsift.registry._derive.calls import in_running_text
-from callsift.registry._derive.channels import Messages
+from callsift.registry._derive.channels import MessageHeaders
 from callsift.registry._derive.frame import Frame
 from callsift.registry._derive.marked import Marked, Underivable
 from callsift.registry._holes import TAG
@@ -30,7 +30,7 @@ from callsift.registry._probes import (
     probe_tool,
 )
 from callsift.registry._sandbox import TemplateError, TemplateRefused
-from callsift.registry._templates import Reply, call_id
+from callsift.registry._templates import SampleReply, call_id
 
 _MOST_CANDIDATES = 24
 _PIECE = 16  # characters
@@ -94,7 +94,7 @@ def _prove(probes: Probes, trial: Trial) -> Proven:
     if trial.dialect.named_ids:
         raise Underivable("the template prints a call's id, but not its name")
     marked = Marked(probes, trial.dialect)
-    messages = Messages.of(marked)
+    messages = MessageHeaders.of(marked)
     candidates = messages.candidates() if messages else in_running_text(Frame(marked))
     tests, sound = _turns(probes, trial), []
     furthest = -1, Underivable("the calls have a shape that no grammar reads")
@@ -119,13 +119,16 @@ def _turns(probes: Probes, trial: Trial) -> list[Probe]:
         (_AWKWARD_NAME, _AWKWARD),
         (_AWKWARD_NAME, dict(reversed(_AWKWARD.items()))),
     )
-    replies = (Reply(calls=calls) for calls in ([SECOND], [backwards], [awkward, PLAIN]))
+    replies = (SampleReply(calls=calls) for calls in ([SECOND], [backwards], [awkward, PLAIN]))
     turns = [*trial.probes, *probes.render_all(replies, trial.dialect, _TOOLS)]
     if not _is_labelled(probes.plain):
         turns.append(replace(probes.plain, prompt=""))  # history may leave a block open
     if probes.reasoning:
         dialect = replace(probes.thinking_dialect, string_arguments=trial.dialect.string_arguments)
-        turns += [probes.reasoning, *probes.render_all([Reply("", THOUGHT, [SECOND])], dialect)]
+        turns += [
+            probes.reasoning,
+            *probes.render_all([SampleReply("", THOUGHT, [SECOND])], dialect),
+        ]
     return turns
 
 
@@ -149,8 +152,8 @@ def _test(parser: Parser, turns: list[Probe]) -> tuple[int, Underivable | None]:
             return count, Underivable("what the template renders does not come back exactly", probe)
     for reply in (
         *(probe.reply for probe in turns),
-        Reply(ANSWER),
-        Reply(ANSWER, calls=[PLAIN, SECOND]),
+        SampleReply(ANSWER),
+        SampleReply(ANSWER, calls=[PLAIN, SECOND]),
     ):
         try:
             parser.write(_message(reply))
@@ -168,7 +171,7 @@ def _as_generated(probe: Probe, parser: Parser) -> Probe:
     return replace(probe, output=text[:at], ending=stop) if stop else probe
 
 
-def _message(reply: Reply) -> Message:
+def _message(reply: SampleReply) -> Message:
     calls = enumerate(reply.calls)
     made = [ToolCall(call_id(at), name, json.dumps(given)) for at, (name, given) in calls]
     return Message(reply.content, reply.reasoning, made, "stop", [])

@@ -46,14 +46,14 @@ _MOST_FORMS = 48
 
 
 @dataclass(slots=True)
-class Calls:
+class CallFormat:
     grammar: type[ToolParser]
     forms: list[Form]
     """The first is written."""
     attributes: dict[str, Any] = field(default_factory=dict)
 
 
-def calls_of(region: Region) -> Calls:
+def calls_of(region: Region) -> CallFormat:
     name, arguments, call_id = _paths(region)
     is_each = region.spec.get("transform_each", False)
     holes = {path[0]: hole for path, hole in ((call_id, ID), (name, NAME)) if len(path) == 1}
@@ -67,7 +67,7 @@ def calls_of(region: Region) -> Calls:
         forms = around.forms(
             "section", f"[{CALLS}]", call="$name($arguments)", between=", ", values="python"
         )
-        calls = Calls(PythonCallParser, forms)
+        calls = CallFormat(PythonCallParser, forms)
     elif region.content == "json" and not (region.options.keys() - {"allow_non_json"}):
         calls = _objects(region, around, [name, arguments, call_id])
     else:
@@ -124,7 +124,7 @@ def _paths(region: Region) -> tuple[Path, Any, Path]:
     return path(function["name"]), path(arguments), path(outer.get("id"))
 
 
-def _objects(region: Region, around: _Around, paths: list[Any]) -> Calls:
+def _objects(region: Region, around: _Around, paths: list[Any]) -> CallFormat:
     is_each = region.spec.get("transform_each", False)
     stand_in: dict[str, Any] = {}
     for path, hole in zip(paths, (NAME, ARGUMENTS, ID), strict=True):
@@ -143,10 +143,10 @@ def _objects(region: Region, around: _Around, paths: list[Any]) -> Calls:
     else:
         forms = around.forms("call", body)
     # transformers ignores the keys that the transform does not name, so no template lists them.
-    return Calls(JsonParser, forms, {"id_keys": _OTHER_ID_KEYS})
+    return CallFormat(JsonParser, forms, {"id_keys": _OTHER_ID_KEYS})
 
 
-def _named_in_the_opener(region: Region, around: _Around, arguments: Any) -> Calls:
+def _named_in_the_opener(region: Region, around: _Around, arguments: Any) -> CallFormat:
     options = region.options
     if (
         isinstance(arguments, dict)
@@ -157,7 +157,7 @@ def _named_in_the_opener(region: Region, around: _Around, arguments: Any) -> Cal
             "body_key": str(*arguments),
             "newline_padding": options.get("strip", True) is True,
         }
-        return Calls(RawBodyParser, around.forms("call", ARGUMENTS), attributes)
+        return CallFormat(RawBodyParser, around.forms("call", ARGUMENTS), attributes)
     if arguments != _CONTENT:
         raise region.refusal("transform", "must take the arguments from all of the content")
     if region.content == "xml-inline":
@@ -168,16 +168,16 @@ def _named_in_the_opener(region: Region, around: _Around, arguments: Any) -> Cal
         )
     match options.get("string_delims"), options.get("unquoted_keys"):
         case None | [], None | False:
-            return Calls(HeaderParser, around.forms("call", ARGUMENTS))
+            return CallFormat(HeaderParser, around.forms("call", ARGUMENTS))
         case [[str(opener), str(closer)]], True if opener == closer:
             string = form_text(opener + VALUE + closer)
-            return Calls(GemmaParser, around.forms("call", ARGUMENTS, string=string))
+            return CallFormat(GemmaParser, around.forms("call", ARGUMENTS, string=string))
     raise region.refusal(
         "content_args", "must have unquoted keys and one string delimiter, or neither"
     )
 
 
-def _tags(region: Region, around: _Around) -> Calls:
+def _tags(region: Region, around: _Around) -> CallFormat:
     options = region.options
     if options.get("merge_duplicates"):
         raise region.refusal(
@@ -195,7 +195,7 @@ def _tags(region: Region, around: _Around) -> Calls:
         if (closer := f"</{opened[1]}>") not in around.closers[0]:
             around = _Around(around.openers, [f"{closer}\n{one}" for one in around.closers])
     grammar = ElementParser if tags[0].count(KEY) == 2 else TagParser
-    return Calls(grammar, around.forms("call", ARGUMENTS, tags, values=values))
+    return CallFormat(grammar, around.forms("call", ARGUMENTS, tags, values=values))
 
 
 def _type_hole(region: Region) -> dict[str, str]:

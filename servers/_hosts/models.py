@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 
 import callsift
 from callsift import Parser, ToolParser, Vocab
-from callsift.servers._hosts.choice import Choice, choose, from_checkpoint
 from callsift.servers._hosts.names import AUTO, FROM_CHECKPOINT, PREFIX
+from callsift.servers._hosts.selection import Selection, choose, from_checkpoint
 from callsift.servers._hosts.settings import logger
 
 TemplateChoice: TypeAlias = Callable[[str | None], str | None]
@@ -35,19 +35,19 @@ class Model:
     def parser(self, tool: str | None, reasoning: str | None) -> Parser:
         if (tool, reasoning) not in self._parsers:
             with _lock:
-                choice = Choice(
+                choice = Selection(
                     self._choice_for(tool).tool, self._choice_for(None, reasoning).reasoning
                 )
                 self._parsers[tool, reasoning] = choice.load(self.vocab)
         return self._parsers[tool, reasoning]
 
-    def _choice_for(self, tool: str | None, reasoning: str | None = None) -> Choice:
+    def _choice_for(self, tool: str | None, reasoning: str | None = None) -> Selection:
         """Look up one flag's name."""
         name = tool or reasoning
         if name == AUTO:
             return require_tool(self._automatic) if tool else self._automatic
         if name not in FROM_CHECKPOINT:
-            return Choice(tool, reasoning)
+            return Selection(tool, reasoning)
         if self._response_template is None:
             raise ValueError(
                 f"{PREFIX}{name} needs a `response_template` in the tokenizer's configuration, "
@@ -58,11 +58,11 @@ class Model:
         return self._described
 
     @cached_property
-    def _described(self) -> Choice:
+    def _described(self) -> Selection:
         return from_checkpoint(self._response_template or {})
 
     @cached_property
-    def _automatic(self) -> Choice:
+    def _automatic(self) -> Selection:
         pick = self._choose_template
         template = pick(self._template) if pick else self._template
         if not (isinstance(template, str) or self._response_template):
@@ -106,12 +106,12 @@ def written(tool: ToolParser, marker: str | tuple[str, ...]) -> str:
     return tool.spellings(marker if isinstance(marker, str) else marker[0])[0] if marker else ""
 
 
-def announce(choice: Choice) -> Choice:
+def announce(choice: Selection) -> Selection:
     logger.warning("%s%s chose %s", PREFIX, AUTO, choice)  # hosts hide other loggers' INFO
     return choice
 
 
-def require_tool(choice: Choice) -> Choice:
+def require_tool(choice: Selection) -> Selection:
     if choice.tool is None:
         raise ValueError(
             f"{PREFIX}{AUTO} found no tool parser: {choice.note}; give a --chat-template that "

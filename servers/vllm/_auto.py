@@ -10,9 +10,9 @@ from typing import Any
 from vllm.renderers.chat_utils import load_chat_template
 from vllm.tokenizers.registry import tokenizer_args_from_config
 
-from callsift.servers._hosts.choice import Choice, choose
 from callsift.servers._hosts.models import announce
 from callsift.servers._hosts.names import AUTO, PREFIX, own_name
+from callsift.servers._hosts.selection import Selection, choose
 
 _TEMPLATE_FLAG = "_CALLSIFT_VLLM_CHAT_TEMPLATE"  # the engine's process is not given the flag
 _FLAGS = ("tool_call_parser", "reasoning_parser")
@@ -31,9 +31,9 @@ def settle_auto(args: Any, model_config: Any) -> None:
     os.environ.pop(_TEMPLATE_FLAG, None)
     mode = tokenizer_args_from_config(model_config)[0]
     if model_config.hf_config.model_type == "gpt_oss":
-        choice = Choice("openai", "openai_gptoss")
+        choice = Selection("openai", "openai_gptoss")
     elif mode in _MODES:
-        choice = Choice(*_MODES[mode])
+        choice = Selection(*_MODES[mode])
     elif template := getattr(args, "chat_template", None):
         choice = choose(load_chat_template(template), None)
         if choice.note:  # the tokenizer may have more to say

@@ -27,7 +27,7 @@ from callsift.servers._hosts.request import Request
 from callsift.servers.vllm import _hooks
 
 
-class Output(Enum):
+class Constraint(Enum):
     """What a request's grammar lets the model write."""
 
     NATIVE = auto()  # its own format
@@ -37,7 +37,7 @@ class Output(Enum):
 
 def constrain(
     parser: Parser, asked: Request, request: Any, level: ToolStrictLevel | None
-) -> Output:
+) -> Constraint:
     """Put the grammar on vLLM's `request`. `level` is the operator's `--tool-strict-level`."""
     given = None if asked.is_forced else request.extract_structured_outputs()
     level = _default_level(parser.tool_format) if level is None else level
@@ -46,12 +46,12 @@ def constrain(
         is_wanted = level > ToolStrictLevel.AUTO or (asked.is_single and given is None)
         if is_wanted or asked.restricts_calls:
             if _set_tag(parser, asked, request, given, level >= ToolStrictLevel.PARAMETER):
-                return Output.NATIVE
+                return Constraint.NATIVE
     if asked.is_forced:
         _set_json(asked, request)
-        return Output.JSON_CALLS
+        return Constraint.JSON_CALLS
     if given is None or given.structural_tag is not None:
-        return Output.NATIVE
+        return Constraint.NATIVE
     # Without `include_reasoning`, vLLM would start the grammar inside the reasoning.
     is_early = not request.include_reasoning and asked.may_reason(parser)
     spacing = (
@@ -61,7 +61,7 @@ def constrain(
     )
     if (is_early or asked.answer_needs_frame(parser)) and not any(spacing):
         _set_tag(parser, replace(asked, mode="none"), request, given, False)
-    return Output.ANSWER
+    return Constraint.ANSWER
 
 
 def _set_tag(parser: Parser, asked: Request, request: Any, given: Any, all_strict: bool) -> bool:

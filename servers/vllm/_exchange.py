@@ -16,7 +16,7 @@ from callsift.servers._hosts.screen import Ending, Readable
 from callsift.servers._hosts.settings import whole_calls
 from callsift.servers.vllm._auto import flagged_template
 from callsift.servers.vllm._batches import Batches
-from callsift.servers.vllm._constraints import Output, constrain
+from callsift.servers.vllm._constraints import Constraint, constrain
 from callsift.servers.vllm._forced import ForcedStream
 from callsift.servers.vllm._strays import WithoutStrays, strays_of
 
@@ -26,7 +26,7 @@ _TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 class _Note(NamedTuple):
     """vLLM adjusts a request with one parser and reads it with others, so the request has this."""
 
-    output: Output = Output.NATIVE
+    constraint: Constraint = Constraint.NATIVE
     wants_special_tokens: bool = False
 
 
@@ -69,9 +69,9 @@ class Exchange:
         """Set the request's grammar."""
         if request.tool_choice == "required" and self.parser.reads_calls:
             require_function_tools(request.tools or ())
-        output = constrain(self.parser, self._asked(request), request, level)
+        constraint = constrain(self.parser, self._asked(request), request, level)
         self.keep_special_tokens(request)
-        _notes(request)["callsift"] = _note_on(request)._replace(output=output)
+        _notes(request)["callsift"] = _note_on(request)._replace(constraint=constraint)
 
     @staticmethod
     def keep_special_tokens(request: Any) -> None:
@@ -130,10 +130,10 @@ class Exchange:
     def _open(self, request: Any, whole: WholeCalls) -> Reply:
         asked, note = self._asked(request), _note_on(request)
         stream: Readable
-        if note.output is Output.JSON_CALLS:
+        if note.constraint is Constraint.JSON_CALLS:
             stream = ForcedStream(self.parser, asked, whole)
         else:
-            asked = asked.for_an_answer() if note.output is Output.ANSWER else asked
+            asked = asked.for_an_answer() if note.constraint is Constraint.ANSWER else asked
             stream = asked.stream(self.parser, whole)
         if not note.wants_special_tokens:
             stream = WithoutStrays(stream, strays_of(self.model, self.parser))

@@ -10,11 +10,11 @@ from callsift.servers._hosts.request import Request
 from callsift.servers._hosts.screen import Ending
 
 
-class _PlainJson(JsonParser):
+class _ForcedJson(JsonParser):
     bare_start = ("[", "{")
 
 
-_PLAIN_JSON = Parser(_PlainJson)
+_FORCED_JSON = Parser(_ForcedJson)
 
 
 class ForcedStream:
@@ -47,7 +47,7 @@ class ForcedStream:
         if self._answer is None:  # a call from inside the reasoning is in the model's own format
             name, start = self._request.named, "".join(text[:16].split())[:2]
             is_json = start[:1] == "{" if name else start in ("", "[", "[{", "[]")
-            parser = _PLAIN_JSON if is_json else self._parser
+            parser = _FORCED_JSON if is_json else self._parser
             self._answer = self._request.stream(parser, self._whole_calls)
             if is_json and name:
                 text, self._closing = f'{{"name": {json.dumps(name)}, "arguments": {text}', "}"

@@ -139,7 +139,7 @@ def parser_class(compose: Callable[..., Any], given: Mapping[str, Any]) -> Any:
 
 
 def _require_harmony(tool: str | None, reasoning: str | None) -> None:
-    halves = [load(tool)] * bool(tool) + [load(None, reasoning)] * bool(reasoning)
+    halves = [load(*names) for names in ((tool, None), (None, reasoning)) if any(names)]
     if not all(isinstance(half.tool_format, ChannelParser) for half in halves):
         raise ValueError(
             f"gpt-oss writes Harmony messages: use --tool-call-parser {PREFIX}openai "

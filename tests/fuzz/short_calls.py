@@ -8,7 +8,7 @@ from functools import cache
 import callsift
 from callsift import CallEnd, CallStart, Form
 from callsift._write.compose import compose
-from callsift._write.reply import Reply, Request
+from callsift._write.reply import CallToWrite, MessageToWrite
 from callsift.grammars import ElementParser, HeaderParser, JsonParser, TagParser
 from tests.support import built_in, markers_of, tool
 
@@ -105,8 +105,8 @@ def exercise(below):
     is_channel = pair(name)[0]._layout.channels
     parser, twin = pair(name, None if is_channel else choose((None, None, "qwen3", "deepseek_r1")))
     forms = parser._writer().forms
-    calls = tuple(Request(choose(_NAMES, 2), members()) for _ in range(choose((1, 2, 3), 1)))
-    reply = Reply(choose(("", *_PROSE), 1), choose(("", "Hm.", "Hm.\n"), 1), calls)
+    calls = tuple(CallToWrite(choose(_NAMES, 2), members()) for _ in range(choose((1, 2, 3), 1)))
+    reply = MessageToWrite(choose(("", *_PROSE), 1), choose(("", "Hm.", "Hm.\n"), 1), calls)
     text = compose(parser._layout, choose(forms.variants), forms.style, reply, None)
     if not (is_channel or name in _PLUGINS or below(4)):
         parser, twin = pair("any")

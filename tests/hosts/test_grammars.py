@@ -15,7 +15,7 @@ from callsift import Form, Parser
 from callsift.grammars import TagParser
 from callsift.parsers.hermes import HermesParser
 from callsift.registry._sandbox import TemplateError
-from callsift.registry._templates import Reply
+from callsift.registry._templates import SampleReply
 from callsift.testing import _sample_tools, check_grammar
 from callsift.testing._walks import Walker
 from tests.chat_templates import NEW_FORMATS
@@ -119,7 +119,7 @@ def test_what_the_official_templates_print_is_accepted(template):
     for calls in turns:
         try:
             probe = oracle.probes.render(
-                Reply(calls=calls), oracle.dialect, tools_for([("unused", {})])
+                SampleReply(calls=calls), oracle.dialect, tools_for([("unused", {})])
             )
         except TemplateError:
             assert len(calls) > 1  # some refuse a second call

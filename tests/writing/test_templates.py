@@ -8,7 +8,7 @@ import pytest
 import callsift
 from callsift import Message, ToolCall
 from callsift.registry._sandbox import TemplateError
-from callsift.registry._templates import Reply
+from callsift.registry._templates import SampleReply
 from tests.conversations import ORACLES, Oracle, tools_for
 from tests.support import templates_folder
 
@@ -16,13 +16,13 @@ STEPS = [1, "it's", {"z": False, "k": 1.5, "none": [], "nothing": {}}]
 DIM = ("dim", {"room": "dén 'x' \"y\" <a>\n\\b", "pct": 40, "On": True, "steps": STEPS})
 PING = ("ping", {})
 REPLIES = {
-    "calls": Reply(calls=[DIM, PING]),
-    "a null": Reply(calls=[("dim", {"room": None})]),
-    "content and a call": Reply("On it.", calls=[PING]),
-    "content": Reply("On it."),
-    "reasoning and a call": Reply("", "Too bright.", [PING]),
-    "reasoning and content": Reply("On it.", "Too bright."),
-    "all three": Reply("On it.", "Too bright.", [PING]),
+    "calls": SampleReply(calls=[DIM, PING]),
+    "a null": SampleReply(calls=[("dim", {"room": None})]),
+    "content and a call": SampleReply("On it.", calls=[PING]),
+    "content": SampleReply("On it."),
+    "reasoning and a call": SampleReply("", "Too bright.", [PING]),
+    "reasoning and content": SampleReply("On it.", "Too bright."),
+    "all three": SampleReply("On it.", "Too bright.", [PING]),
 }
 VOCABS = {  # the tokens by which these are told from the other models of their family
     "gigachat3": ("<|message_sep|>", "<|role_sep|>"),

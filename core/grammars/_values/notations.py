@@ -9,10 +9,10 @@ from callsift._declare.shape import Shape, shape
 from callsift._ebnf.keys import bare_key
 from callsift._ebnf.notation import Notation, Setting
 from callsift._ebnf.rules import Expression, Rules, either, quoted, row
-from callsift._ebnf.schemas import Branch, Demand
+from callsift._ebnf.schemas import Branch, SchemaSet
 from callsift._ebnf.strings import raw_string
-from callsift._request.schema import EVERY_KIND, Kinds
 from callsift._text.json_text import quote
+from callsift._tools.schema import EVERY_KIND, Kinds
 from callsift.grammars._values.writing import in_quotes
 
 
@@ -62,8 +62,8 @@ class BareKeys(Notation):
 class Unenclosed(BareKeys):
     """A notation of arguments that have no braces around them."""
 
-    def arguments(self, demand: Demand) -> Expression:
-        return either(*(self.members(b) for b in demand.branches() if "object" in b.kinds))
+    def arguments(self, schema_set: SchemaSet) -> Expression:
+        return either(*(self.members(b) for b in schema_set.branches() if "object" in b.kinds))
 
 
 class Keywords(Unenclosed):
@@ -73,8 +73,8 @@ class Keywords(Unenclosed):
         super().__init__(setting)
         self._values = Python(setting)
 
-    def member(self, key: Expression, demand: Demand, name: str) -> Expression:
-        return row(key, '"="', self._values.value(demand))
+    def member(self, key: Expression, schema_set: SchemaSet, name: str) -> Expression:
+        return row(key, '"="', self._values.value(schema_set))
 
 
 class Gemma(BareKeys):
@@ -115,14 +115,15 @@ class Raw(Unenclosed):
     def key(self, key: str) -> Expression:
         return quoted(self._escape(key)) if self.setting.holds_key(key) else None
 
-    def member(self, key: Expression, demand: Demand, name: str) -> Expression:
-        typed = self.typed(demand)
+    def member(self, key: Expression, schema_set: SchemaSet, name: str) -> Expression:
+        typed = self.typed(schema_set)
         if not self._states_types:
             return self.in_tags(key, self.rules.share(either(*(text for _, text in typed))))
         by_type: dict[str, list[Expression]] = {}
         for kind, text in typed:
             is_stated = kind == "string" or "type" in self._argument.holes
-            by_type.setdefault(kind.replace("integer", "number") * is_stated, []).append(text)
+            stated = kind.replace("integer", "number") if is_stated else ""
+            by_type.setdefault(stated, []).append(text)
         values = {kind: self.rules.share(either(*texts)) for kind, texts in by_type.items()}
         return either(*(self.in_tags(key, value, kind) for kind, value in values.items()))
 
@@ -131,10 +132,10 @@ class Raw(Unenclosed):
         holes = {"key": key, "value": value, "type": quoted(kind), "is_string": is_string}
         return filled(self.rules, self._argument, **holes)
 
-    def typed(self, demand: Demand) -> list[tuple[str, Expression]]:
-        if not (demand.schemas or self._states_types or self.needs_schema):
+    def typed(self, schema_set: SchemaSet) -> list[tuple[str, Expression]]:
+        if not (schema_set.schemas or self._states_types or self.needs_schema):
             return [("string", self.string(Branch([], None), EVERY_KIND))]  # any text is a value
-        return super().typed(demand)
+        return super().typed(schema_set)
 
     def word(self, value: bool | None) -> Expression:
         return either(super().word(value), quoted(repr(value)) if self._python else None)
@@ -149,7 +150,7 @@ class Raw(Unenclosed):
 
     def string(self, branch: Branch, beside: Kinds) -> Expression:
         # Where a list is allowed too, a string that looks like one would be read as one.
-        openers = "[" * ("array" in beside) + "{" * ("object" in beside)
+        openers = ("[" if "array" in beside else "") + ("{" if "object" in beside else "")
         is_ambiguous = openers and beside != EVERY_KIND and not self._states_types
         plain = raw_string(
             self.rules, branch, self._markers, f"{openers}\n" if is_ambiguous else ""
@@ -169,8 +170,8 @@ class Raw(Unenclosed):
 class Tagged(Raw):
     """JSON values in the form's `argument`, strings too."""
 
-    def typed(self, demand: Demand) -> list[tuple[str, Expression]]:
-        return self._inside.typed(demand)
+    def typed(self, schema_set: SchemaSet) -> list[tuple[str, Expression]]:
+        return self._inside.typed(schema_set)
 
 
 class Elements(Raw):
@@ -195,8 +196,8 @@ class Elements(Raw):
     def other_key(self, names: Branch, listed: list[str]) -> Expression:
         return super().other_key(names, listed + self._taken)
 
-    def member(self, key: Expression, demand: Demand, name: str) -> Expression:
-        branches = demand.branches()
+    def member(self, key: Expression, schema_set: SchemaSet, name: str) -> Expression:
+        branches = schema_set.branches()
         if self._is_plain and name and [b.kinds for b in branches] == [{"string"}]:
             # Only its own tags can end a string, so it may hold any other markup.
             own_tags = [
@@ -204,10 +205,10 @@ class Elements(Raw):
             ]
             if branches[0].values is None:
                 return self.in_tags(key, raw_string(self.rules, branches[0], own_tags))
-        return self.in_tags(key, self.value(demand))
+        return self.in_tags(key, self.value(schema_set))
 
-    def item(self, demand: Demand) -> Expression:
-        return self.in_tags(self._item, self.value(demand))
+    def item(self, schema_set: SchemaSet) -> Expression:
+        return self.in_tags(self._item, self.value(schema_set))
 
     def container(self, kind: str, branch: Branch, beside: Kinds) -> Expression:
         return self.items(branch) if kind == "array" else self.members(branch)
@@ -224,9 +225,9 @@ class RawBody(Raw):
         super().__init__(setting, Form(), markers)
         self._key, self.has_an_end = key, has_an_end
 
-    def arguments(self, demand: Demand) -> Expression:
-        choices = [None if self._key else self._inside.arguments(demand)]
-        for branch in demand.branches():
+    def arguments(self, schema_set: SchemaSet) -> Expression:
+        choices = [None if self._key else self._inside.arguments(schema_set)]
+        for branch in schema_set.branches():
             keys = (
                 [self._key]
                 if self._key
@@ -242,7 +243,7 @@ class RawBody(Raw):
     def string(self, branch: Branch, beside: Kinds) -> Expression:
         if self._key:
             return super().string(branch, beside)
-        not_first = "{ \t\r\n" + "[" * ("array" in beside)
+        not_first = "{ \t\r\n" + ("[" if "array" in beside else "")
         return raw_string(self.rules, branch, self._markers, not_first)
 
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from callsift._declare.shape import Shape
-from callsift._request.tools import Tools
 from callsift._text.json_text import escape_surrogates
+from callsift._tools.tools import Tools
 from callsift.grammars._values.json import end_of_json
 
 PLAIN_DEPTH = 16  # levels of nesting

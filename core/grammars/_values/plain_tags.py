@@ -10,11 +10,11 @@ from json.encoder import encode_basestring
 
 from callsift._declare.shape import Shape
 from callsift._limits import Limits
-from callsift._request.schema import ANYTHING, STRING, Kinds, Schema
-from callsift._request.tools import Tools
 from callsift._text.json_text import escape_surrogates
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
+from callsift._tools.schema import ANYTHING, STRING, Kinds, Schema
+from callsift._tools.tools import Tools
 from callsift.grammars._values.json import end_of_json
 from callsift.grammars._values.plain import (
     PLAIN_DEPTH,

@@ -10,12 +10,12 @@ from functools import partial
 from json.encoder import encode_basestring
 
 from callsift._limits import Limits
-from callsift._request.schema import EVERY_KIND, STRING, Kinds, Schema
 from callsift._text.faults import LimitExceeded, Truncated
 from callsift._text.json_text import escape, quote
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
+from callsift._tools.schema import EVERY_KIND, STRING, Kinds, Schema
 from callsift.grammars._values.json import read_all, read_json
 from callsift.grammars._values.python import JSON_NUMBER, KEYWORDS, read_literal, scalar
 

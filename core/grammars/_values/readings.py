@@ -77,7 +77,7 @@ class _Open(NamedTuple):
     may_be_next_calls: bool = False  # a key of some tool's, after a closer that matches nothing
 
 
-class _State(NamedTuple):
+class _ReadingState(NamedTuple):
     place: _Place
     keys: frozenset[str]
     opened: tuple[_Open, ...] = ()
@@ -94,7 +94,7 @@ class _State(NamedTuple):
 class Outcome(NamedTuple):
     """One reading, and what it says of the first value."""
 
-    state: _State
+    state: _ReadingState
     cost: int = 0
     end: Tag | None = None  # the tag that ends the first value
     is_clean: bool = True
@@ -117,7 +117,7 @@ class Outcome(NamedTuple):
     @property
     def sure_call_end(self) -> int | None:
         """Where the call's closer ends, if every tag after that has its partner."""
-        prose = _PROSE_AFTER_CALL * self.state.has_prose
+        prose = _PROSE_AFTER_CALL if self.state.has_prose else 0
         is_sure = self.closed and self.total - self.closed[1] in (0, prose)
         return self.closed[0] if self.closed and is_sure else None
 
@@ -156,7 +156,7 @@ class Readings:
         self._is_markup = is_markup  # the first value is a string, and more than plain words
         self._repairs = repairs  # a value may lack its closer
         self._known_steps: dict[object, list[Outcome]] = {}
-        self._outcomes = [Outcome(_State(_Place.VALUE, frozenset(call.keys)))]
+        self._outcomes = [Outcome(_ReadingState(_Place.VALUE, frozenset(call.keys)))]
 
     @property
     def value_goes_on(self) -> bool:
@@ -171,7 +171,7 @@ class Readings:
 
     def take(self, tag: Tag) -> None:
         """Go on with each reading in each way that `tag` allows, and keep the cheapest."""
-        cheapest: dict[tuple[_State, bool], Outcome] = {}
+        cheapest: dict[tuple[_ReadingState, bool], Outcome] = {}
         for outcome in self._outcomes:
             for step in self._remembered_steps(outcome, tag):
                 rival = cheapest.get(key := (step.state, step.end is None))
@@ -224,15 +224,15 @@ class Readings:
         else:
             yield self._after_call(outcome, tag)
 
-    def _may_end_open_value(self, state: _State, tag: Tag) -> bool:
+    def _may_end_open_value(self, state: _ReadingState, tag: Tag) -> bool:
         is_closer = tag.kind in (Kind.CALL_END, Kind.SECTION_END)
         return self._repairs and (is_closer or self._may_be_next_key(state, tag))
 
-    def _may_be_next_key(self, state: _State, tag: Tag) -> bool:
+    def _may_be_next_key(self, state: _ReadingState, tag: Tag) -> bool:
         is_sound = tag.kind is Kind.KEY and tag.in_place and not tag.is_damaged
         return is_sound and self._is_new(state, tag.key)
 
-    def _is_new(self, state: _State, key: str) -> bool:
+    def _is_new(self, state: _ReadingState, key: str) -> bool:
         return key not in state.keys and not self._schema.excludes(key)
 
     def _repaired(self, outcome: Outcome, beside_tags: bool) -> Outcome:
@@ -248,8 +248,8 @@ class Readings:
         is_merged = any(o.is_argument and (o.may_be_real or state.lost_closer) for o in opened)
         # Or the first argument of the next call, whose opener is damaged.
         if is_stolen or is_merged or any(one.may_be_next_calls for one in opened):
-            outcome = outcome.spoiled(_STOLEN_CLOSER * is_stolen)
-        between = _State(_Place.ARGUMENTS, state.keys, held_tags=state.held_tags)
+            outcome = outcome.spoiled(_STOLEN_CLOSER if is_stolen else 0)
+        between = _ReadingState(_Place.ARGUMENTS, state.keys, held_tags=state.held_tags)
         between = between._replace(has_odd_key=state.has_odd_key, holds_tags=state.holds_tags)
         return outcome._replace(state=between, cost=outcome.total, end=outcome.end or tag)
 
@@ -274,7 +274,7 @@ class Readings:
             missing = set(self._schema.required) - state.keys
             place = _Place.SECTION if self._has_section else _Place.AFTER
             closed = outcome.to(_MISSING_ARGUMENT * len(missing))
-            closed = closed._replace(state=_State(place, frozenset()))
+            closed = closed._replace(state=_ReadingState(place, frozenset()))
             if kind is Kind.CALL_END:
                 yield closed._replace(closed=(tag.end, closed.cost))
             else:
@@ -294,7 +294,7 @@ class Readings:
                 # Text follows a closer in a later call, so that call's value goes on.
                 outcome = outcome.to(_UNMATCHED, opened=(*state.opened, _Open(Kind.KEY, True)))
             elif not (state.has_prose or any(one.kind is Kind.KEY for one in state.opened)):
-                outcome = outcome.to(_PROSE_AFTER_CALL * (not tag.follows_calls), has_prose=True)
+                outcome = outcome.to(0 if tag.follows_calls else _PROSE_AFTER_CALL, has_prose=True)
             return outcome.to(in_call=False, orphans=0)
         return self._as_data(outcome, tag)._replace(doubt=outcome.doubt)
 
@@ -327,7 +327,7 @@ class Readings:
         )
         return self._match(outcome, tag)
 
-    def _is_argument(self, state: _State, tag: Tag) -> bool:
+    def _is_argument(self, state: _ReadingState, tag: Tag) -> bool:
         return tag.kind is Kind.KEY and tag.key not in state.keys and self._schema.names(tag.key)
 
     def _is_some_tools(self, key: str) -> bool:
@@ -343,7 +343,9 @@ class Readings:
         if partner := _PARTNERS.get(kind):
             if (nearest := _nearest(opened, partner)) < 0:
                 return outcome.to(_UNMATCHED, in_call=False)
-            cost = _cost_of(opened[nearest + 1 :]) + _LOOSE_PAIR * opened[nearest].is_loose
+            cost = _cost_of(opened[nearest + 1 :]) + (
+                _LOOSE_PAIR if opened[nearest].is_loose else 0
+            )
             return outcome.to(cost, opened=opened[:nearest], in_call=opened[nearest].in_call)
         if kind is Kind.SURPLUS:
             return outcome
@@ -379,7 +381,7 @@ def _nearest(opened: tuple[_Open, ...], kind: Kind | None) -> int:
 @lru_cache(maxsize=_MOST_KNOWN_STEPS)
 def _cost_of(unmatched: tuple[_Open, ...]) -> int:
     tags = [one for one in unmatched if not one.is_loose]
-    return sum(_UNMATCHED + _SWALLOWED_ARGUMENT * one.may_be_real for one in tags)
+    return sum(_UNMATCHED + (_SWALLOWED_ARGUMENT if one.may_be_real else 0) for one in tags)
 
 
 def _rank(outcome: Outcome) -> tuple[int, bool, float]:

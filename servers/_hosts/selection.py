@@ -20,7 +20,7 @@ Style = str | type[ReasoningParser] | None
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class Selection:
     """Each half is a registered name, or a class that was made for this model."""
 
     tool: Tool = None
@@ -34,9 +34,8 @@ class Choice:
 
     def __str__(self) -> str:
         tool, style = (getattr(half, "name", half) for half in (self.tool, self.reasoning))
-        return f"tool parser {tool} and reasoning parser {style}" + f": {self.note}" * bool(
-            self.note
-        )
+        names = f"tool parser {tool} and reasoning parser {style}"
+        return f"{names}: {self.note}" if self.note else names
 
     def load(self, vocab: Vocab | None) -> Parser:
         tool: Any = self.tool
@@ -50,10 +49,10 @@ class Choice:
         return Parser(tool, style, vocab)
 
 
-def from_checkpoint(response_template: Mapping[str, Any]) -> Choice:
+def from_checkpoint(response_template: Mapping[str, Any]) -> Selection:
     parser = callsift.from_response_template(response_template)
     tool = type(parser.tool_format) if parser.tool_format else None
-    return Choice(
+    return Selection(
         tool, _style_of(parser), "the checkpoint's response template describes the format"
     )
 
@@ -62,10 +61,10 @@ def choose(
     chat_template: str | None,
     response_template: Mapping[str, Any] | None,
     found: Detection | None = None,
-) -> Choice:
+) -> Selection:
     """`found` is the chat template's detection, if that is at hand."""
     found = found or (callsift.detect(chat_template) if chat_template else None)
-    known = Choice(found.parser, found.reasoning) if found else Choice()
+    known = Selection(found.parser, found.reasoning) if found else Selection()
     is_proved = found is not None and found.parser is not None and not found.weak
     if is_proved and known.reasoning:
         return known
@@ -81,7 +80,7 @@ def choose(
 
 def _made(
     chat_template: str | None, response_template: Mapping[str, Any] | None, failures: list[str]
-) -> Iterator[Choice]:
+) -> Iterator[Selection]:
     try:
         yield from [from_checkpoint(response_template)] if response_template else ()
     except ValueError as error:
@@ -90,7 +89,7 @@ def _made(
         if chat_template:
             found = callsift.derive(chat_template)
             note = "it is derived from the chat template, as no registered one fits"
-            yield Choice(found.tool, found.reasoning, note)
+            yield Selection(found.tool, found.reasoning, note)
     except ValueError as error:
         if not any(failure in str(error) for failure in failures):
             failures.append(str(error))

@@ -74,7 +74,7 @@ def parameters_of(function: object) -> object:
         return _as_schema(given)
     if not callable(function):
         return None
-    from callsift._request.signatures import schema_of_signature  # its imports are slow
+    from callsift._tools.signatures import schema_of_signature  # its imports are slow
 
     return schema_of_signature(function)
 

@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Iterable, Mapping
 
-from callsift._request.schema import ANYTHING, Schema
-from callsift._request.shapes import UnreadableTool, functions_in, label, parameters_of
+from callsift._tools.schema import ANYTHING, Schema
+from callsift._tools.shapes import UnreadableTool, functions_in, label, parameters_of
 
 _SEQUENCES = list, tuple
 
