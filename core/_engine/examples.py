@@ -29,7 +29,8 @@ CallReader: TypeAlias = Callable[[Turn, str], Reading[object]]
 
 _SLICE = 256  # so that rehearsing a short call in a long text copies little of it
 _COST_OF_A_FAILURE = 64  # characters of rereading
-_ONE_MARK = regex.compile(r"\s*+(?:</\w++>|-->|[^\w\s<])")
+_ONE_MARK = regex.compile(r"\s*+(?:</\w++>|-->|[^\w\s<-])")
+_START_OF_A_MARK = regex.compile(r"<|</\w*|-{0,2}")
 
 
 @dataclass(slots=True)
@@ -127,8 +128,10 @@ class ExampleReader:
         if mark and (is_past_call or not (ahead.fences or mark[0].isspace())):
             while (yield from self._read_mark(mark, ahead)):
                 mark = mark[-1]
-        elif is_past_call and not (yield from source.skip_space()):
-            return self._is_cut(source.ending)
+        elif is_past_call:
+            yield from source.skip_space()
+            if source.ending and _START_OF_A_MARK.fullmatch(source.text, source.pos):
+                return self._is_cut(source.ending)
         return ahead.has_closed
 
     def _read_mark(self, mark: str, ahead: Quotes) -> Reading[bool]:

@@ -118,6 +118,7 @@ def _repair_header(
         turn.output.report("truncated_call", "the output ended inside a header", source.held())
         return Header()
     header, size = _parse_header(tool, source, text)
+    header.start = source.tell() - len(text)
     if marker == STOP and size == len(text) and not header.recipient:  # nothing more came
         return header
     if not marker and size == len(text):
@@ -128,7 +129,6 @@ def _repair_header(
         return Header(channel=header.channel)
     if not (header.channel or header.recipient or (is_ended and size)):
         return None
-    header.start = source.tell() - len(text)
     source.seek(header.start + size)
     turn.output.report("repaired", "a header lacks its end marker", text[:size])
     if (yield from source.ahead(1)) == " ":
