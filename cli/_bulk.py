@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from callsift import Message, Parser, available_reasoning, load
+from callsift import Message, Parser, Request, available_reasoning, load
 from callsift.cli._entries import entries
 from callsift.cli._formats import is_any
 from callsift.cli._inputs import arriving_text, parse_json, tools_in
@@ -68,12 +68,15 @@ def _parse_entry(
 def _request(record: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     prompts = (record.get("prompt_tail"), record.get("prompt"), defaults["prompt"])
     thinking, tools = record.get("thinking"), record.get("tools")
-    return {
+    keywords: dict[str, Any] = {
         "tool_choice": "none" if record.get("tool_choice") == "none" else "auto",
         "thinking": thinking if isinstance(thinking, bool) else None,
         "tools": defaults["tools"] if tools is None else tools_in(tools, "tools"),
         "prompt": next((prompt for prompt in prompts if isinstance(prompt, str)), None),
     }
+    if response_format := record.get("response_format"):
+        return {"request": Request(**keywords, response_format=response_format)}
+    return keywords
 
 
 def _parse(

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from callsift.servers._endings import ending_of
-from callsift.servers._hosts.screen import Ending
+from callsift.servers._wires.endings import Ending, ending_of
 
 _TEXT_KEYS = ("text", "output", "completion", "response", "generated_text", "content")
 _WRAPPERS = ("response", "body", "result")  # as in a batch's `response.body`

@@ -18,6 +18,7 @@ from callsift._limits import Limits
 from callsift._message import Message, ToolCall
 from callsift._output.call import WholeCalls
 from callsift._parser import Parser
+from callsift._request import Request
 from callsift._stream import Stream
 from callsift._tokens.pool import TokenizerPool
 from callsift._vocab import Vocab
@@ -56,6 +57,7 @@ __all__ = [
     "Problem",
     "Reasoning",
     "ReasoningParser",
+    "Request",
     "Stream",
     "TokenizerPool",
     "ToolCall",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 FinishReason: TypeAlias = Literal["stop", "length", "abort", "error"]
+Ending: TypeAlias = FinishReason | Literal["unknown"]
 
 
 @dataclass(slots=True)

@@ -1,25 +1,27 @@
 """A loaded parser: immutable, and shared by all requests and threads."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from callsift._counter import ReasoningCounter
 from callsift._declare.reasoning import ReasoningParser
 from callsift._engine.layout import Layout
 from callsift._engine.messages import begin_messages
 from callsift._engine.opening import may_open_with_call
-from callsift._engine.prompt import PROMPT_TAIL, Start, prompted_opener, reasoning_start
+from callsift._engine.prompt import PROMPT_TAIL, Start, reasoning_start
 from callsift._engine.rivals import Rivals
 from callsift._engine.running_text import begin_text
 from callsift._engine.token_ids import IdTables
 from callsift._engine.turn import Turn
 from callsift._events import FinishReason
+from callsift._filters.choice import ChoiceFilter
+from callsift._filters.stream import FilteredStream
 from callsift._frozen import Frozen
 from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output.call import WholeCalls
-from callsift._output.collector import Output, SplitOutput
+from callsift._output.collector import Output, SplitOutput, TextKeepingOutput
+from callsift._request import Request, check_prompt, combined, keywords_allow_calls
 from callsift._short.picking import stencils_of
 from callsift._short.stencil import Stencils
 from callsift._short.whole import read_whole
@@ -33,8 +35,6 @@ from callsift.grammars._channels import ChannelParser
 
 if TYPE_CHECKING:  # imported on first use, as most programs only read
     from callsift._write.writer import Forms, Writer
-
-_TOOL_CHOICES = ("auto", "none", "required")
 
 
 class Parser(Frozen):
@@ -97,18 +97,26 @@ class Parser(Frozen):
         prompt: str | None = None,
         thinking: bool | None = None,
         whole_calls: WholeCalls = False,
+        request: Request | None = None,
     ) -> Stream:
         """Open a stream for one output.
 
         `tools` gives types and names; None means that they are unknown. The end of `prompt` tells
         whether reasoning is open, and without a prompt `thinking` does. With `whole_calls`, a
         call's events wait until it is complete and valid. With `"short"`, they wait only until its
-        arguments pass 256 characters, and then stream.
+        arguments pass 256 characters, and then stream. A `request` takes the place of `tools` and
+        `tool_choice`, and no call that it rules out is delivered.
         """
         if isinstance(whole_calls, str) and whole_calls != "short":
             raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
-        declared = _checked_tools(tools, tool_choice, prompt)
-        return self._open(Output(self.limits), declared, tool_choice, prompt, thinking, whole_calls)
+        if request is not None:
+            request = combined(request, tools, tool_choice, prompt, thinking)
+            return self._open_filtered(request, whole_calls)
+        check_prompt(prompt)
+        may_call = tool_choice == "auto" or keywords_allow_calls(tool_choice)
+        return self._open(
+            Output(self.limits), Tools(tools), may_call, prompt, thinking, whole_calls
+        )
 
     def parse(
         self,
@@ -120,13 +128,27 @@ class Parser(Frozen):
         thinking: bool | None = None,
         finish_reason: FinishReason = "stop",
         token_ids: Sequence[int] | None = None,
+        request: Request | None = None,
     ) -> Message:
         """Read a whole output: one `feed`, then `finish`. Without text, the ids are decoded."""
-        declared = _checked_tools(tools, tool_choice, prompt)
-        if token_ids is None and finish_reason == "stop" and tool_choice != "none":
+        if request is None:
+            check_prompt(prompt)
+            declared = Tools(tools)
+            is_plain = may_call = tool_choice == "auto" or keywords_allow_calls(tool_choice)
+        else:
+            request = combined(request, tools, tool_choice, prompt, thinking)
+            declared, prompt, thinking = request._tools, request.prompt, request.thinking
+            may_call = request.mode != "none"
+            is_plain = may_call and not (
+                request.has_answer_format or ChoiceFilter.is_needed(request)
+            )
+        if is_plain and token_ids is None and finish_reason == "stop":
             if message := read_whole(self._stencils, text, declared, prompt, thinking, self.limits):
                 return message
-        stream = self._open(Output(self.limits), declared, tool_choice, prompt, thinking, True)
+        if request is None:
+            stream = self._open(Output(self.limits), declared, may_call, prompt, thinking, True)
+        else:
+            stream = self._open_filtered(request, True)
         if token_ids is None or not len(token_ids):
             events = stream.feed(text)
         elif text == "" and not self._tables().ends.issuperset(map(int, token_ids)):
@@ -144,58 +166,58 @@ class Parser(Frozen):
         `ValueError`. The text follows `prompt`, or without one, the family's usual generation
         prompt, in which thinking is on only if the message has reasoning.
         """
-        _check_prompt(prompt)
+        check_prompt(prompt)
         return self._writer().write(message, prompt)
 
     def structural_tag(
         self,
-        tools: Iterable[object] | None,
+        tools: Iterable[object] | None = None,
         tool_choice: object = "auto",
         parallel_tool_calls: bool = True,
-        strict: bool | None = None,
-        thinking: bool = False,
+        strict: bool | Literal["by_default"] | None = None,
+        thinking: bool | None = None,
         *,
         prompt: str | None = None,
         answer: Mapping[str, Any] | None = None,
         always: bool = False,
         has_budget: bool = False,
+        request: Request | None = None,
     ) -> dict[str, Any] | None:
         """Return xgrammar's structural tag for a request, or None if nothing is to be constrained.
 
-        `strict` says whether arguments must fit their schemas, and None leaves that to each tool.
+        `strict` says whether arguments must fit their schemas. None leaves that to each tool, and
+        `"by_default"` only to a tool that says no.
         With `thinking`, the tag covers the reasoning too, as far as `prompt` leaves room for any.
         `answer` is an xgrammar format: the turn is then either calls, or content of that format.
         With `always`, names and syntax are enforced even if the model is otherwise free.
         With `has_budget`, the host may force reasoning's closer, so no call may begin before it.
+        A `request` gives the tools and the choice, and the defaults of the prompt and the answer.
         """
-        from callsift._constrain.choice import choice_of
-        from callsift._constrain.tag import answer_format, calls_format, strict_names
+        from callsift._constrain.allowed import AllowedCalls, answer_of, no_tool_to_call
+        from callsift._constrain.tag import strict_names, turn_tag
 
-        _check_prompt(prompt)
-        given = Tools(tools)
-        choice = choice_of(given, tool_choice, parallel_tool_calls is not False)
-        choice = replace(choice, may_call_in_reasoning=not has_budget)
-        checked = strict_names(given, choice, strict)
-        if answer is None and not (choice.names and (always or checked or not choice.is_free)):
+        if request is None:
+            request = Request(tools, tool_choice, parallel_tool_calls, None, prompt, bool(thinking))
+            if request._choice.is_hosted:
+                raise no_tool_to_call()
+        else:
+            request = combined(request, tools, tool_choice, prompt, thinking, parallel_tool_calls)
+        allowed = AllowedCalls.of(request, may_call_in_reasoning=not has_budget)
+        checked = strict_names(request._tools, allowed, strict)
+        answer = answer_of(request) if answer is None else answer
+        if answer is None and not (allowed.names and (always or checked or not allowed.is_free)):
             return None
         control = self._id_tables.control if self._id_tables else {}
         tokens = {token: token_id for token_id, token in control.items()}
-        writer, start, turns = self._writer(), self._grammar_start(prompt, thinking), []
-        if answer is not None and not choice.is_forced:
-            turns.append(answer_format(writer, tokens, answer, start))
-            choice = replace(choice, is_forced=True)
-        if choice.names:
-            prompted = "" if start is Start.OPEN else prompted_opener(self._layout, prompt)
-            turns.append(calls_format(writer, tokens, given, choice, checked, start, prompted))
-        turn = {"type": "or", "elements": turns} if turns[1:] else turns[0]
-        return {"type": "structural_tag", "format": turn}
+        start = self._grammar_start(request.prompt, request.thinking)
+        return turn_tag(self._writer(), tokens, request, allowed, checked, answer, start)
 
     # For the adapters of hosts
 
     def split_reasoning(self, *, prompt: str | None = None, thinking: bool | None = None) -> Stream:
         """Open a stream that leaves the calls in the content, for a second stream to read."""
-        _check_prompt(prompt)
-        return self._open(SplitOutput(self.limits), Tools(None), "auto", prompt, thinking, True)
+        check_prompt(prompt)
+        return self._open(SplitOutput(self.limits), Tools(None), True, prompt, thinking, True)
 
     @property
     def reads_calls(self) -> bool:
@@ -268,7 +290,7 @@ class Parser(Frozen):
         """
         return ReasoningCounter(self.stream(prompt=prompt, thinking=thinking), self._tables()).count
 
-    def _grammar_start(self, prompt: str | None, thinking: bool) -> Start:
+    def _grammar_start(self, prompt: str | None, thinking: bool | None) -> Start:
         """Return OPEN if a grammar must begin with reasoning, and OUTSIDE if it may."""
         if self._layout.channels:
             stream = self.stream(prompt=prompt)
@@ -277,6 +299,8 @@ class Parser(Frozen):
             start = Start.OPEN if stream.in_reasoning else Start.OUTSIDE
         else:
             start = Start.OPEN if prompt is None else reasoning_start(self._layout, prompt, None)
+        if thinking is None:
+            thinking = prompt is not None and start in (Start.OPEN, Start.UNSURE)
         return Start.CLOSED if not thinking else Start.OPEN if start is Start.UNSURE else start
 
     def _writer(self) -> "Writer":
@@ -297,37 +321,47 @@ class Parser(Frozen):
     def _tables(self) -> IdTables:
         return IdTables.required(self._id_tables)
 
+    def _open_filtered(self, request: Request, whole_calls: WholeCalls) -> Stream:
+        may_refuse = ChoiceFilter.is_needed(request) and request.mode != "none"
+        stream = unfiltered_stream(self, request, whole_calls, keeps_text=may_refuse)
+        return FilteredStream(stream, ChoiceFilter(request, self.limits)) if may_refuse else stream
+
     def _open(
         self,
         output: Output,
         declared: Tools,
-        tool_choice: object,
+        may_call: bool,
         prompt: str | None,
         thinking: bool | None,
         whole_calls: WholeCalls,
+        has_answer_format: bool = False,
     ) -> Stream:
         layout = self._layout.for_request(declared.may_declare_any)
-        reads_calls = tool_choice != "none" and layout.reads_calls
+        reads_calls = may_call and layout.reads_calls
         source = Source(self.limits, layout.stop_tokens)
         turn = Turn(layout, source, output, declared, reads_calls, whole_calls)
+        turn.has_answer_format = has_answer_format
         if layout.channels:
             reader = begin_messages(layout.channels, turn, (prompt or "")[-PROMPT_TAIL:], thinking)
         else:
             reader = begin_text(turn, prompt, thinking)
-        may_gather = whole_calls and reads_calls and type(output) is Output
+        may_gather = (
+            whole_calls and reads_calls and type(output) is Output and not has_answer_format
+        )
         return Stream(turn, reader, self._id_tables, self._stencils if may_gather else None)
 
 
-def _checked_tools(tools: Iterable[object] | None, tool_choice: object, prompt: object) -> Tools:
-    if isinstance(tool_choice, str) and tool_choice not in _TOOL_CHOICES:
-        raise ValueError(f"tool_choice must be one of {_TOOL_CHOICES}, or name a function")
-    _check_prompt(prompt)
-    return Tools(tools)
+def unfiltered_stream(
+    parser: Parser, request: Request, whole_calls: WholeCalls, *, keeps_text: bool
+) -> Stream:
+    """Open a stream that reads as a request says, for a caller that applies its filters itself.
 
-
-def _check_prompt(prompt: object) -> None:
-    if not (prompt is None or isinstance(prompt, str)):
-        raise TypeError(f"prompt must be the rendered text, not {type(prompt).__name__}")
+    With `keeps_text`, the events tell how each call was written, as `ChoiceFilter` needs.
+    """
+    output = (TextKeepingOutput if keeps_text else Output)(parser.limits)
+    tools, may_call, is_answer = request._tools, request.mode != "none", request.has_answer_format
+    prompt, thinking = request.prompt, request.thinking
+    return parser._open(output, tools, may_call, prompt, thinking, whole_calls, is_answer)
 
 
 def _instantiate(

@@ -50,7 +50,7 @@ def trace(
 ) -> tuple[Message, list[tuple[str, str]]]:
     """Parse `text`, and also return it in pieces, each with a label."""
     output = _TracingOutput(parser.limits, len(text))
-    stream = parser._open(output, Tools(tools), "auto", prompt, None, True)
+    stream = parser._open(output, Tools(tools), True, prompt, None, True)
     output.source = stream._source
     message = Message.from_events(stream.feed(text) + stream.finish(reason))
     runs = groupby(zip(output.labels, text, strict=True), key=lambda pair: pair[0])

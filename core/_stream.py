@@ -9,12 +9,12 @@ from an opener that the reader offers. The reader then has to catch up before an
 
 from collections.abc import Sequence
 from io import StringIO
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 from weakref import WeakKeyDictionary
 
 from callsift._engine.token_ids import IdReader, IdTables
 from callsift._engine.turn import OFFER, Turn
-from callsift._events import CallArguments, Event, FinishReason
+from callsift._events import CallArguments, Ending, Event, FinishReason
 from callsift._short.gatherer import MOST_GATHERED, Gatherer
 from callsift._short.stencil import Stencils
 from callsift._text.partial_json import PartialJson
@@ -104,19 +104,20 @@ class Stream:
 
     def feed_ids(self, token_ids: Sequence[int]) -> list[Event]:
         """Read more token ids, detokenizing them from the vocab's frozen table."""
+        # A subclass filters what each method returns, so this calls the base's `feed`.
         ids = self._ids or self._open_ids()
         if len(token_ids) != 1 or (piece := ids.plain.get(token_ids[0])) is None:
             piece, look_alikes = ids.decode(token_ids)
-            return self._read(piece, look_alikes) if look_alikes else self.feed(piece)
+            return self._read(piece, look_alikes) if look_alikes else Stream.feed(self, piece)
         if self._source.log is not None or self._shortcut is None:
-            return self.feed(piece)
+            return Stream.feed(self, piece)
         if not (text := self._shortcut(piece)):  # as in `feed`, without the cost of calling it
             return self._read(piece) if text is None else []
         event = _new(self._output.prose.event)
         event.text = text
         return [event]
 
-    def finish(self, reason: FinishReason | Literal["unknown"] = "stop") -> list[Event]:
+    def finish(self, reason: Ending = "stop") -> list[Event]:
         """End the stream, and return all that was held back. The last event is `Finish`.
 
         `"unknown"` is for a host that does not tell. The output most likely stopped, but a call

@@ -14,9 +14,9 @@ from callsift import (
     Reasoning,
     Stream,
 )
-from callsift.servers._aborts import AbortBreaker, broken_ending
 from callsift.servers._repair.repairer import Repairer, repair
-from callsift.servers._wire import call_delta, whole_call
+from callsift.servers._wires.aborts import AbortBreaker, broken_ending
+from callsift.servers._wires.chat_shapes import call_delta, whole_call
 
 __all__ = [
     "ChunkEncoder",

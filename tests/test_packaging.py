@@ -1,11 +1,13 @@
 import ast
 import sys
 import zipfile
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib import import_module
 
 import pytest
 
+import callsift
 from tests.support import ROOT, built_in, run
 
 MAY_IMPORT = {
@@ -16,6 +18,7 @@ MAY_IMPORT = {
     "servers": {"core", "registry", "servers"},
     "testing": {"core", "lint", "registry", "testing"},
 }
+SOURCES = [file for folder in (*MAY_IMPORT, "cli") for file in (ROOT / folder).rglob("*.py")]
 
 
 def test_the_wheel_holds_every_module_under_one_name(repository, tmp_path):
@@ -32,11 +35,7 @@ def test_the_wheel_holds_every_module_under_one_name(repository, tmp_path):
     names = {
         n for n in zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist() if "dist-info" not in n
     }
-    sources = (
-        file.relative_to(ROOT).as_posix()
-        for f in (*MAY_IMPORT, "cli")
-        for file in (ROOT / f).rglob("*.py")
-    )
+    sources = (file.relative_to(ROOT).as_posix() for file in SOURCES)
     assert names == {
         "callsift/py.typed",
         *(f"callsift/{name.removeprefix('core/')}" for name in sources),
@@ -75,15 +74,30 @@ def module_name(file):
     return ".".join(["callsift", *(part for part in parts if part not in ("core", "__init__"))])
 
 
-def test_the_core_has_no_import_circle_even_for_types():
-    files = {module_name(file): file for file in (ROOT / "core").rglob("*.py")}
-    graph = {}
-    for name, file in files.items():
-        graph[name] = set(imports_of(file))
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom):  # as in `from package import module`
-                graph[name] |= {f"{node.module}.{alias.name}" for alias in node.names}
+def modules_used_by(file, modules):
+    """A name that comes from `callsift` itself counts for the module that defines it."""
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        for alias in node.names if isinstance(node, ast.ImportFrom) else ():
+            if (submodule := f"{node.module}.{alias.name}") in modules:
+                yield submodule
+            elif node.module == "callsift":
+                yield getattr(getattr(callsift, alias.name), "__module__", node.module)
+            else:
+                yield node.module
+
+
+def test_no_import_circle_even_for_types_or_inside_a_function():
+    files = {module_name(file): file for file in SOURCES}
+    graph = {name: set(modules_used_by(file, files)) for name, file in files.items()}
     assert files.keys() <= set(TopologicalSorter(graph).static_order())
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(file.read_bytes()) for file in SOURCES)
+    names = [n.name.lstrip("_") for tree in trees for n in tree.body if isinstance(n, ast.ClassDef)]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
 
 
 def test_the_top_of_the_core_can_be_taken_in_at_a_glance():
@@ -92,7 +106,8 @@ def test_the_top_of_the_core_can_be_taken_in_at_a_glance():
 
 @pytest.mark.parametrize("folder", ["servers", "parsers"])
 def test_adapters_and_formats_need_only_public_names(folder):
-    for file in (ROOT / folder).rglob("*.py"):
+    """The repairer is no adapter: it puts the core's filters behind a second source of calls."""
+    for file in set((ROOT / folder).rglob("*.py")) - set((ROOT / folder).glob("_repair/*")):
         for node in ast.walk(ast.parse(file.read_bytes())):
             module = getattr(node, "module", None) if isinstance(node, ast.ImportFrom) else None
             if module and module.startswith("callsift") and f".{folder}" not in module:

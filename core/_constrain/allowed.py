@@ -1,26 +1,28 @@
-"""What a request's `tool_choice` allows, in the shapes that the APIs give it.
-
-"auto", "none", "required", or a tool's name
-{"type": "function", "function": {"name": ...}}      {"type": "function" or "tool", "name": ...}
-{"type": "allowed_tools", "allowed_tools": {"mode": ..., "tools": ...}}, or without the nesting
-{"type": "auto", "any" or "none"}
-"""
+"""What a request lets a decoding grammar hold: which calls, and which answer."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from callsift._tools.shapes import field_of, functions_in
-from callsift._tools.tools import Tools
-
-_MODES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
+from callsift._request import Request
+from callsift._tools.shapes import field_of, parameters_of
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class AllowedCalls:
     names: tuple[str, ...]  # the tools that may be called
     declared: tuple[str, ...]  # all of them
     is_forced: bool
     is_single: bool
-    may_call_in_reasoning: bool = True
+    may_call_in_reasoning: bool
+
+    @classmethod
+    def of(cls, request: Request, *, may_call_in_reasoning: bool) -> "AllowedCalls":
+        declared, is_forced = tuple(request._tools.declared), request._choice.mode == "required"
+        names = declared if request.allowed is None else request.allowed
+        request._tools.require(names)
+        if is_forced and not names:
+            raise no_tool_to_call()
+        return cls(names, declared, is_forced, request.is_single, may_call_in_reasoning)
 
     @property
     def is_free(self) -> bool:
@@ -28,26 +30,23 @@ class Choice:
         return not (self.is_forced or self.is_single or len(self.names) < len(self.declared))
 
 
-def choice_of(tools: Tools, tool_choice: object, parallel: bool) -> Choice:
-    """Return the choice. With `none`, no tool may be called."""
-    kind = tool_choice if isinstance(tool_choice, str | None) else field_of(tool_choice, "type")
-    names = list(tools.declared)
-    if kind == "allowed_tools":
-        allowed = field_of(tool_choice, "allowed_tools") or tool_choice
-        kind = field_of(allowed, "mode") or "auto"
-        names = [
-            name for tool in field_of(allowed, "tools") or () for name, _ in functions_in(tool)
-        ]
-        if kind not in _MODES:
-            raise ValueError(
-                f"the mode of allowed_tools must be 'auto' or 'required', not {kind!r}"
-            )
-    elif (kind or ("auto" if tool_choice is None else "")) not in _MODES:
-        names, kind, parallel = [name for name, _ in functions_in(tool_choice)], "required", False
-    if unknown := [name for name in names if name not in tools.declared]:
-        raise ValueError(f"tool_choice names {unknown[0]!r}, which is not one of the tools")
-    mode = _MODES[kind or "auto"]
-    if mode == "required" and not names:
-        raise ValueError("tool_choice requires a call, but there is no tool to call")
-    allowed_names = () if mode == "none" else tuple(dict.fromkeys(names))
-    return Choice(allowed_names, tuple(tools.declared), mode == "required", not parallel)
+def no_tool_to_call() -> ValueError:
+    return ValueError("tool_choice requires a call, but there is no tool to call")
+
+
+def answer_of(request: Request) -> dict[str, Any] | None:
+    """Return the request's `response_format` as a format of xgrammar's, if one holds."""
+    if not request.has_answer_format:
+        return None
+    given = request.response_format
+    if isinstance(given, type):  # a pydantic model
+        return {"type": "json_schema", "json_schema": parameters_of(given)}
+    if (kind := field_of(given, "type")) not in ("json_schema", "json_object"):
+        raise ValueError(f"a response_format of the type {kind!r} must be given as `answer`")
+    described = field_of(given, "json_schema") or given
+    if hasattr(described, "model_dump"):  # on such an object, `schema` is one of pydantic's methods
+        described = described.model_dump(by_alias=True)
+    return {
+        "type": "json_schema",
+        "json_schema": field_of(described, "schema") or {"type": "object"},
+    }

@@ -1,7 +1,7 @@
 """The rules for a turn of a channel format: messages of reasoning, then an answer or calls."""
 
+from callsift._constrain.allowed import AllowedCalls
 from callsift._constrain.calls import CallsGrammar
-from callsift._constrain.choice import Choice
 from callsift._declare.form import Form
 from callsift._declare.shape import Shape, shape
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, repeat, row
@@ -20,13 +20,13 @@ class MessagesGrammar:
         self._text = rules.free_text((*tool._message_ends, *headers))
         self._end = optional(either(*map(rules.markup, sorted(tool._message_ends))))
 
-    def turn(self, calls: list[CallsGrammar], choice: Choice) -> Expression:
+    def turn(self, calls: list[CallsGrammar], allowed: AllowedCalls) -> Expression:
         rules, form = self._rules, self._form
-        content = EMPTY if choice.is_forced else self._text
+        content = EMPTY if allowed.is_forced else self._text
         preamble = filled(rules, self._unopened(form.preamble or form.answer), content=content)
         before = preamble if self._start is Start.ANSWERING else optional(preamble)
         turn = row(before, either(*(one.expression() for one in calls)))
-        if not choice.is_forced:
+        if not allowed.is_forced:
             turn = either(turn, filled(rules, self._unopened(form.answer), content=content))
         return row(self._reasoning(), turn, self._end)
 

@@ -6,19 +6,21 @@ recursive schemas need, and each would be compiled apart, where here all tools s
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Literal
 
+from callsift._constrain.allowed import AllowedCalls
 from callsift._constrain.calls import CallsGrammar
-from callsift._constrain.choice import Choice
 from callsift._constrain.messages import MessagesGrammar
 from callsift._constrain.turns import Framing, RunningTextGrammar
 from callsift._ebnf.notation import ANY_OBJECT, Notation, Setting
 from callsift._ebnf.patterns import as_they_are, pattern_expression
 from callsift._ebnf.rules import EMPTY, Expression, Rules, TooLarge
 from callsift._ebnf.schemas import SchemaSet
-from callsift._engine.prompt import Start
-from callsift._tools.shapes import UnreadableTool, field_of, parameters_of
+from callsift._engine.prompt import Start, prompted_opener
+from callsift._request import Request
+from callsift._tools.shapes import UnreadableTool, parameters_of, strictness_of
 from callsift._tools.tools import Tools
 from callsift._write.writer import Writer, lacks_form
 from callsift.grammars._base import ToolParser
@@ -30,17 +32,43 @@ _NO_ARGUMENTS: dict[str, Any] = {"type": "object", "properties": {}}
 _ORDER_RULES_IN_ALL, _FEWEST_ORDER_RULES, _MOST_ORDER_RULES = 1280, 12, 256
 
 
-def strict_names(tools: Tools, choice: Choice, strict: bool | None) -> set[str]:
+def strict_names(
+    tools: Tools, allowed: AllowedCalls, strict: bool | Literal["by_default"] | None
+) -> set[str]:
     """Return the tools whose arguments must fit their schemas."""
-    if strict is not None:
-        return set(choice.names) if strict else set()
-    return {name for name in choice.names if field_of(tools.declared[name], "strict") is True}
+    if strict not in (None, "by_default"):
+        return set(allowed.names) if strict else set()
+    wanted = (True, None) if strict else (True,)
+    return {name for name in allowed.names if strictness_of(tools.declared[name]) in wanted}
 
 
-def answer_format(
+def turn_tag(
+    writer: Writer,
+    tokens: Mapping[str, int],
+    request: Request,
+    allowed: AllowedCalls,
+    strict: set[str],
+    answer: Mapping[str, Any] | None,
+    start: Start,
+) -> dict[str, Any]:
+    """Return the tag of an answer, of calls, or of either. `tokens` has the control tokens' ids."""
+    turns = []
+    if answer is not None and not allowed.is_forced:
+        turns.append(_answer_format(writer, tokens, answer, start))
+        allowed = replace(allowed, is_forced=True)
+    if allowed.names:
+        prompted = "" if start is Start.OPEN else prompted_opener(writer.layout, request.prompt)
+        turns.append(
+            _calls_format(writer, tokens, request._tools, allowed, strict, start, prompted)
+        )
+    turn = {"type": "or", "elements": turns} if turns[1:] else turns[0]
+    return {"type": "structural_tag", "format": turn}
+
+
+def _answer_format(
     writer: Writer, tokens: Mapping[str, int], answer: Mapping[str, Any], start: Start
 ) -> dict[str, Any]:
-    """Return a turn whose content has the format `answer`. `tokens` has the control tokens' ids."""
+    """Return a turn whose content has the format `answer`."""
 
     def side(which: int) -> list[dict[str, Any]]:
         layout, forms, rules = writer.layout, writer.forms, Rules(tokens)
@@ -53,11 +81,11 @@ def answer_format(
     return {"type": "sequence", "elements": [*side(0), dict(answer), *side(1)]}
 
 
-def calls_format(
+def _calls_format(
     writer: Writer,
     tokens: Mapping[str, int],
     tools: Tools,
-    choice: Choice,
+    allowed: AllowedCalls,
     strict: set[str],
     start: Start,
     prompted: str,
@@ -67,12 +95,12 @@ def calls_format(
     tool, body = layout.tool, layout.body
     if not (layout.reads_calls and tool and body):
         raise ValueError("a decoding grammar needs a parser with a tool format")
-    if tool in forms.unproven and not writer.can_write(choice.names[0], {}):
+    if tool in forms.unproven and not writer.can_write(allowed.names[0], {}):
         raise lacks_form(tool)
-    for name in choice.names:
+    for name in allowed.names:
         if not (_PLAIN_WORD(name) or writer.can_write(name, {})):
             raise ValueError(f"the parser {tool.name!r} cannot hold the tool name {name!r}")
-    share = _ORDER_RULES_IN_ALL // len(choice.names)
+    share = _ORDER_RULES_IN_ALL // len(allowed.names)
     setting = Setting(
         rules,
         most_orders=min(max(share, _FEWEST_ORDER_RULES), _MOST_ORDER_RULES),
@@ -82,18 +110,20 @@ def calls_format(
     )
     notation = body._notation(setting, forms.tool)
     arguments = {
-        name: _arguments(body, notation, tools, name, name in strict) for name in choice.names
+        name: _arguments(body, notation, tools, name, name in strict) for name in allowed.names
     }
     calls = [
-        CallsGrammar(rules, tool, form, arguments, is_single=choice.is_single)
+        CallsGrammar(rules, tool, form, arguments, is_single=allowed.is_single)
         for form in forms.variants
     ]
     if layout.channels:
         return _node(
-            rules, MessagesGrammar(rules, layout.channels, forms.tool, start).turn(calls, choice)
+            rules, MessagesGrammar(rules, layout.channels, forms.tool, start).turn(calls, allowed)
         )
     framing = Framing(rules, layout, forms.style, start)
-    turn = RunningTextGrammar(framing, calls, choice, has_an_end=notation.has_an_end).turn(prompted)
+    turn = RunningTextGrammar(framing, calls, allowed, has_an_end=notation.has_an_end).turn(
+        prompted
+    )
     return _node(rules, turn)
 
 

@@ -1,7 +1,7 @@
 """The rules for a turn of running text: its reasoning, its text and its calls."""
 
+from callsift._constrain.allowed import AllowedCalls
 from callsift._constrain.calls import CallsGrammar
-from callsift._constrain.choice import Choice
 from callsift._constrain.text import TextGrammar
 from callsift._declare.form import Form
 from callsift._declare.reasoning import ReasoningParser
@@ -75,10 +75,15 @@ class RunningTextGrammar:
     """A turn with calls in it. `has_an_end` is False if a call runs on to the turn's end."""
 
     def __init__(
-        self, framing: Framing, calls: list[CallsGrammar], choice: Choice, *, has_an_end: bool
+        self,
+        framing: Framing,
+        calls: list[CallsGrammar],
+        allowed: AllowedCalls,
+        *,
+        has_an_end: bool,
     ) -> None:
         rules = self._rules = framing.rules
-        self._framing, self._choice, self._has_an_end = framing, choice, has_an_end
+        self._framing, self._allowed, self._has_an_end = framing, allowed, has_an_end
         self._each_form = calls
         self._calls = rules.share(either(*(one.expression() for one in calls)))
         self._ending = rules.share(row(framing.padding if has_an_end else EMPTY, framing.stop))
@@ -86,7 +91,7 @@ class RunningTextGrammar:
     def turn(self, prompted: str) -> Expression:
         """`prompted` is the opener of a call, if the prompt ends in one."""
         framing = self._framing
-        if not self._choice.is_forced:
+        if not self._allowed.is_forced:
             answer = self._free(prompted)
         elif framing.start is Start.OPEN and not framing.style:  # no marker shows what is reasoning
             before = self._text().before_calls
@@ -115,12 +120,12 @@ class RunningTextGrammar:
         framing, tool = self._framing, self._framing.layout.formats[0]
         thought, closer = framing.thought(style), framing.closer(style)
         marked = [one.expression() for one in self._each_form if one.is_tagged]
-        may_call = style.reads_calls and self._choice.may_call_in_reasoning
+        may_call = style.reads_calls and self._allowed.may_call_in_reasoning
         if not (marked and may_call and self._has_an_end):
             return row(thought, closer, answer)
         draft, last = self._rules.share(either(*marked)), row(_NEWLINES, framing.stop)
         disowned: Expression
-        if tool.calls_in_reasoning and self._choice.is_single:  # nothing can disown it
+        if tool.calls_in_reasoning and self._allowed.is_single:  # nothing can disown it
             disowned, after_closer = EMPTY, self._ending
         else:
             disowned = repeat(row(draft, self._text().words_after_calls(thought)))
@@ -133,7 +138,7 @@ class RunningTextGrammar:
         after = self._ending
         if self._has_an_end:
             after = either(after, row(padding, text.after_calls(text.any)))
-        if self._has_an_end and not self._choice.is_single:
+        if self._has_an_end and not self._allowed.is_single:
             between = row(padding, text.after_calls(text.before_calls))
             after = row(repeat(row(between, self._calls)), after)
         after = rules.share(after)
@@ -147,7 +152,7 @@ class RunningTextGrammar:
 
     def _text(self) -> TextGrammar:
         layout, wrappers = self._framing.layout, self._framing.wrappers
-        return TextGrammar(self._rules, layout, self._each_form, wrappers, self._choice.declared)
+        return TextGrammar(self._rules, layout, self._each_form, wrappers, self._allowed.declared)
 
     def _calls_after(self, prompted: str) -> Expression:
         return either(*(one.expression(prompted) for one in self._each_form if prompted))

@@ -63,7 +63,7 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
         call._strays.clear()  # they are read again
         source.seek(call_end)
     # The last call is complete already. This reports what was wrong with the framing after it.
-    if call.repairs or call._strays or call._waits:
+    if call._strays or call._needs_text:
         call.complete()
 
 

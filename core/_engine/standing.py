@@ -33,7 +33,7 @@ def wait_for(turn: Turn, opener: str) -> Wait | None:
         return Wait.TURN_END
     if kind is Opener.MARKER or (turn.owed is tool._section_ends and opener in tool._call_starts):
         wait = Wait.NOTHING
-    elif turn.is_routed_to_user:
+    elif turn.is_routed_to_user or turn.has_answer_format:
         return None
     elif output.follows_call or not prose.visible:
         wait = output.wait if output.follows_call and output.waiting else Wait.LINE_END

@@ -22,6 +22,7 @@ class Turn:
         "drafts_allowed",
         "effort",
         "found",
+        "has_answer_format",
         "has_broken_call",
         "invented_result",
         "is_routed_to_user",
@@ -53,6 +54,7 @@ class Turn:
         self.has_broken_call = False  # one without a marker, on this line or shortly before it
         self.effort: int | None = 0  # spent on lines that begin as calls do; None past its limit
         self.is_routed_to_user = False  # the model has said that this text is its answer
+        self.has_answer_format = False  # the request has said so
         self.invented_result: str | None = None  # what began one, or once it is reported, nothing
         self.found: ToolParser | None = None  # the format of the latest call
         self.may_offer = False  # short calls can be read without the engine
@@ -102,7 +104,9 @@ class Turn:
 
     def scratch_copy(self, source: Source) -> "Turn":
         """Return a turn for a rehearsal, whose events go nowhere."""
-        return Turn(self.layout, source, Output(source.limits), self.tools, True, True)
+        copy = Turn(self.layout, source, Output(source.limits), self.tools, True, True)
+        copy.has_answer_format = self.has_answer_format
+        return copy
 
     def forget_calls(self) -> None:
         """Free what was set up to look for a call that never came, as most replies have none."""

@@ -151,8 +151,12 @@ class Call(Sink):
 
     @property
     def _waits(self) -> bool:
-        """Whether it will be a draft, or stand behind one, so that its text must be kept."""
+        """Whether it will be a draft, or stand behind one. Its text is then kept."""
         return self._wait is not Wait.NOTHING or bool(self._output.waiting)
+
+    @property
+    def _needs_text(self) -> bool:
+        return bool(self.repairs) or self._waits or self._output.keeps_text
 
     @property
     def _is_unmarked(self) -> bool:
@@ -179,7 +183,7 @@ class Call(Sink):
     def complete(self) -> None:
         """End the call at the text read so far. The same writer then takes the next call."""
         source = self._source
-        text = source.held() if self.repairs or self._waits else ""
+        text = source.held() if self._needs_text else ""
         problems = [Problem("repaired", message, text) for message in self.repairs]
         problems += [Problem("stray_marker", SURPLUS, markup) for markup in self._strays]
         if self._screen:

@@ -75,7 +75,7 @@ class Output:
         "waiting",
     )
 
-    defers_calls = False
+    defers_calls = keeps_text = False
 
     def __init__(self, limits: Limits) -> None:
         self.events: list[Event] = []
@@ -258,6 +258,30 @@ class Output:
         if text := self.content.rest(beside_calls=self.attempted or self.completed):
             self.events.append(Content(text))
         self.events.append(Finish("tool_calls" if reason == "stop" and self.completed else reason))
+
+
+@dataclass(slots=True)
+class CallText(Content):
+    """The text of the call whose end comes next, or the framing after one. No user sees this."""
+
+    is_framing: bool
+
+
+class TextKeepingOutput(Output):
+    """Also tells how each call was written, for a filter that may have to give it back."""
+
+    __slots__ = ()
+
+    keeps_text = True
+
+    def say(self, text: str) -> None:
+        if text.isspace() and self.follows_call and not self.waiting:
+            self.events.append(CallText(text, True))
+        super().say(text)
+
+    def deliver(self, call: ReadCall) -> None:
+        self.events.append(CallText(call.text, not call.name))
+        super().deliver(call)
 
 
 class SplitOutput(Output):

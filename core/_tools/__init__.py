@@ -1,1 +1,1 @@
-"""A request's tools, and the types that their schemas allow."""
+"""Reading a request's tools and its choice, and the types that their schemas allow."""

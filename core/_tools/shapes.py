@@ -43,11 +43,11 @@ def functions_in(tool: object) -> Iterator[tuple[str, object]]:
         yield from _functions_in_text(tool)
         return
     kind = field_of(tool, "type")
-    function = _first(tool, _WRAPPERS) or tool
+    function = first_field(tool, _WRAPPERS) or tool
     name = field_of(function, "name")
     if not isinstance(name, str):
         name = getattr(function, "__name__", "") if callable(function) else ""
-    if isinstance(group := _first(tool, _GROUPS), list | tuple):
+    if isinstance(group := first_field(tool, _GROUPS), list | tuple):
         for member in group:
             yield from functions_in(member)
     elif kind == "namespace" and isinstance(group := field_of(tool, "tools"), list | tuple):
@@ -56,7 +56,7 @@ def functions_in(tool: object) -> Iterator[tuple[str, object]]:
                 yield inner_name, inner
                 if inner_name:  # servers join the two names in either way
                     yield from ((f"{name}{joint}{inner_name}", inner) for joint in (".", "__"))
-    elif kind == "custom" and name and _first(function, _SCHEMA_FIELDS) is None:
+    elif kind == "custom" and name and first_field(function, _SCHEMA_FIELDS) is None:
         yield name, {"name": name, "parameters": _FREE_TEXT}
     elif kind == "tool_search" and field_of(tool, "execution") == "client":
         yield kind, tool
@@ -70,13 +70,20 @@ def parameters_of(function: object) -> object:
         return _as_schema(given)
     if isinstance(function, type) and hasattr(function, "model_json_schema"):
         return _as_schema(function)
-    if (given := _first(function, _SCHEMA_FIELDS)) is not None:
+    if (given := first_field(function, _SCHEMA_FIELDS)) is not None:
         return _as_schema(given)
     if not callable(function):
         return None
     from callsift._tools.signatures import schema_of_signature  # its imports are slow
 
     return schema_of_signature(function)
+
+
+def strictness_of(function: object) -> bool | None:
+    """Return a function's `strict`, or None if it does not say. A host's default is no saying."""
+    is_stated = "strict" in getattr(function, "model_fields_set", ("strict",))
+    strict = field_of(function, "strict") if is_stated else None
+    return strict if isinstance(strict, bool) else None
 
 
 def label(tool: object) -> str:
@@ -123,7 +130,7 @@ def _is_hosted(tool: object) -> bool:
     return any(str(field).replace("_", "").lower() in _HOSTED_KEYS for field in fields)
 
 
-def _first(record: object, names: tuple[str, ...]) -> Any:
+def first_field(record: object, names: tuple[str, ...]) -> Any:
     for name in names:
         if (value := field_of(record, name)) is not None:
             return value

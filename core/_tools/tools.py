@@ -1,7 +1,7 @@
 """A request's tools, read only when the reply needs them."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from callsift._tools.schema import ANYTHING, Schema
 from callsift._tools.shapes import UnreadableTool, functions_in, label, parameters_of
@@ -20,7 +20,7 @@ class Tools:
                 raise TypeError(f"tools must be a list of tools, not {type(tools).__name__}")
             tools = list(tools)
         self.known = tools is not None
-        self._given = tools or ()
+        self._given: Sequence[object] = tools or ()
         self._functions: dict[str, object] | None = None
         self._warned = False
 
@@ -43,12 +43,16 @@ class Tools:
     def excludes(self, name: str) -> bool:
         return self.known and name not in self.declared
 
-    def schema(self, name: str) -> Schema:
+    def parameters(self, name: str) -> object:
+        """Return the JSON schema of a tool's arguments, or None if it has none that can be read."""
         try:
-            parameters = parameters_of(self.declared.get(name))
+            return parameters_of(self.declared.get(name))
         except UnreadableTool as error:
             warnings.warn(f"callsift ignores the schema of {name!r}: {error}", stacklevel=1)
-            return ANYTHING
+            return None
+
+    def schema(self, name: str) -> Schema:
+        parameters = self.parameters(name)
         return ANYTHING if parameters is None else Schema([parameters], parameters)
 
     def _read(self) -> dict[str, object]:
@@ -66,3 +70,28 @@ class Tools:
                     warnings.warn(f"callsift ignores {entry}: it names no tool", stacklevel=1)
         self._warned = True
         return functions
+
+
+class SharedTools(Tools):
+    """The tools of a `Request`, which many outputs may use. Each is read once, and is kept."""
+
+    __slots__ = ("_parameters", "entries")
+
+    def __init__(self, tools: Iterable[object] | None) -> None:
+        super().__init__(tools)
+        self._given = tuple(self._given)
+        self.entries = self._given if self.known else None
+        self._functions = self._read()
+        self._parameters: dict[str, object] = {}
+
+    def forget(self) -> None:
+        """Another output may need them."""
+
+    def parameters(self, name: str) -> object:
+        if name in self.declared and name not in self._parameters:
+            self._parameters[name] = super().parameters(name)
+        return self._parameters.get(name)
+
+    def require(self, chosen: Iterable[str]) -> None:
+        if unknown := [name for name in chosen if name not in self.declared]:
+            raise ValueError(f"tool_choice names {unknown[0]!r}, which is not one of the tools")

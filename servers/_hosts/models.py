@@ -11,7 +11,7 @@ import callsift
 from callsift import Parser, ToolParser, Vocab
 from callsift.servers._hosts.names import AUTO, FROM_CHECKPOINT, PREFIX
 from callsift.servers._hosts.selection import Selection, choose, from_checkpoint
-from callsift.servers._hosts.settings import logger
+from callsift.servers._reporting.settings import logger
 
 TemplateChoice: TypeAlias = Callable[[str | None], str | None]
 """Takes the tokenizer's chat template, and returns the one that the server uses."""

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
-from callsift.servers._hosts.metrics import uncounted
-from callsift.servers._hosts.settings import logger
+from callsift.servers._reporting.metrics import uncounted
+from callsift.servers._reporting.settings import logger
 
 TESTED = {"vllm": ("0.34", "0.35"), "sglang": ("1.0",)}
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any
 
 import anyio
 import httpx
@@ -15,13 +14,11 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from callsift import Parser
-from callsift.servers._hosts import request as asked
-from callsift.servers._hosts.metrics import count_call
-from callsift.servers._hosts.reply import Reply, label_of
-from callsift.servers._hosts.screen import Readable
-from callsift.servers._hosts.settings import logger, whole_calls
 from callsift.servers._proxy.events import Events, json_object
 from callsift.servers._proxy.upstream import Headers, ProxyError, Upstream, end_to_end, garbage
+from callsift.servers._reporting.metrics import count_call
+from callsift.servers._reporting.reporter import Reporter, label_of
+from callsift.servers._reporting.settings import logger, whole_calls
 from callsift.servers.openai import Repairer
 
 LARGEST_BODY = 64 << 20  # bytes
@@ -48,21 +45,11 @@ async def _metrics(request: Request) -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
 
-class _CountingRepairer(Repairer):
+class _ReportingRepairer(Repairer):
     """Logs, counts and captures as the adapters do."""
 
-    def __init__(self, parser: Parser, body: dict[str, Any], thinking: bool | None) -> None:
-        switches = body.get("chat_template_kwargs")
-        if isinstance(switches, dict) and switches.get("enable_thinking") is False:
-            thinking = False
-        tools, choice = body.get("tools") or [], body.get("tool_choice")
-        self._asked = asked.Request.of(tools, choice, thinking=thinking)
-        super().__init__(
-            parser, tools=tools, tool_choice=choice, thinking=thinking, whole_calls=whole_calls()
-        )
-
-    def _screened(self, stream: Readable) -> Readable:
-        return Reply(self._parser, self._asked, stream)
+    def _reporter(self) -> Reporter:
+        return Reporter(self._settings.parser, self._settings.request)
 
 
 class _Relay:
@@ -108,8 +95,13 @@ class _Relay:
 
     def _repairer_for(self, body: bytes) -> Repairer | None:
         """A request that makes no sense is the upstream's to refuse."""
-        with suppress(ProxyError, TypeError, ValueError, AttributeError):
-            return _CountingRepairer(self._parser, json_object(body), self._thinking)
+        with suppress(ProxyError, TypeError, ValueError):
+            return _ReportingRepairer(
+                self._parser,
+                request=json_object(body),
+                thinking=self._thinking,
+                whole_calls=whole_calls(),
+            )
         return None
 
     async def _pass_on(self, response: httpx.Response, client: "_Client") -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from callsift.servers._proxy.upstream import ProxyError, garbage
+from callsift.servers._wires.chat import is_error
 from callsift.servers.openai import Repairer
 
 LARGEST_EVENT = 16 << 20  # bytes
@@ -44,7 +45,7 @@ class Events:
         """The upstream has ended its response. Some leave out the last blank line, or `[DONE]`."""
         if self._repairer.is_finished or b"".join([*self._event, *self._line]).endswith(b"[DONE]"):
             yield from self.feed(b"\n\n")
-            yield b"" if self.is_over else _DONE
+            yield b"" if self.is_over else self._last_chunk(failed=False) + _DONE
         else:
             raise ProxyError(502, "upstream_failed", "the upstream ended before the reply did")
 
@@ -62,7 +63,7 @@ class Events:
         if data == b"[DONE]":
             return self._last_chunk(failed=False) + _DONE
         chunk = json_object(data)
-        if chunk.get("error"):
+        if is_error(chunk) or b"event:error" in (b"".join(line.split()) for line in others):
             return self._last_chunk(failed=True) + as_it_came
         if (repaired := self._repairer.feed(chunk)) is chunk:
             return as_it_came

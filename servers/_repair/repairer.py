@@ -1,28 +1,29 @@
 """The repairer of one response, and the function that puts it around a client."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from inspect import isawaitable
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 import callsift
-from callsift import Parser, Problem, WholeCalls
-from callsift.servers._hosts.request import Request
-from callsift.servers._hosts.screen import Readable, Screened
-from callsift.servers._repair.calls import Json
-from callsift.servers._repair.choices import Reading, StreamedChoice, repaired_choice
+from callsift import Parser, Problem, Request, WholeCalls
+from callsift.servers._repair.pipeline import Pipeline, RepairSettings
+from callsift.servers._reporting.reporter import Reporter
+from callsift.servers._wires.chat import ChatResponse, is_error
+from callsift.servers._wires.chat_shapes import Json
 
 T = TypeVar("T")
 
 _load = cache(callsift.load)
-_ENVELOPE = ("id", "object", "created", "model", "system_fingerprint")
 
 
 class Repairer:
     """Repairs one chat completion, whole or chunk by chunk. It does no I/O.
 
-    It takes dicts or the `openai` client's objects, and returns the same. `tools` and `tool_choice`
-    are the request's. `thinking=True` says that the prompt has opened the reasoning.
+    It takes dicts or the `openai` client's objects, and returns the same. `request` is a `Request`
+    or the body that was sent. `thinking=True` says that the prompt has opened the reasoning.
     """
 
     def __init__(
@@ -34,71 +35,81 @@ class Repairer:
         thinking: bool | None = None,
         reasoning_key: str = "reasoning_content",
         whole_calls: WholeCalls = "short",
+        request: object = None,
     ) -> None:
-        self._parser = _load(parser) if isinstance(parser, str) else parser
-        # The client's `NOT_GIVEN` and `omit` are false.
-        self._tools = list(tools) if tools or isinstance(tools, list | tuple) else None
-        is_named = tool_choice and not isinstance(tool_choice, str) and self._tools
-        self._only = Request.of(self._tools, tool_choice).only if is_named else None
-        self._takes_calls = tool_choice != "none" and self._tools != []
-        self._thinking, self._whole_calls = thinking, whole_calls
-        self._reading = Reading(self._open, reasoning_key)
-        self._choices: dict[int, StreamedChoice] = {}
+        if request is None:
+            asked = _request_of_keywords(tools, tool_choice, thinking)
+        elif tools is not None or tool_choice != "auto":
+            raise TypeError("a request has its own tools and choice, so give none beside it")
+        elif isinstance(request, Request):
+            asked = request if thinking is None else replace(request, thinking=thinking)
+        else:
+            asked = Request.from_body(request, thinking=thinking)
+        parser = _load(parser) if isinstance(parser, str) else parser
+        self._settings = RepairSettings(parser, asked, whole_calls, is_binding=request is not None)
+        self._response = ChatResponse(self._open, reasoning_key)
         self._last: Any = None
+        self._has_failed = False
 
     @property
     def problems(self) -> list[Problem]:
-        """What was wrong in the content so far."""
-        return self._reading.problems
+        """What was wrong in the reply so far."""
+        return self._response.problems
 
     @property
     def is_finished(self) -> bool:
         """Whether chunks have come, and each of their choices has had a finish reason."""
-        return bool(self._choices) and all(one.is_finished for one in self._choices.values())
+        return self._response.is_finished
 
     def completion(self, completion: T) -> T:
         """Repair a whole response."""
         given = _as_dict(completion)
-        choices = [repaired_choice(choice, self._reading) for choice in _choices_in(given)]
-        return _with_choices(completion, given, choices)
+        return _like(completion, given, self._response.whole(given))
 
     def feed(self, chunk: T) -> T:
         """Repair the next chunk. Text that may be markup waits for a later one."""
-        self._last, given, choices = chunk, _as_dict(chunk), []
-        for choice in _choices_in(given):
-            index = choice.get("index")
-            if (index := index if isinstance(index, int) else 0) not in self._choices:
-                self._choices[index] = StreamedChoice(self._reading)
-            choices.append(self._choices[index].repair(choice))
-        return _with_choices(chunk, given, choices)
+        given: Any = chunk if type(chunk) is dict else _as_dict(chunk)
+        if "choices" not in given or "error" in given:
+            self._has_failed = self._has_failed or is_error(given)
+        if "choices" not in given:
+            return chunk
+        self._last, repaired = chunk, self._response.feed(given)
+        return chunk if repaired is given else _like(chunk, given, repaired)
 
     def finish(self, *, failed: bool = False) -> Any:
-        """Return a last chunk for the choices that have no finish reason, or None if none is due.
+        """Return a last chunk for the choices that are still open, or None if none is due.
 
         If the stream `failed`, a call that it leaves open is broken, so that no client can run it.
+        A stream with an error event in it has failed.
         """
-        choices = [
-            {"index": index, **last}
-            for index, choice in self._choices.items()
-            if not choice.is_finished and (last := choice.finish("error" if failed else "unknown"))
-        ]
-        if not choices:
-            return None
-        envelope = {key: value for key, value in _as_dict(self._last).items() if key in _ENVELOPE}
-        return _like(self._last, envelope | {"choices": choices})
+        last = self._response.finish(failed=failed or self._has_failed)
+        return last and _like(self._last, {}, last)
 
-    def _open(self, is_past_reasoning: bool) -> Readable:
-        stream = self._parser.stream(
-            tools=self._tools,
-            tool_choice="auto" if self._takes_calls else "none",
-            prompt="" if is_past_reasoning or self._thinking is False else None,
-            thinking=False if is_past_reasoning else self._thinking,
-            whole_calls=self._whole_calls,
-        )
-        return self._screened(stream)
+    def _open(self, *, is_trial: bool) -> Pipeline:
+        return Pipeline(self._settings, None if is_trial else self._reporter())
 
-    def _screened(self, stream: Readable) -> Readable:
-        return Screened(stream, self._only)
+    def _reporter(self) -> Reporter | None:
+        """The library logs and counts nothing, but the proxy does."""
+        return None
+
+    def _chunks_for(self, chunk: T) -> list[T]:
+        """A client raises at an error event, so an open call must be broken before it."""
+        repaired = self.feed(chunk)
+        if not (self._has_failed and (last := self.finish())):
+            return [repaired]
+        return [repaired, last] if self._last is chunk else [last, repaired]
+
+
+def _request_of_keywords(tools: Any, tool_choice: Any, thinking: bool | None) -> Request:
+    """These limit which tools may be called, and never how many. What is unknown limits nothing."""
+    # The client's `NOT_GIVEN` and `omit` are false.
+    tools = list(tools) if tools or isinstance(tools, list | tuple) else None
+    allowed = None
+    with suppress(ValueError):
+        allowed = Request(tools, tool_choice).allowed
+    if allowed is None or (allowed and not tools):
+        return Request(tools, thinking=thinking)
+    return Request(tools, {"type": "allowed_tools", "tools": allowed}, thinking=thinking)
 
 
 @overload
@@ -130,7 +141,7 @@ def repair(response: Any, parser: Parser | str = "any", **options: Any) -> Any:
 def _repaired(chunks: Iterable[T], repairer: Repairer) -> Iterator[T]:
     try:
         for chunk in chunks:
-            yield repairer.feed(chunk)
+            yield from repairer._chunks_for(chunk)  # noqa: SLF001
     except Exception:
         if last := repairer.finish(failed=True):
             yield last
@@ -145,7 +156,8 @@ def _repaired(chunks: Iterable[T], repairer: Repairer) -> Iterator[T]:
 async def _repaired_async(chunks: AsyncIterable[T], repairer: Repairer) -> AsyncIterator[T]:
     try:
         async for chunk in chunks:
-            yield repairer.feed(chunk)
+            for repaired in repairer._chunks_for(chunk):  # noqa: SLF001
+                yield repaired
     except Exception:
         if last := repairer.finish(failed=True):
             yield last
@@ -165,24 +177,13 @@ def _as_dict(response: Any) -> Json:
     return dict(response.model_dump(exclude_unset=True, warnings=False))
 
 
-def _choices_in(response: Json) -> list[Json]:
-    choices = response.get("choices")
-    is_plain = isinstance(choices, list) and all(isinstance(choice, dict) for choice in choices)
-    return list(response["choices"]) if is_plain else []
-
-
-def _with_choices(original: T, given: Json, choices: list[Json]) -> T:
-    if not choices or choices == given["choices"]:
-        return original
-    repaired: T = _like(original, given | {"choices": choices})
-    return repaired
-
-
-def _like(original: Any, fields: Json) -> Any:
+def _like(original: T, given: Json, fields: Json) -> T:
     """The client builds its objects without validating them, as servers depart from its types."""
+    if fields is given:
+        return original
     if isinstance(original, Mapping):
-        return fields
-    made = type(original).model_construct(**fields)
+        return cast(T, fields)
+    made: Any = cast(Any, type(original)).model_construct(**fields)
     if request_id := getattr(original, "_request_id", None):
         made._request_id = request_id  # noqa: SLF001  public, in spite of its name
-    return made
+    return cast(T, made)

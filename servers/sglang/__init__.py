@@ -18,10 +18,11 @@ def register() -> None:
     except ImportError:
         check_sglang()
         raise
+    checked = {"check_release": staticmethod(check_sglang)}
     for name in offered_names("tool"):
-        detector = type(PREFIX + name, (ToolDetector,), {"name": name})
+        detector = type(PREFIX + name, (ToolDetector,), {"name": name, **checked})
         FunctionCallParser.ToolCallParserEnum[PREFIX + name] = detector
     for name in offered_names("reasoning"):
-        detector = type(PREFIX + name, (ReasoningDetector,), {"name": name})
+        detector = type(PREFIX + name, (ReasoningDetector,), {"name": name, **checked})
         ReasoningParser.DetectorMap[(PREFIX + name).lower()] = detector
-    register_hooks()
+    register_hooks(check_sglang)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from callsift.servers._hosts.screen import Ending
+from callsift.servers._wires.endings import Ending
 
 
 class Context(str):

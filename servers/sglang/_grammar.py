@@ -10,8 +10,8 @@ from typing import Any
 
 from sglang.srt.sampling import sampling_params as sampling
 
-from callsift import Parser
-from callsift.servers._hosts.request import Request
+from callsift import Parser, Request
+from callsift.servers._hosts.grammar import answer_needs_frame, structural_tag
 from callsift.servers.sglang._server import setting, takes_tags
 from callsift.servers.sglang._tools import ToolTag
 
@@ -41,20 +41,21 @@ def fit_to_prompt(parser: Parser, prompt: str, generation: Any, constraint: Any)
     tag = constraint and constraint[1]
     if has_answer_format(generation, constraint):
         thinking = generation.require_reasoning or None
-        _frame_answer(parser, Request(mode="none", prompt=prompt, thinking=thinking), params)
+        _frame_answer(parser, Request((), "none", prompt=prompt, thinking=thinking), params)
     elif isinstance(tag, ToolTag) and _is_in_force(tag, params):
         # A model may reason though SGLang does not expect it to, and the grammar must not stop it.
         request = replace(tag.request, prompt=prompt)
-        _set_tag(params, request.grammar(parser, with_reasoning=True))
+        _set_tag(params, structural_tag(parser, request, with_reasoning=True))
 
 
 def _frame_answer(parser: Parser, request: Request, params: dict[str, Any]) -> None:
-    if not (request.answer_needs_frame(parser) and takes_tags()) or any(map(setting, _SPACING)):
+    needs_frame = answer_needs_frame(parser, request.prompt, request.thinking)
+    if not (needs_frame and takes_tags()) or any(map(setting, _SPACING)):
         return
     key = next(filter(params.get, _ANSWERS))
     kind, field = _ANSWERS[key]
     answer = {"type": kind, field: json.loads(params[key]) if key == "json_schema" else params[key]}
-    if tag := request.grammar(parser, with_reasoning=True, answer=answer):
+    if tag := structural_tag(parser, request, with_reasoning=True, answer=answer):
         params[key] = None
         _set_tag(params, tag)
 

@@ -14,10 +14,10 @@ from typing import Any
 from sglang.srt.plugins.hook_registry import HookRegistry, HookType
 
 from callsift import Parser
-from callsift.servers._hosts.metrics import count_call
 from callsift.servers._hosts.models import Model
 from callsift.servers._hosts.names import own_name
-from callsift.servers._hosts.reply import label_of
+from callsift.servers._reporting.metrics import count_call
+from callsift.servers._reporting.reporter import label_of
 from callsift.servers.sglang._context import Context
 from callsift.servers.sglang._grammar import fit_to_prompt, has_answer_format
 from callsift.servers.sglang._reasoning import ReasoningDetector
@@ -30,8 +30,18 @@ _Method = Callable[..., Any]
 
 
 @cache
-def register_hooks() -> None:
-    for target, hook in HOOKS.items():
+def register_hooks(check_release: Callable[[], None]) -> None:
+    def start_up(
+        original: _Method, serving: Any, manager: Any, *more: Any, **keywords: Any
+    ) -> None:
+        """SGLang would go on without a reasoning parser that fails, and try a tool parser late."""
+        flags = ("tool_call_parser", "reasoning_parser")
+        if any(names := [own_name(manager.config_value(flag)) for flag in flags]):
+            check_release()
+            count_call(label_of(served_model(manager.tokenizer).parser(*names)), 0)
+        original(serving, manager, *more, **keywords)
+
+    for target, hook in {f"{_CHAT}.__init__": start_up, **HOOKS}.items():
         HookRegistry.register(target, hook, HookType.AROUND)
 
 
@@ -45,19 +55,6 @@ def _model(serving: Any) -> Model:
 
 def _parser(serving: Any) -> Parser:
     return _model(serving).parser(*_names(serving))
-
-
-# Start-up
-
-
-def _start_up(original: _Method, serving: Any, manager: Any, *more: Any, **keywords: Any) -> None:
-    """SGLang would go on without a reasoning parser that fails, and try a tool parser too late."""
-    names = [
-        own_name(manager.config_value(flag)) for flag in ("tool_call_parser", "reasoning_parser")
-    ]
-    if any(names):
-        count_call(label_of(served_model(manager.tokenizer).parser(*names)), 0)
-    original(serving, manager, *more, **keywords)
 
 
 # Prompts and ids
@@ -170,7 +167,6 @@ def _note_outputs(request: Any, outputs: list[dict[str, Any]]) -> None:
 
 
 HOOKS: dict[str, _Method] = {
-    f"{_CHAT}.__init__": _start_up,
     f"{_CHAT}._resolve_chat_encoding_spec": _encoder,
     f"{_CHAT}._apply_request_defaults": _under_its_own_names,
     f"{_CHAT}._get_reasoning_from_request": _under_its_own_names,

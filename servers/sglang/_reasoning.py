@@ -6,13 +6,13 @@ from typing import Any
 
 from sglang.srt.parser import reasoning_parser
 
-from callsift import Event, Message, Stream
+from callsift import Event, Message, Request, Stream
 from callsift.servers._hosts.models import first_opener, written
 from callsift.servers._hosts.names import own_name
-from callsift.servers._hosts.reply import Reply
-from callsift.servers._hosts.request import Request
+from callsift.servers._hosts.streams import ReportedStream
+from callsift.servers._reporting.reporter import Reporter
 from callsift.servers.sglang._context import Context
-from callsift.servers.sglang._server import reasoning_namesake, served_model, setting
+from callsift.servers.sglang._server import Detector, reasoning_namesake, served_model, setting
 
 _DEFAULT_MODES = {
     "always": "always",
@@ -28,9 +28,7 @@ _AS_ITS_OWN = (
 )
 
 
-class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):
-    name: str
-
+class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector, Detector):
     def __init__(
         self,
         stream_reasoning: bool = True,
@@ -41,6 +39,7 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):
         force_nonempty_content: bool = False,
         **_unused: Any,
     ) -> None:
+        self.check_release()
         model, tool = served_model(tokenizer), own_name(setting("tool_call_parser"))
         parser = self._parser = model.parser(tool if tool_call_parser_active else None, self.name)
         style, (starts, ends) = parser.reasoning_style, parser.reasoning_markers
@@ -71,20 +70,24 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):
             setattr(self, attribute, getattr(self._namesake, attribute))
         # Without the hooks there is no prompt, only SGLang's guess at whether it opens a block.
         prompt = (start if force_reasoning else "") + previous_content if previous_content else None
-        self._begin(Request(prompt=prompt, thinking=force_reasoning if style else None), Context())
+        self._begin(
+            Request((), prompt=prompt, thinking=force_reasoning if style else None), Context()
+        )
         self._unsent: list[str] = []
 
     def begin(self, context: Context) -> None:
         """Start from the real prompt."""
         context.reasoning = self.name
-        self._begin(Request(prompt=str(context), id=context.request_id), context)
+        self._begin(Request((), prompt=str(context)), context)
 
     def _begin(self, request: Request, context: Context) -> None:
         self._context = context
         self._stream: Stream = self._parser.split_reasoning(
             prompt=request.prompt, thinking=request.thinking
         )
-        self._reply = Reply(self._parser, request, self._stream)
+        self._reply = ReportedStream(
+            self._stream, Reporter(self._parser, request, context.request_id)
+        )
         self._in_reasoning = self._stream.in_reasoning
 
     def detect_and_parse(self, text: str) -> Any:

@@ -1,7 +1,6 @@
 """The check of a release of SGLang that the adapter is not tested with."""
 
 import pkgutil
-from contextvars import ContextVar
 
 from callsift.servers._hosts.versions import (
     SAMPLE_OUTPUT,
@@ -11,23 +10,12 @@ from callsift.servers._hosts.versions import (
     expect,
 )
 
-_is_running = ContextVar("is_running", default=False)  # the detectors that it builds ask for it too
-
 
 def check_sglang() -> None:
-    if not _is_running.get():
-        check_host("sglang", self_test)
+    check_host("sglang", _self_test)
 
 
-def self_test() -> None:
-    running = _is_running.set(True)
-    try:
-        _serve_a_call()
-    finally:
-        _is_running.reset(running)
-
-
-def _serve_a_call() -> None:
+def _self_test() -> None:
     """Import all of the adapter, compare its methods with SGLang's, and serve one forced call."""
     from sglang.srt.entrypoints.openai.protocol import Tool
     from sglang.srt.function_call.base_format_detector import BaseFormatDetector

@@ -11,7 +11,16 @@ from sglang.srt.parser.reasoning_parser import ReasoningParser
 from callsift import Parser
 from callsift.servers._hosts.models import Model, model_of
 from callsift.servers._hosts.names import namesake
-from callsift.servers.sglang._self_test import check_sglang
+
+
+class Detector:
+    """What `register` sets on the class that it makes for each name."""
+
+    name: str
+
+    @staticmethod
+    def check_release() -> None:
+        """Stop if this release of SGLang fails the self-test, which itself has no such check."""
 
 
 def setting(name: str) -> Any:
@@ -29,7 +38,6 @@ def takes_tags() -> bool:
 
 def served_model(tokenizer: Any) -> Model:
     """The scheduler's tokenizer does not have the template that `--chat-template` gives."""
-    check_sglang()
     return model_of(tokenizer, _flagged_template)
 
 

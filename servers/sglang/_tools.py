@@ -1,6 +1,5 @@
 """SGLang's second stage, which reads calls from what is left after the reasoning."""
 
-from dataclasses import replace
 from typing import Any
 
 from sglang.srt.function_call.base_format_detector import BaseFormatDetector
@@ -8,14 +7,24 @@ from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallIt
 from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from xgrammar import StructuralTag
 
-from callsift import CallArguments, CallStart, Content, Event, Parser, Reasoning, WholeCalls
-from callsift.servers._aborts import AbortBreaker
+from callsift import (
+    CallArguments,
+    CallStart,
+    Content,
+    Event,
+    Parser,
+    Reasoning,
+    Request,
+    WholeCalls,
+)
+from callsift.servers._hosts.grammar import ANY_ANSWER, structural_tag
 from callsift.servers._hosts.models import first_opener, written
-from callsift.servers._hosts.reply import Reply
-from callsift.servers._hosts.request import Request
-from callsift.servers._hosts.settings import whole_calls
+from callsift.servers._hosts.streams import ReportedStream
+from callsift.servers._reporting.reporter import Reporter
+from callsift.servers._reporting.settings import whole_calls
+from callsift.servers._wires.aborts import AbortBreaker
 from callsift.servers.sglang._context import Context
-from callsift.servers.sglang._server import served_model, takes_tags, tool_namesake
+from callsift.servers.sglang._server import Detector, served_model, takes_tags, tool_namesake
 
 
 class ToolTag(StructuralTag):
@@ -28,10 +37,9 @@ class ToolTag(StructuralTag):
         return self._request
 
 
-class ToolDetector(BaseFormatDetector):
-    name: str
-
+class ToolDetector(BaseFormatDetector, Detector):
     def __init__(self, tokenizer: Any = None) -> None:
+        self.check_release()
         super().__init__()
         self._model = served_model(tokenizer)
         self._parser = self._model.parser(self.name, None)
@@ -43,7 +51,7 @@ class ToolDetector(BaseFormatDetector):
             )
         self.context = Context()
         self.tool_choice: Any = "auto"
-        self._reply: Reply | None = None
+        self._reply: ReportedStream | None = None
         self._aborts = AbortBreaker()
 
     def has_tool_call(self, text: str) -> bool:
@@ -79,18 +87,18 @@ class ToolDetector(BaseFormatDetector):
         """Whether the prompt ends in a call's opener, as a prefill may."""
         return bool(self.bot_token) and self.context.rstrip().endswith(self.bot_token.rstrip())
 
-    def _open(self, tools: list[Any], whole: WholeCalls) -> Reply:
+    def _open(self, tools: list[Any], whole: WholeCalls) -> ReportedStream:
         style, (_, closers) = self._reader.reasoning_style, self._reader.reasoning_markers
         past_reasoning = f"{closers[0]}..." if style else None  # a prompt in mid-answer
         prompt = self.bot_token if self._follows_opener else past_reasoning
-        request = Request.of(
-            tools, self.tool_choice, prompt=prompt, thinking=False, id=self.context.request_id
-        )
-        request = replace(request, mode="auto")  # SGLang decides whether calls are to be read
-        request = request.for_an_answer() if self.context.is_answer else request
-        return Reply(self._reader, request, request.stream(self._reader, whole))
+        # SGLang decides whether calls are to be read at all.
+        choice = "auto" if self.tool_choice == "none" else self.tool_choice
+        answer = ANY_ANSWER if self.context.is_answer else None
+        request = Request(tools or None, choice, True, answer, prompt, thinking=False)
+        stream = self._reader.stream(request=request, whole_calls=whole)
+        return ReportedStream(stream, Reporter(self._reader, request, self.context.request_id))
 
-    def _finish(self, reply: Reply) -> list[Event]:
+    def _finish(self, reply: ReportedStream) -> list[Event]:
         if self.eot_token and self.context.stop_string == self.eot_token:  # SGLang has cut it off
             return reply.feed(self.eot_token) + reply.finish("stop")
         return reply.finish(self.context.ending)
@@ -122,10 +130,10 @@ class ToolDetector(BaseFormatDetector):
         thinking_mode: bool = False,
         parallel_tool_calls: bool = True,
     ) -> ToolTag | None:
-        request = Request.of(tools, tool_choice, parallel_tool_calls)
-        found = (
-            request.grammar(self._parser, with_reasoning=thinking_mode) if takes_tags() else None
-        )
+        if not takes_tags():
+            return None
+        request = Request(tools or (), tool_choice, parallel_tool_calls)
+        found = structural_tag(self._parser, request, with_reasoning=thinking_mode)
         tag = found and ToolTag.model_validate(found)
         if tag:
             tag._request = request  # noqa: SLF001

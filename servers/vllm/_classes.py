@@ -3,7 +3,7 @@
 from functools import cache
 
 from callsift.servers._hosts.names import PREFIX
-from callsift.servers.vllm._self_test import check_vllm
+from callsift.servers.vllm._hooks import check_vllm
 
 
 def __getattr__(attribute: str) -> type:

@@ -7,7 +7,6 @@ reasoning. Only a `response_format` after a block that the prompt opens is left 
 
 import json
 from contextlib import suppress
-from dataclasses import replace
 from enum import Enum, auto
 from functools import cache
 from typing import Any
@@ -21,10 +20,16 @@ from vllm.tool_parsers import ToolParserManager
 from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 from vllm.tool_parsers.utils import get_json_schema_from_tools
 
-from callsift import Parser, ToolParser
+from callsift import Parser, Request, ToolParser
+from callsift.servers._hosts.grammar import (
+    answer_needs_frame,
+    may_reason,
+    restricts_calls,
+    structural_tag,
+)
 from callsift.servers._hosts.names import namesake
-from callsift.servers._hosts.request import Request
-from callsift.servers.vllm import _hooks
+from callsift.servers.vllm import _backend
+from callsift.servers.vllm._forced import named_tool
 
 
 class Constraint(Enum):
@@ -39,37 +44,53 @@ def constrain(
     parser: Parser, asked: Request, request: Any, level: ToolStrictLevel | None
 ) -> Constraint:
     """Put the grammar on vLLM's `request`. `level` is the operator's `--tool-strict-level`."""
-    given = None if asked.is_forced else request.extract_structured_outputs()
+    is_forced, start = asked.mode == "required", (asked.prompt, asked.thinking)
+    given = None if is_forced else request.extract_structured_outputs()
     level = _default_level(parser.tool_format) if level is None else level
     if asked.mode != "none" and envs.VLLM_ENFORCE_STRICT_TOOL_CALLING:
         # As in vLLM, allowing one call makes none possible that `response_format` would rule out.
         is_wanted = level > ToolStrictLevel.AUTO or (asked.is_single and given is None)
-        if is_wanted or asked.restricts_calls:
+        if is_wanted or restricts_calls(asked):
             if _set_tag(parser, asked, request, given, level >= ToolStrictLevel.PARAMETER):
                 return Constraint.NATIVE
-    if asked.is_forced:
+    if is_forced:
         _set_json(asked, request)
         return Constraint.JSON_CALLS
     if given is None or given.structural_tag is not None:
         return Constraint.NATIVE
     # Without `include_reasoning`, vLLM would start the grammar inside the reasoning.
-    is_early = not request.include_reasoning and asked.may_reason(parser)
+    is_early = not request.include_reasoning and may_reason(parser, *start)
     spacing = (
-        _hooks.backend.has_own_whitespace,
+        _backend.current.has_own_whitespace,
         given.disable_any_whitespace,
         given.whitespace_pattern,
     )
-    if (is_early or asked.answer_needs_frame(parser)) and not any(spacing):
-        _set_tag(parser, replace(asked, mode="none"), request, given, False)
+    if (is_early or answer_needs_frame(parser, *start)) and not any(spacing):
+        _set_tag(
+            parser,
+            Request((), "none", prompt=asked.prompt, thinking=asked.thinking),
+            request,
+            given,
+            False,
+        )
     return Constraint.ANSWER
 
 
 def _set_tag(parser: Parser, asked: Request, request: Any, given: Any, all_strict: bool) -> bool:
-    if not _hooks.backend.takes_tags or (given is not None and not _xgrammar_supports(given)):
+    if not _backend.current.takes_tags or (given is not None and not _xgrammar_supports(given)):
         return False
     answer = given and structured_outputs_to_format(given).model_dump()
-    reasons = asked.may_reason(parser)
-    tag = asked.grammar(parser, with_reasoning=reasons, all_strict=all_strict, answer=answer)
+    reasons = may_reason(parser, asked.prompt, asked.thinking)
+    # With a budget, the sampler will force reasoning to end, whatever the grammar says.
+    has_budget = getattr(request, "thinking_token_budget", None) is not None
+    tag = structural_tag(
+        parser,
+        asked,
+        with_reasoning=reasons,
+        all_strict=all_strict,
+        answer=answer,
+        has_budget=has_budget,
+    )
     if tag is None:
         return False
     _set(request, StructuredOutputsParams(structural_tag=json.dumps(tag)))
@@ -78,8 +99,8 @@ def _set_tag(parser: Parser, asked: Request, request: Any, given: Any, all_stric
 
 
 def _set_json(asked: Request, request: Any) -> None:
-    allowed = [tool for tool in asked.tools if asked.only is None or tool["name"] in asked.only]
-    if asked.named:
+    allowed = [tool for tool in asked.functions if asked.allows(tool["name"])]
+    if named_tool(asked) and allowed:
         schema = allowed[0]["parameters"] or {"type": "object", "properties": {}}
     else:
         tools = [ChatCompletionToolsParam(function=function) for function in allowed]

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 from vllm.tool_parsers.utils import get_function_tools, require_function_tools
 
-from callsift import Event, Message, WholeCalls
-from callsift.servers._aborts import AbortBreaker
+from callsift import Event, Message, Request, WholeCalls
+from callsift.servers._hosts.grammar import ANY_ANSWER, may_reason
 from callsift.servers._hosts.models import model_of
-from callsift.servers._hosts.reply import Reply
-from callsift.servers._hosts.request import Request
-from callsift.servers._hosts.screen import Ending, Readable
-from callsift.servers._hosts.settings import whole_calls
+from callsift.servers._hosts.streams import Readable, ReportedStream
+from callsift.servers._reporting.reporter import Reporter
+from callsift.servers._reporting.settings import whole_calls
+from callsift.servers._wires.aborts import AbortBreaker
+from callsift.servers._wires.endings import Ending
 from callsift.servers.vllm._auto import flagged_template
 from callsift.servers.vllm._batches import Batches
 from callsift.servers.vllm._constraints import Constraint, constrain
@@ -43,7 +44,7 @@ class Exchange:
         self.thinking = None if switch is None else bool(switch)
         self._context_size = getattr(options.get("model_config"), "max_model_len", None)
         self._prompt_ids: Sequence[int] = ()
-        self._reply: Reply | None = None
+        self._reply: ReportedStream | None = None
         self._aborts = AbortBreaker()
         self._batches: Batches | None = None
         self._tokens, self._last_id = 0, -1
@@ -63,7 +64,7 @@ class Exchange:
     def is_past_reasoning(self, token_ids: Sequence[int]) -> bool:
         """Whether a grammar that knows nothing of reasoning may begin after these ids."""
         prompt = self.parser.prompt_from_ids(token_ids) or ""
-        return not Request(prompt=prompt, thinking=self.thinking).may_reason(self.parser)
+        return not may_reason(self.parser, prompt, self.thinking)
 
     def adjust(self, request: Any, level: ToolStrictLevel | None) -> None:
         """Set the request's grammar."""
@@ -113,31 +114,29 @@ class Exchange:
     def _counter(self) -> Callable[[Sequence[int], bool], int]:
         return self.parser.reasoning_counter(prompt=self.prompt, thinking=self.thinking)
 
-    def _asked(self, request: Any) -> Request:
+    def _asked(self, request: Any, *, is_answer: bool = False) -> Request:
         if request is None:  # a reasoning half is not shown it
-            return Request(prompt=self.prompt, thinking=self.thinking)
-        tools = get_function_tools(request.tools or ()) if self.parser.reads_calls else ()
-        return Request.of(
-            tools,
+            return Request((), prompt=self.prompt, thinking=self.thinking)
+        return Request(
+            get_function_tools(request.tools or ()) if self.parser.reads_calls else (),
             request.tool_choice,
             request.parallel_tool_calls,
-            prompt=self.prompt,
-            thinking=self.thinking,
-            has_budget=getattr(request, "thinking_token_budget", None) is not None,
-            id=request.request_id,
+            ANY_ANSWER if is_answer else None,
+            self.prompt,
+            self.thinking,
         )
 
-    def _open(self, request: Any, whole: WholeCalls) -> Reply:
-        asked, note = self._asked(request), _note_on(request)
+    def _open(self, request: Any, whole: WholeCalls) -> ReportedStream:
+        note = _note_on(request)
+        asked = self._asked(request, is_answer=note.constraint is Constraint.ANSWER)
         stream: Readable
         if note.constraint is Constraint.JSON_CALLS:
             stream = ForcedStream(self.parser, asked, whole)
         else:
-            asked = asked.for_an_answer() if note.constraint is Constraint.ANSWER else asked
-            stream = asked.stream(self.parser, whole)
+            stream = self.parser.stream(request=asked, whole_calls=whole)
         if not note.wants_special_tokens:
             stream = WithoutStrays(stream, strays_of(self.model, self.parser))
-        return Reply(self.parser, asked, stream)
+        return ReportedStream(stream, Reporter(self.parser, asked, request and request.request_id))
 
     def _with_text(self, ids: Sequence[int], text: str, *, is_last: bool) -> Sequence[int] | None:
         """Note the ids, and return those that have text. The token that ends an output has none."""

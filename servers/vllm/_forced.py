@@ -4,10 +4,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from callsift import CallStart, Content, Event, Parser, Stream, WholeCalls
+from callsift import CallStart, Content, Event, Parser, Request, Stream, WholeCalls
 from callsift.grammars import JsonParser
-from callsift.servers._hosts.request import Request
-from callsift.servers._hosts.screen import Ending
+from callsift.servers._wires.endings import Ending
 
 
 class _ForcedJson(JsonParser):
@@ -15,6 +14,12 @@ class _ForcedJson(JsonParser):
 
 
 _FORCED_JSON = Parser(_ForcedJson)
+
+
+def named_tool(request: Request) -> str | None:
+    """Return the tool's name, if the reply must be one call to one tool."""
+    first, *others = request.allowed or (None,)
+    return first if request.mode == "required" and request.is_single and not others else None
 
 
 class ForcedStream:
@@ -45,10 +50,10 @@ class ForcedStream:
 
     def _feed_answer(self, text: str) -> list[Event]:
         if self._answer is None:  # a call from inside the reasoning is in the model's own format
-            name, start = self._request.named, "".join(text[:16].split())[:2]
+            name, start = named_tool(self._request), "".join(text[:16].split())[:2]
             is_json = start[:1] == "{" if name else start in ("", "[", "[{", "[]")
             parser = _FORCED_JSON if is_json else self._parser
-            self._answer = self._request.stream(parser, self._whole_calls)
+            self._answer = parser.stream(request=self._request, whole_calls=self._whole_calls)
             if is_json and name:
                 text, self._closing = f'{{"name": {json.dumps(name)}, "arguments": {text}', "}"
         return self._with_ids(self._answer.feed(text))

@@ -11,29 +11,29 @@ import inspect
 import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
 from callsift.servers._hosts.names import AUTO, own_name
-from callsift.servers.vllm._self_test import check_vllm
-
-
-@dataclass(frozen=True, slots=True)
-class Backend:
-    """The server's settings for structured outputs."""
-
-    takes_tags: bool = True
-    has_own_whitespace: bool = False  # which a structural tag would not honour
-
-
-backend = Backend()
+from callsift.servers._hosts.versions import check_host
+from callsift.servers.vllm._backend import note_backend
+from callsift.servers.vllm._self_test import self_test
 
 
 def install_hooks() -> None:
     for (owner, method), hook in HOOKS.items():
         with suppress(ImportError, AttributeError):  # if a name is chosen, the self-test says why
             _wrap(pkgutil.resolve_name(owner), method, hook)
+
+
+def check_vllm() -> None:
+    check_host("vllm", _test_release)
+
+
+def _test_release() -> None:
+    for owner, method in HOOKS:
+        inspect.getattr_static(pkgutil.resolve_name(owner), method)
+    self_test()
 
 
 def _wrap(owner: type, method: str, hook: Callable[..., Any]) -> None:
@@ -65,12 +65,8 @@ def _from_cli_args(original: Callable[..., Any], cls: type, args: Any) -> Any:
 
 
 def _create_engine_config(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    global backend
     config = original(*arguments, **keywords)
-    with suppress(AttributeError):
-        settings = config.structured_outputs_config
-        takes_tags = settings.backend.startswith(("auto", "xgrammar"))
-        backend = Backend(takes_tags, settings.disable_any_whitespace)
+    note_backend(config)
     return config
 
 

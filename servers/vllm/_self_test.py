@@ -1,19 +1,13 @@
 """The check of a release of vLLM that the adapter is not tested with."""
 
-import inspect
 import pkgutil
 
 from callsift.servers._hosts.versions import (
     SAMPLE_OUTPUT,
     SAMPLE_TOOLS,
-    check_host,
     check_overrides,
     expect,
 )
-
-
-def check_vllm() -> None:
-    check_host("vllm", self_test)
 
 
 def self_test() -> None:
@@ -25,11 +19,8 @@ def self_test() -> None:
 
     from callsift.servers.vllm import _auto  # noqa: F401
     from callsift.servers.vllm._halves import ReasoningHalf, ToolHalf
-    from callsift.servers.vllm._hooks import HOOKS
     from callsift.servers.vllm._unified import UnifiedParser
 
-    for owner, method in HOOKS:
-        inspect.getattr_static(pkgutil.resolve_name(owner), method)
     for adapter, base in (
         (UnifiedParser, Parser),
         (ToolHalf, ToolParser),

@@ -10,7 +10,8 @@ from functools import cache
 
 from callsift import CallArguments, Content, Event, Parser, Problem, Reasoning
 from callsift.servers._hosts.models import Model
-from callsift.servers._hosts.screen import Ending, Readable
+from callsift.servers._hosts.streams import Readable
+from callsift.servers._wires.endings import Ending
 
 
 @cache

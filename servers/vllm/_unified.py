@@ -10,9 +10,9 @@ from vllm.parser.metrics import record_tool_parser_invocation
 
 from callsift import CallStart, Reasoning, ToolCall, load
 from callsift.grammars import ChannelParser
-from callsift.servers._hosts.metrics import count_call
 from callsift.servers._hosts.names import PREFIX, own_name
-from callsift.servers._hosts.reply import label_of
+from callsift.servers._reporting.metrics import count_call
+from callsift.servers._reporting.reporter import label_of
 from callsift.servers.vllm._deltas import delta_message
 from callsift.servers.vllm._exchange import Exchange
 from callsift.servers.vllm._gate import gate_of

@@ -10,7 +10,7 @@ import pytest
 
 from callsift.servers._hosts import versions
 from callsift.servers.sglang import _self_test as sglang_check
-from callsift.servers.vllm import _self_test as vllm_check
+from callsift.servers.vllm import _hooks as vllm_check
 from tests.hosts import sglang_server, vllm_server  # noqa: F401
 
 _STREAMING_STATE = "state of the host's own streaming code, which the adapter replaces"

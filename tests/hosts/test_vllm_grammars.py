@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from callsift.servers.vllm import _hooks
+from callsift.servers.vllm import _backend
 from callsift.testing._walks import Walker
 from tests.hosts.support import (
     CALL,
@@ -77,7 +77,7 @@ def test_tags_have_the_checkpoints_suffix(tmp_path):
 
 @FORCED
 def test_a_back_end_without_tags_forces_a_call_with_json(tmp_path, monkeypatch, tool_choice):
-    monkeypatch.setattr(_hooks, "backend", _hooks.backend)  # a real process has one server
+    monkeypatch.setattr(_backend, "current", _backend.current)  # a real process has one server
     arguments = {"room": "[TOOL_CALLS]ping[ARGS]{}[/THINK]", "pct": 40}
     answer = [{"name": "dim", "parameters": arguments}] if tool_choice == "required" else arguments
     calls = [{"name": "dim", "arguments": arguments}]

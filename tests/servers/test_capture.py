@@ -7,11 +7,11 @@ import stat
 
 import pytest
 
-from callsift import Message
+from callsift import Message, Request
 from callsift.cli import main
-from callsift.servers._hosts.reply import Reply
-from callsift.servers._hosts.request import Request
-from callsift.servers._hosts.settings import warn_once
+from callsift.servers._hosts.streams import ReportedStream
+from callsift.servers._reporting.reporter import Reporter
+from callsift.servers._reporting.settings import warn_once
 from tests.support import all_cases, codes_of, load, tool, written
 
 CALL = written("hermes", "dim", {"pct": 4})
@@ -25,9 +25,9 @@ def file(tmp_path, monkeypatch):
     return path
 
 
-def serve(text, names=("hermes", "qwen3"), tools=None, finish="stop", **asked):
-    parser, request = load(*names), Request.of(tools or [tool("dim", pct="integer")], **asked)
-    reply = Reply(parser, request, request.stream(parser, True))
+def serve(text, names=("hermes", "qwen3"), tools=None, finish="stop", id=None, prompt=None):
+    parser, request = load(*names), Request(tools or [tool("dim", pct="integer")], prompt=prompt)
+    reply = ReportedStream(parser.stream(request=request), Reporter(parser, request, id))
     events = [event for char in text for event in reply.feed(char)]
     return Message.from_events(events + reply.finish(finish))
 

@@ -122,7 +122,8 @@ def test_a_whole_reply_keeps_what_the_back_end_parsed():
 @pytest.mark.parametrize(
     ("text", "given", "corrected"),
     [
-        *[(CALL, word, "tool_calls") for word in ("stop", "eos_token", "STOP", "novel", None)],
+        *[(CALL, word, "tool_calls") for word in ("stop", "eos_token", "STOP", None)],
+        (CALL, "novel", "novel"),
         (CALL, "length", "length"),
         (CALL, "content_filter", "content_filter"),
         ("Hi", "tool_calls", "stop"),

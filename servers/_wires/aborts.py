@@ -52,7 +52,7 @@ class AbortBreaker:
         for position, event in enumerate(events):
             if type(event) is CallArguments:
                 self._sent.append(event.text)
-            elif type(event) is CallStart:
+            elif isinstance(event, CallStart):
                 self._sent, self.open_index = [], event.index
             elif type(event) is CallEnd:
                 self.open_index = -1

@@ -5,16 +5,22 @@ import os
 import stat
 from contextlib import suppress
 
-from callsift import Parser
-from callsift.servers._hosts.request import Request
-from callsift.servers._hosts.settings import capture_bytes, capture_path, warn_once
+from callsift import Parser, Request
+from callsift.servers._reporting.settings import capture_bytes, capture_path, warn_once
 
 
-def capture(parser: Parser, request: Request, text: str, reason: str, codes: list[str]) -> None:
+def capture(
+    parser: Parser,
+    request: Request,
+    request_id: str | None,
+    text: str,
+    reason: str,
+    codes: list[str],
+) -> None:
     """Append one output to the operator's file. Whatever goes wrong, the request goes on."""
     tool, style = parser.tool_format, parser.reasoning_style
-    record = {
-        "id": request.id,
+    record: dict[str, object] = {
+        "id": request_id,
         "parser": tool and tool.name,
         "reasoning": style and style.name,
         "problems": codes,
@@ -23,8 +29,10 @@ def capture(parser: Parser, request: Request, text: str, reason: str, codes: lis
         "prompt_tail": request.prompt and _shortest_tail(parser, request.prompt),
         "thinking": request.thinking,
         "tool_choice": "auto" if parser.reads_calls and request.mode != "none" else "none",
-        "tools": request.tools,
+        "tools": request.functions,
     }
+    if request.has_answer_format:  # that there is one is all that bears on the reading
+        record["response_format"] = {"type": "json_object"}
     try:
         _append(capture_path(), json.dumps(record, default=str).encode() + b"\n")
     except (OSError, ValueError, RecursionError, ImportError) as error:

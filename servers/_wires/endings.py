@@ -1,9 +1,12 @@
 """The many words in which servers and their logs say why an output ended."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
-from callsift.servers._hosts.screen import Ending
+from callsift import Content, Event, FinishReason, Problem
+
+Ending: TypeAlias = FinishReason | Literal["unknown"]
+STOPS = ("stop", "unknown")  # the model ended its turn itself, as far as anyone knows
 
 _WORDS: dict[Ending, str] = {
     "stop": "stop eos eos_token end_turn endoftext eot complete completed finished tool_calls "
@@ -27,3 +30,12 @@ def ending_of(reason: object, record: Mapping[str, Any]) -> Ending | None:
     matched = record.get("matched_stop") or record.get("stop_reason")
     is_cut_by_a_string = ending == "stop" and isinstance(matched, str) and matched != reason
     return "unknown" if is_cut_by_a_string else ending
+
+
+def with_cut_calls_as_text(last_events: list[Event], ending: Ending) -> list[Event]:
+    """No wire carries problems, and after a stop no `length` tells that a call is missing."""
+    if ending not in STOPS:
+        return last_events
+    *events, finish = last_events
+    cut = [e.text for e in events if type(e) is Problem and e.code == "truncated_call"]
+    return [*events, *map(Content, filter(None, cut)), finish]

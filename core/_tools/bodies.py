@@ -1,0 +1,61 @@
+"""Finding what bears on the reply in the body of a request.
+
+The body may be one of chat completions, Responses, Anthropic's Messages or Ollama's chat, or the
+keywords that a client was called with.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from callsift._tools.shapes import field_of
+
+# Each path leads to a switch, and has the value that turns thinking off.
+_THINKING_OFF = {
+    "reasoning_effort": "none",
+    "enable_thinking": False,
+    "chat_template_kwargs.enable_thinking": False,
+    "chat_template_kwargs.thinking": False,
+    "chat_template_kwargs.reasoning_effort": "none",
+    "reasoning.effort": "none",
+    "reasoning.enabled": False,
+    "thinking.type": "disabled",
+    "think": False,
+}
+_FORMATS = ("response_format", "text.format", "output_config.format", "output_format")
+_BARE_SCHEMAS = ("format", "json_schema", "guided_json", "structured_outputs.json")
+
+
+def arguments_in(body: object) -> dict[str, Any]:
+    """Return the arguments of `Request` that a body states."""
+    if not (isinstance(body, Mapping) or hasattr(body, "model_dump")):
+        raise TypeError(f"expected a Request or the body that was sent, not {type(body).__name__}")
+    stated = {
+        "tools": _at(body, "tools") or (),
+        "tool_choice": _at(body, "tool_choice"),
+        "parallel_tool_calls": _at(body, "parallel_tool_calls") is not False,
+        "response_format": _response_format(body),
+    }
+    is_off = any(_at(body, path) == off for path, off in _THINKING_OFF.items())
+    return stated | {"thinking": False} if is_off else stated
+
+
+def _response_format(body: object) -> object:
+    for path in _FORMATS:
+        if given := _at(body, path):
+            return given
+    for path in _BARE_SCHEMAS:
+        if isinstance(schema := _at(body, path), Mapping):
+            return {"type": "json_schema", "schema": schema}
+        if schema:
+            return {"type": "json_object"}
+    return None
+
+
+def _at(body: object, path: str) -> Any:
+    """A client merges its `extra_body` into what it sends."""
+    for value in (field_of(body, "extra_body"), body):
+        for name in path.split("."):
+            value = None if isinstance(value, str) else field_of(value, name)
+        if value is not None:
+            return value
+    return None

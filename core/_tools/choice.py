@@ -1,0 +1,96 @@
+"""Reading a request's `tool_choice`, in the shapes that APIs and libraries give it.
+
+Words      "auto", "none", "required" or "any", a tool's name, or True for "required"
+OpenAI     {"type": "function", "function": {"name": ...}}, or without the nesting
+           {"type": "allowed_tools", "allowed_tools": {"mode": ..., "tools": ...}}, likewise
+Anthropic  {"type": "auto", "any", "none" or "tool", "disable_parallel_tool_use": ...}
+Gemini     {"function_calling_config": {"mode": "ANY", "allowed_function_names": ...}}
+Bedrock    {"auto": {}}, {"any": {}}, {"tool": {"name": ...}}
+"""
+
+from collections.abc import Collection, Iterable
+from typing import Literal, NamedTuple, TypeAlias
+
+from callsift._tools.shapes import field_of, first_field, functions_in, label
+
+Mode: TypeAlias = Literal["auto", "none", "required"]
+
+_MODES: dict[object, Mode] = {
+    "auto": "auto",
+    "validated": "auto",
+    "mode_unspecified": "auto",
+    "none": "none",
+    "required": "required",
+    "any": "required",
+}
+_NAMING_TYPES = (None, "function", "tool", "custom")
+_NAMESPACE_JOINTS = ("__", ".")
+
+
+class ToolChoice(NamedTuple):
+    mode: Mode
+    names: tuple[str, ...] | None = None  # of the tools that may be called, if not all
+    is_single: bool = False
+    is_hosted: bool = False  # it asks for a tool that the provider runs, and binds no function
+
+
+def read_choice(given: object) -> ToolChoice:
+    """Raise `ValueError` for what is no choice in any shape."""
+    given = _unwrapped(given)
+    if not given or given is True:  # a client's `NOT_GIVEN` is false too
+        return ToolChoice("required" if given else "auto")
+    if isinstance(given, str):
+        return ToolChoice(_MODES[given]) if given in _MODES else _naming([given])
+    kind = _unwrapped(field_of(given, "type"))
+    if isinstance(kind, str) and kind in _MODES:
+        return ToolChoice(_MODES[kind], None, field_of(given, "disable_parallel_tool_use") is True)
+    if kind == "allowed_tools":
+        allowed = field_of(given, "allowed_tools") or given
+        mode = _mode(field_of(allowed, "mode"), "the mode of allowed_tools")
+        return ToolChoice(mode, _names_in(field_of(allowed, "tools") or ()))
+    if kind not in _NAMING_TYPES:
+        return ToolChoice("auto", is_hosted=True)
+    if names := _names_in([field_of(given, "tool") or given]):
+        return _naming(names)
+    config = first_field(given, ("function_calling_config", "functionCallingConfig")) or given
+    if mode_word := field_of(config, "mode"):
+        listed = first_field(config, ("allowed_function_names", "allowedFunctionNames"))
+        return ToolChoice(_mode(mode_word, "the mode"), _names_in(listed) if listed else None)
+    for word in ("auto", "any", "none"):
+        if field_of(given, word) is not None:
+            return ToolChoice(_MODES[word])
+    raise ValueError(f"tool_choice is in no known shape: {label(given)}")
+
+
+def declared_as(name: str, declared: Collection[str]) -> list[str]:
+    """Return the tools that a choice means by `name`, or else the name itself.
+
+    A host may declare a namespace's tool as `home__dim`, and the choice say `home` or `dim`.
+    """
+    if name in declared:
+        return [name]
+    members = [
+        one for one in declared if any(name in one.split(joint) for joint in _NAMESPACE_JOINTS)
+    ]
+    return members or [name]
+
+
+def _naming(names: Iterable[str]) -> ToolChoice:
+    return ToolChoice("required", tuple(names), is_single=True)
+
+
+def _names_in(tools: object) -> tuple[str, ...]:
+    if not isinstance(tools, list | tuple):
+        raise ValueError(f"tool_choice must list the tools that it allows, not {label(tools)}")
+    return tuple(name for tool in tools for name, _ in functions_in(tool) if name)
+
+
+def _mode(word: object, what: str) -> Mode:
+    if (mode := _MODES.get(str(_unwrapped(word) or "auto").lower())) is None:
+        raise ValueError(f"{what} must be 'auto' or 'required', not {word!r}")
+    return mode
+
+
+def _unwrapped(word: object) -> object:
+    """Some SDKs give their words as members of an enum."""
+    return getattr(word, "value", word)

@@ -1,0 +1,34 @@
+"""One output in a host: a stream, and what a server needs after it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from callsift import Event
+from callsift.servers._reporting.reporter import Reporter
+from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
+
+
+class Readable(Protocol):
+    """A stream, or something that stands around one."""
+
+    def feed(self, delta: str, token_ids: Sequence[int] | None = None) -> list[Event]: ...
+    def finish(self, reason: Ending) -> list[Event]: ...
+
+
+class ReportedStream:
+    def __init__(self, stream: Readable, reporter: Reporter) -> None:
+        self._stream, self._reporter = stream, reporter
+
+    def feed(self, delta: str, token_ids: Sequence[int] | None = None) -> list[Event]:
+        reporter = self._reporter
+        if reporter.text is not None:
+            reporter.text.append(delta)
+        if events := self._stream.feed(delta, token_ids):
+            reporter.note(events)
+        return events
+
+    def finish(self, reason: Ending) -> list[Event]:
+        events = with_cut_calls_as_text(self._stream.finish(reason), reason)
+        self._reporter.note(events)
+        self._reporter.finish(reason)
+        return events

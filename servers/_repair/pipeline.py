@@ -1,0 +1,156 @@
+"""The repair of one output, as a filter on the events that a wire's decoder gives.
+
+content ----> Stream ----------+
+reasoning --> ReasoningReader -+--> twins --> choice --> logs, metrics
+own calls --> OwnCalls --------+
+"""
+
+from dataclasses import dataclass, replace
+
+from callsift import (
+    CallArguments,
+    Content,
+    Event,
+    Finish,
+    Parser,
+    Reasoning,
+    Request,
+    Stream,
+    WholeCalls,
+)
+from callsift._filters.choice import ChoiceFilter
+from callsift._output.collector import CallText
+from callsift._parser import unfiltered_stream
+from callsift.servers._repair.own_calls import OwnCalls
+from callsift.servers._repair.reasoning import ReasoningReader
+from callsift.servers._repair.twins import TwinFilter
+from callsift.servers._reporting.reporter import Reporter
+from callsift.servers._wires.decoded import OwnStart
+from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
+
+_MARKED_CALLS_ONLY = {"type": "json_object"}  # as a `response_format`, which has that effect
+
+
+@dataclass(frozen=True, slots=True)
+class RepairSettings:
+    """What all the outputs of one response share."""
+
+    parser: Parser
+    request: Request
+    whole_calls: WholeCalls
+    is_binding: bool
+    """Whether the choice binds the back end too, as it does if it was given as a request."""
+
+
+class Pipeline:
+    def __init__(self, settings: RepairSettings, reporter: Reporter | None) -> None:
+        self._settings, self._reporter = settings, reporter
+        parser, request = settings.parser, settings.request
+        self._stream: Stream | None = None  # until there is content
+        self._blank = ""  # the whitespace with which that begins
+        self._is_split = False  # the back end splits the reasoning off itself
+        self._reasoning: ReasoningReader | None = None  # while that is all that has come
+        self._has_answer = False  # visible content, or a call of the back end's
+        self._has_sent_words = False
+        self._own = OwnCalls(parser, request)
+        self._twins = TwinFilter(str)
+        needs_choice = ChoiceFilter.is_needed(request)
+        self._choice = ChoiceFilter(request, parser.limits) if needs_choice else None
+        self._keeps_text = needs_choice and settings.is_binding
+
+    @property
+    def is_settled(self) -> bool:
+        streams = filter(None, (self._stream, self._reasoning.stream if self._reasoning else None))
+        return self._own.is_settled and all(s.settled and not s.in_reasoning for s in streams)
+
+    def is_whole_name(self, name: str) -> bool:
+        return self._own.is_whole_name(name)
+
+    def convert(self, events: list[Event]) -> list[Event]:
+        converted: list[Event] = []
+        for event in events:
+            if type(event) is Content:
+                converted += self._read_content(event.text)
+            elif type(event) is CallArguments:
+                converted += self._of_back_end(self._own.add(event))
+            elif type(event) is Reasoning:
+                converted += self._read_reasoning(event.text)
+            elif type(event) is OwnStart:
+                converted += self._begin_answer() + self._of_back_end(self._own.begin(event))
+        return converted
+
+    def finish(self, ending: Ending) -> list[Event]:
+        events: list[Event] = []
+        if self._reasoning:
+            text, calls = self._reasoning.finish(ending)
+            calls = [event for event in calls if self._keeps_text or type(event) is not CallText]
+            events += [Reasoning(text)] if text else []
+            events += self._of_text(calls)
+        if self._stream:
+            events += self._of_text(
+                with_cut_calls_as_text(self._stream.finish(ending), ending)[:-1]
+            )
+        elif self._blank:
+            events.append(Content(self._blank))
+        events += self._of_back_end(self._own.finish(ending, self._twins.calls_of("text")))
+        events += self._filtered([*self._twins.finish(), Finish(ending)])
+        if self._reporter:
+            self._reporter.finish(ending)
+        return events
+
+    def _read_content(self, text: str) -> list[Event]:
+        if self._reporter and self._reporter.text is not None:
+            self._reporter.text.append(text)
+        if self._stream is None:
+            return self._read_first_content(self._blank + text)
+        events = self._stream.feed(text)
+        if not events or (self._has_sent_words and len(events) == 1 and type(events[0]) is Content):
+            return events  # no filter needs to see more than the first words
+        return self._of_text(events)
+
+    def _read_first_content(self, text: str) -> list[Event]:
+        """Wait for a visible character, as only then is it known whether reasoning is open."""
+        parser, request = self._settings.parser, self._settings.request
+        if text.isspace() and len(text) < parser.limits.header_size:
+            self._blank = text
+            return []
+        # A back end may hold the model to the format from its first token.
+        is_answer = request.has_answer_format and text.lstrip().startswith(("{", "["))
+        if self._is_split or is_answer or (request.thinking is False and request.prompt is None):
+            request = replace(request, prompt="", thinking=False)
+        whole_calls = self._settings.whole_calls
+        self._stream = unfiltered_stream(parser, request, whole_calls, keeps_text=self._keeps_text)
+        return self._begin_answer() + self._of_text(self._stream.feed(text))
+
+    def _read_reasoning(self, text: str) -> list[Event]:
+        self._is_split, parser, request = True, self._settings.parser, self._settings.request
+        if text and not self._has_answer and request.mode != "none" and parser.reads_calls:
+            if self._reasoning is None:
+                request = Request(request.tools, "auto", True, _MARKED_CALLS_ONLY, "", False)
+                stream = unfiltered_stream(parser, request, True, keeps_text=True)
+                self._reasoning = ReasoningReader(stream)
+            text = self._reasoning.feed(text)
+        return [Reasoning(text)] if text else []
+
+    def _begin_answer(self) -> list[Event]:
+        """Whatever calls the reasoning holds were only drafts."""
+        text = self._reasoning.release() if self._reasoning else ""
+        self._has_answer, self._reasoning = True, None
+        return [Reasoning(text)] if text else []
+
+    def _of_text(self, events: list[Event]) -> list[Event]:
+        if self._choice and not self._settings.is_binding:
+            events = self._choice.convert(events)
+        return self._filtered(self._twins.convert("text", events))
+
+    def _of_back_end(self, events: list[Event]) -> list[Event]:
+        return events and self._filtered(self._twins.convert("back end", events))
+
+    def _filtered(self, events: list[Event]) -> list[Event]:
+        if self._choice and self._settings.is_binding:
+            events = self._choice.convert(events)
+        if not self._has_sent_words:
+            self._has_sent_words = any(type(e) is Content and e.text.strip() for e in events)
+        if self._reporter:
+            self._reporter.note(events)
+        return events

@@ -1,0 +1,151 @@
+"""Decoding the deltas of one choice of a chat completion. A whole message is one such delta."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from callsift import CallArguments, Content, Event, Reasoning
+from callsift.servers._wires.chat_shapes import (
+    REASONING_KEYS,
+    Json,
+    function_of,
+    members_in,
+    text_in,
+)
+from callsift.servers._wires.decoded import OwnStart
+
+
+@dataclass(slots=True, eq=False)
+class ChatCall:
+    """One of the back end's own calls. Its name and arguments become events, and the rest rides."""
+
+    id: str
+    name: str
+    is_opaque: bool
+    number: int | None = None  # among the decoded calls, once its start has been given
+    index: int | None = None  # on the wire, once the encoder has sent its start
+    last_char: str = ""  # of its arguments so far
+    riders: list[Json] = field(default_factory=list)  # what is left of its members, until sent
+
+
+class ChatDecoder:
+    """`is_whole_name` tells when a call can start, as its name may come in pieces."""
+
+    def __init__(self, is_whole_name: Callable[[str], bool], *, is_whole: bool) -> None:
+        self._is_whole_name, self._is_whole = is_whole_name, is_whole
+        self._latest: dict[str, ChatCall] = {}  # by the index that the back end gave
+        self._unstarted: list[ChatCall] = []
+        self._count = 0
+        self._repeats_names = self._has_reasoning = False
+        self.with_riders: dict[ChatCall, None] = {}
+        self.reasoning_keys: tuple[str, ...] = ()  # under which the back end sends it
+
+    def decode(self, delta: Json) -> list[Event]:
+        content = delta.get("content")
+        if len(delta) == 1 and type(content) is str:
+            return [Content(content)] if content else []
+        events = self._reasoning_in(delta)
+        for member in members_in(delta):
+            events += self._read_member(member)
+        if text := text_in(content):
+            events.append(Content(text))
+        return events
+
+    def finish(self) -> list[Event]:
+        """Start the calls whose names were not known to be whole."""
+        return [self._start(call) for call in self._unstarted.copy()]
+
+    def _reasoning_in(self, delta: Json) -> list[Event]:
+        texts = {key: delta[key] for key in REASONING_KEYS if type(delta.get(key)) is str}
+        if text := next(filter(None, texts.values()), ""):
+            self.reasoning_keys = tuple(key for key in texts if texts[key] == text)
+        elif self._has_reasoning or not texts:
+            return []
+        self._has_reasoning = True
+        return [Reasoning(text)]
+
+    def _read_member(self, member: Json) -> list[Event]:
+        function, events = function_of(member), list[Event]()
+        name, arguments = function.get("name"), function.get("arguments")
+        name = name if isinstance(name, str) else ""
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+        call = self._latest.get(key := str(member.get("index")))
+        if call is None and not name and member.get("id"):  # each piece may have a new index
+            call = next((one for one in self._latest.values() if one.id == member["id"]), None)
+        if call is None or self._is_whole or self._begins_another(call, member, name, arguments):
+            events += self.finish()
+            call = self._latest[key] = _call_of(member, name)
+            self._unstarted.append(call)
+        elif name == call.name:
+            self._repeats_names |= bool(name)
+        elif call.number is None:
+            call.name += name
+        elif name:  # the rest of a name that has gone out, since no tools are known
+            call.riders.append({"function": {"name": name}})
+        if call.number is None:
+            call.id = call.id or _id_of(member)
+            if arguments or self._is_whole or call.is_opaque or self._is_whole_name(call.name):
+                events.append(self._start(call))
+        self._keep_riders(call, member)
+        if arguments and call.number is not None:
+            call.last_char = arguments.rstrip()[-1:] or call.last_char
+            events.append(CallArguments(call.number, arguments))
+        return events
+
+    def _begins_another(self, call: ChatCall, member: Json, name: str, arguments: str) -> bool:
+        """Some back ends give all calls one index, and some repeat a name, even with a new id."""
+        has_new_id = bool(call.id) and _id_of(member) not in ("", call.id)
+        if call.is_opaque or _is_opaque(member):
+            return has_new_id
+        if name != call.name:
+            return bool(name and call.name) and (has_new_id or bool(call.last_char))
+        if self._repeats_names or not name:
+            return False
+        is_apart = has_new_id or member.get("index") is None
+        return is_apart and (call.last_char == "}" or not (call.last_char or arguments))
+
+    def _start(self, call: ChatCall) -> OwnStart:
+        call.number, self._count = self._count, self._count + 1
+        self._unstarted.remove(call)
+        return OwnStart(call.number, call.id, call.name, call, call.is_opaque)
+
+    def _keep_riders(self, call: ChatCall, member: Json) -> None:
+        rider, function = dict(member), dict(function_of(member))
+        if rider.get("id") and rider["id"] != call.id:
+            del rider["id"]
+        if function.get("name"):
+            del function["name"]
+        if function.get("arguments") is not None:
+            function["arguments"] = ""
+        if function_of(member):
+            rider["function"] = function
+        if call.riders and not call.is_opaque:  # so that a call which waits takes no more room
+            rider = laid_over(call.riders.pop(), rider)
+        call.riders.append(rider)
+        self.with_riders[call] = None
+
+
+def laid_over(upper: Json, lower: Json) -> Json:
+    """Merge two members of `tool_calls`. Of a field that both have, the upper one counts."""
+    merged = lower | {key: value for key, value in upper.items() if value or key not in lower}
+    if function_of(upper) and function_of(lower):
+        merged["function"] = laid_over(upper["function"], lower["function"])
+    return merged
+
+
+def _call_of(member: Json, name: str) -> ChatCall:
+    if is_opaque := _is_opaque(member):
+        described = member.get(member["type"])
+        name = str(described.get("name") or "") if isinstance(described, dict) else ""
+    return ChatCall(_id_of(member), name or (member["type"] if is_opaque else ""), is_opaque)
+
+
+def _is_opaque(member: Json) -> bool:
+    """Whether it begins a call of another kind, as to a `custom` tool."""
+    kind = member.get("type")
+    return isinstance(kind, str) and kind not in ("", "function") and not function_of(member)
+
+
+def _id_of(member: Json) -> str:
+    return str(member.get("id") or "")

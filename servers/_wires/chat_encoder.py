@@ -1,0 +1,74 @@
+"""Encoding repaired events into the back end's own deltas, or its message. Nothing else changes."""
+
+from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Event, Reasoning
+from callsift.servers._wires.aborts import AbortBreaker
+from callsift.servers._wires.chat_decoder import ChatCall, ChatDecoder, laid_over
+from callsift.servers._wires.chat_shapes import Json, members_in, text_in, with_text
+from callsift.servers._wires.decoded import OwnStart
+
+
+class ChatEncoder:
+    """Serves one choice. `reasoning_key` is for a back end that has none of its own."""
+
+    def __init__(self, decoder: ChatDecoder, reasoning_key: str, *, is_whole: bool) -> None:
+        self._decoder, self._reasoning_key, self._is_whole = decoder, reasoning_key, is_whole
+        self._aborts = AbortBreaker()
+        self.calls = 0  # that have begun
+        self.has_valid_call = False
+
+    def encode(self, events: list[Event], given: Json) -> Json:
+        """Return a copy of `given` whose content, reasoning and calls are those of the events."""
+        content = reasoning = ""
+        members: dict[int, Json] = {}  # one for each call, as some clients take no more
+        for event in events if self._is_whole else self._aborts.convert(events):
+            if type(event) is CallArguments:
+                if (member := members.get(self.calls - 1)) is None:
+                    member = members[self.calls - 1] = {"function": {}}
+                function = member["function"]
+                function["arguments"] = function.get("arguments", "") + event.text
+            elif type(event) is Content:
+                content += event.text
+            elif type(event) is Reasoning:
+                reasoning += event.text
+            elif isinstance(event, CallStart):
+                members[self.calls] = self._begin(event)
+                self.calls += 1
+            elif type(event) is CallEnd:
+                self.has_valid_call = True
+            elif type(event) is CallAbort:  # a whole message can leave it out
+                del members[self.calls - 1]
+        delta, nothing = dict(given), None if self._is_whole else ""
+        if content or text_in(given.get("content")):
+            delta["content"] = with_text(given.get("content"), content) or nothing
+        for key in self._decoder.reasoning_keys or (self._reasoning_key,):
+            if reasoning or (self._decoder.reasoning_keys and given.get(key)):
+                delta[key] = reasoning or nothing
+        if calls := self._with_riders(members):
+            delta["tool_calls"] = calls
+        elif members_in(given):
+            del delta["tool_calls"]
+        return delta
+
+    def _begin(self, start: CallStart) -> Json:
+        if not isinstance(start, OwnStart):
+            function = {"name": start.name, "arguments": ""}
+            return {"id": start.id, "type": "function", "function": function}
+        assert isinstance(start.origin, ChatCall)
+        start.origin.index = self.calls
+        if start.is_opaque:
+            return {}
+        made = {} if start.origin.id else {"id": start.id, "type": "function"}
+        return {**made, "function": {"name": start.name}}
+
+    def _with_riders(self, members: dict[int, Json]) -> list[Json]:
+        later: list[tuple[int, Json]] = []
+        waiting = self._decoder.with_riders
+        for call in [call for call in waiting if call.index is not None]:
+            assert call.index is not None
+            if call.index in members or not self._is_whole:
+                members[call.index] = laid_over(members.get(call.index, {}), call.riders[0])
+                later += [(call.index, rider) for rider in call.riders[1:]]
+            call.riders.clear()
+            del waiting[call]
+        placed = sorted([*members.items(), *later], key=lambda pair: pair[0])
+        return [member if self._is_whole else member | {"index": at} for at, member in placed]

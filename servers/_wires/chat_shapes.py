@@ -1,0 +1,58 @@
+"""Calls and content in the shapes of OpenAI's chat completions."""
+
+from typing import Any, TypeAlias, cast
+
+from callsift import CallArguments, CallStart, Event, ToolCall
+
+Json: TypeAlias = dict[str, Any]
+
+REASONING_KEYS = ("reasoning_content", "reasoning")
+
+
+def call_delta(event: Event) -> dict[str, Any] | None:
+    """Return the member of a delta's `tool_calls` for an event, if it has one."""
+    if type(event) is CallArguments:
+        return {"index": event.index, "function": {"arguments": event.text}}
+    if type(event) is CallStart:
+        function = {"name": event.name, "arguments": ""}
+        return {"index": event.index, "id": event.id, "type": "function", "function": function}
+    return None
+
+
+def whole_call(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def members_in(message: Json) -> list[Json]:
+    calls = message.get("tool_calls")
+    return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
+
+
+def function_of(member: Json) -> Json:
+    function = member.get("function")
+    return function if isinstance(function, dict) else {}
+
+
+def text_in(content: object) -> str:
+    """Return the text of a `content`, which is a string or a list of parts."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if _is_text(part))
+    return content if isinstance(content, str) else ""
+
+
+def with_text(content: object, text: str) -> object:
+    """Return a `content` of the same kind with another text. Other parts keep their places."""
+    if not isinstance(content, list):
+        return text
+    if text == text_in(content):
+        return content
+    first = next(filter(_is_text, content), {"type": "text"})
+    place = content.index(first) if first in content else len(content)
+    others = [part for part in content if not _is_text(part)]
+    return [*others[:place], first | {"text": text}, *others[place:]] if text else others
+
+
+def _is_text(part: object) -> bool:
+    is_text = isinstance(part, dict) and part.get("type") in ("text", "output_text")
+    return is_text and isinstance(cast(Json, part).get("text"), str)
