@@ -44,7 +44,10 @@ class OwnArguments:
     def feed(self, text: str) -> str:
         """Take the next piece, and return what may go out now."""
         if self._depth:
-            return self._follow(text)
+            if self._is_escaped or _TOKEN.search(text):
+                return self._follow(text)
+            self._sent.append(text)
+            return text
         start = text.lstrip(_SPACE)[:1]
         if self.is_closed and not (start or self._is_holding):
             self._sent.append(text)

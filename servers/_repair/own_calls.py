@@ -68,7 +68,9 @@ class OwnCalls:
             message = "a call's arguments go on after its end, and that part is left out"
             return [Problem("stray_marker", message, event.text)] if event.text.strip() else []
         events: list[Event] = []
-        if (text := call.arguments.feed(event.text)) and call.index is not None:
+        if (text := call.arguments.feed(event.text)) is event.text and call.index == event.index:
+            events.append(event)
+        elif text and call.index is not None:
             events.append(CallArguments(call.index, text))
         elif text:
             call.unsent.append(text)

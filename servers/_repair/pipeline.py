@@ -50,7 +50,7 @@ class Pipeline:
         self._blank = ""  # the whitespace with which that begins
         self._is_split = False  # the back end splits the reasoning off itself
         self._reasoning: ReasoningReader | None = None  # while that is all that has come
-        self._has_answer = False  # visible content, or a call of the back end's
+        self._may_end_in_reasoning = request.mode != "none" and parser.reads_calls  # with a call
         self._has_sent_words = False
         self._own = OwnCalls(parser, request)
         self._twins = TwinFilter(str)
@@ -74,7 +74,7 @@ class Pipeline:
             elif type(event) is CallArguments:
                 converted += self._of_back_end(self._own.add(event))
             elif type(event) is Reasoning:
-                converted += self._read_reasoning(event.text)
+                converted += self._read_reasoning(event)
             elif type(event) is OwnStart:
                 converted += self._begin_answer() + self._of_back_end(self._own.begin(event))
         return converted
@@ -106,6 +106,8 @@ class Pipeline:
         events = self._stream.feed(text)
         if not events or (self._has_sent_words and len(events) == 1 and type(events[0]) is Content):
             return events  # no filter needs to see more than the first words
+        if not self._has_sent_words and type(last := events[-1]) is Content:
+            self._has_sent_words = not last.text.isspace()
         return self._of_text(events)
 
     def _read_first_content(self, text: str) -> list[Event]:
@@ -122,20 +124,22 @@ class Pipeline:
         self._stream = unfiltered_stream(parser, request, whole_calls, keeps_text=self._keeps_text)
         return self._begin_answer() + self._of_text(self._stream.feed(text))
 
-    def _read_reasoning(self, text: str) -> list[Event]:
-        self._is_split, parser, request = True, self._settings.parser, self._settings.request
-        if text and not self._has_answer and request.mode != "none" and parser.reads_calls:
-            if self._reasoning is None:
-                request = Request(request.tools, "auto", True, _MARKED_CALLS_ONLY, "", False)
-                stream = unfiltered_stream(parser, request, True, keeps_text=True)
-                self._reasoning = ReasoningReader(stream)
+    def _read_reasoning(self, event: Reasoning) -> list[Event]:
+        text = event.text
+        if text and self._reasoning is None and self._may_end_in_reasoning:
+            parser, tools = self._settings.parser, self._settings.request.tools
+            request = Request(tools, response_format=_MARKED_CALLS_ONLY, prompt="", thinking=False)
+            stream = unfiltered_stream(parser, request, True, keeps_text=True)
+            self._reasoning = ReasoningReader(stream)
+        self._is_split = True
+        if self._reasoning:
             text = self._reasoning.feed(text)
-        return [Reasoning(text)] if text else []
+        return [event if text is event.text else Reasoning(text)] if text else []
 
     def _begin_answer(self) -> list[Event]:
         """Whatever calls the reasoning holds were only drafts."""
         text = self._reasoning.release() if self._reasoning else ""
-        self._has_answer, self._reasoning = True, None
+        self._may_end_in_reasoning, self._reasoning = False, None
         return [Reasoning(text)] if text else []
 
     def _of_text(self, events: list[Event]) -> list[Event]:
@@ -149,8 +153,6 @@ class Pipeline:
     def _filtered(self, events: list[Event]) -> list[Event]:
         if self._choice and self._settings.is_binding:
             events = self._choice.convert(events)
-        if not self._has_sent_words:
-            self._has_sent_words = any(type(e) is Content and e.text.strip() for e in events)
         if self._reporter:
             self._reporter.note(events)
         return events

@@ -39,6 +39,9 @@ class TwinFilter:
 
     def convert(self, source: CallSource, events: list[Event]) -> list[Event]:
         """Take a source's events, and return those that need not wait."""
+        if len(events) == 1 and type(only := events[0]) is CallArguments and source == self._leader:
+            self._open[source].arguments.append(only.text)
+            return events
         passed: list[Event] = []
         for event in events:
             if not isinstance(event, (*_OF_A_CALL, CallText)):

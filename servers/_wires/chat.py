@@ -10,7 +10,7 @@ from callsift import CallEnd, Content, Event, Problem
 from callsift.servers._wires.chat_decoder import ChatDecoder
 from callsift.servers._wires.chat_encoder import ChatEncoder
 from callsift.servers._wires.chat_shapes import Json, members_in
-from callsift.servers._wires.decoded import Repair
+from callsift.servers._wires.decoded import OwnStart, Repair
 from callsift.servers._wires.endings import STOPS, Ending, ending_of
 
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint")
@@ -58,7 +58,7 @@ class ChatResponse:
         return envelope | {"choices": choices} if choices else None
 
     def _new_choice(self, *, is_whole: bool) -> "_ChatChoice":
-        return _ChatChoice(self._open_repair, self._reasoning_key, self.problems.extend, is_whole)
+        return _ChatChoice(self._open_repair, self._reasoning_key, self.problems.append, is_whole)
 
 
 def is_error(chunk: Json) -> bool:
@@ -76,7 +76,7 @@ class _ChatChoice:
         self,
         open_repair: RepairOpener,
         reasoning_key: str,
-        note: Callable[[list[Problem]], None],
+        note: Callable[[Problem], None],
         is_whole: bool,
     ) -> None:
         self._open_repair, self._note = open_repair, note
@@ -104,12 +104,13 @@ class _ChatChoice:
         decoded, reason = self._decoder.decode(delta), choice.get("finish_reason")
         if not self._is_open and (decoded or members_in(delta)):
             self._reopen(reason)
-        ending = _ending_of(choice) if reason else None
-        if reason:
-            ending = self._believed(ending, reason, decoded)
-        self._has_read = self._has_read or bool(decoded and not ending)
+        ending = self._believed(_ending_of(choice), reason, decoded) if reason else None
+        if decoded and not ending:
+            self._has_read = True
         events = self._repair.convert(decoded)
-        if not (reason or self._decoder.with_riders) and events == decoded:
+        if not reason and self._decoder.is_verbatim and events == decoded:
+            if "tool_calls" in delta:
+                self._encoder.note_unchanged(events)
             return choice
         if ending and self._is_open:
             events += self._end(ending)
@@ -136,7 +137,7 @@ class _ChatChoice:
             trial = self._open_repair(is_trial=True)
             events, is_settled = trial.convert(read), trial.is_settled
             gives_call = any(type(event) is CallEnd for event in events + trial.finish(ending))
-            if is_settled or (gives_call and not self._decoder.with_riders):
+            if is_settled or (gives_call and not any(isinstance(e, OwnStart) for e in read)):
                 self._first = read
                 return ending
             self._doubted_reason = reason
@@ -156,7 +157,9 @@ class _ChatChoice:
         return self._repair.convert(self._decoder.finish()) + self._repair.finish(ending)
 
     def _encode(self, events: list[Event], given: Json) -> Json:
-        self._note([event for event in events if type(event) is Problem])
+        for event in events:
+            if type(event) is Problem:
+                self._note(event)
         return self._encoder.encode(events, given)
 
     def _corrected(self, reason: object, ending: Ending) -> object:

@@ -33,44 +33,80 @@ class ChatDecoder:
 
     def __init__(self, is_whole_name: Callable[[str], bool], *, is_whole: bool) -> None:
         self._is_whole_name, self._is_whole = is_whole_name, is_whole
-        self._latest: dict[str, ChatCall] = {}  # by the index that the back end gave
+        self._latest: dict[int | None, ChatCall] = {}  # by the index that the back end gave
         self._unstarted: list[ChatCall] = []
         self._count = 0
-        self._repeats_names = self._has_reasoning = False
-        self.with_riders: dict[ChatCall, None] = {}
+        self._repeats_names = self._has_said_it_splits = False
+        self._with_riders: dict[ChatCall, None] = {}
+        self._continued: list[tuple[ChatCall, Json]] = []  # members whose riders are not noted yet
+        self.is_verbatim = True
+        """Whether the latest delta may go out as it came, if its events do."""
         self.reasoning_keys: tuple[str, ...] = ()  # under which the back end sends it
 
     def decode(self, delta: Json) -> list[Event]:
-        content = delta.get("content")
-        if len(delta) == 1 and type(content) is str:
-            return [Content(content)] if content else []
-        events = self._reasoning_in(delta)
-        for member in members_in(delta):
-            events += self._read_member(member)
-        if text := text_in(content):
+        events: list[Event] = []
+        self.is_verbatim = True
+        if self._continued:
+            self._continued = []
+        if "reasoning_content" in delta or "reasoning" in delta:
+            events += self._reasoning_in(delta)
+        if "tool_calls" in delta:
+            for member in members_in(delta):
+                events += self._read_more_arguments(member) or self._read_member(member)
+        if (content := delta.get("content")) and (text := text_in(content)):
             events.append(Content(text))
         return events
+
+    def take_riders(self) -> list[tuple[int, list[Json]]]:
+        """Return the index on the wire and the unsent riders of each call that has gone out."""
+        while self._continued:
+            self._keep_riders(*self._continued.pop(0))
+        taken = []
+        for call in [*self._with_riders]:
+            if call.index is not None:
+                taken.append((call.index, call.riders))
+                call.riders = []
+                del self._with_riders[call]
+        return taken
 
     def finish(self) -> list[Event]:
         """Start the calls whose names were not known to be whole."""
         return [self._start(call) for call in self._unstarted.copy()]
 
     def _reasoning_in(self, delta: Json) -> list[Event]:
-        texts = {key: delta[key] for key in REASONING_KEYS if type(delta.get(key)) is str}
-        if text := next(filter(None, texts.values()), ""):
-            self.reasoning_keys = tuple(key for key in texts if texts[key] == text)
-        elif self._has_reasoning or not texts:
+        one, other = delta.get("reasoning_content"), delta.get("reasoning")
+        if one and type(one) is str:
+            self.reasoning_keys = REASONING_KEYS if other == one else REASONING_KEYS[:1]
+            return [Reasoning(one)]
+        if other and type(other) is str:
+            self.reasoning_keys = REASONING_KEYS[1:]
+            return [Reasoning(other)]
+        if self._has_said_it_splits or "" not in (one, other):
             return []
-        self._has_reasoning = True
-        return [Reasoning(text)]
+        self._has_said_it_splits = True
+        return [Reasoning("")]
+
+    def _read_more_arguments(self, member: Json) -> list[Event] | None:
+        """Read the commonest member, which only goes on with a call that has kept its index."""
+        index, function = member.get("index"), member.get("function")
+        call = self._latest.get(index) if type(index) is int else None
+        if not (call and call.index == call.number == index and type(function) is dict):
+            return None
+        text = function.get("arguments")
+        has_other_id = (member.get("id") or call.id) != call.id
+        if not (text and type(text) is str) or function.get("name") or has_other_id:
+            return None
+        call.last_char = text.rstrip()[-1:] or call.last_char
+        self._continued.append((call, member))
+        return [CallArguments(member["index"], text)]
 
     def _read_member(self, member: Json) -> list[Event]:
-        function, events = function_of(member), list[Event]()
+        function, events, self.is_verbatim = function_of(member), list[Event](), False
         name, arguments = function.get("name"), function.get("arguments")
         name = name if isinstance(name, str) else ""
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
-        call = self._latest.get(key := str(member.get("index")))
+        call = self._latest.get(key := index if type(index := member.get("index")) is int else None)
         if call is None and not name and member.get("id"):  # each piece may have a new index
             call = next((one for one in self._latest.values() if one.id == member["id"]), None)
         if call is None or self._is_whole or self._begins_another(call, member, name, arguments):
@@ -123,7 +159,7 @@ class ChatDecoder:
         if call.riders and not call.is_opaque:  # so that a call which waits takes no more room
             rider = laid_over(call.riders.pop(), rider)
         call.riders.append(rider)
-        self.with_riders[call] = None
+        self._with_riders[call] = None
 
 
 def laid_over(upper: Json, lower: Json) -> Json:

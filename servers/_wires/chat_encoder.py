@@ -16,8 +16,20 @@ class ChatEncoder:
         self.calls = 0  # that have begun
         self.has_valid_call = False
 
+    def note_unchanged(self, events: list[Event]) -> None:
+        """Follow the events of a delta that goes out as it came."""
+        self._aborts.convert(events)
+
     def encode(self, events: list[Event], given: Json) -> Json:
         """Return a copy of `given` whose content, reasoning and calls are those of the events."""
+        if len(events) == len(given) == 1 and type(only := events[0]) is CallArguments:
+            if type(given.get("content")) is str and not self._is_whole:  # a long leaked call
+                self._aborts.convert(events)
+                member: Json | None = {
+                    "index": self.calls - 1,
+                    "function": {"arguments": only.text},
+                }
+                return {"content": "", "tool_calls": [member]}
         content = reasoning = ""
         members: dict[int, Json] = {}  # one for each call, as some clients take no more
         for event in events if self._is_whole else self._aborts.convert(events):
@@ -62,13 +74,9 @@ class ChatEncoder:
 
     def _with_riders(self, members: dict[int, Json]) -> list[Json]:
         later: list[tuple[int, Json]] = []
-        waiting = self._decoder.with_riders
-        for call in [call for call in waiting if call.index is not None]:
-            assert call.index is not None
-            if call.index in members or not self._is_whole:
-                members[call.index] = laid_over(members.get(call.index, {}), call.riders[0])
-                later += [(call.index, rider) for rider in call.riders[1:]]
-            call.riders.clear()
-            del waiting[call]
+        for index, (first, *others) in self._decoder.take_riders():
+            if index in members or not self._is_whole:
+                members[index] = laid_over(members.get(index, {}), first)
+                later += [(index, rider) for rider in others]
         placed = sorted([*members.items(), *later], key=lambda pair: pair[0])
         return [member if self._is_whole else member | {"index": at} for at, member in placed]

@@ -36,9 +36,10 @@ def function_of(member: Json) -> Json:
 
 def text_in(content: object) -> str:
     """Return the text of a `content`, which is a string or a list of parts."""
-    if isinstance(content, list):
-        return "".join(part["text"] for part in content if _is_text(part))
-    return content if isinstance(content, str) else ""
+    if isinstance(content, str):
+        return content
+    parts = content if isinstance(content, list) else ()
+    return "".join(part["text"] for part in parts if _is_text(part))
 
 
 def with_text(content: object, text: str) -> object:
