@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from callsift import Message, Parser, Request, available_reasoning, load
+from callsift.cli._cut_calls import cut_call
 from callsift.cli._entries import entries
 from callsift.cli._formats import is_any
 from callsift.cli._inputs import arriving_text, parse_json, tools_in
@@ -84,13 +85,16 @@ def _parse(
 ) -> dict[str, Any]:
     reasoning = output.parsed.get("reasoning_content") or output.parsed.get("reasoning")
     past_reasoning: dict[str, Any] = {"prompt": "", "thinking": False} if reasoning else {}
-    stream = parser.stream(**request | past_reasoning, whole_calls=True)
-    message = Message.from_events(stream.feed(output.text) + stream.finish(output.ending or usual))
+    request, ending = request | past_reasoning, output.ending or usual
+    stream = parser.stream(**request, whole_calls=True)
+    message = Message.from_events(stream.feed(output.text) + stream.finish(ending))
     result = assistant_message(message)
     if isinstance(reasoning, str):
         result["reasoning"] = reasoning + result.get("reasoning", "")
     if isinstance(parsed := output.parsed.get("tool_calls"), list) and parsed:
         result["tool_calls"] = parsed + result.get("tool_calls", [])
+    if cut := cut_call(parser, output.text, ending, request, message):
+        result["cut_call"] = cut
     has_called = message.finish_reason == "stop" and "tool_calls" in result
     return {
         **result,

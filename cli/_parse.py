@@ -10,6 +10,7 @@ from callsift import Event, Message, Parser
 from callsift._events import FinishReason
 from callsift._spans import trace
 from callsift.cli._bulk import parse_lines
+from callsift.cli._cut_calls import cut_call
 from callsift.cli._formats import format_note, found_note, is_any
 from callsift.cli._inputs import arriving_text, read_tools, whole_text
 from callsift.cli._terminal import paint, printable, to_json, wants_colour
@@ -56,9 +57,16 @@ def run(options: argparse.Namespace) -> int:
     else:
         text = whole_text(options.file)
         if options.json:
-            _print_json(parser.parse(text, finish_reason=options.finish, **request))
+            message = parser.parse(text, finish_reason=options.finish, **request)
+            _print_json(message)
         else:
-            _show(parser, text, options, request)
+            message = _show(parser, text, options, request)
+        if cut := cut_call(parser, text, options.finish, request, message):
+            so_far = printable(f"{cut['name']} {to_json(cut['arguments'])}")
+            if options.json:
+                print(f"callsift: the cut call had {so_far}", file=sys.stderr)
+            else:
+                print("cut call", so_far)
         note = format_note(parser, text, options.finish, request)
     if note and (options.events or options.json):
         print(f"callsift: {note}", file=sys.stderr)
@@ -78,7 +86,9 @@ def _print_events(events: list[Event]) -> None:
         print(to_json({"type": type(event).__name__, **asdict(event)}), flush=True)
 
 
-def _show(parser: Parser, text: str, options: argparse.Namespace, request: dict[str, Any]) -> None:
+def _show(
+    parser: Parser, text: str, options: argparse.Namespace, request: dict[str, Any]
+) -> Message:
     message, spans = trace(parser, text, options.finish, **request)
     colour = wants_colour(options.color)
     if colour:
@@ -90,6 +100,7 @@ def _show(parser: Parser, text: str, options: argparse.Namespace, request: dict[
                 print(f"{'' if number else label:>9} | {printable(line)}")
     print()
     _summarise(message, colour)
+    return message
 
 
 def _summarise(message: Message, colour: bool) -> None:

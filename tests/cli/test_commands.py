@@ -151,3 +151,13 @@ def test_detect_offers_a_parser_where_none_is_registered(callsift, files, origin
 def test_detect_takes_a_name_on_the_hub(callsift):
     status, out, _ = callsift(f"detect {SMOL}")
     assert (status, "renders no tool calls" in out) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen3_coder", "gemma4"])
+@pytest.mark.parametrize("option", ["", "--json", "--jsonl"])
+def test_what_a_cut_call_had_so_far_is_shown(callsift, name, option):
+    cut = written(name, "dim", {"pct": 40, "room": "the\x1b denXX"}).partition("XX")[0]
+    files = {"f": json.dumps(cut) if option == "--jsonl" else cut, "t": json.dumps(DIM)}
+    _, out, err = callsift(f"parse --parser {name} --tools t --finish length {option} f", files)
+    assert '{"pct": 40, "room": "the\\u001b den"}' in out + err
+    assert "tool_calls" not in out

@@ -5,6 +5,7 @@ import re
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import pytest
 
@@ -19,8 +20,10 @@ from callsift import (
     Parser,
     Reasoning,
 )
+from callsift._text.cut_json import read_cut_json
 from callsift.parsers.hermes import HermesParser
 from callsift.parsers.think import ThinkParser
+from callsift.testing._messages import MessageMaker
 from tests.samples import FORMATS
 from tests.support import ONE_OF_EACH, calls_of, codes_of, load, streamed, tool, written
 
@@ -273,3 +276,19 @@ def test_guesses_do_not_depend_on_earlier_ones():
         (fresh := load("hermes").stream()).feed(text[:size])
         assert guess == fresh.partial_arguments(0)
     assert guesses[-1] == arguments
+
+
+def test_the_growing_guess_agrees_with_reading_the_cut_text_in_one_go():
+    maker = MessageMaker(Random(0), ())
+    calls = [
+        call for _ in range(40) for call in maker.message(calls=True, reasoning=False).tool_calls
+    ]
+    for call in calls:
+        stream = load("hermes").stream()
+        stream.feed('<tool_call>{"name": "f", "arguments": ')
+        for size, char in enumerate(call.arguments, 1):
+            stream.feed(char)
+            # The library trims the text first, and keeps half of a surrogate pair.
+            if not re.search(r"(\s|\\ud[89ab]\w\w(\\u?\w{0,3})?)$", cut := call.arguments[:size]):
+                assert stream.partial_arguments(0) == read_cut_json(cut), cut
+    assert len(calls) > 20
