@@ -1,9 +1,11 @@
 """What was written against a release, or stored with one, keeps working."""
 
+import json
 import pickle
 
 import callsift
 from callsift import Limits, Message, Parser
+from callsift.cli import main
 from callsift.parsers.glm import Glm47Parser
 from callsift.parsers.llama import Llama3JsonParser
 from tests.interface import facts, released
@@ -36,3 +38,25 @@ def test_a_plugins_example_fence_still_counts():
 
     text = f"%% {written('llama3_json', 'ping', {})} %%"
     assert Parser(Older).parse(text, tools=[tool("ping")]).content == text
+
+
+def test_released_pickles_of_derived_parsers_open():
+    """They are from chat and response templates, and each comes with a call in its format."""
+    for parser, text in pickle.loads((FIXTURES / "derived-v1.pickle").read_bytes()):
+        message = parser.parse(text, tools=["dim"], prompt="")
+        assert (calls_of(message), message.problems) == ([("dim", {"room": "den"})], []), text
+
+
+def test_a_released_capture_replays_with_the_problems_that_it_records(capsys):
+    file = FIXTURES / "capture-v1.log"
+    assert main(["parse", "--jsonl", str(file)]) == 0
+    replayed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    recorded = [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
+    assert [[problem["code"] for problem in one["problems"]] for one in replayed] == [
+        one["problems"] for one in recorded
+    ]
+    assert [(one["id"], one.get("reasoning")) for one in replayed] == [
+        ("a1", None),
+        ("a2", "Hm."),
+        ("a3", None),
+    ]
