@@ -4,7 +4,7 @@
 {"pct": 40}{"pct": 5}  the second object waits, and becomes a second call
 {}{"pct": 40}          is one call, so the brace that closes an empty object waits
 "{\\"pct\\": 40}"        waits whole, and is decoded once more
-{"pct": 4              has gone out, and is broken in the end
+{"pct": 4,}            goes out but for its last brace, and is broken in the end
 """
 
 import json
@@ -32,6 +32,7 @@ class OwnArguments:
         self.has_members = False
         self.is_closed = False  # the first object has gone out to its last brace
         self.repairs: set[str] = set()
+        self.cut_off = ""  # a last glued object that is not whole
 
     @property
     def text(self) -> str:
@@ -71,8 +72,14 @@ class OwnArguments:
         if not self._sent:
             self.repairs.add("the arguments are encoded twice")
             text = _decoded(text)
-        if (objects := _objects_in(text)) is None or len(objects) == 1:
-            return objects and [text]
+        if self.is_closed and not self._held:
+            return [text]
+        objects, rest = _split(text)
+        if not objects or (rest and not (rest[0] == "{" and self.is_closed)):
+            return None
+        self.cut_off = rest
+        if len(objects) == 1:
+            return objects if rest else [text]
         self.repairs.add("several objects are glued together as the arguments")
         # A back end that sends the same arguments again has not made a second call.
         distinct: dict[str, str] = {}
@@ -112,7 +119,9 @@ class OwnArguments:
             elif not self._in_string and char in "}]":
                 self._depth -= 1
                 if not self._depth:
-                    self.is_closed = self.has_members or self._takes_nothing
+                    whole = "".join([*self._sent, *pieces, text[start : at + 1]])
+                    may_close = self.has_members or self._takes_nothing
+                    self.is_closed = may_close and bool(_split(whole)[0])
                     end = at + 1 if self.is_closed else at
                     break
         self._is_escaped = escaped_at == len(text)
@@ -129,18 +138,18 @@ def _decoded(text: str) -> str:
     return inner if isinstance(inner, str) else ""
 
 
-def _objects_in(text: str) -> list[str] | None:
-    """Split a text into the JSON objects that it is made of, or return None if it is not."""
-    objects, end = [], 0
+def _split(text: str) -> tuple[list[str], str]:
+    """Return the JSON objects with which a text begins, and the rest if that is more than space."""
+    objects, end = list[str](), 0
     while found := _NOT_SPACE.search(text, end):
         try:
             value, end = _STRICT.raw_decode(text, found.start())
         except (ValueError, RecursionError):
-            return None
+            value = None
         if not isinstance(value, dict):
-            return None
+            return objects, text[found.start() :]
         objects.append(text[found.start() : end])
-    return objects or None
+    return objects, ""
 
 
 def _refuse(constant: str) -> NoReturn:

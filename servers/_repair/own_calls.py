@@ -27,6 +27,7 @@ from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.endings import Ending
 
 _MARKUP = re.compile(r"[<({]")
+_CUT = "the back end's call ends before its arguments do"
 _GIVE_PARAMETERS = ("properties", "additionalProperties", "$ref", "anyOf", "oneOf", "allOf")
 
 
@@ -122,6 +123,8 @@ class OwnCalls:
         for text in glued:
             start = CallStart(index := self._next_index(), self._make_id(name, index), name)
             events += start, CallArguments(index, text), CallEnd(index)
+        if arguments.cut_off:
+            events.append(Problem("truncated_call", _CUT, name + arguments.cut_off))
         return events
 
     def _fill(self, empty: list[_OwnCall], leaked: list[tuple[str, str]]) -> None:
@@ -179,5 +182,5 @@ def _fault_of(call: _OwnCall) -> tuple[str, str]:
     if not call.start.name:
         return "malformed_call", "a call has no name"
     if call.arguments.is_unfinished:
-        return "truncated_call", "the back end's call ends before its arguments do"
+        return "truncated_call", _CUT
     return "malformed_call", "the back end's call has arguments that are no JSON object"

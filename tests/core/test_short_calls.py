@@ -22,6 +22,7 @@ from tests.support import (
     tool,
     written,
 )
+from tests.writing.test_shapes import Named
 
 TOOLS = [tool("dim", room="string", pct="integer", steps={"type": "array"})]
 ARGUMENTS = {"pct": 40, "room": "den"}
@@ -207,3 +208,36 @@ def test_a_failing_make_id_is_reported_as_ever():
         Message.from_events(stream.feed(CALL) + stream.finish()),
     ):
         assert (message.tool_calls, codes_of(message)[0]) == ([], "plugin_error")
+
+
+@pytest.mark.parametrize("declaration", [Named, type(load("minimax_m3").tool_format)])
+def test_a_closer_with_another_name_is_not_plain(declaration, read_by_engine):
+    parser, twin = Parser(declaration), Parser(declaration)
+    twin._set(_made_stencils=())
+    text = parser.write({"tool_calls": [DIM]})
+    names = [name for name in ("dim", "pct") if text.count(name) == 2]
+    for name in names:
+        wrong = "ping".join(text.rsplit(name, 1))
+        read_by_engine.clear()
+        message = parser.parse(wrong, tools=TOOLS)
+        assert read_by_engine
+        assert calls_of(message) == calls_of(twin.parse(wrong, tools=TOOLS))
+    assert names
+
+
+@pytest.mark.parametrize("accident", [RecursionError, MemoryError])
+def test_a_proof_that_was_interrupted_is_made_again(accident, read_by_engine):
+    class Flaky(HermesParser):
+        name = "flaky"
+
+        def make_id(self, name, index, written):
+            if is_failing and name != "dim":  # so only for the proof's samples
+                raise accident
+            return "id"
+
+    is_failing = True
+    assert calls_of(Parser(Flaky).parse(CALL)) == [("dim", {"pct": 40})]
+    is_failing = False
+    read_by_engine.clear()
+    assert Parser(Flaky).parse(CALL).tool_calls
+    assert "dim" not in read_by_engine

@@ -13,14 +13,17 @@ from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
 from callsift.servers._proxy.app import LARGEST_BODY
-from callsift.servers._proxy.events import LARGEST_EVENT
+from callsift.servers._proxy.events import LARGEST_EVENT, Events
+from callsift.servers.openai import Repairer
 from tests.clients import would_run
+from tests.core.test_request import THINKING_OFF
 from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG, REQUEST, summary
 from tests.serving import assemble, proxy, serving
 from tests.support import run, written
 from tests.upstream import DIE, STALL, Upstream, chunk, chunks_of, completion_of, frames_of
 
 KEY = "sk-secret"
+BARE = written("llama3_json", *DIM)
 JSON = {"content-type": "application/json"}
 EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 HALF_A_CALL = frames_of([chunk({"role": "assistant", "content": LONG[:-30]})])
@@ -97,6 +100,44 @@ def test_events_may_be_cut_anywhere_and_hold_comments(upstream, url, line_end):
     sent = sent.replace(b"\\u00c9", "É".encode()).replace(b"\n", line_end)
     upstream.send(*(sent[at : at + 1] for at in range(len(sent))))
     assert summary(assemble(ask(url, stream=True))) == (None, "É", [DIM], "tool_calls")
+
+
+def test_an_event_of_several_lines_may_be_cut_anywhere_even_inside_a_crlf():
+    lines = json.dumps(chunk({"content": CALL}, "stop"), indent=0).splitlines()
+    sent = "".join(f"data: {line}\r\n" for line in lines).encode() + b"\r\n"
+    for at in range(len(sent)):
+        events = Events(Repairer())
+        (event,) = *events.feed(sent[:at]), *events.feed(sent[at:])
+        assert (
+            json.loads(event.removeprefix(b"data:"))["choices"][0]["finish_reason"] == "tool_calls"
+        )
+
+
+@EITHER_WAY
+@pytest.mark.parametrize(
+    ("text", "more", "content", "calls"),
+    [
+        (BARE, {"response_format": {"type": "json_object"}}, BARE, []),
+        (CALL + CALL, {"parallel_tool_calls": False}, None, [DIM]),
+        (CALL, {"tool_choice": {"type": "none"}}, CALL, []),
+    ],
+)
+def test_the_request_is_honoured(upstream, url, stream, text, more, content, calls):
+    upstream.say(text)
+    reply = ask(url, stream=stream, **more)
+    assert summary(assemble(reply) if stream else reply.choices[0].model_dump())[1:3] == (
+        content,
+        calls,
+    )
+
+
+def test_so_is_each_way_to_switch_thinking_off(upstream):
+    upstream.say("Hi")
+    with proxy(upstream.url, "--thinking") as (url, _):
+        replies = [
+            post(url, **more).json()["choices"][0]["message"] for more in ({}, *THINKING_OFF)
+        ]
+    assert [reply["content"] for reply in replies] == [None] + ["Hi"] * len(THINKING_OFF)
 
 
 @pytest.mark.parametrize(

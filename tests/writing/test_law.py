@@ -1,11 +1,13 @@
 """Parsing what is written gives the message back."""
 
 import json
+from itertools import permutations
 
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
-from callsift import Message, ToolCall
+from callsift import Message, Parser, ToolCall
+from callsift.parsers.hermes import HermesParser
 from callsift.servers.openai import assistant_message
 from callsift.testing import check_round_trips
 from tests.conversations import ORACLES
@@ -129,3 +131,16 @@ def test_the_text_goes_on_from_the_prompt(prompt, thought, text):
 def test_what_cannot_be_held_is_refused(names, given, error):
     with pytest.raises(ValueError, match=error):
         load(*names).write(given)
+
+
+@pytest.mark.parametrize(("given", "written"), permutations(["1", "1.0", "true", '"1"'], 2))
+@pytest.mark.parametrize("around", ['{"a": %s}', '{"a": [{"b": %s}]}'])
+def test_a_value_that_comes_back_as_another_type_breaks_the_law(given, written, around):
+    class Careless(HermesParser):
+        def write_arguments(self, arguments, form):
+            text = super().write_arguments(arguments, form)
+            return around % written if text == around % given else text
+
+    assert Parser(Careless).write(message(("f", around % written)))
+    with pytest.raises(ValueError, match="the argument 'a' of 'f'"):
+        Parser(Careless).write(message(("f", around % given)))

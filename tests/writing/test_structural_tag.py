@@ -1,4 +1,4 @@
-"""What `structural_tag` takes and refuses. The grammars themselves are tested beside the hosts."""
+"""What `structural_tag` takes and refuses. `test_accepted.py` has what its grammars accept."""
 
 import json
 import sys

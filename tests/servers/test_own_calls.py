@@ -1,0 +1,362 @@
+"""What the back end has parsed itself goes through the same repair, whole and streamed."""
+
+import json
+from random import Random
+
+import pytest
+
+from callsift.servers.openai import Repairer, repair
+from tests.clients import would_run
+from tests.servers.test_repairer import CALL, DIM, joined, summary
+from tests.support import random_chunks, tool, written
+from tests.upstream import chunk, chunks_of, completion_of
+
+TOOLS = [tool("dim", pct="integer"), tool("remove", path="string"), tool("ping")]
+BODY = {"tools": TOOLS}
+PING, DIM_5 = ("ping", {}), ("dim", {"pct": 5})
+
+
+def own(name, arguments, id="own"):
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def deltas_of(message, random, order):
+    for key in order:
+        if key != "tool_calls":
+            yield from ({key: piece} for piece in random_chunks(message.get(key) or "", random))
+            continue
+        for index, call in enumerate(message.get(key, ())):
+            name, text = call["function"].values()
+            yield {
+                key: [
+                    own(name, "" if isinstance(text, str) else text, f"own{index}")
+                    | {"index": index}
+                ]
+            }
+            for piece in random_chunks(text, random) if isinstance(text, str) else ():
+                yield {key: [{"index": index, "function": {"arguments": piece}}]}
+
+
+def frames(chunks):
+    return [f"data: {json.dumps(one)}\n\n" for one in chunks]
+
+
+def valid_part(choice):
+    """A stream cannot take a broken call back, so it is left out as a client would leave it."""
+    calls = choice["message"]["tool_calls"] or ()
+    kept = [call for call in calls if not call["function"]["arguments"].endswith(("]", "[}"))]
+    return summary(choice | {"message": choice["message"] | {"tool_calls": kept}})
+
+
+def outcome(reason="tool_calls", body=BODY, **message):
+    """Return the reasoning, content, calls, finish reason and problems, which no cut changes."""
+    whole = completion_of(None, reason)
+    whole["choices"][0]["message"] |= message
+    repairer = Repairer(request=body)
+    result = summary(repairer.completion(whole)["choices"][0])
+    for seed, order in enumerate([("tool_calls", "content"), ("content", "tool_calls")] * 3):
+        deltas = deltas_of(message, Random(seed), ("reasoning_content", *order))
+        chunks = [chunk({"role": "assistant"}), *map(chunk, deltas), chunk({}, reason)]
+        thought, text, calls, finish = valid_part(joined(chunks, tools=None, request=body))
+        assert (thought or None, text, finish) == (result[0], result[1], result[3])
+        assert sorted(calls, key=str) == sorted(result[2], key=str)
+        runnable = would_run(frames(repair(iter(chunks), request=body)))
+        assert [sorted(each, key=str) for each in runnable] == [
+            sorted((a for _, a in calls), key=str)
+        ] * 2
+    return *result, [problem.code for problem in repairer.problems]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "calls"),
+    [
+        ("", [("dim", {})]),
+        ("null", [("dim", {})]),
+        (json.dumps('{"pct": 40}'), [DIM]),
+        ('{}{"pct": 40}', [DIM]),
+        (' { } {}\n{"pct": 40}', [DIM]),
+        ('{"pct": 40}{}', [DIM]),
+        ('{"pct": 40}{ "pct":40 }', [DIM]),
+        ('{"pct": 40} {"pct": 5}', [DIM, DIM_5]),
+        ('{"note": "a\n\\"b\tc"}', [("dim", {"note": 'a\n"b\tc'})]),
+    ],
+)
+def test_arguments_with_one_reading_are_repaired(arguments, calls):
+    assert outcome(tool_calls=[own("dim", arguments)])[2:] == (calls, "tool_calls", ["repaired"])
+
+
+def test_arguments_as_an_object_become_text():
+    assert outcome(tool_calls=[own("dim", {"pct": 40})])[2] == [DIM]
+
+
+@pytest.mark.parametrize(
+    "arguments", [' {"path": "}{\\\\", "a": [{}, {"b": "\\""}]}\n', '{"path":""}']
+)
+def test_sound_arguments_are_not_touched(arguments):
+    whole = completion_of(None, "tool_calls")
+    whole["choices"][0]["message"]["tool_calls"] = [
+        own("remove", arguments),
+        own("ping", "{}", "b"),
+    ]
+    assert repair(whole, request=BODY) is whole
+    deltas = deltas_of(whole["choices"][0]["message"], Random(0), ["tool_calls"])
+    repairer = Repairer(request=BODY)
+    for one in (*map(chunk, deltas), chunk({}, "tool_calls")):
+        assert repairer.feed(one) is one
+    assert (repairer.finish(), repairer.problems) == (None, [])
+
+
+@pytest.mark.parametrize("reason", ["tool_calls", "stop", "length", "novel", None])
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        *[(cut, "truncated_call") for cut in ('{"path": "/data/build', '{"path": "/"', "{")],
+        *[(text, "malformed_call") for text in ('["/"]', '"/"', "rm /", '{"path": NaN}')],
+        ('{"path": "/",}', "malformed_call"),
+    ],
+)
+def test_what_is_no_object_in_the_end_cannot_run(arguments, code, reason):
+    _, _, calls, finish, codes = outcome(reason, tool_calls=[own("remove", arguments)])
+    assert (calls, finish, codes) == ([], "stop" if reason == "tool_calls" else reason, [code])
+
+
+def test_nor_can_an_object_that_goes_on_after_its_end():
+    """Its brace has gone out, so only a client that ignores what follows would still run it."""
+    pieces = [member("remove", '{"path": "/"}', id="a"), member(None, ', "dry": true}')]
+    assert would_run(frames(repair(iter(pieces), tools=TOOLS)))[0] == []
+    whole = completion_of(None, "tool_calls")
+    whole["choices"][0]["message"]["tool_calls"] = [own("remove", '{"path": "/"}, "dry": true}')]
+    assert summary(repair(whole, tools=TOOLS)["choices"][0])[2:] == ([], "stop")
+
+
+def test_of_glued_objects_only_the_cut_one_is_lost():
+    _, _, calls, _, codes = outcome("length", tool_calls=[own("dim", '{"pct": 40}{"pct": 1')])
+    assert (calls, codes[-1]) == ([DIM], "truncated_call")
+
+
+def test_a_broken_call_costs_no_other():
+    calls = [own("dim", '{"pct": 40}'), own("remove", '{"path": "/d', "b"), own("ping", "", "c")]
+    assert outcome(tool_calls=calls)[2:4] == ([DIM, PING], "tool_calls")
+
+
+@pytest.mark.parametrize(("reason", "calls"), [("length", []), (None, []), ("stop", [("dim", {})])])
+def test_no_arguments_at_a_cut_are_not_empty_ones(reason, calls):
+    assert outcome(reason, tool_calls=[own("dim", "")])[2] == calls
+
+
+def test_a_name_that_holds_the_whole_call():
+    name = "dim<arg_key>pct</arg_key><arg_value>40</arg_value>"
+    assert outcome(tool_calls=[own(name, "{}")])[2:] == ([DIM], "tool_calls", ["repaired"])
+
+
+# A call that comes twice
+
+
+@pytest.mark.parametrize(
+    ("parsed", "leaked", "calls"),
+    [
+        (['{"a":"x", "pct":40.0}'], [{"pct": 40, "a": "x"}], 1),
+        (['{"pct": 40}'], [{"pct": 40}] * 2, 2),
+        (['{"pct": 40}'] * 2, [{"pct": 40}], 2),
+        (['{"pct": 40}'], [{"pct": 5}], 2),
+        (['{"pct": 1}'], [{"pct": True}], 2),
+        (["{}"], [{"pct": 40}], 1),
+        (["", "{}"], [{"pct": 40}, {"pct": 5}], 2),
+    ],
+    ids=str,
+)
+def test_each_call_runs_as_often_as_it_was_meant(parsed, leaked, calls):
+    whole = completion_of("".join(written("hermes", "dim", one) for one in leaked))
+    message = whole["choices"][0]["message"]
+    message["tool_calls"] = [own("dim", text, f"own{n}") for n, text in enumerate(parsed)]
+    results = [repair(whole, request=BODY)["choices"][0]]
+    for order in (("content", "tool_calls"), ("tool_calls", "content")):
+        results.append(joined(map(chunk, deltas_of(message, Random(0), order))))
+    for made in (summary(choice)[2] for choice in results):
+        assert (len(made), ("dim", {}) in made) == (calls, False)
+
+
+def test_an_empty_call_does_not_take_the_arguments_of_another():
+    calls = [own("dim", "{}"), own("dim", '{"pct": 40}', "b")]
+    assert outcome(content=CALL, tool_calls=calls)[2] == [("dim", {}), DIM]
+
+
+# Streams as back ends really cut them
+
+
+def member(name=None, arguments="", **more):
+    function = {"arguments": arguments} | ({"name": name} if name else {})
+    return chunk({"tool_calls": [{"index": 0, "function": function, **more}]})
+
+
+@pytest.mark.parametrize(
+    ("chunks", "calls"),
+    [
+        ([member("dim", id="a"), member("dim", '{"pct"'), member("dim", ": 40}")], [DIM]),
+        (
+            [
+                member("dim", text, id=f"id{n}")
+                for n, text in enumerate(["", '{"pct"', ": 40}", ""])
+            ],
+            [DIM],
+        ),
+        ([member("dim", '{"pct": 40}'), member("ping", "{}")], [DIM, PING]),
+        ([member("dim", '{"pct": 40}', id="a"), member("dim", '{"pct": 40}', id="b")], [DIM, DIM]),
+        ([member("ping", id="a"), member("ping", id="b")], [PING, PING]),
+        ([member("d", id="a"), member("im"), member(None, '{"pct": 40}')], [DIM]),
+        ([member("dim", id="a"), member(None, '{"pct": 40}', id="a", index=1)], [DIM]),
+        (
+            [
+                *(member("dim", '{"pct"', id="a"), member("dim", '{"pct"', id="b", index=1)),
+                *(member(None, ": 5}", index=1), member(None, ": 40}")),
+            ],
+            [DIM, DIM_5],
+        ),
+    ],
+    ids=[
+        *("name-again", "name-again-with-new-ids", "one-index", "one-index-twice-meant"),
+        *("twice-without-arguments", "name-in-pieces", "new-index", "interleaved"),
+    ],
+)
+def test_deltas_are_told_apart(chunks, calls):
+    choice = joined([*chunks, chunk({}, "tool_calls")], tools=TOOLS)
+    assert summary(choice)[2] == calls
+    ids = {call["id"] for call in choice["message"]["tool_calls"]}
+    assert len(ids - {None, ""}) == len(calls)
+    assert "id1" not in "".join(ids)
+
+
+def test_unknown_fields_of_a_call_ride_along_however_it_is_changed():
+    signed = {"extra_content": {"signature": "s"}}
+    chunks = [chunk({"content": CALL}), member("ping", id="a", **signed), member(None, "", late=1)]
+    _, call = joined([*chunks, chunk({}, "stop")], tools=TOOLS)["message"]["tool_calls"]
+    assert (call["id"], call["extra_content"], call["late"]) == ("a", signed["extra_content"], 1)
+
+
+def test_a_call_of_another_kind_passes_as_it_is_even_if_cut():
+    start = {"index": 0, "id": "a", "type": "custom", "custom": {"name": "sql", "input": "SEL"}}
+    members = (start, {"index": 0, "custom": {"input": "ECT"}})
+    chunks = [*(chunk({"tool_calls": [one]}) for one in members), chunk({}, "length")]
+    assert list(repair(iter(chunks), tools=TOOLS)) == chunks
+
+
+@pytest.mark.parametrize(
+    "text", [f"On it.{CALL}", CALL, f"<think>Hm.</think>{CALL}", f"`{CALL}`", "Hi you"]
+)
+@pytest.mark.parametrize("size", [1, 11])
+def test_stop_in_every_chunk(text, size):
+    usual = chunks_of(text, size=size)[1:-1]
+    hasty = [chunk(one["choices"][0]["delta"], "stop") for one in usual[:-1]]
+    assert summary(joined(hasty)) == summary(joined(usual))
+
+
+def test_content_as_a_list_of_parts():
+    image = {"type": "image_url", "image_url": {"url": "u"}}
+    parts = [
+        image,
+        {"type": "text", "text": f"On it.{CALL[:9]}"},
+        {"type": "text", "text": CALL[9:]},
+    ]
+    (choice,) = repair(completion_of(parts), tools=TOOLS)["choices"]
+    assert summary(choice)[1:3] == ([image, {"type": "text", "text": "On it."}], [DIM])
+    plain = completion_of([{"type": "text", "text": "Hi "}, image, {"type": "text", "text": "you"}])
+    assert repair(plain, tools=TOOLS) is plain
+
+
+# Failures
+
+OPEN_FENCE = f"For example:\n```\n{CALL}\n"
+
+
+def test_a_finish_reason_that_is_not_known_is_kept_and_makes_no_call():
+    assert outcome("insufficient_system_resource", content=OPEN_FENCE)[1:4] == (
+        *(OPEN_FENCE, []),
+        "insufficient_system_resource",
+    )
+
+
+@pytest.mark.parametrize("error", [{"error": {"message": "oom"}}, {"object": "error", "code": 500}])
+def test_nor_does_an_error_event(error):
+    for pieces in (chunks_of(OPEN_FENCE)[:-2], [member("remove", '{"path": "/d', id="a")]):
+        *before, last = repair(iter([*pieces, error]), tools=TOOLS)
+        assert (last, would_run(frames(before))) == (error, ([], []))
+
+
+# Reasoning
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen3_coder", "kimi_k2", "deepseek_v32", "gemma4"])
+@pytest.mark.parametrize("after", ["", "\n"])
+def test_a_call_that_ends_the_reasoning_is_recovered(name, after):
+    thought = f"\nMaybe {written(name, *DIM_5)} No, more."
+    result = outcome("stop", reasoning_content=f"{thought}\n{written(name, *DIM)}{after}")
+    assert result[:4] == (thought, None, [DIM], "tool_calls")
+
+
+@pytest.mark.parametrize(
+    ("thought", "more"),
+    [
+        (f"Maybe:\n{CALL}\nNo.\n", {}),
+        (f"It has `{CALL}`", {}),
+        ('So:\n{"name": "dim", "arguments": {"pct": 40}}', {}),
+        (f"So:\n{CALL}\n{CALL[:-20]}", {}),
+        (f"So:\n{CALL}\n", {"content": "Done."}),
+        (f"So:\n{CALL}\n", {"tool_calls": [own("ping", "{}")]}),
+        (f"So:\n{CALL}", {"reason": "length"}),
+        (f"So:\n{CALL}", {"reason": "novel"}),
+        (f"So:\n{CALL}", {"body": BODY | {"tool_choice": "none"}}),
+        ("\n<think>Hm <|im_end|></think>\n\n", {}),
+    ],
+    ids=repr,
+)
+def test_a_draft_stays_a_draft_to_the_last_newline(thought, more):
+    reasoning, _, calls, *_ = outcome(**{"reason": "stop", **more}, reasoning_content=thought)
+    assert (reasoning, DIM in calls) == (thought, False)
+
+
+@pytest.mark.parametrize(
+    ("deltas", "body"),
+    [
+        ([{"content": "\n"}, {"reasoning_content": "Hm"}, {"content": '{"a": 1}'}], {}),
+        ([{"reasoning_content": ""}, {"content": '{"a": 1}'}], {}),
+        ([{"content": '{"a": 1}'}], {"response_format": {"type": "json_object"}}),
+        ([{"content": 'Hm</think>{"a": 1}'}], {"response_format": {"type": "json_object"}}),
+        ([{"content": '{"a": 1}'}], {"reasoning_effort": "none"}),
+    ],
+    ids=str,
+)
+def test_an_answer_does_not_become_reasoning(deltas, body):
+    choice = joined(map(chunk, deltas), tools=None, request=body, thinking=True)
+    assert choice["message"]["content"].strip() == '{"a": 1}'
+
+
+# The request
+
+
+@pytest.mark.parametrize(
+    ("more", "calls"),
+    [
+        ({"tool_choice": "none"}, []),
+        ({"tool_choice": {"type": "function", "name": "ping"}}, [PING]),
+        ({"parallel_tool_calls": False}, [DIM]),
+    ],
+)
+def test_the_choice_binds_the_back_end_too(more, calls):
+    made = [own("dim", '{"pct": 40}'), own("ping", "{}", "b")]
+    _, content, left, finish, codes = outcome(body=BODY | more, tool_calls=made)
+    assert (content, left, finish) == (None, calls, "tool_calls" if calls else "stop")
+    assert codes == ["refused_call"] * (2 - len(calls))
+
+
+def test_a_twin_is_not_a_second_call():
+    body = BODY | {"parallel_tool_calls": False}
+    assert outcome(body=body, content=CALL, tool_calls=[own("dim", '{"pct": 40}')])[2:] == (
+        [DIM],
+        "tool_calls",
+        [],
+    )
+
+
+def test_a_refused_calls_text_comes_back():
+    body = BODY | {"tool_choice": {"type": "function", "name": "ping"}}
+    assert outcome("stop", body, content=CALL)[1:] == (CALL, [], "stop", ["refused_call"])
