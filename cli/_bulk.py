@@ -76,8 +76,8 @@ def _request(record: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
         "prompt": next((prompt for prompt in prompts if isinstance(prompt, str)), None),
     }
     if response_format := record.get("response_format"):
-        return {"request": Request(**keywords, response_format=response_format)}
-    return keywords
+        keywords = {"request": Request(**keywords, response_format=response_format)}
+    return keywords | {"schemas": record.get("schemas") or defaults["schemas"]}
 
 
 def _parse(

@@ -5,7 +5,7 @@ from typing import Any
 import callsift
 from callsift import Message, Parser, Stream
 
-_HARMLESS = ("unknown_tool",)
+_HARMLESS = ("unknown_tool", "invalid_arguments")
 
 
 def is_any(parser: Parser) -> bool:

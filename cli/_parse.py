@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any, get_args
 
 import callsift
-from callsift import Event, Message, Parser
+from callsift import Event, Message, Parser, Schemas
 from callsift._events import FinishReason
 from callsift._spans import trace
 from callsift.cli._bulk import parse_lines
@@ -28,6 +28,12 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     add("--tools", metavar="FILE", help="JSON: a list of tools, one tool or a request body")
     add("--prompt", metavar="FILE", help="the rendered prompt, or its end")
     add("--finish", choices=get_args(FinishReason), default="stop", help="why generation ended")
+    add(
+        "--schemas",
+        choices=get_args(Schemas),
+        default="ignore",
+        help="check calls, or mend them too",
+    )
     add("--color", choices=("auto", "always", "never"), default="auto")
     add = command.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print an OpenAI assistant message")
@@ -40,7 +46,7 @@ def run(options: argparse.Namespace) -> int:
     if [options.file, options.tools, options.prompt].count("-") > 1:
         raise ValueError("only one file can be standard input")
     parser = callsift.load(options.parser if is_named else "any", options.reasoning)
-    request: dict[str, Any] = {"tools": None, "prompt": None}
+    request: dict[str, Any] = {"tools": None, "prompt": None, "schemas": options.schemas}
     if options.tools:
         request["tools"] = read_tools(options.tools)
     if options.prompt:

@@ -14,6 +14,7 @@ from callsift._events import (
     Problem,
     Reasoning,
 )
+from callsift._filters.schemas import Schemas
 from callsift._limits import Limits
 from callsift._message import Message, ToolCall
 from callsift._output.call import WholeCalls
@@ -58,6 +59,7 @@ __all__ = [
     "Reasoning",
     "ReasoningParser",
     "Request",
+    "Schemas",
     "Stream",
     "TokenizerPool",
     "ToolCall",

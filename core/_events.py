@@ -3,7 +3,7 @@
 Events are slotted and not frozen, because freezing adds half again to the cost of a token.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 FinishReason: TypeAlias = Literal["stop", "length", "abort", "error"]
@@ -62,6 +62,12 @@ class Problem:
     code: str
     message: str
     text: str
+    call_id: str | None = field(default=None, compare=False)  # as most ids are random
+    """The id of the call that it is about, if that call has been reported."""
+
+    def __setstate__(self, state: tuple[None, dict[str, str | None]]) -> None:
+        for name, value in {"call_id": None, **state[1]}.items():  # an older pickle has no id
+            setattr(self, name, value)
 
 
 @dataclass(slots=True)

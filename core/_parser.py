@@ -14,8 +14,9 @@ from callsift._engine.running_text import begin_text
 from callsift._engine.token_ids import IdTables
 from callsift._engine.turn import Turn
 from callsift._events import FinishReason
+from callsift._filters.chain import Filters
 from callsift._filters.choice import ChoiceFilter
-from callsift._filters.stream import FilteredStream
+from callsift._filters.schemas import Schemas
 from callsift._frozen import Frozen
 from callsift._limits import Limits
 from callsift._message import Message
@@ -27,7 +28,7 @@ from callsift._short.stencil import Stencils
 from callsift._short.whole import read_whole
 from callsift._stream import Stream
 from callsift._text.source import Source
-from callsift._tools.tools import Tools
+from callsift._tools.tools import FittingTools, Tools
 from callsift._vocab import Vocab
 from callsift.grammars._any import AnyFormat
 from callsift.grammars._base import ToolParser
@@ -98,6 +99,7 @@ class Parser(Frozen):
         thinking: bool | None = None,
         whole_calls: WholeCalls = False,
         request: Request | None = None,
+        schemas: Schemas = "ignore",
     ) -> Stream:
         """Open a stream for one output.
 
@@ -105,18 +107,21 @@ class Parser(Frozen):
         whether reasoning is open, and without a prompt `thinking` does. With `whole_calls`, a
         call's events wait until it is complete and valid. With `"short"`, they wait only until its
         arguments pass 256 characters, and then stream. A `request` takes the place of `tools` and
-        `tool_choice`, and no call that it rules out is delivered.
+        `tool_choice`, and no call that it rules out is delivered. `schemas="check"` validates each
+        call, and `"fit"` first mends what has one reading.
         """
         if isinstance(whole_calls, str) and whole_calls != "short":
             raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
         if request is not None:
             request = combined(request, tools, tool_choice, prompt, thinking)
-            return self._open_filtered(request, whole_calls)
+            return _stream_for(self, request, whole_calls, schemas)
         check_prompt(prompt)
         may_call = tool_choice == "auto" or keywords_allow_calls(tool_choice)
-        return self._open(
-            Output(self.limits), Tools(tools), may_call, prompt, thinking, whole_calls
-        )
+        output, declared, filters = Output(self.limits), Tools(tools), None
+        if schemas != "ignore":
+            filters = Filters(declared, None, schemas, self.limits)
+            declared = FittingTools(declared) if schemas == "fit" else declared
+        return self._open(output, declared, may_call, prompt, thinking, whole_calls, filters)
 
     def parse(
         self,
@@ -129,26 +134,26 @@ class Parser(Frozen):
         finish_reason: FinishReason = "stop",
         token_ids: Sequence[int] | None = None,
         request: Request | None = None,
+        schemas: Schemas = "ignore",
     ) -> Message:
         """Read a whole output: one `feed`, then `finish`. Without text, the ids are decoded."""
-        if request is None:
+        is_plain = request is None and tool_choice == "auto" and schemas == "ignore"
+        if is_plain and token_ids is None and finish_reason == "stop":
             check_prompt(prompt)
             declared = Tools(tools)
-            is_plain = may_call = tool_choice == "auto" or keywords_allow_calls(tool_choice)
-        else:
-            request = combined(request, tools, tool_choice, prompt, thinking)
-            declared, prompt, thinking = request._tools, request.prompt, request.thinking
-            may_call = request.mode != "none"
-            is_plain = may_call and not (
-                request.has_answer_format or ChoiceFilter.is_needed(request)
-            )
-        if is_plain and token_ids is None and finish_reason == "stop":
             if message := read_whole(self._stencils, text, declared, prompt, thinking, self.limits):
                 return message
-        if request is None:
-            stream = self._open(Output(self.limits), declared, may_call, prompt, thinking, True)
+            stream = self._open(Output(self.limits), declared, True, prompt, thinking, True)
         else:
-            stream = self._open_filtered(request, True)
+            stream = self.stream(
+                tools=tools,
+                tool_choice=tool_choice,
+                prompt=prompt,
+                thinking=thinking,
+                whole_calls=True,
+                request=request,
+                schemas=schemas,
+            )
         if token_ids is None or not len(token_ids):
             events = stream.feed(text)
         elif text == "" and not self._tables().ends.issuperset(map(int, token_ids)):
@@ -321,11 +326,6 @@ class Parser(Frozen):
     def _tables(self) -> IdTables:
         return IdTables.required(self._id_tables)
 
-    def _open_filtered(self, request: Request, whole_calls: WholeCalls) -> Stream:
-        may_refuse = ChoiceFilter.is_needed(request) and request.mode != "none"
-        stream = unfiltered_stream(self, request, whole_calls, keeps_text=may_refuse)
-        return FilteredStream(stream, ChoiceFilter(request, self.limits)) if may_refuse else stream
-
     def _open(
         self,
         output: Output,
@@ -334,6 +334,7 @@ class Parser(Frozen):
         prompt: str | None,
         thinking: bool | None,
         whole_calls: WholeCalls,
+        filters: Filters | None = None,
         has_answer_format: bool = False,
     ) -> Stream:
         layout = self._layout.for_request(declared.may_declare_any)
@@ -348,20 +349,40 @@ class Parser(Frozen):
         may_gather = (
             whole_calls and reads_calls and type(output) is Output and not has_answer_format
         )
-        return Stream(turn, reader, self._id_tables, self._stencils if may_gather else None)
+        return Stream(
+            turn, reader, self._id_tables, self._stencils if may_gather else None, filters
+        )
 
 
-def unfiltered_stream(
-    parser: Parser, request: Request, whole_calls: WholeCalls, *, keeps_text: bool
+def _stream_for(
+    parser: Parser, request: Request, whole_calls: WholeCalls, schemas: Schemas
 ) -> Stream:
-    """Open a stream that reads as a request says, for a caller that applies its filters itself.
+    binding = request if ChoiceFilter.is_needed(request) and request.mode != "none" else None
+    filters = None
+    if binding or schemas != "ignore":
+        filters = Filters(request._tools, binding, schemas, parser.limits)
+    return open_stream(parser, request, whole_calls, schemas, filters, keeps_text=bool(binding))
+
+
+def open_stream(
+    parser: Parser,
+    request: Request,
+    whole_calls: WholeCalls,
+    schemas: Schemas,
+    filters: Filters | None = None,
+    *,
+    keeps_text: bool,
+) -> Stream:
+    """Open a stream that reads as a request says. The repairer applies the filters itself, later.
 
     With `keeps_text`, the events tell how each call was written, as `ChoiceFilter` needs.
     """
     output = (TextKeepingOutput if keeps_text else Output)(parser.limits)
-    tools, may_call, is_answer = request._tools, request.mode != "none", request.has_answer_format
-    prompt, thinking = request.prompt, request.thinking
-    return parser._open(output, tools, may_call, prompt, thinking, whole_calls, is_answer)
+    tools = FittingTools(request._tools) if schemas == "fit" else request._tools
+    may_call, is_answer = request.mode != "none", request.has_answer_format
+    return parser._open(
+        output, tools, may_call, request.prompt, request.thinking, whole_calls, filters, is_answer
+    )
 
 
 def _instantiate(

@@ -4,12 +4,14 @@ from itertools import groupby
 from typing import Any
 
 from callsift._events import FinishReason
+from callsift._filters.chain import Filters
+from callsift._filters.schemas import Schemas
 from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output.collector import Output, ReadCall
 from callsift._parser import Parser
 from callsift._text.source import Source
-from callsift._tools.tools import Tools
+from callsift._tools.tools import FittingTools, Tools
 
 
 class _TracingOutput(Output):
@@ -29,9 +31,9 @@ class _TracingOutput(Output):
         self._label_last(call.text, "reasoning" if self.in_reasoning else "content")
         super().take(call)
 
-    def report(self, code: str, message: str, text: str) -> None:
+    def report(self, code: str, message: str, text: str, call_id: str | None = None) -> None:
         self._label_last(text, "problem")
-        super().report(code, message, text)
+        super().report(code, message, text, call_id)
 
     def deliver(self, call: ReadCall) -> None:
         start, end = call.span
@@ -46,11 +48,18 @@ class _TracingOutput(Output):
 
 
 def trace(
-    parser: Parser, text: str, reason: FinishReason, tools: Any, prompt: str | None
+    parser: Parser,
+    text: str,
+    reason: FinishReason,
+    tools: Any,
+    prompt: str | None,
+    schemas: Schemas,
 ) -> tuple[Message, list[tuple[str, str]]]:
     """Parse `text`, and also return it in pieces, each with a label."""
     output = _TracingOutput(parser.limits, len(text))
-    stream = parser._open(output, Tools(tools), True, prompt, None, True)
+    declared = FittingTools(Tools(tools)) if schemas == "fit" else Tools(tools)
+    filters = Filters(declared, None, schemas, parser.limits)
+    stream = parser._open(output, declared, True, prompt, None, True, filters)
     output.source = stream._source
     message = Message.from_events(stream.feed(text) + stream.finish(reason))
     runs = groupby(zip(output.labels, text, strict=True), key=lambda pair: pair[0])

@@ -5,6 +5,9 @@ in one call. Only if that declines does the delta go into the source, and the re
 
 Where calls are held back, a `Gatherer` may stand in for the reader, from the start of the turn or
 from an opener that the reader offers. The reader then has to catch up before anyone consults it.
+
+Events leave through the request's filters, if it has any. A shortcut's event goes past them: they
+do nothing to running text, and they say which pieces of a call's arguments they must see at once.
 """
 
 from collections.abc import Sequence
@@ -15,6 +18,7 @@ from weakref import WeakKeyDictionary
 from callsift._engine.token_ids import IdReader, IdTables
 from callsift._engine.turn import OFFER, Turn
 from callsift._events import CallArguments, Ending, Event, FinishReason
+from callsift._filters.chain import Filters
 from callsift._short.gatherer import MOST_GATHERED, Gatherer
 from callsift._short.stencil import Stencils
 from callsift._text.partial_json import PartialJson
@@ -29,6 +33,8 @@ class Stream:
 
     __slots__ = (
         "__weakref__",
+        "_filtered_size",
+        "_filters",
         "_gatherer",
         "_guesses",
         "_id_tables",
@@ -39,6 +45,7 @@ class Stream:
         "_source",
         "_stencils",
         "_turn",
+        "_watched",
     )
 
     def __init__(
@@ -47,10 +54,14 @@ class Stream:
         reader: Reading[None],
         id_tables: IdTables | None,
         stencils: Stencils | None,
+        filters: Filters | None,
     ) -> None:
         self._turn, self._source, self._output = turn, turn.source, turn.output
         self._reader: Reading[None] | None = reader  # None once an exception has ended it
         self._shortcut: Shortcut | None = None
+        self._filters = filters
+        self._watched: str | None = None  # what a piece must hold to need them
+        self._filtered_size: int | None = None  # how much of a live call's arguments they have seen
         self._id_tables = id_tables
         self._ids: IdReader | None = None
         self._guesses: WeakKeyDictionary[StringIO, PartialJson] | None = None
@@ -93,7 +104,9 @@ class Stream:
         if not text:
             return []
         call: Any = self._turn._call
-        if not call.live:
+        if not call.live or (
+            self._watched is not None and self._watched in text and self._is_watched(text)
+        ):
             call.write(text)
             return self._take_events()
         call.arguments.write(text)
@@ -104,13 +117,12 @@ class Stream:
 
     def feed_ids(self, token_ids: Sequence[int]) -> list[Event]:
         """Read more token ids, detokenizing them from the vocab's frozen table."""
-        # A subclass filters what each method returns, so this calls the base's `feed`.
         ids = self._ids or self._open_ids()
         if len(token_ids) != 1 or (piece := ids.plain.get(token_ids[0])) is None:
             piece, look_alikes = ids.decode(token_ids)
-            return self._read(piece, look_alikes) if look_alikes else Stream.feed(self, piece)
+            return self._read(piece, look_alikes) if look_alikes else self.feed(piece)
         if self._source.log is not None or self._shortcut is None:
-            return Stream.feed(self, piece)
+            return self.feed(piece)
         if not (text := self._shortcut(piece)):  # as in `feed`, without the cost of calling it
             return self._read(piece) if text is None else []
         event = _new(self._output.prose.event)
@@ -147,6 +159,7 @@ class Stream:
         """Abort the open call, and put the text that was never settled on a problem."""
         source, call = self._source, self._turn._call
         source.ending = CUT
+        self._show_to_filters()
         if call is not None:
             call.abort()
         unread = source.text[source.pos :]
@@ -164,6 +177,9 @@ class Stream:
         """
         self._catch_up()
         output, call = self._output, self._turn._call
+        if self._filters and self._filters.choice:
+            held = (output.started, call.name) if call else None
+            index = self._filters.choice.original_index(index, held)
         if index in output.arguments:
             text = output.arguments[index]
         elif index == output.started and call and call.index < 0 and not call.drafted:
@@ -220,6 +236,8 @@ class Stream:
             raise RuntimeError("an exception interrupted this stream; finish() it and open another")
         if not isinstance(delta, str):
             raise TypeError(f"feed() takes text, not {type(delta).__name__}; see also feed_ids()")
+        if self._filtered_size is not None:
+            self._show_to_filters()
         if self._gatherer:
             source.push(self._gatherer.gathered[source.end - source.pos :])
             self._gatherer = None
@@ -251,14 +269,35 @@ class Stream:
     def _catch_up(self) -> None:
         """Have the reader read what was gathered. Any events go out with the next delta's."""
         while self._gatherer and self._gatherer.gathered:
+            filters, self._filters = self._filters, None  # or they would see those twice
             self._output.events = self._read("")
-            self._shortcut = None
+            self._shortcut, self._filters = None, filters
+
+    def _is_watched(self, text: str) -> bool:
+        """Tell whether a piece needs the filters. A quote that is escaped begins no string."""
+        if self._watched and text.count('"') == text.count('\\"'):
+            return False
+        self._show_to_filters()
+        return True
+
+    def _show_to_filters(self) -> None:
+        """Show them the arguments that have gone past them."""
+        if self._filters and self._filtered_size is not None:
+            call = self._turn.call
+            if text := call.arguments_since(self._filtered_size):
+                self._filters.follow(text)
+                self._filtered_size += len(text)
 
     def _take_events(self) -> list[Event]:
         call, output = self._turn._call, self._output
         if call is not None and call.pieces:
             call.flush()
         events, output.events = output.events, []
+        if filters := self._filters:
+            events = filters.convert(events)
+            self._filtered_size = None
+            if call is not None and call.index >= 0:
+                self._filtered_size, self._watched = call.arguments.tell(), filters.watched
         return events
 
     def _open_ids(self) -> IdReader:

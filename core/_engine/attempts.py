@@ -157,11 +157,12 @@ def recover(turn: Turn, fault: Unreadable) -> None:
     had_begun = bool(call.name or any(call.pieces) or call.arguments.tell() > 1)
     is_reported = (meant and not call.drafted) or isinstance(fault, PluginFault)
     is_unmarked, is_next_call = call._is_unmarked, is_dropped or call.name in turn.tools.declared
+    call_id = call._sent_id
     call.abort()
     if is_next_call:  # so the line held only calls, and the earlier ones stay
         output.end_line()
     if is_reported:
-        output.report(fault.code, str(fault), text)
+        output.report(fault.code, str(fault), text, call_id)
     if is_dropped:
         output.reject_drafts()
         output.content.trim()

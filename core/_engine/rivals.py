@@ -85,11 +85,14 @@ class Rivals:
 
 
 class AnyLayout(Layout):
-    __slots__ = ("has_tools", "rivals")
+    __slots__ = ("_id_maker", "has_tools", "rivals")
 
     def __init__(self, rivals: Rivals, tool: ToolParser, has_tools: bool) -> None:
         super().__init__(tool, rivals.style, reads_calls=True)
         self.rivals, self.has_tools = rivals, has_tools
+        is_marked = not (tool.bare_start or all(map(self.is_bare, tool._openers)))
+        has_own_ids = type(tool).make_id is not ToolParser.make_id
+        self._id_maker = tool if is_marked or has_own_ids else rivals.own
         if tool is rivals.own:
             self.stop_tokens = markers(*sorted(rivals.stop_tokens))
             every = {marker for one in rivals.formats for marker in one._every_marker()}
@@ -104,6 +107,10 @@ class AnyLayout(Layout):
 
     def for_request(self, has_tools: bool) -> Layout:
         return self.rivals.layout(self.rivals.own, has_tools=has_tools)
+
+    def make_id(self, name: str, index: int, written: str | None) -> str:
+        """A call that may have no marker does not show whose it is."""
+        return self._id_maker.make_id(name, index, written)
 
     def is_bare(self, opener: str) -> bool:
         return self.rivals.roles.get(opener) is not Role.CALL

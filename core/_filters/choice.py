@@ -22,14 +22,15 @@ from callsift._limits import Limits
 from callsift._output.collector import CallText
 from callsift._request import Request
 from callsift._text.json_text import quote
+from callsift._tools.names import declared_name
 
 
 class ChoiceFilter:
     """Follows one output's events. The calls that pass are numbered from 0 again."""
 
-    def __init__(self, request: Request, limits: Limits) -> None:
-        self._request = request
-        self.passed: list[int] = []  # the indexes that those calls came with
+    def __init__(self, request: Request, limits: Limits, *, mends_names: bool) -> None:
+        self._request, self._mends_names = request, mends_names
+        self._passed: list[int] = []  # the indexes that those calls came with
         self._refusal = ""  # why the open call is kept back, if it is
         self._pieces: list[str] = []  # of that call, as JSON
         self._written = ""  # the latest call as the model wrote it, if that is known
@@ -40,6 +41,17 @@ class ChoiceFilter:
     @staticmethod
     def is_needed(request: Request) -> bool:
         return request.allowed is not None or request.is_single
+
+    @property
+    def changes_pieces(self) -> bool:
+        """Whether the open call is kept back, or has another index now."""
+        return bool(self._refusal) or self._passed[-1:] != [len(self._passed) - 1]
+
+    def original_index(self, index: int, held: tuple[int, str] | None) -> int:
+        """Return the index that a call came with, or -1. `held` is the next one, with its name."""
+        if held and index == len(self._passed) and not self._reason_to_refuse(held[1]):
+            return held[0]
+        return self._passed[index] if 0 <= index < len(self._passed) else -1
 
     def convert(self, events: list[Event]) -> list[Event]:
         kept: list[Event] = []
@@ -57,22 +69,24 @@ class ChoiceFilter:
 
     def _review(self, event: CallStart | CallArguments | CallEnd | CallAbort) -> list[Event]:
         if isinstance(event, CallStart):
-            self._refusal = self.reason_to_refuse(event.name)
+            self._refusal = self._reason_to_refuse(event.name)
             self._pieces = [f'{{"name": {quote(event.name)}, "arguments": ']
-            self.passed += [] if self._refusal else [event.index]
+            self._passed += [] if self._refusal else [event.index]
         if self._refusal and isinstance(event, CallArguments):
             self._pieces.append(event.text)
         written = self._written
         if isinstance(event, CallEnd):
             self._has_call, self._written = self._has_call or not self._refusal, ""
         if not self._refusal:
-            index = len(self.passed) - 1
+            index = len(self._passed) - 1
             return [event if event.index == index else replace(event, index=index)]
         if isinstance(event, CallEnd):  # one that is aborted has a problem of its own
             return [Problem("refused_call", self._refusal, written or "".join(self._pieces) + "}")]
         return []
 
-    def reason_to_refuse(self, name: str) -> str:
+    def _reason_to_refuse(self, name: str) -> str:
+        if self._mends_names:  # as the next filter will
+            name = declared_name(name, self._request._tools.declared)
         if not self._request.allows(name):
             return "tool_choice does not allow this tool"
         is_one_too_many = self._has_call and self._request.is_single

@@ -114,7 +114,7 @@ class Call(Sink):
 
     def vouch(self, name: str) -> None:
         """Weigh a name as evidence. Without a marker, only a declared one makes a call."""
-        if not name or not name.isprintable():
+        if not (name and (name.isprintable() or self.tools.will_mend(name))):
             raise Malformed("expected a tool name")
         if (self.bare or self.drifted) and self.tools.excludes(name):
             raise Malformed("expected a declared tool")
@@ -195,6 +195,8 @@ class Call(Sink):
                 raise Malformed("expected the draft to end before the reasoning does")
         if self.name and self.tools.excludes(self.name):
             problems.append(Problem("unknown_tool", "the tool was not declared", self.name))
+        for problem in problems:
+            problem.call_id = self._id or None
         span, rest = (source.start, source.tell()), "".join(self.pieces) + "}"
         self._output.take(
             ReadCall(
@@ -258,6 +260,10 @@ class Call(Sink):
         elif self._whole is not True and self.name and self.index < 0:
             if self.arguments.tell() > (SHORT_CALL if self._whole else 1):
                 self._start()
+
+    @property
+    def _sent_id(self) -> str | None:
+        return self._id if self.index >= 0 else None
 
     def abort(self) -> None:
         if self.index >= 0:

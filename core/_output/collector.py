@@ -119,8 +119,8 @@ class Output:
         if text := self.prose.settle(text):
             self.events.append(self.prose.event(text))
 
-    def report(self, code: str, message: str, text: str) -> None:
-        self.events.append(Problem(code, message, text))
+    def report(self, code: str, message: str, text: str, call_id: str | None = None) -> None:
+        self.events.append(Problem(code, message, text, call_id))
 
     def report_surplus(self, markup: str) -> None:
         self.report("stray_marker", SURPLUS, markup)

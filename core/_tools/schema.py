@@ -113,9 +113,20 @@ class Schema:
         keys = self._nodes[0].get("required") if self._nodes else None
         return [key for key in keys if isinstance(key, str)] if isinstance(keys, list) else []
 
+    @cached_property
+    def listed(self) -> tuple[str, ...]:
+        """The enumerated strings."""
+        members = (one for each in self._all("enum", list) for one in each if isinstance(one, str))
+        return tuple(dict.fromkeys((*self._all("const", str), *members)))
+
     def lists(self, text: str) -> bool:
         """Whether `text` is one of the enumerated strings."""
-        return text in self._all("const", str) or any(text in e for e in self._all("enum", list))
+        return text in self.listed
+
+    @property
+    def has_places(self) -> bool:
+        """Whether the items of an array differ by their position."""
+        return bool(self._all("prefixItems", list) or self._all("items", list))
 
     def _matching(self, key: str) -> list[Any]:
         """The schemas of the `patternProperties` that `key` fits."""

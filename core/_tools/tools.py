@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
+from callsift._tools.names import declared_name
 from callsift._tools.schema import ANYTHING, Schema
 from callsift._tools.shapes import UnreadableTool, functions_in, label, parameters_of
 
@@ -43,6 +44,10 @@ class Tools:
     def excludes(self, name: str) -> bool:
         return self.known and name not in self.declared
 
+    def will_mend(self, name: str) -> bool:
+        """Whether a filter will turn this name into a declared one."""
+        return False
+
     def parameters(self, name: str) -> object:
         """Return the JSON schema of a tool's arguments, or None if it has none that can be read."""
         try:
@@ -70,6 +75,28 @@ class Tools:
                     warnings.warn(f"callsift ignores {entry}: it names no tool", stacklevel=1)
         self._warned = True
         return functions
+
+
+class FittingTools(Tools):
+    """Other tools, but that a name which will be mended already has its schema, to type values."""
+
+    __slots__ = ("_tools",)
+
+    def __init__(self, tools: Tools) -> None:
+        self._tools, self._given, self.known = tools, tools._given, tools.known
+
+    @property
+    def declared(self) -> Mapping[str, object]:
+        return self._tools.declared
+
+    def forget(self) -> None:
+        self._tools.forget()
+
+    def will_mend(self, name: str) -> bool:
+        return declared_name(name, self.declared) != name
+
+    def parameters(self, name: str) -> object:
+        return self._tools.parameters(declared_name(name, self._tools.declared))
 
 
 class SharedTools(Tools):

@@ -1,5 +1,7 @@
 """The bases of `any`: a format and a style that stand for many."""
 
+import os
+import string
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -12,6 +14,8 @@ from callsift.grammars._base import ToolParser
 from callsift.grammars._json import JsonParser
 
 D = TypeVar("D", bound=Declaration)
+
+_ID_CHARACTERS = string.ascii_letters + string.digits
 
 
 def is_control_token(marker: str) -> bool:
@@ -31,6 +35,10 @@ class AnyFormat(JsonParser):
     def members(self) -> Iterable[type[ToolParser]]:
         """Return the formats. Of two that fit a call equally, the earlier one reads it."""
         return ()
+
+    def make_id(self, name: str, index: int, written: str | None) -> str:
+        """Any model may have made the call, and Mistral's take only nine letters and digits."""
+        return "".join(_ID_CHARACTERS[byte % len(_ID_CHARACTERS)] for byte in os.urandom(9))
 
 
 class AnyStyle(ReasoningParser):

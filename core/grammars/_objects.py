@@ -154,7 +154,7 @@ class ObjectReader(ToolParser):
                 if name is not None:
                     raise Malformed("expected one name")
                 name = yield from self._read_name(source, call)
-                if not self._is_name(source, name):
+                if not (self._is_name(source, name) or call.tools.will_mend(name)):
                     raise Malformed("expected a tool name")
                 call.vouch(name)
                 if has_arguments or not call.bare:

@@ -15,9 +15,10 @@ from starlette.types import Receive, Scope, Send
 
 from callsift import Parser
 from callsift.servers._proxy.events import Events, json_object
+from callsift.servers._proxy.repairer import ReportingRepairer
 from callsift.servers._proxy.upstream import Headers, ProxyError, Upstream, end_to_end, garbage
 from callsift.servers._reporting.metrics import count_call
-from callsift.servers._reporting.reporter import Reporter, label_of
+from callsift.servers._reporting.reporter import label_of
 from callsift.servers._reporting.settings import logger, whole_calls
 from callsift.servers.openai import Repairer
 
@@ -43,13 +44,6 @@ def make_app(upstream: Upstream, parser: Parser, thinking: bool | None = None) -
 
 async def _metrics(request: Request) -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
-
-
-class _ReportingRepairer(Repairer):
-    """Logs, counts and captures as the adapters do."""
-
-    def _reporter(self) -> Reporter:
-        return Reporter(self._settings.parser, self._settings.request)
 
 
 class _Relay:
@@ -96,7 +90,7 @@ class _Relay:
     def _repairer_for(self, body: bytes) -> Repairer | None:
         """A request that makes no sense is the upstream's to refuse."""
         with suppress(ProxyError, TypeError, ValueError):
-            return _ReportingRepairer(
+            return ReportingRepairer(
                 self._parser,
                 request=json_object(body),
                 thinking=self._thinking,

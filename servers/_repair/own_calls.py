@@ -6,9 +6,8 @@ JSON object, and else with `CallAbort` and a problem, whatever the finish reason
 
 import re
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from callsift import (
     CallAbort,
@@ -42,8 +41,10 @@ class _OwnCall:
 
 
 class OwnCalls:
-    def __init__(self, parser: Parser, request: Request) -> None:
-        self._parser, self._request = parser, request
+    def __init__(
+        self, parser: Parser, request: Request, declared_name: Callable[[str], str]
+    ) -> None:
+        self._parser, self._tools, self._declared_name = parser, request._tools, declared_name
         self._calls: dict[int, _OwnCall] = {}  # by the decoder's index
         self._unended: deque[_OwnCall] = deque()  # only the first may have gone out
         self._count = 0
@@ -53,10 +54,9 @@ class OwnCalls:
         return not any(call.arguments.is_unfinished for call in self._unended)
 
     def is_whole_name(self, name: str) -> bool:
-        if not self._parameters:
+        if not (declared := self._tools.declared):
             return bool(name)
-        is_prefix = any(one != name and one.startswith(name) for one in self._parameters)
-        return name in self._parameters and not is_prefix
+        return name in declared and not any(one.startswith(name) for one in declared if one != name)
 
     def begin(self, start: OwnStart) -> list[Event]:
         takes_nothing = self._has_parameters(start.name) is False
@@ -113,13 +113,16 @@ class OwnCalls:
         if call.start.is_opaque:
             return [*self._start(call), CallEnd(self._count - 1)]
         if not (call.objects and name):
-            problem = Problem(*_fault_of(call), name + arguments.text)
+            problem = Problem(*_fault_of(call), name + arguments.text, call.start.id or None)
             return [problem] if call.index is None else [CallAbort(call.index), problem]
         events, (first, *glued) = self._start(call), call.objects
         if rest := arguments.rest_of(first):
             events.append(CallArguments(self._count - 1, rest))
         events.append(CallEnd(self._count - 1))
-        events += [Problem("repaired", one, arguments.text) for one in sorted(arguments.repairs)]
+        for message in sorted(arguments.repairs):
+            events.append(Problem("repaired", message, arguments.text, call.start.id))
+        if self._tools.declared and self._tools.excludes(name):
+            events.append(Problem("unknown_tool", "the tool was not declared", name, call.start.id))
         for text in glued:
             start = CallStart(index := self._next_index(), self._make_id(name, index), name)
             events += start, CallArguments(index, text), CallEnd(index)
@@ -130,7 +133,7 @@ class OwnCalls:
     def _fill(self, empty: list[_OwnCall], leaked: list[tuple[str, str]]) -> None:
         """Find the arguments that the back end's parser has missed, in a name or in the text."""
         given = [
-            (call.start.name, meaning_of(one))
+            (self._declared_name(call.start.name), meaning_of(one))
             for call in self._calls.values()
             for one in call.objects or ()
         ]
@@ -141,20 +144,22 @@ class OwnCalls:
             else:
                 spare.append((name, text))
         for call in empty:
+            name = self._declared_name(call.start.name)
             if call.index is None and (found := self._call_in_name(call.start.name)):
                 call.arguments.repairs.add("the name holds the whole call")
-            elif found := next((one for one in spare if one[0] == call.start.name), None):
+                call.start = replace(call.start, name=found[0])
+            elif found := next((one for one in spare if one[0] == name), None):
                 call.arguments.repairs.add("the arguments were left in the text")
                 spare.remove(found)
             if found and not call.arguments.is_closed:
-                call.start, call.objects = replace(call.start, name=found[0]), [found[1]]
+                call.objects = [found[1]]
 
     def _call_in_name(self, name: str) -> tuple[str, str] | None:
         """Read a name such as `dim<arg_key>pct</arg_key>...`, which lacks only its outer tags."""
         for text in (f"<tool_call>{name}</tool_call>", name) if _MARKUP.search(name) else ():
-            read = self._parser.parse(text, tools=self._request.tools, prompt="", thinking=False)
+            read = self._parser.parse(text, tools=self._tools.entries, prompt="", thinking=False)
             if len(read.tool_calls) == 1 and not read.content:
-                if (call := read.tool_calls[0]).name in self._parameters:
+                if (call := read.tool_calls[0]).name in self._tools.declared:
                     return call.name, call.arguments
         return None
 
@@ -168,14 +173,10 @@ class OwnCalls:
 
     def _has_parameters(self, name: str) -> bool | None:
         """Return None if the tool is not declared."""
-        if name not in self._parameters:
+        if (name := self._declared_name(name)) not in self._tools.declared:
             return None
-        schema = self._parameters[name]
+        schema = self._tools.parameters(name)
         return isinstance(schema, Mapping) and any(map(schema.get, _GIVE_PARAMETERS))
-
-    @cached_property
-    def _parameters(self) -> dict[str, object]:
-        return {tool["name"]: tool["parameters"] for tool in self._request.functions}
 
 
 def _fault_of(call: _OwnCall) -> tuple[str, str]:

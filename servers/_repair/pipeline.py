@@ -1,7 +1,7 @@
 """The repair of one output, as a filter on the events that a wire's decoder gives.
 
 content ----> Stream ----------+
-reasoning --> ReasoningReader -+--> twins --> choice --> logs, metrics
+reasoning --> ReasoningReader -+--> twins --> choice --> schemas --> logs, metrics
 own calls --> OwnCalls --------+
 """
 
@@ -15,12 +15,15 @@ from callsift import (
     Parser,
     Reasoning,
     Request,
+    Schemas,
     Stream,
     WholeCalls,
 )
+from callsift._filters.chain import Filters
 from callsift._filters.choice import ChoiceFilter
 from callsift._output.collector import CallText
-from callsift._parser import unfiltered_stream
+from callsift._parser import open_stream
+from callsift._tools.names import declared_name
 from callsift.servers._repair.own_calls import OwnCalls
 from callsift.servers._repair.reasoning import ReasoningReader
 from callsift.servers._repair.twins import TwinFilter
@@ -38,6 +41,7 @@ class RepairSettings:
     parser: Parser
     request: Request
     whole_calls: WholeCalls
+    schemas: Schemas
     is_binding: bool
     """Whether the choice binds the back end too, as it does if it was given as a request."""
 
@@ -52,11 +56,18 @@ class Pipeline:
         self._reasoning: ReasoningReader | None = None  # while that is all that has come
         self._may_end_in_reasoning = request.mode != "none" and parser.reads_calls  # with a call
         self._has_sent_words = False
-        self._own = OwnCalls(parser, request)
-        self._twins = TwinFilter(str)
-        needs_choice = ChoiceFilter.is_needed(request)
-        self._choice = ChoiceFilter(request, parser.limits) if needs_choice else None
-        self._keeps_text = needs_choice and settings.is_binding
+        self._own = OwnCalls(parser, request, self._declared_name)
+        self._twins = TwinFilter(self._declared_name)
+        binding = request if ChoiceFilter.is_needed(request) else None
+        self._text_choice = None  # for a choice that binds only the calls in the text
+        if binding and not settings.is_binding:
+            mends = settings.schemas == "fit"
+            self._text_choice, binding = (
+                ChoiceFilter(request, parser.limits, mends_names=mends),
+                None,
+            )
+        self._filters = Filters(request._tools, binding, settings.schemas, parser.limits)
+        self._keeps_text = binding is not None
 
     @property
     def is_settled(self) -> bool:
@@ -98,6 +109,9 @@ class Pipeline:
             self._reporter.finish(ending)
         return events
 
+    def _declared_name(self, name: str) -> str:
+        return declared_name(name, self._settings.request._tools.declared)
+
     def _read_content(self, text: str) -> list[Event]:
         if self._reporter and self._reporter.text is not None:
             self._reporter.text.append(text)
@@ -120,8 +134,10 @@ class Pipeline:
         is_answer = request.has_answer_format and text.lstrip().startswith(("{", "["))
         if self._is_split or is_answer or (request.thinking is False and request.prompt is None):
             request = replace(request, prompt="", thinking=False)
-        whole_calls = self._settings.whole_calls
-        self._stream = unfiltered_stream(parser, request, whole_calls, keeps_text=self._keeps_text)
+        whole_calls, schemas = self._settings.whole_calls, self._settings.schemas
+        self._stream = open_stream(
+            parser, request, whole_calls, schemas, keeps_text=self._keeps_text
+        )
         return self._begin_answer() + self._of_text(self._stream.feed(text))
 
     def _read_reasoning(self, event: Reasoning) -> list[Event]:
@@ -129,7 +145,7 @@ class Pipeline:
         if text and self._reasoning is None and self._may_end_in_reasoning:
             parser, tools = self._settings.parser, self._settings.request.tools
             request = Request(tools, response_format=_MARKED_CALLS_ONLY, prompt="", thinking=False)
-            stream = unfiltered_stream(parser, request, True, keeps_text=True)
+            stream = open_stream(parser, request, True, self._settings.schemas, keeps_text=True)
             self._reasoning = ReasoningReader(stream)
         self._is_split = True
         if self._reasoning:
@@ -143,16 +159,15 @@ class Pipeline:
         return [Reasoning(text)] if text else []
 
     def _of_text(self, events: list[Event]) -> list[Event]:
-        if self._choice and not self._settings.is_binding:
-            events = self._choice.convert(events)
+        if self._text_choice:
+            events = self._text_choice.convert(events)
         return self._filtered(self._twins.convert("text", events))
 
     def _of_back_end(self, events: list[Event]) -> list[Event]:
         return events and self._filtered(self._twins.convert("back end", events))
 
     def _filtered(self, events: list[Event]) -> list[Event]:
-        if self._choice and self._settings.is_binding:
-            events = self._choice.convert(events)
+        events = self._filters.convert(events)
         if self._reporter:
             self._reporter.note(events)
         return events

@@ -8,8 +8,10 @@ from inspect import isawaitable
 from typing import Any, TypeVar, cast, overload
 
 import callsift
-from callsift import Parser, Problem, Request, WholeCalls
+from callsift import Parser, Problem, Request, Schemas, WholeCalls
+from callsift._filters.chain import check_schemas
 from callsift.servers._repair.pipeline import Pipeline, RepairSettings
+from callsift.servers._reporting import settings
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._wires.chat import ChatResponse, is_error
 from callsift.servers._wires.chat_shapes import Json
@@ -24,6 +26,7 @@ class Repairer:
 
     It takes dicts or the `openai` client's objects, and returns the same. `request` is a `Request`
     or the body that was sent. `thinking=True` says that the prompt has opened the reasoning.
+    `schemas` is `"fit"`, unless `CALLSIFT_SCHEMAS` says otherwise.
     """
 
     def __init__(
@@ -36,6 +39,7 @@ class Repairer:
         reasoning_key: str = "reasoning_content",
         whole_calls: WholeCalls = "short",
         request: object = None,
+        schemas: Schemas | None = None,
     ) -> None:
         if request is None:
             asked = _request_of_keywords(tools, tool_choice, thinking)
@@ -46,7 +50,8 @@ class Repairer:
         else:
             asked = Request.from_body(request, thinking=thinking)
         parser = _load(parser) if isinstance(parser, str) else parser
-        self._settings = RepairSettings(parser, asked, whole_calls, is_binding=request is not None)
+        check_schemas(schemas := schemas or settings.schemas())
+        self._settings = RepairSettings(parser, asked, whole_calls, schemas, request is not None)
         self._response = ChatResponse(self._open, reasoning_key)
         self._last: Any = None
         self._has_failed = False
@@ -141,7 +146,7 @@ def repair(response: Any, parser: Parser | str = "any", **options: Any) -> Any:
 def _repaired(chunks: Iterable[T], repairer: Repairer) -> Iterator[T]:
     try:
         for chunk in chunks:
-            yield from repairer._chunks_for(chunk)  # noqa: SLF001
+            yield from repairer._chunks_for(chunk)
     except Exception:
         if last := repairer.finish(failed=True):
             yield last
@@ -156,7 +161,7 @@ def _repaired(chunks: Iterable[T], repairer: Repairer) -> Iterator[T]:
 async def _repaired_async(chunks: AsyncIterable[T], repairer: Repairer) -> AsyncIterator[T]:
     try:
         async for chunk in chunks:
-            for repaired in repairer._chunks_for(chunk):  # noqa: SLF001
+            for repaired in repairer._chunks_for(chunk):
                 yield repaired
     except Exception:
         if last := repairer.finish(failed=True):
@@ -185,5 +190,5 @@ def _like(original: T, given: Json, fields: Json) -> T:
         return cast(T, fields)
     made: Any = cast(Any, type(original)).model_construct(**fields)
     if request_id := getattr(original, "_request_id", None):
-        made._request_id = request_id  # noqa: SLF001  public, in spite of its name
+        made._request_id = request_id  # public, in spite of its name
     return cast(T, made)

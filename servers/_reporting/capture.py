@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 
 from callsift import Parser, Request
-from callsift.servers._reporting.settings import capture_bytes, capture_path, warn_once
+from callsift.servers._reporting.settings import capture_bytes, capture_path, schemas, warn_once
 
 
 def capture(
@@ -29,6 +29,7 @@ def capture(
         "prompt_tail": request.prompt and _shortest_tail(parser, request.prompt),
         "thinking": request.thinking,
         "tool_choice": "auto" if parser.reads_calls and request.mode != "none" else "none",
+        "schemas": schemas(),
         "tools": request.functions,
     }
     if request.has_answer_format:  # that there is one is all that bears on the reading

@@ -3,14 +3,16 @@
 import logging
 import os
 from functools import lru_cache
+from typing import cast, get_args
 
-from callsift import WholeCalls
+from callsift import Schemas, WholeCalls
 
 logger = logging.getLogger("callsift")
 if not logger.level:  # a package that vLLM imports raises the root logger's level to ERROR
     logger.setLevel(logging.WARNING)
 
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+_SCHEMAS = get_args(Schemas)
 _CAPTURE_BYTES = 64 * 1024 * 1024
 
 
@@ -25,6 +27,14 @@ def whole_calls() -> WholeCalls:
     if setting not in ("", "short"):
         warn_once(f"CALLSIFT_WHOLE_CALLS must be 0, short or 1, not {setting!r}; using short")
     return "short"
+
+
+def schemas() -> Schemas:
+    setting = os.environ.get("CALLSIFT_SCHEMAS", "").strip().lower() or "fit"
+    if setting in _SCHEMAS:
+        return cast(Schemas, setting)
+    warn_once(f"CALLSIFT_SCHEMAS must be ignore, check or fit, not {setting!r}; using fit")
+    return "fit"
 
 
 def capture_path() -> str:

@@ -54,8 +54,12 @@ class ChatResponse:
             for index, choice in self._choices.items()
             if (last := choice.finish(failed=failed))
         ]
-        envelope = {key: self._last[key] for key in _ENVELOPE if key in self._last}
-        return envelope | {"choices": choices} if choices else None
+        return self.chunk_with(choices) if choices else None
+
+    def chunk_with(self, choices: list[Json]) -> Json:
+        return {key: self._last[key] for key in _ENVELOPE if key in self._last} | {
+            "choices": choices
+        }
 
     def _new_choice(self, *, is_whole: bool) -> "_ChatChoice":
         return _ChatChoice(self._open_repair, self._reasoning_key, self.problems.append, is_whole)

@@ -21,7 +21,7 @@ from callsift.servers._hosts.grammar import ANY_ANSWER, structural_tag
 from callsift.servers._hosts.models import first_opener, written
 from callsift.servers._hosts.streams import ReportedStream
 from callsift.servers._reporting.reporter import Reporter
-from callsift.servers._reporting.settings import whole_calls
+from callsift.servers._reporting.settings import schemas, whole_calls
 from callsift.servers._wires.aborts import AbortBreaker
 from callsift.servers.sglang._context import Context
 from callsift.servers.sglang._server import Detector, served_model, takes_tags, tool_namesake
@@ -95,7 +95,7 @@ class ToolDetector(BaseFormatDetector, Detector):
         choice = "auto" if self.tool_choice == "none" else self.tool_choice
         answer = ANY_ANSWER if self.context.is_answer else None
         request = Request(tools or None, choice, True, answer, prompt, thinking=False)
-        stream = self._reader.stream(request=request, whole_calls=whole)
+        stream = self._reader.stream(request=request, whole_calls=whole, schemas=schemas())
         return ReportedStream(stream, Reporter(self._reader, request, self.context.request_id))
 
     def _finish(self, reply: ReportedStream) -> list[Event]:

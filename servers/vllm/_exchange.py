@@ -12,7 +12,7 @@ from callsift.servers._hosts.grammar import ANY_ANSWER, may_reason
 from callsift.servers._hosts.models import model_of
 from callsift.servers._hosts.streams import Readable, ReportedStream
 from callsift.servers._reporting.reporter import Reporter
-from callsift.servers._reporting.settings import whole_calls
+from callsift.servers._reporting.settings import schemas, whole_calls
 from callsift.servers._wires.aborts import AbortBreaker
 from callsift.servers._wires.endings import Ending
 from callsift.servers.vllm._auto import flagged_template
@@ -133,7 +133,7 @@ class Exchange:
         if note.constraint is Constraint.JSON_CALLS:
             stream = ForcedStream(self.parser, asked, whole)
         else:
-            stream = self.parser.stream(request=asked, whole_calls=whole)
+            stream = self.parser.stream(request=asked, whole_calls=whole, schemas=schemas())
         if not note.wants_special_tokens:
             stream = WithoutStrays(stream, strays_of(self.model, self.parser))
         return ReportedStream(stream, Reporter(self.parser, asked, request and request.request_id))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from callsift import CallStart, Content, Event, Parser, Request, Stream, WholeCalls
 from callsift.grammars import JsonParser
+from callsift.servers._reporting.settings import schemas
 from callsift.servers._wires.endings import Ending
 
 
@@ -53,7 +54,9 @@ class ForcedStream:
             name, start = named_tool(self._request), "".join(text[:16].split())[:2]
             is_json = start[:1] == "{" if name else start in ("", "[", "[{", "[]")
             parser = _FORCED_JSON if is_json else self._parser
-            self._answer = parser.stream(request=self._request, whole_calls=self._whole_calls)
+            self._answer = parser.stream(
+                request=self._request, whole_calls=self._whole_calls, schemas=schemas()
+            )
             if is_json and name:
                 text, self._closing = f'{{"name": {json.dumps(name)}, "arguments": {text}', "}"
         return self._with_ids(self._answer.feed(text))
