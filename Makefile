@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-server bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-server bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -19,8 +19,11 @@ demo-proxy: .venv/installed $(LLAMA_SERVER)
 test-llama: .venv/installed $(LLAMA_SERVER)
 	LLAMA_SERVER=$(LLAMA_SERVER) .venv/bin/python -m pytest tests/servers/test_llama_cpp.py
 
+# The seed for a sample of each sweep's cases, or `all`.
+SAMPLE ?= 0
+
 test: .venv/installed
-	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4
+	CALLSIFT_SAMPLE=$(SAMPLE) .venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 check: .venv/installed
 	.venv/bin/ruff check .
@@ -76,6 +79,9 @@ bench-grammars: .venv-hosts/installed
 
 bench-hosts: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.hosts
+
+bench-repair: .venv/installed
+	.venv/bin/python -m benchmarks.repair
 
 bench-proxy: .venv/installed
 	.venv/bin/python -m benchmarks.proxy

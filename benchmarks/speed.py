@@ -73,6 +73,18 @@ def small_call_under_any() -> dict[str, float]:
     return dict(zip(("short", "at once", "parse"), worst, strict=True))
 
 
+def cost_of_fit(kind: str) -> list[float]:
+    """For each format, what `schemas="fit"` adds to a held call, as a share of its cost."""
+
+    def added(format) -> float:
+        work = workload(format, kind)
+        runs = [partial(ours, whole_calls="short", schemas=one) for one in ("fit", "ignore")]
+        ratios = (truediv(*(measure(run, work).microseconds for run in runs)) for _ in range(31))
+        return median(ratios) - 1
+
+    return [*map(added, FORMATS)]
+
+
 def growth() -> float:
     # One long run meets more noise than the best of many short ones, so these are as long.
     def ratio(format) -> float:
@@ -159,6 +171,9 @@ def main() -> None:
     print(f"prose under any, against hermes: {any_against_named():.1f}x")
     for mode, ratio in small_call_under_any().items():
         print(f"a small call under any, {mode}, in the worst format: {ratio:.1f}x")
+    for kind in ("small call", "10 KB", "array"):
+        added = cost_of_fit(kind)
+        print(f"fit adds to {kind}: {median(added):.0%}, and {max(added):.0%} in the worst format")
     print(f"cost per token at 1 MB against 10 KB, in the worst format: {growth():.2f}x")
     print(f"an array in Gemma's notation, against JSON: {gemma_array_against_json():.1f}x")
     parses = parsing_a_small_call()

@@ -80,10 +80,10 @@ def assemble_events(results: list) -> tuple:
 _parsers: dict = {}
 
 
-def ours(work: Workload, name: str = "", whole_calls: WholeCalls = False) -> Driver:
+def ours(work: Workload, name: str = "", whole_calls: WholeCalls = False, **more) -> Driver:
     names = name or work.format.name, work.format.reasoning if work.reasoning else None
     parser = _parsers.get(names) or _parsers.setdefault(names, callsift.load(*names))
-    stream = parser.stream(tools=TOOLS, prompt=work.prompt, whole_calls=whole_calls)
+    stream = parser.stream(tools=TOOLS, prompt=work.prompt, whole_calls=whole_calls, **more)
     return Driver(stream.feed, work.texts, stream.finish, assemble_events)
 
 

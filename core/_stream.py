@@ -10,6 +10,7 @@ Events leave through the request's filters, if it has any. A shortcut's event go
 do nothing to running text, and they say which pieces of a call's arguments they must see at once.
 """
 
+import re
 from collections.abc import Sequence
 from io import StringIO
 from typing import Any, get_args
@@ -25,6 +26,8 @@ from callsift._text.partial_json import PartialJson
 from callsift._text.source import CUT, STOP, Reading, Shortcut
 
 _FINISH_REASONS = get_args(FinishReason)
+_VALUE_QUOTE = re.compile(r'[:,\[]\s*"').search
+_LOOK_BACK = 8  # characters
 _new = object.__new__  # filling in an event's slots is quicker than calling its class
 
 
@@ -33,7 +36,6 @@ class Stream:
 
     __slots__ = (
         "__weakref__",
-        "_filtered_size",
         "_filters",
         "_gatherer",
         "_guesses",
@@ -61,7 +63,6 @@ class Stream:
         self._shortcut: Shortcut | None = None
         self._filters = filters
         self._watched: str | None = None  # what a piece must hold to need them
-        self._filtered_size: int | None = None  # how much of a live call's arguments they have seen
         self._id_tables = id_tables
         self._ids: IdReader | None = None
         self._guesses: WeakKeyDictionary[StringIO, PartialJson] | None = None
@@ -236,7 +237,7 @@ class Stream:
             raise RuntimeError("an exception interrupted this stream; finish() it and open another")
         if not isinstance(delta, str):
             raise TypeError(f"feed() takes text, not {type(delta).__name__}; see also feed_ids()")
-        if self._filtered_size is not None:
+        if self._filters:
             self._show_to_filters()
         if self._gatherer:
             source.push(self._gatherer.gathered[source.end - source.pos :])
@@ -274,19 +275,21 @@ class Stream:
             self._shortcut, self._filters = None, filters
 
     def _is_watched(self, text: str) -> bool:
-        """Tell whether a piece needs the filters. A quote that is escaped begins no string."""
-        if self._watched and text.count('"') == text.count('\\"'):
-            return False
+        """Tell whether a piece needs the filters. A quote does only where a value may begin."""
+        if self._watched:
+            if text.lstrip()[:1] == '"':  # then the text before it tells, unless that is blank too
+                call = self._turn.call
+                before = call.arguments_since(max(call.arguments.tell() - _LOOK_BACK, 0)).rstrip()
+                text = (before[-1:] or ":") + text
+            if not _VALUE_QUOTE(text):
+                return False
         self._show_to_filters()
         return True
 
     def _show_to_filters(self) -> None:
         """Show them the arguments that have gone past them."""
-        if self._filters and self._filtered_size is not None:
-            call = self._turn.call
-            if text := call.arguments_since(self._filtered_size):
-                self._filters.follow(text)
-                self._filtered_size += len(text)
+        if (filters := self._filters) and filters.seen is not None:
+            filters.follow(self._turn.call.arguments_since(filters.seen))
 
     def _take_events(self) -> list[Event]:
         call, output = self._turn._call, self._output
@@ -295,9 +298,9 @@ class Stream:
         events, output.events = output.events, []
         if filters := self._filters:
             events = filters.convert(events)
-            self._filtered_size = None
+            filters.seen = None
             if call is not None and call.index >= 0:
-                self._filtered_size, self._watched = call.arguments.tell(), filters.watched
+                filters.seen, self._watched = call.arguments.tell(), filters.watched
         return events
 
     def _open_ids(self) -> IdReader:

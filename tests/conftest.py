@@ -1,10 +1,27 @@
+import os
 import shutil
+from collections import defaultdict
+from random import Random
 
 import pytest
 
 from tests.support import ROOT, run
 
 _GENERATED = (".*cache", ".git", ".hypothesis", ".venv*", "__pycache__", "build", "*.egg-info")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keep a seeded sample of each test that is marked `sweep`, unless all cases are asked for."""
+    if (seed := os.environ.get("CALLSIFT_SAMPLE", "all")) == "all":
+        return
+    sweeps, left_out = defaultdict(list), set()
+    for item in items:
+        if mark := item.get_closest_marker("sweep"):
+            sweeps[item.nodeid.partition("[")[0], mark.args[0]].append(item)
+    for (test, size), cases in sweeps.items():
+        left_out.update(Random(f"{seed} {test}").sample(cases, max(len(cases) - size, 0)))
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")

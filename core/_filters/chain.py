@@ -15,7 +15,7 @@ _SCHEMAS = get_args(Schemas)
 class Filters:
     """`request` is given if its choice may refuse a call."""
 
-    __slots__ = ("choice", "schemas")
+    __slots__ = ("choice", "schemas", "seen")
 
     def __init__(
         self, tools: Tools, request: Request | None, schemas: Schemas, limits: Limits
@@ -24,6 +24,7 @@ class Filters:
         mends = schemas == "fit"
         self.choice = ChoiceFilter(request, limits, mends_names=mends) if request else None
         self.schemas = None if schemas == "ignore" else SchemaFilter(tools, mends=mends)
+        self.seen: int | None = None  # characters of the arguments of a call that is streaming
 
     def convert(self, events: list[Event]) -> list[Event]:
         if self.choice:
@@ -34,13 +35,14 @@ class Filters:
 
     @property
     def watched(self) -> str | None:
-        """What a piece must hold for it to need them at once: "" for any, and None for none."""
+        """Which pieces need them at once: "" for all, a quote for those that begin a string."""
         if self.choice and self.choice.changes_pieces:
             return ""
         return self.schemas.watched if self.schemas else None
 
     def follow(self, text: str) -> None:
-        if self.schemas:
+        self.seen = (self.seen or 0) + len(text)
+        if text and self.schemas:
             self.schemas.follow(text)
 
 

@@ -16,7 +16,7 @@ from callsift._filters.verdicts import pointer, rejects
 from callsift._text.json_text import quote
 from callsift._tools.schema import ANYTHING, Schema
 
-_STRUCTURE = re.compile(r'[][{}",]').search
+_STRUCTURE = re.compile(r'"([^"\\]*+)"|[][{}",]').search  # the first is a whole plain string
 _INSIDE_A_STRING = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL).match
 _QUOTE_PAIRS = ('""', "''", "``", "“”", "‘’")
 _ROOM_FOR_PADDING = 64
@@ -59,8 +59,7 @@ class Mender:
                 end, is_over = self._end_of_string(text, at)
                 passed.append(self._take(text[at:end], is_over))
             elif found := _STRUCTURE(text, at):
-                end = found.end()
-                self._step(found[0])
+                end = found.end() if self._skips(found[1]) else self._step(found)
                 passed.append(text[at : end - 1 if self.is_holding else end])
             else:
                 passed.append(text[at : (end := len(text))])
@@ -73,8 +72,18 @@ class Mender:
         self._string = _String.FREE if held else self._string
         return held
 
-    def _step(self, char: str) -> None:
-        inner = self._open[-1] if self._open else None
+    def _skips(self, plain: str | None) -> bool:
+        """Take a whole plain string in one step, unless it may have to be mended."""
+        if plain is None or not self._open:
+            return False
+        if (inner := self._open[-1]).step is None:
+            inner.step = plain
+            return True
+        return "string" in (schema := self._value_schema()).kinds and not schema.listed
+
+    def _step(self, found: re.Match[str]) -> int:
+        """Take the first character of what was found, and return the place after it."""
+        char, inner = found[0][0], self._open[-1] if self._open else None
         if char in "{[":
             self._open.append(_Container(self._value_schema(), None if char == "{" else 0))
         elif char in "}]":
@@ -85,6 +94,7 @@ class Mender:
             self._string, self._pieces = _String.KEY, [char]
         elif char == '"':
             self._begin_value(self._value_schema())
+        return found.start() + 1
 
     def _begin_value(self, schema: Schema) -> None:
         self._string, self._pieces = _String.HELD, ['"']

@@ -26,9 +26,9 @@ class SchemaFilter:
     @property
     def watched(self) -> str | None:
         """What a piece of the open call must hold to be changed. None if none can be."""
-        if not (self._mends and self._validator):
+        if not (self._validator and self._mender):
             return None
-        return "" if self._mender and self._mender.is_holding else '"'
+        return "" if self._mender.is_holding else '"'
 
     def convert(self, events: list[Event]) -> list[Event]:
         converted: list[Event] = []
@@ -75,8 +75,9 @@ class SchemaFilter:
         return start
 
     def _mended(self, pieces: list[CallArguments]) -> list[Event]:
-        if self._mends and self._mender is None:
-            self._mender = Mender(self._tools.schema(self._start.name), self._validator)
+        if self._mends and not (self._mender or self._text):
+            if not (schema := self._tools.schema(self._start.name)).takes_only_text:
+                self._mender = Mender(schema, self._validator)
         mended: list[Event] = []
         for piece in pieces:
             if text := self._mender.feed(piece.text) if self._mender else piece.text:

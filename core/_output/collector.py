@@ -27,6 +27,7 @@ from callsift._limits import Limits
 from callsift._output.prose import Prose
 
 SURPLUS = "a closer closes nothing"
+_NO_ARGUMENTS: dict[int, StringIO] = {}  # never changed; it keeps an idle stream small
 
 
 class Wait(Enum):
@@ -86,7 +87,7 @@ class Output:
         self.reasoned = False  # reasoning has been closed
         self.started = 0  # calls
         self.sent_ahead = 0  # calls that went out before the engine came to them
-        self.arguments: dict[int, StringIO] = {}  # of the latest of them, by index
+        self.arguments = _NO_ARGUMENTS  # of the latest of them, by index
         self._kept_size = 0
         self.completed = self.attempted = False
         self.waiting: list[ReadCall | str] = []  # the drafts, and the whitespace between them
@@ -147,7 +148,8 @@ class Output:
 
     def _keep_arguments(self, arguments: StringIO) -> int:
         """Count a call, and keep its arguments in place of the oldest. Return its index."""
-        index, kept = self.started, self.arguments
+        index = self.started
+        kept = self.arguments = self.arguments or {}
         self._kept_size += kept[index - 1].tell() if kept else 0
         while self._kept_size > self._limit:
             self._kept_size -= kept.pop(index - len(kept)).tell()

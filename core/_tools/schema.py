@@ -124,6 +124,15 @@ class Schema:
         return text in self.listed
 
     @property
+    def takes_only_text(self) -> bool:
+        """Whether each of an object's keys is listed with any string for its value, or is free."""
+        others = self._all("patternProperties", Mapping) + self._all(
+            "additionalProperties", Mapping
+        )
+        members = map(self.member, self.keys)
+        return not others and all(one.kinds == STRING and not one.listed for one in members)
+
+    @property
     def has_places(self) -> bool:
         """Whether the items of an array differ by their position."""
         return bool(self._all("prefixItems", list) or self._all("items", list))

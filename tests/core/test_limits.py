@@ -51,6 +51,7 @@ def test_a_name_that_never_ends_is_given_up_at_once(name):
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.sweep(1)
 def test_looping_output(name):
     for _, parser, start, unit in loops(name):
         text = start + unit * (200 // len(unit) + 2)

@@ -8,12 +8,14 @@ from tests.fuzz import engine, linter, short_calls
 
 
 @pytest.mark.parametrize("batch", range(10))
+@pytest.mark.sweep(1)
 def test_mutated_outputs(batch):
     for seed in range(batch * 600, (batch + 1) * 600):
         engine.exercise(random.Random(seed).randrange)
 
 
 @pytest.mark.parametrize("batch", range(4))
+@pytest.mark.sweep(1)
 def test_stencils_change_no_result(batch):
     for seed in range(batch * 1500, (batch + 1) * 1500):
         short_calls.exercise(random.Random(seed).randrange)

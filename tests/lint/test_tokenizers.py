@@ -122,8 +122,9 @@ def test_containers(tmp_path, body):
     in_method(tmp_path, body)
 
 
-def test_values_that_feed_on_themselves_settle_and_the_tokenizer_among_them_is_found(tmp_path):
-    steps = "".join(f"x = x.part{n}\nx = {{'key{n}': x}}\nx = same(x)\n" for n in range(30))
+@pytest.mark.parametrize("count", [3, pytest.param(30, marks=pytest.mark.sweep(0))])
+def test_values_that_feed_on_themselves_settle_and_the_tokenizer_is_found(tmp_path, count):
+    steps = "".join(f"x = x.part{n}\nx = {{'key{n}': x}}\nx = same(x)\n" for n in range(count))
     things = "".join(f"class C{n}: ...\nsame(C{n}())\n" for n in range(200))
     use = "same(self.tokenizer).decode(ids)  # TOK001"
     in_method(tmp_path, f"def same(one):\n    return one\nx = asyncio\n{steps}{things}{use}")

@@ -27,6 +27,7 @@ QUOTES = {
 
 
 @pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.sweep(15)
 def test_a_quoted_call_is_text(name):
     for label, quote in QUOTES.items():
         text = quote.format(call(name))
@@ -35,6 +36,7 @@ def test_a_quoted_call_is_text(name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.sweep(10)
 def test_an_unfinished_example_costs_neither_the_answer_nor_the_call_after_it(name):
     parser, example = load(name), call(name, "hall").replace("```", "")
     for size in range(1, len(example)):

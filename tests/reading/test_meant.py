@@ -22,6 +22,7 @@ def check(sample, name, random):
 
 
 @pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.sweep(8)
 def test_a_call_in_a_quote_or_in_a_sentence_is_text(name):
     random = Random(name)
     for sample in (*meant.quoted(name), *meant.in_sentences(name)):
@@ -31,6 +32,7 @@ def test_a_call_in_a_quote_or_in_a_sentence_is_text(name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.sweep(8)
 def test_a_call_after_prose_is_real(name):
     random, samples = Random(name), list(meant.after_prose(name))
     for sample in random.sample(samples, min(SAMPLED, len(samples))):
@@ -38,6 +40,7 @@ def test_a_call_after_prose_is_real(name):
 
 
 @pytest.mark.parametrize("name", ["any", "pythonic", "llama3_json"])
+@pytest.mark.sweep(1)
 def test_source_files_and_readmes_are_answers(name):
     random = Random(name)
     files = map(meant.source_file, random.sample(meant.source_paths(), 60))

@@ -22,6 +22,7 @@ every_format = pytest.mark.parametrize(("text", "call"), NEW_FORMATS.values(), i
 
 
 @every_format
+@pytest.mark.sweep(4)
 def test_it_reads_and_writes(text, call):
     parser = derive(text).parser
     expected = {"reasoning": "Hm", "tool_calls": [DIM], "problems": []}
