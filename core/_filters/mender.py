@@ -79,7 +79,7 @@ class Mender:
         if (inner := self._open[-1]).step is None:
             inner.step = plain
             return True
-        return "string" in (schema := self._value_schema()).kinds and not schema.listed
+        return "string" in (schema := self._value_schema()).kinds and not schema._listed
 
     def _step(self, found: re.Match[str]) -> int:
         """Take the first character of what was found, and return the place after it."""
@@ -100,8 +100,8 @@ class Mender:
         self._string, self._pieces = _String.HELD, ['"']
         if "string" not in schema.kinds:
             self._room = float("inf")
-        elif schema.listed:  # each of whose characters may be written as an escape
-            self._room = max(map(len, schema.listed)) * len(r"\u0000") + _ROOM_FOR_PADDING
+        elif schema._listed:  # each of whose characters may be written as an escape
+            self._room = max(map(len, schema._listed)) * len(r"\u0000") + _ROOM_FOR_PADDING
         else:
             self._string = _String.FREE
 
@@ -136,9 +136,9 @@ class Mender:
 
     def _mended(self, written: str) -> str:
         schema, text = self._value_schema(), _decoded(written)
-        if text in schema.listed:
+        if text in schema._listed:
             return written
-        if len(members := [one for one in schema.listed if _plain(one) == _plain(text)]) == 1:
+        if len(members := [one for one in schema._listed if _plain(one) == _plain(text)]) == 1:
             value, repair = quote(members[0]), "becomes the listed one that it resembles"
         elif "string" not in schema.kinds and _is_json(text):
             value, repair = text.strip(), "becomes the JSON that it spells"
@@ -146,7 +146,7 @@ class Mender:
             return written
         place = [one.step for one in self._open if one.step is not None]
         probed = [
-            min(step, _LAST_PLACE if one.schema.has_places else 0)
+            min(step, _LAST_PLACE if one.schema._has_places else 0)
             if isinstance(step, int)
             else step
             for one, step in zip(self._open, place, strict=True)

@@ -76,7 +76,7 @@ class SchemaFilter:
 
     def _mended(self, pieces: list[CallArguments]) -> list[Event]:
         if self._mends and not (self._mender or self._text):
-            if not (schema := self._tools.schema(self._start.name)).takes_only_text:
+            if not (schema := self._tools.schema(self._start.name))._takes_only_text:
                 self._mender = Mender(schema, self._validator)
         mended: list[Event] = []
         for piece in pieces:

@@ -114,26 +114,26 @@ class Schema:
         return [key for key in keys if isinstance(key, str)] if isinstance(keys, list) else []
 
     @cached_property
-    def listed(self) -> tuple[str, ...]:
+    def _listed(self) -> tuple[str, ...]:
         """The enumerated strings."""
         members = (one for each in self._all("enum", list) for one in each if isinstance(one, str))
         return tuple(dict.fromkeys((*self._all("const", str), *members)))
 
     def lists(self, text: str) -> bool:
         """Whether `text` is one of the enumerated strings."""
-        return text in self.listed
+        return text in self._listed
 
     @property
-    def takes_only_text(self) -> bool:
+    def _takes_only_text(self) -> bool:
         """Whether each of an object's keys is listed with any string for its value, or is free."""
         others = self._all("patternProperties", Mapping) + self._all(
             "additionalProperties", Mapping
         )
         members = map(self.member, self.keys)
-        return not others and all(one.kinds == STRING and not one.listed for one in members)
+        return not others and all(one.kinds == STRING and not one._listed for one in members)
 
     @property
-    def has_places(self) -> bool:
+    def _has_places(self) -> bool:
         """Whether the items of an array differ by their position."""
         return bool(self._all("prefixItems", list) or self._all("items", list))
 

@@ -134,7 +134,7 @@ def test_what_cannot_be_held_is_refused(names, given, error):
         load(*names).write(given)
 
 
-@pytest.mark.parametrize(("given", "written"), permutations(["1", "1.0", "true", '"1"'], 2))
+@pytest.mark.parametrize(("given", "written"), [*permutations(["1", "1.0", "true", '"1"'], 2)])
 @pytest.mark.parametrize("around", ['{"a": %s}', '{"a": [{"b": %s}]}'])
 def test_a_value_that_comes_back_as_another_type_breaks_the_law(given, written, around):
     class Careless(HermesParser):
