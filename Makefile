@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-server bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -80,6 +80,9 @@ bench-grammars: .venv-hosts/installed
 bench-hosts: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.hosts
 
+bench-schemas: .venv/installed .venv-bfcl
+	.venv/bin/python -m benchmarks.bfcl .venv-bfcl
+
 bench-repair: .venv/installed
 	.venv/bin/python -m benchmarks.repair
 
@@ -109,6 +112,9 @@ fuzz: .venv/installed
 
 .venv-llama/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-llama --channel conda-forge 'llama.cpp=*=cpu*'
+
+.venv-bfcl: | .venv/installed
+	.venv/bin/python $(PIP) --no-deps --target $@ bfcl-eval==2026.3.23
 
 .venv-tokenizers/%: | .venv/installed
 	.venv/bin/python $(PIP) --no-deps --target $@ 'tokenizers==$*.*'

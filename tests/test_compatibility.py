@@ -23,6 +23,7 @@ def test_released_pickles_open():
     assert {type(event) for event in events} == set(callsift.Event.__args__)
     assert Message.from_events(events) == message
     assert (message.reasoning, calls_of(message)) == ("Hm", [("dim", {"pct": 40})])
+    assert {problem.call_id for problem in message.problems} == {None}
 
 
 def test_a_plugins_own_attribute_may_resemble_a_later_one():

@@ -102,6 +102,6 @@ def test_everything_for_a_grammars_author_is_documented():
 
 
 def test_everything_for_an_adapters_author_is_documented():
-    names = public_names(callsift.Parser) | public_names(callsift.Stream)
+    names = set().union(*map(public_names, (callsift.Parser, callsift.Stream, callsift.Request)))
     pages = ("api.md", "servers.md", "thread-safety.md")
     assert set.intersection(*(set(missing_from(page, names)) for page in pages)) == set()

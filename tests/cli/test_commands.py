@@ -161,3 +161,15 @@ def test_what_a_cut_call_had_so_far_is_shown(callsift, name, option):
     _, out, err = callsift(f"parse --parser {name} --tools t --finish length {option} f", files)
     assert '{"pct": 40, "room": "the\\u001b den"}' in out + err
     assert "tool_calls" not in out
+
+
+@pytest.mark.parametrize("option", ["", "--json", "--jsonl", "--events"])
+@pytest.mark.parametrize(("mode", "code"), [("check", "invalid_arguments"), ("fit", "repaired")])
+def test_schemas(callsift, option, mode, code):
+    text = written("hermes", "dim", {"pct": "40"})
+    files = {
+        "f": json.dumps(text) if option == "--jsonl" else text,
+        "t": json.dumps(tool("dim", pct="integer")),
+    }
+    assert code in "".join(callsift(f"parse --tools t --schemas {mode} {option} f", files)[1:])
+    assert code not in "".join(callsift(f"parse --tools t {option} f")[1:])

@@ -36,6 +36,7 @@ class Seen:
     is_constrained: bool = False
     stop_strings: tuple = ()
     prompt: str = ""
+    is_unfitted: bool = False  # its calls break their schemas, as the model wrote them
     budget: tuple = ()  # the tokens by which the sampler limits thinking
 
 
@@ -178,7 +179,9 @@ def _send(host, clients, parser, name, api, stream):
     except (openai.OpenAIError, anthropic.AnthropicError, ValueError) as error:
         return Seen(f"{type(error).__name__}: {error}")
     prompt = _CLOCK.sub("", script.prompt)
-    return Seen(reply, meant, usage, script.is_refused, prompt=prompt, **host.sampling(script))
+    seen = Seen(reply, meant, usage, script.is_refused, prompt=prompt, **host.sampling(script))
+    is_unfitted = bool(scenario.fitted) and reply["tool_calls"] == list(scenario.calls)
+    return replace(seen, is_unfitted=is_unfitted)
 
 
 def differences(ours, theirs):
@@ -199,7 +202,9 @@ def differences(ours, theirs):
         yield "Sets no grammar" if ours.is_constrained else "Sets a grammar"
     if ours.is_refused or theirs.is_refused:
         return
-    if ours.reply["tool_calls"] != theirs.reply["tool_calls"]:
+    if theirs.is_unfitted:
+        yield "Passes a call that breaks its schema"
+    elif ours.reply["tool_calls"] != theirs.reply["tool_calls"]:
         yield "Loses or alters a call"
     elif _stripped(ours.reply) != _stripped(theirs.reply):
         yield "Misplaces text or leaks markup"

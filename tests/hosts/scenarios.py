@@ -20,6 +20,7 @@ STRICT = [{**one, "strict": True} for one in TOOLS]
 DIM = {"name": "dim", "arguments": {"pct": 40, "room": "den"}}
 GREET = {"name": "greet", "arguments": {"who": "Ann"}}
 INVALID = {"name": "dim", "arguments": {"level": 4, "pct": 40, "room": "den"}}
+NEAR = {"name": "dim", "arguments": {"pct": "40", "room": "den"}}
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 
 
@@ -31,6 +32,7 @@ class Scenario:
     thinking: str = "on"  # or "off", "default"; "skipped"; or "unclosed", for a call that ends it
     is_forbidden: bool = False  # the grammar must stop the model
     budget: int = 0  # of tokens for thinking
+    fitted: tuple = ()  # the calls that the client is to get, if not those that were written
 
     def request(self, parser):
         is_on = self.thinking != "off"
@@ -68,7 +70,7 @@ class Scenario:
             text = text.replace("\n\n" + self.content, self.content).replace(
                 "\n" + self.content, self.content
             )
-        return text, {**reply, "tool_calls": list(self.calls)}
+        return text, {**reply, "tool_calls": list(self.fitted or self.calls)}
 
 
 def _in(modes, name, scenario):
@@ -107,4 +109,5 @@ SCENARIOS = {
         "format, prose",
         Scenario(Ask(schema=CITY), content="Paris.", is_forbidden=True),
     ),
+    "auto, a string for a number": Scenario(Ask(TOOLS), (NEAR,), fitted=(DIM,)),
 }

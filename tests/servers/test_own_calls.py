@@ -4,6 +4,8 @@ import json
 from random import Random
 
 import pytest
+from mistral_common.protocol.instruct.request import ChatCompletionRequest
+from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
 from callsift.servers.openai import Repairer, repair
 from tests.clients import would_run
@@ -360,3 +362,51 @@ def test_a_twin_is_not_a_second_call():
 def test_a_refused_calls_text_comes_back():
     body = BODY | {"tool_choice": {"type": "function", "name": "ping"}}
     assert outcome("stop", body, content=CALL)[1:] == (CALL, [], "stop", ["refused_call"])
+
+
+# Schemas
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "call", "codes"),
+    [
+        ("dim", '{"pct": "40"}', DIM, ["repaired"]),
+        ("functions.dim", '{"pct": 40}', DIM, ["repaired"]),
+        ("dim<|channel|>commentary", '{"pct": 40}', DIM, ["repaired"]),
+        ("ping<|end|>", "{}", PING, ["repaired"]),
+        ("dim", '{"pct": "a"}', ("dim", {"pct": "a"}), ["invalid_arguments"]),
+        ("dimm", "{}", ("dimm", {}), ["unknown_tool"]),
+    ],
+)
+def test_its_calls_are_fitted_to_their_tools(name, arguments, call, codes):
+    assert outcome(tool_calls=[own(name, arguments)])[2:] == ([call], "tool_calls", codes)
+
+
+def test_a_twin_is_known_before_it_is_fitted():
+    assert outcome(content=CALL, tool_calls=[own("Dim", '{"pct": "40"}')])[2] == [DIM]
+
+
+@pytest.mark.parametrize(("setting", "codes"), [("check", ["invalid_arguments"]), ("IGNORE", [])])
+def test_the_environment_may_choose_otherwise(monkeypatch, setting, codes):
+    monkeypatch.setenv("CALLSIFT_SCHEMAS", setting)
+    _, _, calls, _, found = outcome(tool_calls=[own("dim", '{"pct": "40"}')])
+    assert (calls, found) == ([("dim", {"pct": "40"})], codes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *('{"name": "dim", "arguments": {"pct": 40}}', '[{"name": "dim", "arguments": {}}]'),
+        *('dim{"pct": 40}', "[dim(pct=40)]", "dim(pct=40)", "call:dim{pct:40}"),
+        *('On it.\n{"name": "dim", "parameters": {}}', "```tool_code\ndim(pct=40)\n```"),
+    ],
+)
+def test_the_id_of_an_unmarked_call_passes_mistrals_validator(text):
+    (call,) = repair(completion_of(text), tools=TOOLS)["choices"][0]["message"]["tool_calls"]
+    result = {"role": "tool", "tool_call_id": call["id"], "content": "ok"}
+    turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": [call]}, result]
+    assert (
+        MistralTokenizer.v3()
+        .encode_chat_completion(ChatCompletionRequest.from_openai(turns))
+        .tokens
+    )

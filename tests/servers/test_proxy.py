@@ -263,3 +263,19 @@ def test_a_bad_upstream_is_explained(given):
     error = run("callsift", "proxy", given, expect=2).stderr
     assert "must be a base URL" in error
     assert KEY not in error
+
+
+@EITHER_WAY
+def test_the_client_is_told_of_problems_without_the_models_text(upstream, url, stream):
+    upstream.say(written("hermes", "dim", {"pct": "private"}), CALL)
+    for codes in (["invalid_arguments"], []):
+        replies = list(ask(url, stream=True)) if stream else [ask(url)]
+        told = [one.callsift["problems"] for one in replies if hasattr(one, "callsift")]
+        assert [[problem["code"] for problem in each] for each in told] == (
+            [codes] if codes else []
+        )
+        assert "private" not in str(told)
+        (call,) = (assemble(replies) if stream else replies[0].choices[0].model_dump())["message"][
+            "tool_calls"
+        ]
+        assert all(problem["call_id"] == call["id"] for each in told for problem in each)
