@@ -217,6 +217,12 @@ class Stream:
         return self._output.content.visible
 
     @property
+    def has_routed_answer(self) -> bool:
+        """Whether the model has marked text as its answer, which then is no unmarked call."""
+        self._catch_up()
+        return self._turn.has_routed_answer
+
+    @property
     def format_found(self) -> str | None:
         """The name of the format in which the latest call was read, which `any` leaves open."""
         self._catch_up()

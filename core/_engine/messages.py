@@ -136,7 +136,7 @@ def _open_prose(tool: ChannelParser, turn: Turn, header: Header) -> None:
     else:
         turn.output.open_answer()
         turn.output.content.quotes = Quotes()
-        turn.is_routed_to_user = bool(header.recipient) or tool._is_for_user(header.channel)
+        turn.route(to_user=bool(header.recipient) or tool._is_for_user(header.channel))
 
 
 def _read_addressed(tool: ChannelParser, turn: Turn, header: Header) -> Reading[None]:

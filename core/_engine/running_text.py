@@ -117,7 +117,7 @@ class _TextReader:
                 case Role.WRAPPER if not (yield from self._is_quoted_wrapper(marker, marks)):
                     source.skip(marker)
                     output.content.frame()
-                    turn.is_routed_to_user = turn.layout.opens_answer(marker)
+                    turn.route(to_user=turn.layout.opens_answer(marker))
                 case Role.INLINE_TAG if not output.content.quotes.is_in_code_or_string:
                     yield from self._read_inline_tag(marker)
                 case Role.STOP_TOKEN if (yield from self._ends_output()):

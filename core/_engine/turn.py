@@ -24,6 +24,7 @@ class Turn:
         "found",
         "has_answer_format",
         "has_broken_call",
+        "has_routed_answer",
         "invented_result",
         "is_routed_to_user",
         "kept_call",
@@ -54,7 +55,8 @@ class Turn:
         self.has_broken_call = False  # one without a marker, on this line or shortly before it
         self.effort: int | None = 0  # spent on lines that begin as calls do; None past its limit
         self.is_routed_to_user = False  # the model has said that this text is its answer
-        self.has_answer_format = False  # the request has said so
+        self.has_routed_answer = False  # it has said so of any text
+        self.has_answer_format = False  # the request says that any text is
         self.invented_result: str | None = None  # what began one, or once it is reported, nothing
         self.found: ToolParser | None = None  # the format of the latest call
         self.may_offer = False  # short calls can be read without the engine
@@ -95,6 +97,10 @@ class Turn:
             return False
         is_behind = output.waiting or output.sent_ahead > output.started
         return not (self.owed or is_behind or self.invented_result is not None)
+
+    def route(self, *, to_user: bool) -> None:
+        self.is_routed_to_user = to_user
+        self.has_routed_answer = self.has_routed_answer or to_user
 
     def change_layout(self, layout: Layout) -> None:
         if layout is not self.layout:

@@ -15,6 +15,7 @@ class Context(str):
     request_id: str | None = None
     reasoning: str | None = None  # the name of the style that the first stage has split off
     is_answer = False  # a `response_format` holds, so no text is a call without a marker
+    is_routed = False  # nor is it if the first stage has seen the model mark it as its answer
     finish: dict[str, Any] | None = None  # of the choice that is being read
 
     @property

@@ -120,6 +120,7 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector, Detector):
     def _result(self, events: list[Event], *, last: bool) -> Any:
         message = Message.from_events(events)
         self._in_reasoning = self._stream.in_reasoning
+        self._context.is_routed = self._stream.has_routed_answer
         self._unsent.append(message.reasoning or "")
         reasoning = ""
         if self.stream_reasoning or last or not self._in_reasoning:

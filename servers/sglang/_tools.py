@@ -64,6 +64,8 @@ class ToolDetector(BaseFormatDetector, Detector):
 
     def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
         if self._reply is None:
+            if not new_text:  # the first stage has yet to see how the answer begins
+                return _segments([])
             self._reply = self._open(tools, whole_calls())
         return _segments(self._aborts.convert(self._reply.feed(new_text)))
 
@@ -93,7 +95,7 @@ class ToolDetector(BaseFormatDetector, Detector):
         prompt = self.bot_token if self._follows_opener else past_reasoning
         # SGLang decides whether calls are to be read at all.
         choice = "auto" if self.tool_choice == "none" else self.tool_choice
-        answer = ANY_ANSWER if self.context.is_answer else None
+        answer = ANY_ANSWER if self.context.is_answer or self.context.is_routed else None
         request = Request(tools or None, choice, True, answer, prompt, thinking=False)
         stream = self._reader.stream(request=request, whole_calls=whole, schemas=schemas())
         return ReportedStream(stream, Reporter(self._reader, request, self.context.request_id))
