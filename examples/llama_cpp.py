@@ -1,8 +1,8 @@
-"""Ask SmolLM2 in llama.cpp for the weather: first directly, then through `callsift proxy`.
+"""Ask Granite 4.0 in llama.cpp for the weather: first directly, then through `callsift proxy`.
 
     python -m examples.llama_cpp PATH/TO/llama-server
 
-llama.cpp knows no tool format for this model, so it leaves the call in the content.
+llama.cpp's own parsing is off, so it leaves the call in the content, as for a format it lacks.
 """
 
 import socket
@@ -18,29 +18,33 @@ import httpx
 import openai
 
 from examples.gguf_model import convert
-from examples.hermes_prompt import with_tools
 
-MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MODEL = "ibm-granite/granite-4.0-350m"
 WEATHER = {
     "name": "get_weather",
     "description": "Get the weather in a city.",
     "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
 }
 TOOLS = [{"type": "function", "function": WEATHER}]
-QUESTION = with_tools([{"role": "user", "content": "What is the weather in Paris?"}], TOOLS)
+QUESTION = [{"role": "user", "content": "What is the weather in Paris?"}]
 REQUEST = {"model": MODEL, "messages": QUESTION, "tools": TOOLS, "temperature": 0}
 
 
 @contextmanager
-def servers(llama_server: str) -> Iterator[tuple[str, str]]:
-    """Run llama.cpp and the proxy on loopback, and yield the base URL of each."""
+def weights() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        convert(MODEL, weights := Path(folder) / "model.gguf")
-        with (
-            _server(llama_server, "--model", weights, "--ctx-size", "2048") as direct,
-            _server(sys.executable, "-m", "callsift.cli", "proxy", direct) as proxied,
-        ):
-            yield direct, proxied
+        convert(MODEL, file := Path(folder) / "model.gguf")
+        yield file
+
+
+@contextmanager
+def servers(llama_server: str, model: Path, *flags: str | Path) -> Iterator[tuple[str, str]]:
+    """Run llama.cpp and the proxy on loopback, and yield the base URL of each."""
+    with (
+        _server(llama_server, "--model", model, "--ctx-size", "2048", *flags) as direct,
+        _server(sys.executable, "-m", "callsift.cli", "proxy", direct) as proxied,
+    ):
+        yield direct, proxied
 
 
 @contextmanager
@@ -69,7 +73,7 @@ def _is_ready(url: str) -> bool:
 
 
 def main(llama_server: str = "llama-server") -> None:
-    with servers(llama_server) as urls:
+    with weights() as model, servers(llama_server, model, "--skip-chat-parsing") as urls:
         for label, url in zip(("llama.cpp", "through the proxy"), urls, strict=True):
             client = openai.OpenAI(base_url=url, api_key="none")
             (choice,) = client.chat.completions.create(**REQUEST).choices

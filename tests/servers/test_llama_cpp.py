@@ -2,22 +2,38 @@
 
 import json
 import os
+from contextlib import contextmanager
+from pathlib import Path
 
 import openai
 import pytest
+from huggingface_hub import hf_hub_download
+from langchain_openai import ChatOpenAI
 
-from examples.llama_cpp import REQUEST, servers
+from examples.llama_cpp import MODEL, QUESTION, REQUEST, TOOLS, servers, weights
 from tests.serving import assemble
 
 EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
 
 @pytest.fixture(scope="module")
-def clients():
+def start():
     if not (program := os.environ.get("LLAMA_SERVER")):
         pytest.skip("set LLAMA_SERVER to llama.cpp's llama-server")
-    with servers(program) as urls:
-        yield [openai.OpenAI(base_url=url, api_key="none", max_retries=0) for url in urls]
+
+    @contextmanager
+    def clients(*flags):
+        with servers(program, model, *flags) as urls:
+            yield [openai.OpenAI(base_url=url, api_key="none", max_retries=0) for url in urls]
+
+    with weights() as model:
+        yield clients
+
+
+@pytest.fixture(scope="module")
+def clients(start):
+    with start("--skip-chat-parsing") as both:
+        yield both
 
 
 def ask(client, **more):
@@ -38,10 +54,43 @@ def test_the_call_that_leaks_is_delivered(clients, stream):
 
 @EITHER_WAY
 def test_a_call_that_is_cut_is_not(clients, stream):
-    cut = ask(clients[1], stream=stream, max_tokens=20)
+    cut = ask(clients[1], stream=stream, max_tokens=16)
     assert (cut["message"]["tool_calls"], cut["finish_reason"]) == (None, "length")
 
 
 def test_other_paths_pass(clients):
     direct, proxied = ([model.id for model in client.models.list()] for client in clients)
     assert direct == proxied != []
+
+
+def test_its_own_call_that_a_stop_string_cuts_does_not_run(start):
+    def calls_to_run(client, stream):
+        url = str(client.base_url)
+        model = ChatOpenAI(model="m", base_url=url, api_key="none", temperature=0, streaming=stream)
+        return model.bind_tools(TOOLS).invoke(QUESTION, stop=["ris"]).tool_calls
+
+    with start() as (direct, proxied):
+        assert [call["args"] for call in calls_to_run(direct, True)] == [{"city": "Pa"}]
+        assert [calls_to_run(proxied, stream) for stream in (False, True)] == [[], []]
+
+
+def test_a_call_that_it_takes_for_reasoning_is_delivered(start, tmp_path):
+    """This template opens a block of reasoning, which Granite knows nothing of and never closes."""
+    turn = "'<|start_of_role|>' + message.role + '<|end_of_role|>' + content.val }}"
+    thought = "('<|unused_1|>' + message.reasoning_content + '</think>' if message.reasoning_content else '')"
+    template = Path(hf_hub_download(MODEL, "chat_template.jinja")).read_text(encoding="utf-8")
+    template = template.replace(turn, turn.replace("content.val", f"{thought} + content.val"))
+    template = template.replace(
+        "assistant<|end_of_role|>' }}", "assistant<|end_of_role|><|unused_1|>' }}"
+    )
+    (file := tmp_path / "thinking.jinja").write_text(template, encoding="utf-8")
+    # A nudge, or it would take that opener for its call's own.
+    nudge = {"extra_body": {"logit_bias": [["<tool_call>", 7]]}, "max_tokens": 40}
+    with start("--chat-template-file", file) as (direct, proxied):
+        message = ask(direct, stream=False, **nudge)["message"]
+        assert "get_weather" in message["reasoning_content"]
+        assert not message["tool_calls"]
+        for stream in (False, True):
+            message = ask(proxied, stream=stream, **nudge)["message"]
+            assert [call["function"]["name"] for call in message["tool_calls"]] == ["get_weather"]
+            assert "get_weather" not in (message.get("reasoning_content") or "")
