@@ -1,10 +1,10 @@
-"""Serve another server's OpenAI API, with the calls that leak into its content repaired."""
+"""Serve another server's API, with the calls that leak into its content repaired."""
 
 import argparse
 import logging
-import socket
 
 import callsift
+from callsift.servers._reporting.settings import LOG_FORMAT
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -15,6 +15,8 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
         "--reasoning", metavar="NAME", help="the reasoning style; with --parser any, any by default"
     )
     add("--thinking", action="store_const", const=True, help="the prompt opens the reasoning")
+    add("--reasoning-key", metavar="KEY", help="the field of a chat message that has the reasoning")
+    add("--all-paths", action="store_true", help="also serve the upstream's paths outside /v1")
     add("--host", default="127.0.0.1", help="the address to listen on; %(default)s by default")
     add("--port", type=int, default=8001, metavar="N", help="%(default)s by default, 0 for any")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="of the upstream's silence")
@@ -22,32 +24,24 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     try:
-        import uvicorn
-
-        from callsift.servers._proxy.app import make_app
+        from callsift.servers._proxy.app import Relay
+        from callsift.servers._proxy.repairer import ProxySettings
+        from callsift.servers._proxy.server import ProxyServer
         from callsift.servers._proxy.upstream import Upstream
     except ImportError as error:
         raise ImportError(f"the proxy needs the extra callsift[proxy]: {error}") from None
     if not (0 <= options.port <= 65535 and 0 < options.timeout < float("inf")):
         raise ValueError("--port must be from 0 to 65535, and --timeout more than 0")
+    if options.reasoning_key in ("", "role", "content", "tool_calls"):
+        raise ValueError("--reasoning-key must be a field of its own, such as reasoning")
     parser = callsift.load(options.parser, options.reasoning)
-    app = make_app(Upstream(options.upstream, options.timeout), parser, options.thinking)
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    # An access log would show a key that stands in a query.
-    config = uvicorn.Config(
-        app,
-        access_log=False,
-        log_level="warning",
-        server_header=False,
-        date_header=False,
-        ws="none",
+    upstream = Upstream(options.upstream, options.timeout, all_paths=options.all_paths)
+    logging.basicConfig(format=LOG_FORMAT)
+    server = ProxyServer(
+        Relay(upstream, ProxySettings(parser, options.thinking, options.reasoning_key))
     )
-    is_ipv6 = ":" in options.host
-    family, address = socket.AF_INET6 if is_ipv6 else socket.AF_INET, (options.host, options.port)
-    with socket.create_server(address, family=family, backlog=config.backlog) as listener:
-        # asyncio leaves Nagle's algorithm on for such a socket, and that holds chunks back.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        host = f"[{options.host}]" if is_ipv6 else options.host
+    with server.listen(options.host, options.port) as listener:
+        host = f"[{options.host}]" if ":" in options.host else options.host
         print(f"Serving http://{host}:{listener.getsockname()[1]}/v1", flush=True)
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
     return 0

@@ -1,7 +1,5 @@
-"""OpenAI's chat completions: chunks, whole responses, server-sent events, and their repair."""
+"""OpenAI's chat completions and Responses: encoders, server-sent events, and repairing replies."""
 
-import json
-import os
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -14,13 +12,17 @@ from callsift import (
     Reasoning,
     Stream,
 )
-from callsift.servers._repair.repairer import Repairer, repair
+from callsift.servers._repair.clients import repair
+from callsift.servers._repair.repairer import Repairer
 from callsift.servers._wires.aborts import AbortBreaker, broken_ending
 from callsift.servers._wires.chat_shapes import call_delta, whole_call
+from callsift.servers._wires.encoders import MessageEncoder, ResponseEncoder
+from callsift.servers._wires.shapes import new_id, sse_frame
 
 __all__ = [
     "ChunkEncoder",
     "Repairer",
+    "ResponseEncoder",
     "assistant_message",
     "async_sse",
     "broken_ending",
@@ -71,6 +73,9 @@ class ChunkEncoder:
         return {"tool_calls": [call]} if (call := call_delta(event)) else {}
 
 
+_Encoder: TypeAlias = ChunkEncoder | ResponseEncoder | MessageEncoder
+
+
 def assistant_message(message: Message, *, reasoning_key: str = "reasoning") -> dict[str, Any]:
     """Return a parsed message in the shape of `choices[0].message`."""
     reply: dict[str, Any] = {"role": "assistant", "content": message.content}
@@ -93,8 +98,8 @@ def completion(
     return {**_head("chat.completion", model, id), "choices": [choice]}
 
 
-def sse(stream: Stream, deltas: Iterable[Delta], encoder: ChunkEncoder) -> Iterator[str]:
-    """Feed `deltas` to `stream`, and yield server-sent events through `[DONE]`."""
+def sse(stream: Stream, deltas: Iterable[Delta], encoder: _Encoder) -> Iterator[str]:
+    """Feed `deltas` to `stream`, and yield the server-sent events of the encoder's wire."""
     last, source = Finish("stop"), iter(deltas)
     try:
         for delta in source:
@@ -112,7 +117,7 @@ def sse(stream: Stream, deltas: Iterable[Delta], encoder: ChunkEncoder) -> Itera
 
 
 async def async_sse(
-    stream: Stream, deltas: AsyncIterable[Delta], encoder: ChunkEncoder
+    stream: Stream, deltas: AsyncIterable[Delta], encoder: _Encoder
 ) -> AsyncIterator[str]:
     """Like `sse`, for deltas that arrive asynchronously."""
     last, source = Finish("stop"), aiter(deltas)
@@ -134,26 +139,29 @@ async def async_sse(
         yield frame
 
 
-def _frames(stream: Stream, delta: Delta, encoder: ChunkEncoder) -> list[str]:
+def _frames(stream: Stream, delta: Delta, encoder: _Encoder) -> list[str]:
     if isinstance(delta, Finish):
         events = stream.finish(delta.reason)  # type: ignore[arg-type]  # `finish` checks it
     else:
         events = stream.feed(delta) if isinstance(delta, str) else stream.feed_ids(delta)
     frames = _encoded(events, encoder)
-    return [*frames, _DONE] if isinstance(delta, Finish) else frames
+    return (
+        [*frames, _DONE]
+        if isinstance(delta, Finish) and isinstance(encoder, ChunkEncoder)
+        else frames
+    )
 
 
-def _frames_after_failure(stream: Stream, encoder: ChunkEncoder) -> list[str]:
+def _frames_after_failure(stream: Stream, encoder: _Encoder) -> list[str]:
     """Break the call that a failed generation leaves open. The reply itself stays unfinished."""
     events = stream.finish("error")
     return _encoded([event for event in events if not isinstance(event, Finish)], encoder)
 
 
-def _encoded(events: list[Event], encoder: ChunkEncoder) -> list[str]:
-    # ASCII only, so that a lone surrogate in the text cannot fail the response.
-    return [f"data: {json.dumps(chunk)}\n\n" for chunk in encoder.encode(events)]
+def _encoded(events: list[Event], encoder: _Encoder) -> list[str]:
+    return [sse_frame(chunk) for chunk in encoder.encode(events)]
 
 
 def _head(kind: str, model: str, response_id: str | None) -> dict[str, Any]:
-    response_id = response_id or "chatcmpl-" + os.urandom(12).hex()
+    response_id = response_id or new_id("chatcmpl-")
     return {"id": response_id, "object": kind, "created": int(time.time()), "model": model}

@@ -12,10 +12,10 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 
 
 @contextmanager
-def serving(app):
+def serving(app, **options):
     """Run an ASGI app on a free loopback port, and yield its base URL."""
     with socket.create_server(("127.0.0.1", 0), backlog=256) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off"))
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", **options))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         while not server.started:
@@ -29,10 +29,12 @@ def serving(app):
 
 
 @contextmanager
-def proxy(upstream, *options, log=None):
+def proxy(upstream, *options, log=None, **process_options):
     """Run `callsift proxy` on a free port, and yield its base URL and its process."""
     command = [sys.executable, "-m", "callsift.cli", "proxy", upstream, "--port", "0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=log, text=True, **process_options
+    ) as process:
         try:
             yield process.stdout.readline().split()[1], process
         finally:

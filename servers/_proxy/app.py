@@ -1,179 +1,145 @@
 """The proxy's routes."""
 
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import anyio
 import httpx
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from callsift import Parser
-from callsift.servers._proxy.events import Events, json_object
-from callsift.servers._proxy.repairer import ReportingRepairer
-from callsift.servers._proxy.upstream import Headers, ProxyError, Upstream, end_to_end, garbage
+from callsift.servers._proxy.errors import ProxyError
+from callsift.servers._proxy.framing import json_object
+from callsift.servers._proxy.repairer import ProxySettings, ReportingRepairer
+from callsift.servers._proxy.replies import LARGEST_BODY, ClientResponse, read_all
+from callsift.servers._proxy.upstream import BASE, Upstream, end_to_end
 from callsift.servers._reporting.metrics import count_call
 from callsift.servers._reporting.reporter import label_of
-from callsift.servers._reporting.settings import logger, whole_calls
-from callsift.servers.openai import Repairer
+from callsift.servers._reporting.settings import logger
+from callsift.servers._wires.chat import ChatWire
+from callsift.servers._wires.decoded import Wire
+from callsift.servers._wires.messages import MessagesWire
+from callsift.servers._wires.ollama import OllamaWire
+from callsift.servers._wires.responses import ResponsesWire
 
-LARGEST_BODY = 64 << 20  # bytes
+# With or without `/v1` before it, as some servers take both.
+_WIRES: dict[str, type[Wire]] = {
+    "/chat/completions": ChatWire,
+    "/responses": ResponsesWire,
+    "/messages": MessagesWire,
+    "/api/chat": OllamaWire,
+}
+_ERROR_SHAPES: dict[str, type[Wire]] = {"/messages": MessagesWire, "/api/": OllamaWire}
+_LARGEST_ON_THE_LOOP = 1 << 18  # bytes of a request
 
-_BASE, _CHAT = "/v1", "/v1/chat/completions"
-_OF_THE_BYTES = (b"content-length", b"content-encoding", b"etag")  # untrue once they are repaired
 
+class Relay:
+    """Passes each request to the upstream, and its reply back."""
 
-def make_app(upstream: Upstream, parser: Parser, thinking: bool | None = None) -> Starlette:
-    @asynccontextmanager
-    async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        count_call(label_of(parser), 0)
-        yield
-        await upstream.close()
+    def __init__(self, upstream: Upstream, settings: ProxySettings) -> None:
+        self._upstream, self._settings = upstream, settings
+        self._under_way: set[anyio.CancelScope] = set()
 
-    routes = [
-        Route("/metrics", _metrics),
-        Route("/{path:path}", _Relay(upstream, parser, thinking)),
-    ]
-    return Starlette(routes=routes, lifespan=lifespan)
+    def app(self) -> Starlette:
+        @asynccontextmanager
+        async def lifespan(app: Starlette) -> AsyncIterator[None]:
+            count_call(label_of(self._settings.parser), 0)
+            await self._warm_up()
+            yield
+            await self._upstream.close()
+
+        routes = [Route("/metrics", _metrics), Route("/{path:path}", self)]
+        return Starlette(routes=routes, lifespan=lifespan)
+
+    def stop(self, deadline: float) -> None:
+        """End each reply that is still under way at this time of the loop with an error."""
+        for work in self._under_way:
+            work.deadline = min(work.deadline, deadline)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, path = Request(scope, receive), scope["path"].removeprefix(BASE).rstrip("/")
+        wire = _WIRES.get(path) if request.method == "POST" else None
+        shape = next((one for start, one in _ERROR_SHAPES.items() if path.startswith(start)), Wire)
+        client, work = ClientResponse(send, wire or shape), anyio.CancelScope()
+        self._under_way.add(work)
+        try:
+            with work, suppress(ClientDisconnect):
+                await self._relay(request, wire, client)
+            if work.cancelled_caught:
+                raise ProxyError(503, "shutting_down", "the proxy is shutting down")
+        except ProxyError as error:
+            await client.fail(error, self._upstream.cors_for(request.headers.get("origin")))
+        finally:
+            self._under_way.discard(work)
+
+    async def _relay(
+        self, request: Request, wire: type[Wire] | None, client: ClientResponse
+    ) -> None:
+        url = self._upstream.url_of(request.scope["raw_path"], request.scope["query_string"])
+        if (blocks := await read_all(request.stream(), [])) is None:
+            raise ProxyError(413, "too_large", f"the body is over {LARGEST_BODY >> 20} MB")
+        failure = None
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(_cancel_when_gone, request.receive, tasks.cancel_scope)
+            try:
+                await self._answer(request, url, b"".join(blocks), wire, client)
+            except ProxyError as error:  # which the group would wrap in one of its own
+                failure = error
+            tasks.cancel_scope.cancel()
+        if failure:
+            raise failure
+
+    async def _answer(
+        self,
+        request: Request,
+        url: httpx.URL,
+        body: bytes,
+        wire: type[Wire] | None,
+        client: ClientResponse,
+    ) -> None:
+        headers, repairer = list(request.headers.raw), None
+        if wire and len(body) > _LARGEST_ON_THE_LOOP:
+            repairer = await anyio.to_thread.run_sync(self._repairer_for, wire, body)
+        elif wire:
+            repairer = self._repairer_for(wire, body)
+        if repairer:
+            headers = [*end_to_end(headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
+        async with self._upstream.send(request.method, url, headers, body) as response:
+            headers = self._upstream.headers_of(response, request.headers.get("origin"))
+            if repairer and response.status_code == httpx.codes.OK:
+                await client.repair(response, headers, repairer, self._settings, body)
+            else:
+                await client.pass_on(response, headers)
+
+    def _repairer_for(self, wire: type[Wire], body: bytes) -> ReportingRepairer | None:
+        """A request that makes no sense is the upstream's to refuse."""
+        try:
+            return ReportingRepairer(self._settings, wire, json_object(body))
+        except (ProxyError, TypeError, ValueError):
+            logger.warning("callsift proxy: a request cannot be read, so its reply is not repaired")
+            return None
+
+    async def _warm_up(self) -> None:
+        """Do now what would hold every stream up at the first call: imports, and compiling."""
+        tools = [{"name": "ping", "parameters": {"type": "object"}}]
+        for text in (
+            '<tool_call>{"name": "ping"}</tool_call>',
+            '{"name": "ping", "arguments": {}}',
+        ):
+            parse = partial(self._settings.parser.parse, text, tools=tools, schemas="fit")
+            await anyio.to_thread.run_sync(parse)
 
 
 async def _metrics(request: Request) -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
 
-class _Relay:
-    def __init__(self, upstream: Upstream, parser: Parser, thinking: bool | None) -> None:
-        self._upstream, self._parser, self._thinking = upstream, parser, thinking
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
-        try:
-            if not (scope["raw_path"] + b"/").startswith(f"{_BASE}/".encode()):
-                raise ProxyError(404, "not_found", f"the upstream's paths are under {_BASE}")
-            if (body := await _read(request.stream())) is None:
-                raise ProxyError(413, "too_large", f"the body is over {LARGEST_BODY >> 20} MB")
-        except ProxyError as error:
-            return await _refusal(error)(scope, receive, send)
-        except ClientDisconnect:
-            return None
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_cancel_when_gone, receive, tasks.cancel_scope)
-            await self._answer(request, body, _Client(send))
-            tasks.cancel_scope.cancel()
-        return None
-
-    async def _answer(self, request: Request, body: bytes, client: "_Client") -> None:
-        scope, headers = request.scope, list(request.headers.raw)
-        path = scope["raw_path"][len(_BASE) :] + (b"?" + scope["query_string"]).rstrip(b"?")
-        is_chat = request.method == "POST" and scope["path"].rstrip("/") == _CHAT
-        repairer = self._repairer_for(body) if is_chat else None
-        if repairer:
-            headers = [*end_to_end(headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
-        try:
-            async with self._upstream.send(request.method, path, headers, body) as response:
-                if not (repairer and response.status_code == httpx.codes.OK):
-                    await self._pass_on(response, client)
-                elif "event-stream" in response.headers.get("content-type", ""):
-                    await self._repair_events(response, repairer, client)
-                else:
-                    await self._repair_whole(response, repairer, client)
-        except ProxyError as error:
-            logger.warning("callsift proxy: %s", error)
-            if not client.has_begun:  # else the response stays unfinished, which its reader notices
-                await _refusal(error)(scope, request.receive, client.send)
-
-    def _repairer_for(self, body: bytes) -> Repairer | None:
-        """A request that makes no sense is the upstream's to refuse."""
-        with suppress(ProxyError, TypeError, ValueError):
-            return ReportingRepairer(
-                self._parser,
-                request=json_object(body),
-                thinking=self._thinking,
-                whole_calls=whole_calls(),
-            )
-        return None
-
-    async def _pass_on(self, response: httpx.Response, client: "_Client") -> None:
-        await client.begin(response.status_code, end_to_end(response.headers.raw))
-        with self._upstream.failures():
-            async for block in response.aiter_raw():
-                await client.write(block)
-        await client.end()
-
-    async def _repair_whole(
-        self, response: httpx.Response, repairer: Repairer, client: "_Client"
-    ) -> None:
-        with self._upstream.failures():
-            if (body := await _read(response.aiter_bytes())) is None:
-                raise garbage(f"a body of more than {LARGEST_BODY >> 20} MB")
-        given = json_object(body)
-        if (repaired := repairer.completion(given)) is not given:
-            body = json.dumps(repaired).encode()
-        headers = end_to_end(response.headers.raw, *_OF_THE_BYTES)
-        await client.begin(response.status_code, [*headers, (b"content-length", b"%d" % len(body))])
-        await client.end(body)
-
-    async def _repair_events(
-        self, response: httpx.Response, repairer: Repairer, client: "_Client"
-    ) -> None:
-        events, ready = Events(repairer), bytearray()
-        await client.begin(response.status_code, end_to_end(response.headers.raw, *_OF_THE_BYTES))
-        try:
-            with self._upstream.failures():
-                async for block in response.aiter_bytes():
-                    for event in events.feed(block):
-                        ready += event
-                    await client.write(bytes(ready))
-                    ready.clear()
-                    if events.is_over:
-                        break
-                else:
-                    for event in events.close():
-                        ready += event
-        except ProxyError as error:
-            logger.warning("callsift proxy: %s", error)
-            ready += events.fail(error)
-        await client.end(bytes(ready))
-
-
-class _Client:
-    """The response that is being sent."""
-
-    def __init__(self, send: Send) -> None:
-        self.send, self.has_begun = send, False
-
-    async def begin(self, status: int, headers: Headers) -> None:
-        self.has_begun = True
-        await self.send({"type": "http.response.start", "status": status, "headers": headers})
-
-    async def write(self, block: bytes) -> None:
-        if block:
-            await self.send({"type": "http.response.body", "body": block, "more_body": True})
-
-    async def end(self, block: bytes = b"") -> None:
-        await self.send({"type": "http.response.body", "body": block})
-
-
-async def _read(blocks: AsyncIterator[bytes]) -> bytes | None:
-    """Return a whole body, or None if it is too large."""
-    body = bytearray()
-    async for block in blocks:
-        body += block
-        if len(body) > LARGEST_BODY:
-            return None
-    return bytes(body)
-
-
 async def _cancel_when_gone(receive: Receive, work: anyio.CancelScope) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
     work.cancel()
-
-
-def _refusal(error: ProxyError) -> Response:
-    return JSONResponse(error.body, error.status)

@@ -1,95 +1,81 @@
-"""Repairing a stream of server-sent events."""
+"""Repairing the events of one stream. There is no I/O here."""
 
-import json
-import re
-from collections.abc import Iterator
+from contextlib import suppress
 
-from callsift.servers._proxy.upstream import ProxyError, garbage
-from callsift.servers._wires.chat import is_error
-from callsift.servers.openai import Repairer
-
-LARGEST_EVENT = 16 << 20  # bytes
+from callsift.servers._proxy.errors import ProxyError, logged
+from callsift.servers._proxy.framing import RawEvent, ServerSentEvents, json_object
+from callsift.servers._proxy.repairer import ReportingRepairer
+from callsift.servers._wires.chat import ChatWire
+from callsift.servers._wires.shapes import Json, object_at, text_at
 
 _DONE = b"data: [DONE]\n\n"
-_LINE_END = re.compile(rb"\r\n|\r|\n")
-_OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
 class Events:
-    """Takes the upstream's bytes as they come, and gives the client's."""
+    """Takes the upstream's events, and gives the client's bytes."""
 
-    def __init__(self, repairer: Repairer) -> None:
-        self._repairer = repairer
-        self._line: list[bytes] = []  # that has not ended yet
-        self._event: list[bytes] = []  # its lines so far
-        self._size = 0
-        self._after_cr = False
+    def __init__(self, repairer: ReportingRepairer, framing: ServerSentEvents) -> None:
+        self.repairer, self.framing = repairer, framing
         self.is_over = False
+        self._ends_with_done = isinstance(repairer.wire, ChatWire)
 
-    def feed(self, block: bytes) -> Iterator[bytes]:
-        *ends, rest = _LINE_END.split(block.removeprefix(b"\n") if self._after_cr else block)
-        self._after_cr = block.endswith(b"\r")
-        for end in ends:
-            line = b"".join([*self._line, self._counted(end)]).removeprefix(b"\xef\xbb\xbf")
-            self._line.clear()
-            if self.is_over:
-                return
-            if line:
-                self._event.append(line)
-            elif self._event:
-                lines, self._event, self._size = self._event, [], 0
-                yield self._repaired(lines)
-        self._line.append(self._counted(rest))
+    def repaired(self, event: RawEvent) -> bytes:
+        data, others = self.framing.parts(event)
+        if others and (said := _error_in(data, others)) is not None:
+            return self.fail(ProxyError(502, "upstream_error", said))
+        if not data:  # a client would try to decode an empty `data`
+            return self.framing.as_it_came(event._replace(lines=others)) if others else b""
+        if data == b"[DONE]":
+            return self._end() if self._ends_with_done else b""
+        repaired = self.repairer.feed_all(given := json_object(data))
+        self.is_over = self.repairer.wire.is_over
+        kept = b"".join(line + b"\n" for line in others if not line.startswith(b"event:"))
+        frames = []
+        for piece in repaired:
+            is_same = piece is given or (not self._ends_with_done and piece == given and others)
+            frame = self.framing.as_it_came(event) if is_same else kept + self._frame(piece, event)
+            frames.append(frame)
+            kept = b""
+        return b"".join(frames)
 
-    def close(self) -> Iterator[bytes]:
+    def close(self, last: list[RawEvent]) -> bytes:
         """The upstream has ended its response. Some leave out the last blank line, or `[DONE]`."""
-        if self._repairer.is_finished or b"".join([*self._event, *self._line]).endswith(b"[DONE]"):
-            yield from self.feed(b"\n\n")
-            yield b"" if self.is_over else self._last_chunk(failed=False) + _DONE
-        else:
-            raise ProxyError(502, "upstream_failed", "the upstream ended before the reply did")
+        sent = b""
+        with suppress(ProxyError):  # it has ended inside an event
+            sent = b"".join(map(self.repaired, last))
+        if self.is_over:
+            return sent
+        if self.repairer.is_finished:
+            return sent + self._end()
+        message = "the upstream ended before the reply did"
+        return sent + self.fail(ProxyError(502, "upstream_failed", message))
 
     def fail(self, error: ProxyError) -> bytes:
-        return self._last_chunk(failed=True) + _frame(error.body)
-
-    def _repaired(self, lines: list[bytes]) -> bytes:
-        others = [line for line in lines if not line.startswith(b"data:")]
-        data = b"\n".join(line[5:].strip() for line in lines if line.startswith(b"data:"))
-        as_it_came = b"\n".join(lines) + b"\n\n"
-        if not all(line.startswith(_OTHER_FIELDS) for line in others):
-            raise garbage("a line that is no part of an event")
-        if not data:
-            return as_it_came
-        if data == b"[DONE]":
-            return self._last_chunk(failed=False) + _DONE
-        chunk = json_object(data)
-        if is_error(chunk) or b"event:error" in (b"".join(line.split()) for line in others):
-            return self._last_chunk(failed=True) + as_it_came
-        if (repaired := self._repairer.feed(chunk)) is chunk:
-            return as_it_came
-        return b"".join(line + b"\n" for line in others) + _frame(repaired)
-
-    def _last_chunk(self, *, failed: bool) -> bytes:
+        """Break any open call, and then tell the client why."""
         self.is_over = True
-        return _frame(last) if (last := self._repairer.finish(failed=failed)) else b""
+        logged(error)
+        last = self.repairer.finish_all(failed=True)
+        last += self.repairer.wire.error_events(error.status, error.code, error.message)
+        return b"".join(map(self.framing.frame, last))
 
-    def _counted(self, piece: bytes) -> bytes:
-        self._size += len(piece)
-        if self._size > LARGEST_EVENT:
-            raise garbage(f"an event of more than {LARGEST_EVENT >> 20} MB")
-        return piece
+    def _end(self) -> bytes:
+        self.is_over = True
+        last = b"".join(map(self.framing.frame, self.repairer.finish_all()))
+        return last + _DONE if self._ends_with_done else last
+
+    def _frame(self, piece: Json, event: RawEvent) -> bytes:
+        return self.framing.frame(piece, event.size)
 
 
-def json_object(data: bytes) -> dict[str, object]:
+def _error_in(data: bytes, others: list[bytes]) -> str | None:
+    """Return the message of an error that no client would see, as in llama.cpp's `error:` field."""
+    fields = {name: value.strip() for name, _, value in (line.partition(b":") for line in others)}
+    if (text := fields.get(b"error")) is None and fields.get(b"event") != b"error":
+        return None
     try:
-        # A server that cuts a character in two is no reason to fail.
-        value = json.loads(data.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
-        raise garbage("something that is no JSON object")
-    return value
-
-
-def _frame(value: object) -> bytes:
-    return f"data: {json.dumps(value)}\n\n".encode()
+        error = json_object(text or data)
+    except ProxyError:
+        return (text or data).decode(errors="replace") or "the upstream has failed"
+    if text is None and (error.get("error") or error.get("type") == "error"):
+        return None  # it is in its wire's own shape
+    return text_at(object_at(error, "error") or error, "message") or "the upstream has failed"

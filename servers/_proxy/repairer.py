@@ -1,9 +1,16 @@
 """The repairer as the proxy uses it: it also tells the operator and the client of each problem."""
 
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
+from callsift import Parser
+from callsift.servers._repair.pipeline import Pipeline
+from callsift.servers._repair.repairer import Repairer
 from callsift.servers._reporting.reporter import Reporter
-from callsift.servers.openai import Repairer
+from callsift.servers._reporting.settings import whole_calls
+from callsift.servers._wires.chat import ChatWire
+from callsift.servers._wires.decoded import Wire
+from callsift.servers._wires.shapes import Json
 
 T = TypeVar("T")
 
@@ -11,32 +18,55 @@ PROBLEMS_FIELD = "callsift"
 _MOST_TOLD = 100  # problems, of which a looping model may make thousands
 
 
-class ReportingRepairer(Repairer):
-    """It takes dicts. In a stream, problems go with the chunk that finishes the reply."""
+@dataclass(frozen=True, slots=True)
+class ProxySettings:
+    parser: Parser
+    thinking: bool | None = None
+    reasoning_key: str | None = None
 
-    _told = 0
+
+class ReportingRepairer(Repairer):
+    """It takes dicts. In a stream, problems go with the event that finishes the reply."""
+
+    def __init__(self, settings: ProxySettings, wire: type[Wire], body: Json) -> None:
+        super().__init__(
+            settings.parser, request=body, thinking=settings.thinking, whole_calls=whole_calls()
+        )
+        if key := settings.reasoning_key:
+            self._options = replace(self._options, reasoning_key=key, insists_on_key=True)
+        self.asks_for_a_stream = body.get("stream")
+        self._told = 0
+        self._pipelines: list[Pipeline] = []
+        self.reporters: list[Reporter] = []
+        self._wire = self.wire = wire(self._options)
+
+    def backlog(self, bearable: int) -> int:
+        """Return how much text the next event might have the repair read again."""
+        return sum([pipeline.backlog(bearable) for pipeline in self._pipelines])
 
     def completion(self, completion: T) -> T:
-        return self._with_problems(super().completion(completion))
+        return cast(T, self._with_problems([self.wire.whole(cast(Json, completion))])[0])
 
-    def feed(self, chunk: T) -> T:
-        repaired = super().feed(chunk)
+    def feed_all(self, piece: T) -> list[T]:
+        repaired = super().feed_all(piece)
         is_due = len(self.problems) > self._told and self.is_finished
-        return self._with_problems(repaired) if is_due else repaired
+        return self._with_problems(repaired) if is_due and repaired else repaired
 
-    def finish(self, *, failed: bool = False) -> Any:
-        last = super().finish(failed=failed)
-        if last is None and self.problems[self._told : _MOST_TOLD]:
-            last = self._response.chunk_with([])
+    def finish_all(self, *, failed: bool = False) -> list[Any]:
+        last = super().finish_all(failed=failed)
+        if not last and isinstance(self.wire, ChatWire) and self.problems[self._told : _MOST_TOLD]:
+            last = [self.wire.chunk_with([])]
         return last and self._with_problems(last)
 
-    def _reporter(self) -> Reporter:
-        return Reporter(self._settings.parser, self._settings.request)
+    def _open(self, *, is_trial: bool = False) -> Pipeline:
+        if is_trial:
+            return super()._open(is_trial=True)
+        self.reporters.append(Reporter(self._settings.parser, self._settings.request))
+        self._pipelines.append(Pipeline(self._settings, self._problems, self.reporters[-1]))
+        return self._pipelines[-1]
 
-    def _with_problems(self, response: T) -> T:
-        """Add their codes and messages, and never their text."""
+    def _with_problems(self, pieces: list[Any]) -> list[Any]:
+        """Add their codes and messages to the last piece, and never their text."""
         problems, self._told = self.problems[self._told : _MOST_TOLD], len(self.problems)
-        if not problems:
-            return response
         told = [{"code": p.code, "message": p.message, "call_id": p.call_id} for p in problems]
-        return cast(T, cast(Any, response) | {PROBLEMS_FIELD: {"problems": told}})
+        return [*pieces[:-1], pieces[-1] | {PROBLEMS_FIELD: {"problems": told}}] if told else pieces

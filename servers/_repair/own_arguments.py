@@ -20,10 +20,13 @@ _NO_ARGUMENTS = ("", "null", '""')
 
 
 class OwnArguments:
-    """`takes_nothing` says that the tool has no parameters, so that `{}` need not wait."""
+    """`takes_nothing` says that the tool has no parameters, so that `{}` need not wait.
 
-    def __init__(self, *, takes_nothing: bool) -> None:
-        self._takes_nothing = takes_nothing
+    `may_omit` says that on this wire, to give no text at all is no fault.
+    """
+
+    def __init__(self, *, takes_nothing: bool, may_omit: bool) -> None:
+        self._takes_nothing, self._may_omit = takes_nothing, may_omit
         self._sent: list[str] = []  # the first object so far
         self._held: list[str] = []
         self._depth = 0
@@ -67,7 +70,8 @@ class OwnArguments:
         """
         text = self.text
         if text.strip(_SPACE) in _NO_ARGUMENTS:
-            self.repairs.add("the arguments are empty")
+            if not self._may_omit:
+                self.repairs.add("the arguments are empty")
             return None if is_cut else ["{}"]
         if not self._sent:
             self.repairs.add("the arguments are encoded twice")

@@ -60,7 +60,8 @@ class OwnCalls:
 
     def begin(self, start: OwnStart) -> list[Event]:
         takes_nothing = self._has_parameters(start.name) is False
-        call = self._calls[start.index] = _OwnCall(start, OwnArguments(takes_nothing=takes_nothing))
+        arguments = OwnArguments(takes_nothing=takes_nothing, may_omit=start.may_omit_arguments)
+        call = self._calls[start.index] = _OwnCall(start, arguments)
         self._unended.append(call)
         return self._advance()
 
@@ -76,6 +77,15 @@ class OwnCalls:
         elif text:
             call.unsent.append(text)
         return events if self._unended[-1].index is not None else events + self._advance()
+
+    def close(self, index: int) -> list[Event]:
+        """End a call that the back end has ended, if nothing that may yet come can bear on it."""
+        if not self._unended or (first := self._unended[0]) is not self._calls.get(index):
+            return []
+        if first.index is None or not first.arguments.is_closed:
+            return []
+        first.objects = first.arguments.objects(is_cut=False)
+        return self._end(self._unended.popleft()) + (self._advance() if self._unended else [])
 
     def finish(self, ending: Ending, leaked: list[tuple[str, str]]) -> list[Event]:
         """End all calls. `leaked` has the name and arguments of those that the text holds."""

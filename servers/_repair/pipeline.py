@@ -5,14 +5,17 @@ reasoning --> ReasoningReader -+--> twins --> choice --> schemas --> logs, metri
 own calls --> OwnCalls --------+
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from callsift import (
     CallArguments,
+    CallEnd,
     Content,
     Event,
     Finish,
     Parser,
+    Problem,
     Reasoning,
     Request,
     Schemas,
@@ -31,6 +34,7 @@ from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
 
+_OWN_IS_CHEAPER = 16  # times, to read again, than text that loops
 _MARKED_CALLS_ONLY = {"type": "json_object"}  # as a `response_format`, which has that effect
 
 
@@ -47,9 +51,15 @@ class RepairSettings:
 
 
 class Pipeline:
-    def __init__(self, settings: RepairSettings, reporter: Reporter | None) -> None:
-        self._settings, self._reporter = settings, reporter
+    """Adds each problem to `problems`, beside giving it as an event."""
+
+    def __init__(
+        self, settings: RepairSettings, problems: list[Problem], reporter: Reporter | None
+    ) -> None:
+        self._settings, self._problems, self._reporter = settings, problems, reporter
+        self._read_size = 0  # characters, since the output was last seen to be settled
         parser, request = settings.parser, settings.request
+        self._own_size = 0  # of the arguments of the back end's calls
         self._stream: Stream | None = None  # until there is content
         self._blank = ""  # the whitespace with which that begins
         self._is_split = False  # the back end splits the reasoning off itself
@@ -71,8 +81,17 @@ class Pipeline:
 
     @property
     def is_settled(self) -> bool:
-        streams = filter(None, (self._stream, self._reasoning.stream if self._reasoning else None))
-        return self._own.is_settled and all(s.settled and not s.in_reasoning for s in streams)
+        return self._own.is_settled and all(s.settled and not s.in_reasoning for s in self._streams)
+
+    @property
+    def _streams(self) -> Iterator[Stream]:
+        return filter(None, (self._stream, self._reasoning.stream if self._reasoning else None))
+
+    def backlog(self, bearable: int) -> int:
+        """Return how much text one more step might read again. It looks closer past `bearable`."""
+        if self._read_size > bearable and not self._own_size:  # else calls may wait for the end
+            self._read_size = 0 if all(one.settled for one in self._streams) else self._read_size
+        return self._read_size + self._own_size // _OWN_IS_CHEAPER
 
     def is_whole_name(self, name: str) -> bool:
         return self._own.is_whole_name(name)
@@ -83,11 +102,14 @@ class Pipeline:
             if type(event) is Content:
                 converted += self._read_content(event.text)
             elif type(event) is CallArguments:
+                self._own_size += len(event.text)
                 converted += self._of_back_end(self._own.add(event))
             elif type(event) is Reasoning:
                 converted += self._read_reasoning(event)
             elif type(event) is OwnStart:
                 converted += self._begin_answer() + self._of_back_end(self._own.begin(event))
+            elif type(event) is CallEnd:
+                converted += self._of_back_end(self._own.close(event.index))
         return converted
 
     def finish(self, ending: Ending) -> list[Event]:
@@ -115,6 +137,7 @@ class Pipeline:
     def _read_content(self, text: str) -> list[Event]:
         if self._reporter and self._reporter.text is not None:
             self._reporter.text.append(text)
+        self._read_size += len(text)
         if self._stream is None:
             return self._read_first_content(self._blank + text)
         events = self._stream.feed(text)
@@ -149,6 +172,7 @@ class Pipeline:
             self._reasoning = ReasoningReader(stream)
         self._is_split = True
         if self._reasoning:
+            self._read_size += len(text)
             text = self._reasoning.feed(text)
         return [event if text is event.text else Reasoning(text)] if text else []
 
@@ -168,6 +192,9 @@ class Pipeline:
 
     def _filtered(self, events: list[Event]) -> list[Event]:
         events = self._filters.convert(events)
+        for event in events:
+            if type(event) is Problem:
+                self._problems.append(event)
         if self._reporter:
             self._reporter.note(events)
         return events

@@ -1,30 +1,35 @@
-"""The repairer of one response, and the function that puts it around a client."""
+"""The repairer of one reply, on whichever wire that comes."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from inspect import isawaitable
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar
 
 import callsift
 from callsift import Parser, Problem, Request, Schemas, WholeCalls
 from callsift._filters.chain import check_schemas
+from callsift._tools.shapes import field_of
+from callsift.servers._repair.objects import as_dict, like
 from callsift.servers._repair.pipeline import Pipeline, RepairSettings
 from callsift.servers._reporting import settings
-from callsift.servers._reporting.reporter import Reporter
-from callsift.servers._wires.chat import ChatResponse, is_error
-from callsift.servers._wires.chat_shapes import Json
+from callsift.servers._wires.chat import ChatWire
+from callsift.servers._wires.decoded import Wire, WireOptions
+from callsift.servers._wires.messages import MessagesWire
+from callsift.servers._wires.ollama import OllamaWire
+from callsift.servers._wires.responses import ResponsesWire
+from callsift.servers._wires.shapes import Json
 
 T = TypeVar("T")
 
 _load = cache(callsift.load)
+_WIRES = (ChatWire, ResponsesWire, MessagesWire, OllamaWire)
 
 
 class Repairer:
-    """Repairs one chat completion, whole or chunk by chunk. It does no I/O.
+    """Repairs one reply, whole or piece by piece. It does no I/O, and finds the wire by itself.
 
-    It takes dicts or the `openai` client's objects, and returns the same. `request` is a `Request`
+    It takes dicts or the official clients' objects, and returns the same. `request` is a `Request`
     or the body that was sent. `thinking=True` says that the prompt has opened the reasoning.
     `schemas` is `"fit"`, unless `CALLSIFT_SCHEMAS` says otherwise.
     """
@@ -52,57 +57,75 @@ class Repairer:
         parser = _load(parser) if isinstance(parser, str) else parser
         check_schemas(schemas := schemas or settings.schemas())
         self._settings = RepairSettings(parser, asked, whole_calls, schemas, request is not None)
-        self._response = ChatResponse(self._open, reasoning_key)
-        self._last: Any = None
-        self._has_failed = False
+        limit = field_of(request, "max_output_tokens")
+        self._options = WireOptions(self._open, asked, reasoning_key, token_limit=limit)
+        self._wire: Wire | None = None  # until a piece shows which it is
+        self._last: Any = None  # the latest piece, whose kind the rest are to have
+        self._problems: list[Problem] = []
 
     @property
     def problems(self) -> list[Problem]:
         """What was wrong in the reply so far."""
-        return self._response.problems
+        return self._problems
 
     @property
     def is_finished(self) -> bool:
-        """Whether chunks have come, and each of their choices has had a finish reason."""
-        return self._response.is_finished
+        """Whether pieces have come, and have said why the reply ends, for each of its choices."""
+        return bool(self._wire and self._wire.is_finished)
 
     def completion(self, completion: T) -> T:
-        """Repair a whole response."""
-        given = _as_dict(completion)
-        return _like(completion, given, self._response.whole(given))
+        """Repair a whole reply."""
+        given = as_dict(completion)
+        repaired = wire(self._options).whole(given) if (wire := _wire_of(given)) else given
+        result: T = completion if repaired is given else like(completion, repaired)
+        return result
+
+    def feed_all(self, piece: T) -> list[T]:
+        """Repair the next piece of a stream, and return those that the client is to get for it."""
+        given: Any = piece if type(piece) is dict else as_dict(piece)
+        if (wire := self._wire or self._find_wire(given)) is None:
+            return [piece]
+        repaired: list[Any] = wire.feed(given)
+        self._last = piece
+        if given is piece:
+            return repaired
+        return [piece if one == given else like(piece, one) for one in repaired]
+
+    def finish_all(self, *, failed: bool = False) -> list[Any]:
+        """Return the pieces that are still due when the stream has ended.
+
+        If it `failed`, a call that it leaves open is broken, so that no client can run it. A stream
+        with an error event in it has failed.
+        """
+        last = self._wire.finish(failed=failed) if self._wire else []
+        return [like(self._last, one) for one in last]
 
     def feed(self, chunk: T) -> T:
-        """Repair the next chunk. Text that may be markup waits for a later one."""
-        given: Any = chunk if type(chunk) is dict else _as_dict(chunk)
-        if "choices" not in given or "error" in given:
-            self._has_failed = self._has_failed or is_error(given)
-        if "choices" not in given:
+        """Like `feed_all`, for a chat completion, where one chunk always gives one."""
+        given: Any = chunk if type(chunk) is dict else as_dict(chunk)
+        if type(wire := self._wire or self._find_wire(given)) is not ChatWire:
+            if wire:
+                warnings.warn("feed() repairs only chat completions; use feed_all()", stacklevel=2)
             return chunk
-        self._last, repaired = chunk, self._response.feed(given)
-        return chunk if repaired is given else _like(chunk, given, repaired)
+        self._last, repaired = chunk, wire.feed_chunk(given)
+        result: T = chunk if repaired is given else like(chunk, repaired)
+        return result
 
     def finish(self, *, failed: bool = False) -> Any:
-        """Return a last chunk for the choices that are still open, or None if none is due.
+        """Like `finish_all`, for a chat completion: return one last chunk, or None."""
+        return next(iter(self.finish_all(failed=failed)), None)
 
-        If the stream `failed`, a call that it leaves open is broken, so that no client can run it.
-        A stream with an error event in it has failed.
-        """
-        last = self._response.finish(failed=failed or self._has_failed)
-        return last and _like(self._last, {}, last)
+    def _find_wire(self, piece: Json) -> Wire | None:
+        if wire := _wire_of(piece):
+            self._wire = wire(self._options)
+        return self._wire
 
-    def _open(self, *, is_trial: bool) -> Pipeline:
-        return Pipeline(self._settings, None if is_trial else self._reporter())
+    def _open(self, *, is_trial: bool = False) -> Pipeline:
+        return Pipeline(self._settings, [] if is_trial else self._problems, None)
 
-    def _reporter(self) -> Reporter | None:
-        """The library logs and counts nothing, but the proxy does."""
-        return None
 
-    def _chunks_for(self, chunk: T) -> list[T]:
-        """A client raises at an error event, so an open call must be broken before it."""
-        repaired = self.feed(chunk)
-        if not (self._has_failed and (last := self.finish())):
-            return [repaired]
-        return [repaired, last] if self._last is chunk else [last, repaired]
+def _wire_of(piece: Json) -> type[Wire] | None:
+    return next((wire for wire in _WIRES if wire.knows(piece)), None)
 
 
 def _request_of_keywords(tools: Any, tool_choice: Any, thinking: bool | None) -> Request:
@@ -115,80 +138,3 @@ def _request_of_keywords(tools: Any, tool_choice: Any, thinking: bool | None) ->
     if allowed is None or (allowed and not tools):
         return Request(tools, thinking=thinking)
     return Request(tools, {"type": "allowed_tools", "tools": allowed}, thinking=thinking)
-
-
-@overload
-def repair(response: dict[str, Any], parser: Parser | str = ..., **options: Any) -> Json: ...
-@overload
-def repair(
-    response: AsyncIterable[T], parser: Parser | str = ..., **options: Any
-) -> AsyncIterator[T]: ...
-@overload
-def repair(response: Iterator[T], parser: Parser | str = ..., **options: Any) -> Iterator[T]: ...
-@overload
-def repair(response: T, parser: Parser | str = ..., **options: Any) -> T: ...
-def repair(response: Any, parser: Parser | str = "any", **options: Any) -> Any:
-    """Repair what `chat.completions.create` returned: a completion, or a stream, sync or async.
-
-    The options are those of `Repairer`.
-    """
-    repairer = Repairer(parser, **options)
-    if isinstance(response, Mapping) or hasattr(response, "model_dump"):
-        return repairer.completion(response)
-    if isinstance(response, AsyncIterable):
-        return _repaired_async(response, repairer)
-    if isinstance(response, Iterable) and not isinstance(response, str | bytes):
-        return _repaired(response, repairer)
-    advice = "; await it first" if isawaitable(response) else ""
-    raise TypeError(f"expected a completion or its chunks, not {type(response).__name__}{advice}")
-
-
-def _repaired(chunks: Iterable[T], repairer: Repairer) -> Iterator[T]:
-    try:
-        for chunk in chunks:
-            yield from repairer._chunks_for(chunk)
-    except Exception:
-        if last := repairer.finish(failed=True):
-            yield last
-        raise
-    finally:  # a reader that leaves must stop the generation
-        if hasattr(chunks, "close"):
-            chunks.close()
-    if last := repairer.finish():
-        yield last
-
-
-async def _repaired_async(chunks: AsyncIterable[T], repairer: Repairer) -> AsyncIterator[T]:
-    try:
-        async for chunk in chunks:
-            for repaired in repairer._chunks_for(chunk):
-                yield repaired
-    except Exception:
-        if last := repairer.finish(failed=True):
-            yield last
-        raise
-    finally:
-        if close := getattr(chunks, "aclose", None) or getattr(chunks, "close", None):
-            await close()
-    if last := repairer.finish():
-        yield last
-
-
-def _as_dict(response: Any) -> Json:
-    if isinstance(response, Mapping):
-        return response if isinstance(response, dict) else dict(response)
-    if not hasattr(response, "model_dump"):
-        raise TypeError(f"expected a dict or the client's object, not {type(response).__name__}")
-    return dict(response.model_dump(exclude_unset=True, warnings=False))
-
-
-def _like(original: T, given: Json, fields: Json) -> T:
-    """The client builds its objects without validating them, as servers depart from its types."""
-    if fields is given:
-        return original
-    if isinstance(original, Mapping):
-        return cast(T, fields)
-    made: Any = cast(Any, type(original)).model_construct(**fields)
-    if request_id := getattr(original, "_request_id", None):
-        made._request_id = request_id  # public, in spite of its name
-    return cast(T, made)

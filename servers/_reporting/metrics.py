@@ -23,9 +23,9 @@ def count_call(parser: str, amount: int = 1) -> None:
         counters[0].labels(parser).inc(amount)
 
 
-def count_problem(parser: str, code: str) -> None:
+def count_problem(parser: str, code: str, amount: int = 1) -> None:
     if _is_counting.get() and (counters := _counters()):
-        counters[1].labels(parser, code).inc()
+        counters[1].labels(parser, code).inc(amount)
 
 
 @cache

@@ -22,12 +22,14 @@ class Reporter:
         self.text: list[str] | None = [] if capture_path() else None
         """If outputs are captured, whoever feeds the parser adds the same text here."""
         self._codes: list[str] = []
+        self.calls = 0
 
     def note(self, events: list[Event]) -> None:
         for event in events:
             if type(event) is Problem:
                 self._report(event)
             elif type(event) is CallEnd:
+                self.calls += 1
                 count_call(label_of(self._parser))
 
     def finish(self, ending: str) -> None:

@@ -11,6 +11,8 @@ logger = logging.getLogger("callsift")
 if not logger.level:  # a package that vLLM imports raises the root logger's level to ERROR
     logger.setLevel(logging.WARNING)
 
+LOG_FORMAT = "%(asctime)s %(message)s"  # where callsift is the program, and no host sets one
+
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 _SCHEMAS = get_args(Schemas)
 _CAPTURE_BYTES = 64 * 1024 * 1024

@@ -1,18 +1,12 @@
 """Decoding the deltas of one choice of a chat completion. A whole message is one such delta."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from callsift import CallArguments, Content, Event, Reasoning
-from callsift.servers._wires.chat_shapes import (
-    REASONING_KEYS,
-    Json,
-    function_of,
-    members_in,
-    text_in,
-)
+from callsift.servers._wires.chat_shapes import REASONING_KEYS, text_in
 from callsift.servers._wires.decoded import OwnStart
+from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at
 
 
 @dataclass(slots=True, eq=False)
@@ -51,7 +45,7 @@ class ChatDecoder:
         if "reasoning_content" in delta or "reasoning" in delta:
             events += self._reasoning_in(delta)
         if "tool_calls" in delta:
-            for member in members_in(delta):
+            for member in objects_at(delta, "tool_calls"):
                 events += self._read_more_arguments(member) or self._read_member(member)
         if (content := delta.get("content")) and (text := text_in(content)):
             events.append(Content(text))
@@ -101,11 +95,8 @@ class ChatDecoder:
         return [CallArguments(member["index"], text)]
 
     def _read_member(self, member: Json) -> list[Event]:
-        function, events, self.is_verbatim = function_of(member), list[Event](), False
-        name, arguments = function.get("name"), function.get("arguments")
-        name = name if isinstance(name, str) else ""
-        if not isinstance(arguments, str):
-            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+        function, events, self.is_verbatim = object_at(member, "function"), list[Event](), False
+        name, arguments = text_at(function, "name"), as_text(function.get("arguments"))
         call = self._latest.get(key := index if type(index := member.get("index")) is int else None)
         if call is None and not name and member.get("id"):  # each piece may have a new index
             call = next((one for one in self._latest.values() if one.id == member["id"]), None)
@@ -147,14 +138,14 @@ class ChatDecoder:
         return OwnStart(call.number, call.id, call.name, call, call.is_opaque)
 
     def _keep_riders(self, call: ChatCall, member: Json) -> None:
-        rider, function = dict(member), dict(function_of(member))
+        rider, function = dict(member), dict(object_at(member, "function"))
         if rider.get("id") and rider["id"] != call.id:
             del rider["id"]
         if function.get("name"):
             del function["name"]
         if function.get("arguments") is not None:
             function["arguments"] = ""
-        if function_of(member):
+        if object_at(member, "function"):
             rider["function"] = function
         if call.riders and not call.is_opaque:  # so that a call which waits takes no more room
             rider = laid_over(call.riders.pop(), rider)
@@ -165,22 +156,23 @@ class ChatDecoder:
 def laid_over(upper: Json, lower: Json) -> Json:
     """Merge two members of `tool_calls`. Of a field that both have, the upper one counts."""
     merged = lower | {key: value for key, value in upper.items() if value or key not in lower}
-    if function_of(upper) and function_of(lower):
+    if object_at(upper, "function") and object_at(lower, "function"):
         merged["function"] = laid_over(upper["function"], lower["function"])
     return merged
 
 
 def _call_of(member: Json, name: str) -> ChatCall:
     if is_opaque := _is_opaque(member):
-        described = member.get(member["type"])
-        name = str(described.get("name") or "") if isinstance(described, dict) else ""
+        name = text_at(object_at(member, member["type"]), "name")
     return ChatCall(_id_of(member), name or (member["type"] if is_opaque else ""), is_opaque)
 
 
 def _is_opaque(member: Json) -> bool:
     """Whether it begins a call of another kind, as to a `custom` tool."""
     kind = member.get("type")
-    return isinstance(kind, str) and kind not in ("", "function") and not function_of(member)
+    return (
+        isinstance(kind, str) and kind not in ("", "function") and not object_at(member, "function")
+    )
 
 
 def _id_of(member: Json) -> str:

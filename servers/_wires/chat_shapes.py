@@ -1,10 +1,9 @@
 """Calls and content in the shapes of OpenAI's chat completions."""
 
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from callsift import CallArguments, CallStart, Event, ToolCall
-
-Json: TypeAlias = dict[str, Any]
+from callsift.servers._wires.shapes import Json
 
 REASONING_KEYS = ("reasoning_content", "reasoning")
 
@@ -22,16 +21,6 @@ def call_delta(event: Event) -> dict[str, Any] | None:
 def whole_call(call: ToolCall) -> dict[str, Any]:
     function = {"name": call.name, "arguments": call.arguments}
     return {"id": call.id, "type": "function", "function": function}
-
-
-def members_in(message: Json) -> list[Json]:
-    calls = message.get("tool_calls")
-    return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
-
-
-def function_of(member: Json) -> Json:
-    function = member.get("function")
-    return function if isinstance(function, dict) else {}
 
 
 def text_in(content: object) -> str:

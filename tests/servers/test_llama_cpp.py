@@ -12,6 +12,7 @@ from langchain_openai import ChatOpenAI
 
 from examples.llama_cpp import MODEL, QUESTION, REQUEST, TOOLS, servers, weights
 from tests.serving import assemble
+from tests.wires import MESSAGES, RESPONSES, as_dict, summary
 
 EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
@@ -58,6 +59,29 @@ def test_a_call_that_is_cut_is_not(clients, stream):
     assert (cut["message"]["tool_calls"], cut["finish_reason"]) == (None, "length")
 
 
+@EITHER_WAY
+@pytest.mark.parametrize("wire", [RESPONSES, MESSAGES], ids=["responses", "messages"])
+def test_so_it_is_on_its_other_wires(clients, wire, stream):
+    asked = {
+        "input" if wire is RESPONSES else "messages": QUESTION,
+        "extra_body": {"temperature": 0},
+    }
+    reply = wire.ask(str(clients[1].base_url).rstrip("/"), wire.body(TOOLS, **asked), stream)
+    pieces = [*map(as_dict, reply)] if stream else [as_dict(reply)]
+    if wire is RESPONSES:  # llama.cpp leaves out much of what describes a response
+        for piece in pieces:
+            response = piece.get("response", {} if stream else piece)
+            response |= RESPONSES.whole([]) | response | {"usage": None}
+    blocks = wire.read(pieces) if stream else wire.blocks(pieces[0])
+    assert summary(blocks) == (None, None, [("get_weather", {"city": "Paris"})])
+
+
+def test_a_call_that_it_cuts_on_responses_and_says_is_completed_is_not(clients):
+    body = RESPONSES.body(TOOLS, input=QUESTION, temperature=0, max_output_tokens=16)
+    direct, proxied = (client.responses.create(**body) for client in clients)
+    assert (direct.status, proxied.status, proxied.output) == ("completed", "incomplete", [])
+
+
 def test_other_paths_pass(clients):
     direct, proxied = ([model.id for model in client.models.list()] for client in clients)
     assert direct == proxied != []
@@ -77,7 +101,8 @@ def test_its_own_call_that_a_stop_string_cuts_does_not_run(start):
 def test_a_call_that_it_takes_for_reasoning_is_delivered(start, tmp_path):
     """This template opens a block of reasoning, which Granite knows nothing of and never closes."""
     turn = "'<|start_of_role|>' + message.role + '<|end_of_role|>' + content.val }}"
-    thought = "('<|unused_1|>' + message.reasoning_content + '</think>' if message.reasoning_content else '')"
+    thought = "'<|unused_1|>' + message.reasoning_content + '</think>'"
+    thought = f"({thought} if message.reasoning_content else '')"
     template = Path(hf_hub_download(MODEL, "chat_template.jinja")).read_text(encoding="utf-8")
     template = template.replace(turn, turn.replace("content.val", f"{thought} + content.val"))
     template = template.replace(

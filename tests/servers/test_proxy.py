@@ -12,9 +12,8 @@ import pytest
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
-from callsift.servers._proxy.app import LARGEST_BODY
-from callsift.servers._proxy.events import LARGEST_EVENT, Events
-from callsift.servers.openai import Repairer
+from callsift.servers._proxy.framing import LARGEST_EVENT, ServerSentEvents
+from callsift.servers._proxy.replies import LARGEST_BODY
 from tests.clients import would_run
 from tests.core.test_request import THINKING_OFF
 from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG, REQUEST, summary
@@ -106,11 +105,9 @@ def test_an_event_of_several_lines_may_be_cut_anywhere_even_inside_a_crlf():
     lines = json.dumps(chunk({"content": CALL}, "stop"), indent=0).splitlines()
     sent = "".join(f"data: {line}\r\n" for line in lines).encode() + b"\r\n"
     for at in range(len(sent)):
-        events = Events(Repairer())
-        (event,) = *events.feed(sent[:at]), *events.feed(sent[at:])
-        assert (
-            json.loads(event.removeprefix(b"data:"))["choices"][0]["finish_reason"] == "tool_calls"
-        )
+        framing = ServerSentEvents()
+        (event,) = *framing.split(sent[:at]), *framing.split(sent[at:])
+        assert json.loads(framing.parts(event)[0]) == chunk({"content": CALL}, "stop")
 
 
 @EITHER_WAY
@@ -192,7 +189,7 @@ def test_a_client_that_leaves_cancels_the_upstream_request(upstream, url, stream
         ([DIE], "upstream_failed"),
         ([], "upstream_failed"),
         ([b"data: {oops\n\n"], "upstream_invalid"),
-        ([b"<html>\n\n"], "upstream_invalid"),
+        ([b"<html>\n\n"], "upstream_failed"),
         ([b"data: " + b"x" * LARGEST_EVENT], "upstream_invalid"),
         (frames_of([{"error": {"message": "Out of memory", "code": "oom"}}]), "oom"),
     ],

@@ -1,0 +1,210 @@
+"""Placing events in the blocks of a wire that has them, as Responses and Messages do.
+
+One block is open at a time, and text goes back into the block that it came from:
+
+    the back end's blocks    [text: On it.<tool_call>...</tool_call> Done.]  [web search]
+    the client's             [text: On it.]  [call]  [text:  Done.]          [web search]
+
+The back end's blocks of text stand in a *line*, with all that is to pass untouched. One leaves the
+line when it has ended with its text unchanged. If the repair may still hold some of that text, it
+stays until something else must be written, and what stands behind it waits.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeAlias
+
+from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Event, Reasoning
+from callsift.servers._wires.aborts import broken_ending
+from callsift.servers._wires.decoded import OwnStart, Repair
+
+BlockKind: TypeAlias = Literal["text", "reasoning", "call"]
+Action: TypeAlias = Callable[[], None]
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    kind: BlockKind
+    origin: Any = None  # the decoder's record of it, if it is one of the back end's
+    call: CallStart | None = None
+    given: list[str] = field(default_factory=list)
+    sent: list[str] = field(default_factory=list)
+    behind: int = 0  # how many more characters have been given than sent
+    riders: list[Action] = field(default_factory=list)  # which wait for the text before them
+    has_ended: bool = False  # on the back end's side
+    last_text: str | None = None  # what it still lacks, once it is known to be unchanged
+    is_closed: bool = False  # on the client's side
+
+
+class BlockWriter(Protocol):
+    """A wire's events for the three steps of a block."""
+
+    def open(self, block: Block) -> None: ...
+    def write(self, block: Block, text: str) -> None: ...
+    def close(self, block: Block, *, is_broken: bool) -> None: ...
+
+
+class Placer:
+    def __init__(self, writer: BlockWriter) -> None:
+        self._writer = writer
+        self._line: deque[Block | Action] = deque()
+        self._latest: Block | None = None  # of the back end's
+        self._open: Block | None = None
+        self._after_call: list[Event] = []  # text that has come while a call is open
+        self._sent_ahead: dict[BlockKind, str] = {}  # whitespace that the repair still holds
+        self._blank = ""  # whitespace that is not worth a new block
+        self.has_valid_call = False
+
+    # What the back end does
+
+    def expect(self, block: Block) -> None:
+        self.end_latest()
+        self._line.append(block)
+        self._latest = block
+
+    def note(self, block: Block, text: str) -> None:
+        """Take note of text that is about to be repaired."""
+        if not block.given:  # whatever comes now, none of it is for an earlier block of its kind
+            for other in self._line:
+                if isinstance(other, Block) and other is not block and other.kind == block.kind:
+                    other.last_text = other.last_text or ""
+        block.given.append(text)
+        block.behind += len(text)
+
+    def ride(self, block: Block, action: Action) -> None:
+        """Pass on something that belongs in a block, such as a citation."""
+        if block is self._open and not (block.behind or block.riders):
+            action()
+        elif not block.is_closed:
+            block.riders.append(action)
+
+    def end_latest(self) -> None:
+        if (block := self._latest) and not block.has_ended:
+            block.has_ended = True
+            self._release_if_unchanged(block)
+
+    def interrupt(self, repair: Repair) -> None:
+        """A block of another kind begins, so the text's line ends: `<too` can be no marker now."""
+        self.end_latest()
+        block, self._latest = self._latest, None
+        if block and block.kind == "text" and block.last_text is None and not self._is_in_call:
+            self.write(repair.convert([Content("\n")]))
+            self._release_if_unchanged(block)
+            self._sent_ahead["text"] = self._sent_ahead.get("text", "") + "\n"
+            if repair.is_settled:
+                self._leave_line(lambda block: True)
+
+    def _release_if_unchanged(self, block: Block) -> None:
+        given, sent = "".join(block.given), "".join(block.sent)
+        rest = given[len(sent) :]
+        if given.startswith(sent) and not (rest.strip() or block.is_closed):
+            block.last_text = rest
+            self._sent_ahead[block.kind] = self._sent_ahead.get(block.kind, "") + rest
+        self._advance()
+
+    def then(self, action: Action) -> None:
+        """Pass on something that stands after all the blocks so far."""
+        self._line.append(action)
+        self._advance()
+
+    # What the repair gives
+
+    def write(self, events: list[Event]) -> None:
+        for event in events:
+            if type(event) is Content or type(event) is Reasoning:
+                if self._is_in_call:
+                    self._after_call.append(event)
+                else:
+                    self._write_text("text" if type(event) is Content else "reasoning", event.text)
+            elif type(event) is CallArguments:
+                self._write(event.text)
+            elif isinstance(event, CallStart):
+                self._leave_line(lambda block: block.has_ended)
+                if not isinstance(event, OwnStart):  # the parser drops the newlines before it
+                    self._sent_ahead.clear()
+                self._switch_to(Block("call", getattr(event, "origin", None), event))
+            elif type(event) is CallEnd or type(event) is CallAbort:
+                self._end_call(is_broken=type(event) is CallAbort)
+
+    def finish(self) -> None:
+        self._leave_line(lambda block: True)
+        self._close()
+
+    @property
+    def _is_in_call(self) -> bool:
+        return self._open is not None and self._open.kind == "call"
+
+    def _write_text(self, kind: BlockKind, text: str) -> None:
+        if ahead := self._sent_ahead.pop(kind, ""):
+            if ahead.startswith(text):
+                self._sent_ahead[kind] = ahead.removeprefix(text)
+                return
+            text = text.removeprefix(ahead)
+        if not (self._open and self._open.kind == kind and self._open.last_text is None):
+            source = next((one for one in self._line if _takes(one, kind)), None)
+            if isinstance(source, Block):
+                self._leave_line(lambda block: block is not source)
+                self._switch_to(source)
+            elif (text := self._blank + text).isspace():
+                self._blank = text
+                return
+            else:
+                self._switch_to(Block(kind))
+        self._write(text)
+
+    def _end_call(self, *, is_broken: bool) -> None:
+        assert self._open is not None
+        if is_broken:
+            self._write(broken_ending("".join(self._open.sent)))
+        self.has_valid_call |= not is_broken
+        self._close(is_broken=is_broken)
+        events, self._after_call = self._after_call, []
+        self.write(events)
+        self._advance()
+
+    def _leave_line(self, must_leave: Callable[[Block], bool]) -> None:
+        for entry in self._line:
+            if isinstance(entry, Block):
+                if not must_leave(entry):
+                    break
+                entry.last_text = entry.last_text or ""
+        self._advance()
+
+    def _advance(self) -> None:
+        while self._line and not self._is_in_call:
+            if not isinstance(first := self._line[0], Block):
+                self._close()
+                first()
+            elif first.last_text is None:
+                return
+            elif not first.is_closed and (first.sent or first.last_text or not first.given):
+                self._switch_to(first)
+                self._write(first.last_text)
+                self._close()
+            self._line.popleft()
+
+    def _switch_to(self, block: Block) -> None:
+        if block is not self._open:
+            self._close()
+            self._open, self._blank = block, ""
+            self._writer.open(block)
+
+    def _write(self, text: str) -> None:
+        if text and (block := self._open):
+            self._writer.write(block, text)
+            block.sent.append(text)
+            block.behind -= len(text)
+
+    def _close(self, *, is_broken: bool = False) -> None:
+        if block := self._open:
+            for rider in block.riders:
+                rider()
+            self._open, block.is_closed = None, True
+            self._writer.close(block, is_broken=is_broken)
+
+
+def _takes(entry: Block | Action, kind: BlockKind) -> bool:
+    if not isinstance(entry, Block):
+        return False
+    return entry.kind == kind and entry.last_text is None and not entry.is_closed

@@ -1,0 +1,149 @@
+"""Anthropic's Messages."""
+
+from functools import partial
+
+from callsift import CallArguments, CallEnd, Content, Event, Reasoning
+from callsift.servers._wires.blocks import Block, BlockKind, Placer
+from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
+from callsift.servers._wires.endings import STOPS, Ending, ending_of
+from callsift.servers._wires.messages_writer import GivenBlock, MessagesWriter
+from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at
+
+_TEXT_KINDS: dict[object, BlockKind] = {"text": "text", "thinking": "reasoning"}
+_ERROR_TYPES = {400: "invalid_request_error", 404: "not_found_error", 413: "request_too_large"}
+_ERROR_TYPES |= {503: "overloaded_error", 504: "timeout_error"}
+
+
+class MessagesWire(Wire):
+    def __init__(self, options: WireOptions) -> None:
+        super().__init__(options)
+        self._repair, self._writer = options.open_repair(), MessagesWriter()
+        self._placer = Placer(self._writer)
+        # By the back end's index: a block of text, a call's start, or what passes untouched.
+        self._blocks: dict[object, Block | OwnStart | GivenBlock] = {}
+        self._calls = 0
+        self._has_other_blocks = False
+
+    @staticmethod
+    def knows(piece: Json) -> bool:
+        return text_at(piece, "type").startswith(("message", "content_block_"))
+
+    @staticmethod
+    def error_body(status: int, code: str, message: str) -> Json:
+        error = {"type": _ERROR_TYPES.get(status, "api_error"), "message": message, "code": code}
+        return {"type": "error", "error": error}
+
+    def whole(self, reply: Json) -> Json:
+        if (blocks := objects_at(reply, "content")) != reply.get("content"):
+            return reply
+        is_cut = bool(reply.get("stop_reason")) and _ending_of(reply) != "stop"
+        for index, block in enumerate(blocks):
+            self._begin({"index": index, "content_block": block}, is_cut and block is blocks[-1])
+            self._end({"index": index})
+        repaired = self._stopped(reply) | {"content": self._writer.content}
+        return reply if repaired == reply else repaired
+
+    def feed(self, piece: Json) -> list[Json]:
+        kind = None if self.is_finished else piece.get("type")
+        if kind == "content_block_delta":
+            self._add(piece)
+        elif kind == "content_block_start":
+            self._begin(piece, False)
+        elif kind == "content_block_stop":
+            self._end(piece)
+        elif kind == "message_delta" and (delta := object_at(piece, "delta")).get("stop_reason"):
+            piece = piece | {"delta": self._stopped(delta)}
+            self._writer.events.append(piece)
+        else:
+            if kind in ("error", "message_stop"):
+                self._finish("error" if kind == "error" else "unknown")
+            self.is_over = piece.get("type") in ("error", "message_stop")
+            self._writer.events.append(piece)
+        return self._writer.take()
+
+    def finish(self, *, failed: bool) -> list[Json]:
+        if not self.is_finished:  # on this wire, a stream that just ends has been cut
+            self._finish("error")
+        return self._writer.take()
+
+    def _begin(self, event: Json, may_be_cut: bool) -> None:
+        """A back end closes the `input` of a call that was cut, so the reason has to tell."""
+        given, content = GivenBlock(event), object_at(event, "content_block")
+        key, kind = _key_of(event), text_at(content, "type")
+        if kind != "text":
+            self._placer.interrupt(self._repair)
+        if kind in _TEXT_KINDS:
+            self._blocks[key] = block = Block(_TEXT_KINDS[kind], given)
+            self._placer.expect(block)
+            self._read(block, text_at(content, kind))
+        elif kind == "tool_use":
+            call_id, name = text_at(content, "id"), text_at(content, "name")
+            start = OwnStart(self._calls, call_id, name, given, may_omit_arguments=True)
+            self._blocks[key], self._calls = start, self._calls + 1
+            text = as_text(content.get("input") or None)
+            text = text[:-1] if may_be_cut else text
+            self._convert(start, *([CallArguments(start.index, text)] if text else []))
+        else:
+            self._blocks[key], self._has_other_blocks = given, True
+            self._convert(*([Reasoning("")] if kind == "redacted_thinking" else []))
+            self._placer.then(partial(self._writer.pass_other, given, event))
+
+    def _add(self, event: Json) -> None:
+        block, delta = self._blocks.get(_key_of(event)), object_at(event, "delta")
+        if isinstance(block, Block):
+            if text := text_at(delta, "text" if block.kind == "text" else "thinking"):
+                block.origin.delta = event
+                self._read(block, text)
+            else:
+                self._placer.ride(block, partial(self._writer.pass_on, event))
+        elif isinstance(block, OwnStart):
+            if text := text_at(delta, "partial_json"):
+                block.origin.delta = event
+                self._convert(CallArguments(block.index, text))
+        elif block:
+            self._placer.then(partial(self._writer.pass_other, block, event))
+
+    def _end(self, event: Json) -> None:
+        block = self._blocks.pop(_key_of(event), None)
+        if isinstance(block, Block):
+            block.origin.stop = event
+            if not block.has_ended:
+                self._placer.end_latest()
+        elif isinstance(block, OwnStart):
+            block.origin.stop = event
+            self._convert(CallEnd(block.index))
+        elif block:
+            self._placer.then(partial(self._writer.pass_other, block, event))
+
+    def _read(self, block: Block, text: str) -> None:
+        if text:
+            self._placer.note(block, text)
+        if text or block.kind == "reasoning":
+            self._convert(Content(text) if block.kind == "text" else Reasoning(text))
+
+    def _convert(self, *events: Event) -> None:
+        self._placer.write(self._repair.convert(list(events)))
+
+    def _stopped(self, holder: Json) -> Json:
+        """Finish, and return what has the stop reason with that corrected."""
+        self._finish(ending := _ending_of(holder))
+        if self._placer.has_valid_call and ending in STOPS:
+            changes: Json = {"stop_sequence": None} if holder.get("stop_sequence") else {}
+            return holder | changes | {"stop_reason": "tool_use"}
+        is_empty_promise = holder.get("stop_reason") == "tool_use" and not self._has_other_blocks
+        return holder | {"stop_reason": "end_turn"} if is_empty_promise else holder
+
+    def _finish(self, ending: Ending) -> None:
+        self.is_finished = True
+        self._placer.end_latest()
+        self._placer.write(self._repair.finish(ending))
+        self._placer.finish()
+
+
+def _ending_of(holder: Json) -> Ending:
+    reason = holder.get("stop_reason")
+    return (ending_of(reason, {}) or "error") if reason else "unknown"
+
+
+def _key_of(event: Json) -> object:
+    return index if type(index := event.get("index")) is int else None
