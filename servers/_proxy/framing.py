@@ -108,9 +108,19 @@ def json_object(data: bytes, *, is_alone: bool = False) -> Json:
 
 def json_text(value: Json, size: int) -> str:
     """`size` is about how long it will be."""
-    return (
-        json.dumps(value) if size < _LARGE_JSON else "".join(json.JSONEncoder().iterencode(value))
-    )
+    return json.dumps(value) if size < _LARGE_JSON else _encode_in_python(value)
+
+
+def _encode_in_python(value: Any) -> str:
+    if isinstance(value, dict):
+        members = (f"{json.dumps(key)}: {_encode_in_python(one)}" for key, one in value.items())
+        return f"{{{', '.join(members)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_encode_in_python, value))}]"
+    if isinstance(value, str):
+        slices = (value[at : at + _LARGE_JSON] for at in range(0, len(value), _LARGE_JSON))
+        return "".join(['"', *(json.dumps(one)[1:-1] for one in slices), '"'])
+    return json.dumps(value)
 
 
 def _decode_in_python(text: str) -> Any:

@@ -27,6 +27,7 @@ T = TypeVar("T")
 LARGEST_BODY = 64 << 20  # bytes
 LITTLE = 2000  # characters, which the worst loop known takes some 60 ms to read
 _LARGEST_FOR_A_THREAD = 1 << 20  # bytes of a whole reply
+_LARGEST_WRITE = 1 << 18  # bytes, which the server copies several times
 _MOST_BLANK = 16  # blocks of whitespace, which some servers send to keep a connection alive
 _FIELD_STARTS = (b":", b"d", b"e", b"i", b"r")
 _TURN_SECONDS = 0.005  # for which one stream may keep the loop, if its events come all at once
@@ -155,8 +156,10 @@ class ClientResponse:
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
     async def _write(self, block: bytes) -> None:
-        if block := self._after_ready(block):
-            await self._send({"type": "http.response.body", "body": block, "more_body": True})
+        block = self._after_ready(block)
+        for at in range(0, len(block), _LARGEST_WRITE):
+            body = block[at : at + _LARGEST_WRITE]
+            await self._send({"type": "http.response.body", "body": body, "more_body": True})
 
     async def _end(self, block: bytes = b"") -> None:
         await self._send({"type": "http.response.body", "body": self._after_ready(block)})

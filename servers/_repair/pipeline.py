@@ -7,6 +7,7 @@ own calls --> OwnCalls --------+
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from callsift import (
     CallArguments,
@@ -34,6 +35,7 @@ from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
 
+_LARGEST_PIECE = 1 << 18  # characters; no other thread runs while a pattern searches one
 _OWN_IS_CHEAPER = 16  # times, to read again, than text that loops
 _MARKED_CALLS_ONLY = {"type": "json_object"}  # as a `response_format`, which has that effect
 
@@ -99,7 +101,9 @@ class Pipeline:
     def convert(self, events: list[Event]) -> list[Event]:
         converted: list[Event] = []
         for event in events:
-            if type(event) is Content:
+            if len(getattr(event, "text", "")) > _LARGEST_PIECE:
+                converted += (one for piece in _sliced(event) for one in self.convert([piece]))
+            elif type(event) is Content:
                 converted += self._read_content(event.text)
             elif type(event) is CallArguments:
                 self._own_size += len(event.text)
@@ -198,3 +202,8 @@ class Pipeline:
         if self._reporter:
             self._reporter.note(events)
         return events
+
+
+def _sliced(event: Any) -> Iterator[Event]:
+    for at in range(0, len(event.text), _LARGEST_PIECE):
+        yield replace(event, text=event.text[at : at + _LARGEST_PIECE])
