@@ -23,7 +23,7 @@ from tests.support import tool, written
 from tests.upstream import chunk, chunks_of, completion_of, frames_of
 from tests.wires import WIRES, summary
 
-STREAMS, ROUNDS = 500, 4
+STREAMS, ROUNDS = 500, 6
 TOOLS = [tool("note", number="integer", text="string")]
 UNPARSED = "/v1/unparsed"
 _FORMATS = ("hermes", "qwen3_coder", "glm47", "kimi_k2", "gemma4")

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 from callsift import Parser
-from callsift.servers._repair.pipeline import Pipeline
 from callsift.servers._repair.repairer import Repairer
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._reporting.settings import whole_calls
@@ -36,13 +35,13 @@ class ReportingRepairer(Repairer):
             self._options = replace(self._options, reasoning_key=key, insists_on_key=True)
         self.asks_for_a_stream = body.get("stream")
         self._told = 0
-        self._pipelines: list[Pipeline] = []
         self.reporters: list[Reporter] = []
+        self._pipelines.reporters = self.reporters
         self._wire = self.wire = wire(self._options)
 
     def backlog(self, bearable: int) -> int:
         """Return how much text the next event might have the repair read again."""
-        return sum([pipeline.backlog(bearable) for pipeline in self._pipelines])
+        return sum([pipeline.backlog(bearable) for pipeline in self._pipelines.opened])
 
     def completion(self, completion: T) -> T:
         return cast(T, self._with_problems([self.wire.whole(cast(Json, completion))])[0])
@@ -57,13 +56,6 @@ class ReportingRepairer(Repairer):
         if not last and isinstance(self.wire, ChatWire) and self.problems[self._told : _MOST_TOLD]:
             last = [self.wire.chunk_with([])]
         return last and self._with_problems(last)
-
-    def _open(self, *, is_trial: bool = False) -> Pipeline:
-        if is_trial:
-            return super()._open(is_trial=True)
-        self.reporters.append(Reporter(self._settings.parser, self._settings.request))
-        self._pipelines.append(Pipeline(self._settings, self._problems, self.reporters[-1]))
-        return self._pipelines[-1]
 
     def _with_problems(self, pieces: list[Any]) -> list[Any]:
         """Add their codes and messages to the last piece, and never their text."""

@@ -36,7 +36,7 @@ from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
 
 _LARGEST_PIECE = 1 << 18  # characters; no other thread runs while a pattern searches one
-_OWN_IS_CHEAPER = 16  # times, to read again, than text that loops
+_ARGUMENTS_ARE_CHEAPER = 16  # times, to go over again, than text that may hold calls
 _MARKED_CALLS_ONLY = {"type": "json_object"}  # as a `response_format`, which has that effect
 
 
@@ -52,6 +52,25 @@ class RepairSettings:
     """Whether the choice binds the back end too, as it does if it was given as a request."""
 
 
+class Pipelines:
+    """Opens a pipeline for each output of one reply, and keeps the problems of them all."""
+
+    def __init__(self, settings: RepairSettings) -> None:
+        self._settings = settings
+        self.problems: list[Problem] = []
+        self.opened: list[Pipeline] = []
+        self.reporters: list[Reporter] | None = None  # a list, if problems are logged and counted
+
+    def open(self, *, is_trial: bool = False) -> "Pipeline":
+        settings, reporter = self._settings, None
+        if is_trial:
+            return Pipeline(settings, [], None)
+        if self.reporters is not None:
+            self.reporters.append(reporter := Reporter(settings.parser, settings.request))
+        self.opened.append(Pipeline(settings, self.problems, reporter))
+        return self.opened[-1]
+
+
 class Pipeline:
     """Adds each problem to `problems`, beside giving it as an event."""
 
@@ -61,7 +80,7 @@ class Pipeline:
         self._settings, self._problems, self._reporter = settings, problems, reporter
         self._read_size = 0  # characters, since the output was last seen to be settled
         parser, request = settings.parser, settings.request
-        self._own_size = 0  # of the arguments of the back end's calls
+        self._arguments_size = 0  # of all that are known to be a call's
         self._stream: Stream | None = None  # until there is content
         self._blank = ""  # the whitespace with which that begins
         self._is_split = False  # the back end splits the reasoning off itself
@@ -91,9 +110,9 @@ class Pipeline:
 
     def backlog(self, bearable: int) -> int:
         """Return how much text one more step might read again. It looks closer past `bearable`."""
-        if self._read_size > bearable and not self._own_size:  # else calls may wait for the end
-            self._read_size = 0 if all(one.settled for one in self._streams) else self._read_size
-        return self._read_size + self._own_size // _OWN_IS_CHEAPER
+        if self._read_size > bearable and all(stream.settled for stream in self._streams):
+            self._read_size = 0
+        return self._read_size + self._arguments_size // _ARGUMENTS_ARE_CHEAPER
 
     def is_whole_name(self, name: str) -> bool:
         return self._own.is_whole_name(name)
@@ -106,7 +125,7 @@ class Pipeline:
             elif type(event) is Content:
                 converted += self._read_content(event.text)
             elif type(event) is CallArguments:
-                self._own_size += len(event.text)
+                self._arguments_size += len(event.text)
                 converted += self._of_back_end(self._own.add(event))
             elif type(event) is Reasoning:
                 converted += self._read_reasoning(event)
@@ -147,7 +166,11 @@ class Pipeline:
         events = self._stream.feed(text)
         if not events or (self._has_sent_words and len(events) == 1 and type(events[0]) is Content):
             return events  # no filter needs to see more than the first words
-        if not self._has_sent_words and type(last := events[-1]) is Content:
+        if (
+            type(last := events[-1]) is CallArguments
+        ):  # whose text is never searched for calls again
+            self._arguments_size, self._read_size = self._arguments_size + self._read_size, 0
+        elif not self._has_sent_words and type(last) is Content:
             self._has_sent_words = not last.text.isspace()
         return self._of_text(events)
 

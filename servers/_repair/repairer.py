@@ -11,7 +11,7 @@ from callsift import Parser, Problem, Request, Schemas, WholeCalls
 from callsift._filters.chain import check_schemas
 from callsift._tools.shapes import field_of
 from callsift.servers._repair.objects import as_dict, like
-from callsift.servers._repair.pipeline import Pipeline, RepairSettings
+from callsift.servers._repair.pipeline import Pipelines, RepairSettings
 from callsift.servers._reporting import settings
 from callsift.servers._wires.chat import ChatWire
 from callsift.servers._wires.decoded import Wire, WireOptions
@@ -56,17 +56,17 @@ class Repairer:
             asked = Request.from_body(request, thinking=thinking)
         parser = _load(parser) if isinstance(parser, str) else parser
         check_schemas(schemas := schemas or settings.schemas())
-        self._settings = RepairSettings(parser, asked, whole_calls, schemas, request is not None)
+        is_binding = request is not None
+        self._pipelines = Pipelines(RepairSettings(parser, asked, whole_calls, schemas, is_binding))
         limit = field_of(request, "max_output_tokens")
-        self._options = WireOptions(self._open, asked, reasoning_key, token_limit=limit)
+        self._options = WireOptions(self._pipelines.open, asked, reasoning_key, token_limit=limit)
         self._wire: Wire | None = None  # until a piece shows which it is
         self._last: Any = None  # the latest piece, whose kind the rest are to have
-        self._problems: list[Problem] = []
 
     @property
     def problems(self) -> list[Problem]:
         """What was wrong in the reply so far."""
-        return self._problems
+        return self._pipelines.problems
 
     @property
     def is_finished(self) -> bool:
@@ -119,9 +119,6 @@ class Repairer:
         if wire := _wire_of(piece):
             self._wire = wire(self._options)
         return self._wire
-
-    def _open(self, *, is_trial: bool = False) -> Pipeline:
-        return Pipeline(self._settings, [] if is_trial else self._problems, None)
 
 
 def _wire_of(piece: Json) -> type[Wire] | None:
