@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo demo-proxy test check test-hosts test-llama test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-hosts test-llama test-litellm test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -18,6 +18,9 @@ demo-proxy: .venv/installed $(LLAMA_SERVER)
 
 test-llama: .venv/installed $(LLAMA_SERVER)
 	LLAMA_SERVER=$(LLAMA_SERVER) .venv/bin/python -m pytest tests/servers/test_llama_cpp.py
+
+test-litellm: .venv/installed .venv-litellm
+	PYTHONPATH=.venv-litellm .venv/bin/python -m pytest tests/servers/test_clients.py -k litellm
 
 # The seed for a sample of each sweep's cases, or `all`.
 SAMPLE ?= 0
@@ -112,6 +115,9 @@ fuzz: .venv/installed
 
 .venv-llama/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-llama --channel conda-forge 'llama.cpp=*=cpu*'
+
+.venv-litellm: | .venv/installed
+	.venv/bin/python $(PIP) --target $@ litellm
 
 .venv-bfcl: | .venv/installed
 	.venv/bin/python $(PIP) --no-deps --target $@ bfcl-eval==2026.3.23

@@ -110,8 +110,6 @@ class Parser(Frozen):
         `tool_choice`, and no call that it rules out is delivered. `schemas="check"` validates each
         call, and `"fit"` first mends what has one reading.
         """
-        if isinstance(whole_calls, str) and whole_calls != "short":
-            raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
         if request is not None:
             request = combined(request, tools, tool_choice, prompt, thinking)
             return _stream_for(self, request, whole_calls, schemas)
@@ -337,6 +335,8 @@ class Parser(Frozen):
         filters: Filters | None = None,
         has_answer_format: bool = False,
     ) -> Stream:
+        if isinstance(whole_calls, str) and whole_calls != "short":
+            raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
         layout = self._layout.for_request(declared.may_declare_any)
         reads_calls = may_call and layout.reads_calls
         source = Source(self.limits, layout.stop_tokens)

@@ -1,12 +1,15 @@
 """The repair of one output, as a filter on the events that a wire's decoder gives.
 
-content ----> Stream ----------+
-reasoning --> ReasoningReader -+--> twins --> choice --> schemas --> logs, metrics
-own calls --> OwnCalls --------+
+    content ----> Stream ----------+
+    reasoning --> ReasoningReader -+--> twins --> choice --> schemas --> logs, metrics
+    own calls --> OwnCalls --------+
+
+The choice and the schemas are the library's own filters, and the logs those of the hosts.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from callsift import (
@@ -78,25 +81,22 @@ class Pipeline:
         self, settings: RepairSettings, problems: list[Problem], reporter: Reporter | None
     ) -> None:
         self._settings, self._problems, self._reporter = settings, problems, reporter
-        self._read_size = 0  # characters, since the output was last seen to be settled
         parser, request = settings.parser, settings.request
-        self._arguments_size = 0  # of all that are known to be a call's
+        self._read_size = 0  # characters, since the output was last seen to be settled
+        self._arguments_size = 0  # and those that are known to be a call's
         self._stream: Stream | None = None  # until there is content
         self._blank = ""  # the whitespace with which that begins
         self._is_split = False  # the back end splits the reasoning off itself
         self._reasoning: ReasoningReader | None = None  # while that is all that has come
         self._may_end_in_reasoning = request.mode != "none" and parser.reads_calls  # with a call
         self._has_sent_words = False
-        self._own = OwnCalls(parser, request, self._declared_name)
-        self._twins = TwinFilter(self._declared_name)
+        as_declared = partial(declared_name, declared=request._tools.declared)
+        self._own, self._twins = OwnCalls(parser, request, as_declared), TwinFilter(as_declared)
         binding = request if ChoiceFilter.is_needed(request) else None
         self._text_choice = None  # for a choice that binds only the calls in the text
         if binding and not settings.is_binding:
-            mends = settings.schemas == "fit"
-            self._text_choice, binding = (
-                ChoiceFilter(request, parser.limits, mends_names=mends),
-                None,
-            )
+            mends, binding = settings.schemas == "fit", None
+            self._text_choice = ChoiceFilter(request, parser.limits, mends_names=mends)
         self._filters = Filters(request._tools, binding, settings.schemas, parser.limits)
         self._keeps_text = binding is not None
 
@@ -154,9 +154,6 @@ class Pipeline:
             self._reporter.finish(ending)
         return events
 
-    def _declared_name(self, name: str) -> str:
-        return declared_name(name, self._settings.request._tools.declared)
-
     def _read_content(self, text: str) -> list[Event]:
         if self._reporter and self._reporter.text is not None:
             self._reporter.text.append(text)
@@ -166,9 +163,8 @@ class Pipeline:
         events = self._stream.feed(text)
         if not events or (self._has_sent_words and len(events) == 1 and type(events[0]) is Content):
             return events  # no filter needs to see more than the first words
-        if (
-            type(last := events[-1]) is CallArguments
-        ):  # whose text is never searched for calls again
+        last = events[-1]
+        if type(last) is CallArguments:  # whose text is never searched for calls again
             self._arguments_size, self._read_size = self._arguments_size + self._read_size, 0
         elif not self._has_sent_words and type(last) is Content:
             self._has_sent_words = not last.text.isspace()

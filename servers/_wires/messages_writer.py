@@ -77,5 +77,5 @@ class MessagesWriter:
         """Send an event of a block that is not understood."""
         if event is other.start:
             self._index = other.index = self._index + 1
-            self.content.append(event["content_block"])
+            self.content.append(object_at(event, "content_block"))
         self.events.append(event | {"index": other.index})

@@ -189,8 +189,8 @@ class ResponsesWire(Wire):
         elif given.is_read and kind in _DELTA_KINDS:
             block = block or self._begin_part(given, _DELTA_KINDS[kind], {})
             # The logprobs of text that is held go out with the next delta.
-            if held := block.origin.events.get(kind, {}).get("logprobs"):
-                event = event | {"logprobs": held + (event.get("logprobs") or [])}
+            if held := objects_at(block.origin.events.get(kind, {}), "logprobs"):
+                event = event | {"logprobs": held + objects_at(event, "logprobs")}
             block.origin.events[kind] = event
             self._read(block, text_at(event, "delta"))
         elif given.is_read and kind == PART_ADDED and _kind_of_part(event):

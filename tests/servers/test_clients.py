@@ -18,7 +18,7 @@ from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG, REQUEST
 from tests.servers.test_wires import EACH_WIRE
 from tests.serving import assemble, proxy, serving
 from tests.upstream import DIE, Upstream, chunks_of
-from tests.wires import MESSAGES, RESPONSES, answer, as_dict, summary
+from tests.wires import MESSAGES, QUESTION, RESPONSES, answer, as_dict, summary
 
 EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 REPAIRED = ("Too bright.", "On it.", [DIM])
@@ -143,6 +143,31 @@ def test_a_stream_that_is_both_sync_and_async_stays_both():
 
     for chunks in (repair(Either(), tools=TOOLS), asyncio.run(read_async())):
         assert assemble(chunks)["finish_reason"] == "tool_calls"
+
+
+def test_around_litellm(upstream, monkeypatch):
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # or it would fetch its prices
+    litellm = pytest.importorskip("litellm", reason="`make test-litellm` installs it")
+    monkeypatch.setattr(litellm, "telemetry", False, raising=False)
+    request = {"model": "openai/m", "messages": QUESTION, "tools": TOOLS}
+    request |= {"api_base": upstream.url, "api_key": "none"}
+
+    async def read_async():
+        chunks = await litellm.acompletion(**request, stream=True)
+        return [one async for one in repair(chunks, request=request)]
+
+    upstream.say(LEAKY)
+    streams = (
+        [*repair(litellm.completion(**request, stream=True), request=request)],
+        asyncio.run(read_async()),
+    )
+    whole = repair(litellm.completion(**request), request=request)
+    for reply in (whole, *map(litellm.stream_chunk_builder, streams)):
+        (call,) = reply.choices[0].message.tool_calls
+        assert (call.function.arguments, reply.choices[0].message.content) == (
+            '{"pct": 40}',
+            "On it.",
+        )
 
 
 # Agents, on their defaults
