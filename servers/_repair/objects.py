@@ -13,6 +13,7 @@ _EVENT_UNIONS = {
     "anthropic": "anthropic.types:RawMessageStreamEvent",
     "openai": "openai.types.responses:ResponseStreamEvent",
 }
+_KEPT_ATTRIBUTES = ("_request_id", "_hidden_params")  # public, in spite of their names
 
 
 def as_dict(reply: Any) -> Json:
@@ -31,9 +32,11 @@ def like(original: Any, fields: Json) -> Any:
     if fields.get("type") != getattr(original, "type", None):
         made_by = _event_classes(made_by).get(fields.get("type"), made_by)
     # OpenAI's and Anthropic's clients do not validate, as servers depart from their types.
-    made = made_by.model_construct(**fields) if hasattr(made_by, "to_dict") else made_by(**fields)
-    if request_id := getattr(original, "_request_id", None):
-        made._request_id = request_id  # public, in spite of its name
+    is_unchecked = made_by.__module__.startswith(tuple(_EVENT_UNIONS))
+    made = made_by.model_construct(**fields) if is_unchecked else made_by(**fields)
+    for name in _KEPT_ATTRIBUTES:
+        if (value := getattr(original, name, None)) is not None:
+            setattr(made, name, value)
     return made
 
 
