@@ -262,7 +262,8 @@ class Stream:
             self._reader = self._shortcut = None
             raise
         call = self._turn._call
-        return self._take_events() if self._output.events or (call and call.pieces) else []
+        has_news = self._output.events or (call and (call.pieces or self._filters))
+        return self._take_events() if has_news else []
 
     def _gathers(self) -> bool:
         """Take up the reader's offer, if the text at hand is or may become plain calls."""

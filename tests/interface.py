@@ -12,7 +12,7 @@ from tests.support import FIXTURES, built_in, run
 MODULES = (
     *("callsift", "callsift.grammars", "callsift.registry", "callsift.testing", "callsift.cli"),
     *("callsift.lint", "callsift.servers.openai", "callsift.servers.transformers"),
-    *("callsift.servers.vllm", "callsift.servers.sglang"),
+    *("callsift.servers.vllm", "callsift.servers.sglang", "callsift.servers.anthropic"),
 )
 _MADE_BY_THE_ENGINE = (
     "callsift.Stream.__init__",

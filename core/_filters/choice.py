@@ -103,8 +103,5 @@ class ChoiceFilter:
             return [finish]
         finish = Finish("stop") if finish.reason == "tool_calls" else finish
         text = "".join(self._all_written).strip()
-        return (
-            [Content(text), finish]
-            if self._refusal and text and not self._has_content
-            else [finish]
-        )
+        is_left_empty = self._refusal and text and not self._has_content
+        return [Content(text), finish] if is_left_empty else [finish]

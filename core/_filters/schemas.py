@@ -56,11 +56,8 @@ class SchemaFilter:
         if type(event) is CallAbort and self._validator:
             held, self._validator = self._mender.release() if self._mender else "", None
             return [CallArguments(event.index, held), event] if held else [event]
-        if type(event) is Problem and (event.code, event.text) == (
-            "unknown_tool",
-            self._written_name,
-        ):
-            return []
+        if type(event) is Problem and event.code == "unknown_tool":
+            return [] if event.text == self._written_name else [event]
         return [event]
 
     def _begin(self, start: CallStart) -> CallStart:

@@ -29,7 +29,7 @@ LITTLE = 2000  # characters, which the worst loop known takes some 60 ms to read
 _LARGEST_FOR_A_THREAD = 1 << 20  # bytes of a whole reply
 _LARGEST_WRITE = 1 << 18  # bytes, which the server copies several times
 _MOST_BLANK = 16  # blocks of whitespace, which some servers send to keep a connection alive
-_FIELD_STARTS = (b":", b"d", b"e", b"i", b"r")
+_FIELD_STARTS = (b":", b"d", b"e", b"i", b"r")  # of a comment, and of each field of an event
 _TURN_SECONDS = 0.005  # for which one stream may keep the loop, if its events come all at once
 _END_SECONDS = 0.5  # to wait for the end of a body after its last event
 _OF_THE_BYTES = (b"content-length", b"content-encoding", b"etag")  # untrue once they are repaired
@@ -58,27 +58,18 @@ class ClientResponse:
         settings: ProxySettings,
         request: bytes,
     ) -> None:
-        """Servers mislabel their streams, so unless the label says so, the first bytes tell."""
         blocks, headers = response.aiter_bytes(), end_to_end(headers, *_OF_THE_BYTES)
         label, start = response.headers.get("content-type", "").lower(), list[bytes]()
-        framing = JsonLines() if self._wire is OllamaWire else ServerSentEvents()
         if self._wire is OllamaWire:
             is_stream = repairer.asks_for_a_stream is not False
-        elif not (is_stream := "event-stream" in label):
-            first = b""
-            while not first and len(start) < _MOST_BLANK and (block := await anext(blocks, None)):
-                start.append(block)
-                first = block.strip(b" \t\r\n\xef\xbb\xbf")[:1]
-            # A stream begins with a comment or a field, unless the field is unknown.
-            is_stream = first in _FIELD_STARTS or (
-                first != b"{" and bool(repairer.asks_for_a_stream)
-            )
+        else:
+            is_stream = "event-stream" in label or await _begins_as_stream(blocks, start, repairer)
         if is_stream:
-            labelled = [
-                *end_to_end(headers, b"content-type"),
-                (b"content-type", framing.content_type),
-            ]
-            await self._begin(200, headers if framing.content_type.decode() in label else labelled)
+            framing = JsonLines() if self._wire is OllamaWire else ServerSentEvents()
+            if framing.content_type.decode() not in label:
+                headers = end_to_end(headers, b"content-type")
+                headers.append((b"content-type", framing.content_type))
+            await self._begin(200, headers)
             await self._repair_events(Events(repairer, framing), start, blocks)
             return
         if (body := await read_all(blocks, start)) is None:
@@ -113,9 +104,8 @@ class ClientResponse:
         while not events.is_over:
             if (more := await anext(blocks, None)) is None:
                 last = events.framing.split(b"\n\n")
-                await self._write(
-                    await self._step(sum(one.size for one in last), events.close, last)
-                )
+                size = sum(event.size for event in last)
+                await self._write(await self._step(size, events.close, last))
             else:
                 await self._repair_block(events, more)
         # A connection can be used again only once its body has been read to the end.
@@ -167,6 +157,17 @@ class ClientResponse:
     def _after_ready(self, block: bytes) -> bytes:
         ready, self._ready = self._ready, []
         return b"".join([*ready, block]) if ready else block
+
+
+async def _begins_as_stream(
+    blocks: AsyncIterator[bytes], start: list[bytes], repairer: ReportingRepairer
+) -> bool:
+    """Servers mislabel their streams, so the first bytes tell. They are added to `start`."""
+    first = b""
+    while not first and len(start) < _MOST_BLANK and (block := await anext(blocks, None)):
+        start.append(block)
+        first = block.strip(b" \t\r\n\xef\xbb\xbf")[:1]
+    return first in _FIELD_STARTS or (first != b"{" and bool(repairer.asks_for_a_stream))
 
 
 async def read_all(blocks: AsyncIterator[bytes], start: list[bytes]) -> list[bytes] | None:

@@ -137,6 +137,12 @@ def test_only_a_string_at_such_a_place_is_held():
     assert feed('", "n": "1"').endswith('x", "n": 1')
 
 
+def test_calls_that_wait_for_their_line_to_end_are_each_fitted():
+    one = written("llama3_json", "f", {"v": "1", "text": "x" * 20})
+    message = fitted(f"{one}; {one}\n{one}", [tool("f", v=NUMBER)], "llama3_json")
+    assert calls_of(message) == [("f", {"v": 1, "text": "x" * 20})] * 3
+
+
 def test_a_call_that_is_cut_in_a_held_string_is_no_call():
     message = streamed(
         load("hermes"),

@@ -4,10 +4,10 @@ import re
 from functools import cache
 
 import callsift
-from callsift import Limits
+from callsift import Limits, Request
 from callsift.testing import check_output
 from tests.meant import QUOTES
-from tests.support import all_cases, markers_of
+from tests.support import all_cases, markers_of, streamed
 
 WITNESS = "Ω"  # part of no marker, so every one must come out somewhere
 _PIECES = (
@@ -23,6 +23,7 @@ _PIECES = (
 _QUOTES = (("A\n```\n", ""), ("On it.\n", ""), ("```\n", "\n```"), ('It says "', ""))
 _QUOTES += tuple(around.partition("{}")[::2] for around, _ in QUOTES.values())
 _CITATION = re.compile(r"</?co: [^<>\n]*>")
+_TYPES = ({"type": "integer"}, {"enum": ["DEN", "paris"]}, {"type": "string"})
 _LIMITS = (None, None, None, Limits(60, 12, 2), Limits(200, 40, 3), Limits(3, 1, 1))
 
 
@@ -30,6 +31,23 @@ _LIMITS = (None, None, None, Limits(60, 12, 2), Limits(200, 40, 3), Limits(3, 1,
 def _load(parser, reasoning, limits):
     loaded = callsift.load(parser, reasoning, limits=limits)
     return loaded, markers_of(loaded)
+
+
+def _retyped(tools, schema):
+    """The same tools, with one schema for every argument, so that some need mending."""
+    parameters = {"additionalProperties": schema}
+    return [{"name": one["name"], "parameters": parameters} for one in Request(tools).functions]
+
+
+def _check_filters(parser, chunks, finish, request, whole_calls):
+    options = {"request": request, "schemas": "fit"}
+    whole = parser.parse("".join(chunks), finish_reason=finish, **options)
+    split = streamed(parser, chunks, finish, whole_calls=whole_calls, **options)
+    calls = [[(call.name, call.arguments) for call in one.tool_calls] for one in (whole, split)]
+    assert (whole.content, whole.problems, calls[0]) == (split.content, split.problems, calls[1]), (
+        chunks,
+        whole_calls,
+    )
 
 
 def exercise(below):
@@ -58,13 +76,15 @@ def exercise(below):
         text = text[:start] + piece + text[start + choose((0, 0, 1, below(30))) :]
     text = text[: choose((len(text), len(text), below(len(text) + 1)))]
     size = choose((1, 1, 2, 3, 7, 40))
-    message = check_output(
-        parser,
-        [text[at : at + size] for at in range(0, len(text), size)],
-        tools=choose((case.tools, case.tools, None)),
-        prompt_tail=choose((case.prompt_tail, case.prompt_tail, "", choose(markers))),
-        finish=choose(("stop", "stop", "length")),
-    )
+    chunks = [text[at : at + size] for at in range(0, len(text), size)]
+    tools = choose((case.tools, case.tools, None))
+    prompt = choose((case.prompt_tail, case.prompt_tail, "", choose(markers)))
+    finish = choose(("stop", "stop", "length"))
+    message = check_output(parser, chunks, tools=tools, prompt_tail=prompt, finish=finish)
+    if tools and message.tool_calls:
+        choice = choose(("auto", "auto", {"name": choose(message.tool_calls).name}))
+        request = Request(_retyped(tools, choose(_TYPES)), choice, prompt=prompt)
+        _check_filters(parser, chunks, finish, request, choose((False, "short")))
     kept = [message.content or "", message.reasoning or "", *(p.text for p in message.problems)]
     kept += [call.name + call.arguments for call in message.tool_calls]
     text = _CITATION.sub("", text)  # which is markup, whatever it holds

@@ -66,7 +66,8 @@ def test_streams_share_a_connection_to_the_upstream(upstream, url):
     upstream.send(*STREAM)
     for _ in range(5):
         post(url, stream=True)
-    assert len({request.client.port for request, _ in upstream.requests[-5:]}) == 1
+        list(ask(url, stream=True))  # which hangs up at `[DONE]`
+    assert len({request.client.port for request, _ in upstream.requests[-10:]}) <= 2
 
 
 @pytest.mark.parametrize("signals", [pytest.param(1, marks=pytest.mark.sweep(0)), 2])
