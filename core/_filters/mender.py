@@ -51,6 +51,11 @@ class Mender:
     def is_holding(self) -> bool:
         return self._string is _String.HELD
 
+    def passes(self, text: str) -> bool:
+        """Tell quickly whether a piece only goes on with a free string, and need not be fed."""
+        is_free = self._string is _String.FREE and not self._is_escaped
+        return is_free and '"' not in text and "\\" not in text
+
     def feed(self, text: str) -> str:
         """Take the next piece, and return what may go out now."""
         passed, at = [], 0

@@ -21,6 +21,7 @@ class SchemaFilter:
     def __init__(self, tools: Tools, *, mends: bool) -> None:
         self._tools, self._mends = tools, mends
         self._validator: Any = None  # of the open call, if that is to be checked
+        self._text: list[str] = []  # of its arguments, as far as they have gone out in pieces
         self._written_name = ""  # of the latest call, if it has been mended
 
     @property
@@ -31,6 +32,10 @@ class SchemaFilter:
         return "" if self._mender.is_holding else '"'
 
     def convert(self, events: list[Event]) -> list[Event]:
+        if len(events) == 1 and type(only := events[0]) is CallArguments and self._text:
+            if self._mender is None or self._mender.passes(only.text):  # as most pieces do
+                self._text.append(only.text)
+                return events
         converted: list[Event] = []
         pieces: list[CallArguments] = []  # which need no mender if their call ends here, valid
         for event in events:
@@ -66,8 +71,7 @@ class SchemaFilter:
             self._written_name, start = start.name, replace(start, name=name)
         schema = tools.parameters(start.name)
         self._validator = None if schema is None else validator_for(start.name, schema)
-        self._start = start
-        self._text: list[str] = []
+        self._start, self._text = start, []
         self._mender: Mender | None = None
         return start
 

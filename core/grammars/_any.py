@@ -15,7 +15,7 @@ from callsift.grammars._json import JsonParser
 
 D = TypeVar("D", bound=Declaration)
 
-_ID_CHARACTERS = string.ascii_letters + string.digits
+_AS_LETTERS = ((string.ascii_letters + string.digits) * 5)[:256].encode()  # one for each byte
 
 
 def is_control_token(marker: str) -> bool:
@@ -38,7 +38,7 @@ class AnyFormat(JsonParser):
 
     def make_id(self, name: str, index: int, written: str | None) -> str:
         """Any model may have made the call, and Mistral's take only nine letters and digits."""
-        return "".join(_ID_CHARACTERS[byte % len(_ID_CHARACTERS)] for byte in os.urandom(9))
+        return os.urandom(9).translate(_AS_LETTERS).decode()
 
 
 class AnyStyle(ReasoningParser):

@@ -48,6 +48,9 @@ class AbortBreaker:
         return broken_ending("".join(self._sent))
 
     def convert(self, events: list[Event]) -> list[Event]:
+        if len(events) == 1 and type(only := events[0]) is CallArguments:
+            self._sent.append(only.text)
+            return events
         converted = events
         for position, event in enumerate(events):
             if type(event) is CallArguments:
