@@ -21,6 +21,7 @@ MAY_IMPORT = {
 SOURCES = [file for folder in (*MAY_IMPORT, "cli") for file in (ROOT / folder).rglob("*.py")]
 
 
+@pytest.mark.sweep(0)
 def test_the_wheel_holds_every_module_under_one_name(repository, tmp_path):
     run(
         sys.executable,

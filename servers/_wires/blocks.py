@@ -24,7 +24,7 @@ Action: TypeAlias = Callable[[], None]
 
 
 @dataclass(slots=True, eq=False)
-class Block:
+class WireBlock:
     kind: BlockKind
     origin: Any = None  # the decoder's record of it, if it is one of the back end's
     call: CallStart | None = None
@@ -40,17 +40,17 @@ class Block:
 class BlockWriter(Protocol):
     """A wire's events for the three steps of a block."""
 
-    def open(self, block: Block) -> None: ...
-    def write(self, block: Block, text: str) -> None: ...
-    def close(self, block: Block, *, is_broken: bool) -> None: ...
+    def open(self, block: WireBlock) -> None: ...
+    def write(self, block: WireBlock, text: str) -> None: ...
+    def close(self, block: WireBlock, *, is_broken: bool) -> None: ...
 
 
 class Placer:
     def __init__(self, writer: BlockWriter) -> None:
         self._writer = writer
-        self._line: deque[Block | Action] = deque()
-        self._latest: Block | None = None  # of the back end's
-        self._open: Block | None = None
+        self._line: deque[WireBlock | Action] = deque()
+        self._latest: WireBlock | None = None  # of the back end's
+        self._open: WireBlock | None = None
         self._after_call: list[Event] = []  # text that has come while a call is open
         self._sent_ahead: dict[BlockKind, str] = {}  # whitespace that the repair still holds
         self._blank = ""  # whitespace that is not worth a new block
@@ -58,21 +58,21 @@ class Placer:
 
     # What the back end does
 
-    def expect(self, block: Block) -> None:
+    def expect(self, block: WireBlock) -> None:
         self.end_latest()
         self._line.append(block)
         self._latest = block
 
-    def note(self, block: Block, text: str) -> None:
+    def note(self, block: WireBlock, text: str) -> None:
         """Take note of text that is about to be repaired."""
         if not block.given:  # whatever comes now, none of it is for an earlier block of its kind
             for other in self._line:
-                if isinstance(other, Block) and other is not block and other.kind == block.kind:
+                if isinstance(other, WireBlock) and other is not block and other.kind == block.kind:
                     other.last_text = other.last_text or ""
         block.given.append(text)
         block.behind += len(text)
 
-    def ride(self, block: Block, action: Action) -> None:
+    def ride(self, block: WireBlock, action: Action) -> None:
         """Pass on something that belongs in a block, such as a citation."""
         if block is self._open and not (block.behind or block.riders):
             action()
@@ -95,7 +95,7 @@ class Placer:
             if repair.is_settled:
                 self._leave_line(lambda block: True)
 
-    def _release_if_unchanged(self, block: Block) -> None:
+    def _release_if_unchanged(self, block: WireBlock) -> None:
         given, sent = "".join(block.given), "".join(block.sent)
         rest = given[len(sent) :]
         if given.startswith(sent) and not (rest.strip() or block.is_closed):
@@ -123,7 +123,7 @@ class Placer:
                 self._leave_line(lambda block: block.has_ended)
                 if not isinstance(event, OwnStart):  # the parser drops the newlines before it
                     self._sent_ahead.clear()
-                self._switch_to(Block("call", getattr(event, "origin", None), event))
+                self._switch_to(WireBlock("call", getattr(event, "origin", None), event))
             elif type(event) is CallEnd or type(event) is CallAbort:
                 self._end_call(is_broken=type(event) is CallAbort)
 
@@ -143,14 +143,14 @@ class Placer:
             text = text.removeprefix(ahead)
         if not (self._open and self._open.kind == kind and self._open.last_text is None):
             source = next((one for one in self._line if _takes(one, kind)), None)
-            if isinstance(source, Block):
+            if isinstance(source, WireBlock):
                 self._leave_line(lambda block: block is not source)
                 self._switch_to(source)
             elif (text := self._blank + text).isspace():
                 self._blank = text
                 return
             else:
-                self._switch_to(Block(kind))
+                self._switch_to(WireBlock(kind))
         self._write(text)
 
     def _end_call(self, *, is_broken: bool) -> None:
@@ -163,9 +163,9 @@ class Placer:
         self.write(events)
         self._advance()
 
-    def _leave_line(self, must_leave: Callable[[Block], bool]) -> None:
+    def _leave_line(self, must_leave: Callable[[WireBlock], bool]) -> None:
         for entry in self._line:
-            if isinstance(entry, Block):
+            if isinstance(entry, WireBlock):
                 if not must_leave(entry):
                     break
                 entry.last_text = entry.last_text or ""
@@ -173,7 +173,7 @@ class Placer:
 
     def _advance(self) -> None:
         while self._line and not self._is_in_call:
-            if not isinstance(first := self._line[0], Block):
+            if not isinstance(first := self._line[0], WireBlock):
                 self._close()
                 first()
             elif first.last_text is None:
@@ -184,7 +184,7 @@ class Placer:
                 self._close()
             self._line.popleft()
 
-    def _switch_to(self, block: Block) -> None:
+    def _switch_to(self, block: WireBlock) -> None:
         if block is not self._open:
             self._close()
             self._open, self._blank = block, ""
@@ -204,7 +204,7 @@ class Placer:
             self._writer.close(block, is_broken=is_broken)
 
 
-def _takes(entry: Block | Action, kind: BlockKind) -> bool:
-    if not isinstance(entry, Block):
+def _takes(entry: WireBlock | Action, kind: BlockKind) -> bool:
+    if not isinstance(entry, WireBlock):
         return False
     return entry.kind == kind and entry.last_text is None and not entry.is_closed

@@ -3,7 +3,7 @@
 from functools import partial
 
 from callsift import CallArguments, CallEnd, Content, Event, Reasoning
-from callsift.servers._wires.blocks import Block, BlockKind, Placer
+from callsift.servers._wires.blocks import BlockKind, Placer, WireBlock
 from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
 from callsift.servers._wires.endings import STOPS, Ending, ending_of
 from callsift.servers._wires.messages_writer import GivenBlock, MessagesWriter
@@ -20,7 +20,7 @@ class MessagesWire(Wire):
         self._repair, self._writer = options.open_repair(), MessagesWriter()
         self._placer = Placer(self._writer)
         # By the back end's index: a block of text, a call's start, or what passes untouched.
-        self._blocks: dict[object, Block | OwnStart | GivenBlock] = {}
+        self._blocks: dict[object, WireBlock | OwnStart | GivenBlock] = {}
         self._calls = 0
         self._has_other_blocks = False
 
@@ -73,7 +73,7 @@ class MessagesWire(Wire):
         if kind != "text":
             self._placer.interrupt(self._repair)
         if kind in _TEXT_KINDS:
-            self._blocks[key] = block = Block(_TEXT_KINDS[kind], given)
+            self._blocks[key] = block = WireBlock(_TEXT_KINDS[kind], given)
             self._placer.expect(block)
             self._read(block, text_at(content, kind))
         elif kind == "tool_use":
@@ -90,7 +90,7 @@ class MessagesWire(Wire):
 
     def _add(self, event: Json) -> None:
         block, delta = self._blocks.get(_key_of(event)), object_at(event, "delta")
-        if isinstance(block, Block):
+        if isinstance(block, WireBlock):
             if text := text_at(delta, "text" if block.kind == "text" else "thinking"):
                 block.origin.delta = event
                 self._read(block, text)
@@ -105,7 +105,7 @@ class MessagesWire(Wire):
 
     def _end(self, event: Json) -> None:
         block = self._blocks.pop(_key_of(event), None)
-        if isinstance(block, Block):
+        if isinstance(block, WireBlock):
             block.origin.stop = event
             if not block.has_ended:
                 self._placer.end_latest()
@@ -115,7 +115,7 @@ class MessagesWire(Wire):
         elif block:
             self._placer.then(partial(self._writer.pass_other, block, event))
 
-    def _read(self, block: Block, text: str) -> None:
+    def _read(self, block: WireBlock, text: str) -> None:
         if text:
             self._placer.note(block, text)
         if text or block.kind == "reasoning":

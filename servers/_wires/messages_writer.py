@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from callsift.servers._wires.blocks import Block
+from callsift.servers._wires.blocks import WireBlock
 from callsift.servers._wires.shapes import Json, as_object, object_at
 
 # For each kind of block: an empty one, the type of its deltas, and their field.
@@ -34,7 +34,7 @@ class MessagesWriter:
         events, self.events = self.events, []
         return events
 
-    def open(self, block: Block) -> None:
+    def open(self, block: WireBlock) -> None:
         start = block.origin.start if block.origin else {"type": "content_block_start"}
         self._opened = object_at(start, "content_block") | _KINDS[block.kind][0]
         if block.kind == "reasoning":
@@ -44,7 +44,7 @@ class MessagesWriter:
         self._index += 1
         self.pass_on(start | {"content_block": self._opened})
 
-    def write(self, block: Block, text: str) -> None:
+    def write(self, block: WireBlock, text: str) -> None:
         if block.call and block.origin and text == "{}" and not block.sent:
             return  # which its start has said
         _, kind, key = _KINDS[block.kind]
@@ -55,7 +55,7 @@ class MessagesWriter:
         delta = given["delta"] | {"type": kind, key: text}
         self.events.append(given | {"index": self._index, "delta": delta})
 
-    def close(self, block: Block, *, is_broken: bool) -> None:
+    def close(self, block: WireBlock, *, is_broken: bool) -> None:
         self.pass_on((block.origin and block.origin.stop) or {"type": "content_block_stop"})
         text = "".join(block.sent)
         if not block.call:

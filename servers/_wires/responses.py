@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from callsift import CallArguments, CallEnd, Content, Event, Problem, Reasoning
-from callsift.servers._wires.blocks import Block, BlockKind, Placer
+from callsift.servers._wires.blocks import BlockKind, Placer, WireBlock
 from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
 from callsift.servers._wires.endings import STOPS, Ending
 from callsift.servers._wires.responses_writer import (
@@ -17,7 +17,7 @@ from callsift.servers._wires.responses_writer import (
     DONE,
     PART_ADDED,
     PART_DONE,
-    Item,
+    OutputItem,
     Part,
     ResponsesWriter,
 )
@@ -41,11 +41,11 @@ _ENDINGS: dict[object, Ending] = {"completed": "stop", "incomplete": "length", N
 
 @dataclass(slots=True, eq=False)
 class _GivenItem:
-    item: Item
+    item: OutputItem
     is_read: bool  # it is a message, or reasoning that is not encrypted
     call: OwnStart | None = None
     arguments: list[str] = field(default_factory=list)
-    block: Block | None = None  # its latest part, if that is text
+    block: WireBlock | None = None  # its latest part, if that is text
     has_parts: bool = False
 
 
@@ -128,7 +128,7 @@ class ResponsesWire(Wire):
             self._end_item(given, fields)
 
     def _begin_item(self, fields: Json, added: Json) -> _GivenItem:
-        kind, item = fields.get("type"), Item(fields, {ADDED: added})
+        kind, item = fields.get("type"), OutputItem(fields, {ADDED: added})
         is_read = kind == "message" or (kind == "reasoning" and not fields.get("encrypted_content"))
         self._latest = given = _GivenItem(item, is_read)
         if kind != "message":
@@ -210,13 +210,13 @@ class ResponsesWire(Wire):
                 self._placer.end_latest()
             self._placer.then(partial(self._writer.pass_on, given.item, event))
 
-    def _begin_part(self, given: _GivenItem, kind: BlockKind, added: Json) -> Block:
+    def _begin_part(self, given: _GivenItem, kind: BlockKind, added: Json) -> WireBlock:
         part = Part(given.item, object_at(added, "part"), {PART_ADDED: added} if added else {})
-        given.block, given.has_parts = Block(kind, part), True
+        given.block, given.has_parts = WireBlock(kind, part), True
         self._placer.expect(given.block)
         return given.block
 
-    def _read(self, block: Block, text: str) -> None:
+    def _read(self, block: WireBlock, text: str) -> None:
         if text:
             self._placer.note(block, text)
             self._convert(Content(text) if block.kind == "text" else Reasoning(text))

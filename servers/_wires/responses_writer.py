@@ -7,7 +7,7 @@ An *item* is a message, reasoning, a call, or something that passes untouched. T
 from dataclasses import dataclass, field
 from typing import cast
 
-from callsift.servers._wires.blocks import Block
+from callsift.servers._wires.blocks import WireBlock
 from callsift.servers._wires.shapes import Json, ToolShape, as_input, as_object, new_id, object_at
 
 _PART_TYPES = {"text": "output_text", "reasoning": "reasoning_text"}
@@ -16,7 +16,7 @@ PART_ADDED, PART_DONE = "response.content_part.added", "response.content_part.do
 
 
 @dataclass(slots=True, eq=False)
-class Item:
+class OutputItem:
     fields: Json
     events: dict[str, Json] = field(default_factory=dict)
     """The back end's latest of each type, whose unknown fields ride along."""
@@ -28,7 +28,7 @@ class Item:
 
 @dataclass(slots=True, eq=False)
 class Part:
-    item: Item
+    item: OutputItem
     fields: Json
     events: dict[str, Json] = field(default_factory=dict)
 
@@ -41,7 +41,7 @@ class ResponsesWriter:
         self.output: list[Json] = []
         self.broken: set[int] = set()  # the indexes of such calls
         self.status = "completed"  # of an item that is closed from now on, unless it has its own
-        self._item: Item | None = None  # that has text or a call, and is open
+        self._item: OutputItem | None = None  # that has text or a call, and is open
         self._part: Part | None = None
 
     def take(self) -> list[Json]:
@@ -54,7 +54,7 @@ class ResponsesWriter:
 
     # Blocks
 
-    def open(self, block: Block) -> None:
+    def open(self, block: WireBlock) -> None:
         if block.call:
             self._open_call(block)
             return
@@ -70,7 +70,7 @@ class ResponsesWriter:
         if block.kind == "text" or PART_ADDED in part.events or not block.origin:
             self._send_of_part(PART_ADDED, {"part": part.fields})
 
-    def write(self, block: Block, text: str) -> None:
+    def write(self, block: WireBlock, text: str) -> None:
         if block.kind == "call":
             if self._item:
                 self._send_of_item(self._item, "response.function_call_arguments.delta", delta=text)
@@ -79,7 +79,7 @@ class ResponsesWriter:
         else:
             self._send_of_part("response.reasoning_text.delta", {"delta": text})
 
-    def close(self, block: Block, *, is_broken: bool) -> None:
+    def close(self, block: WireBlock, *, is_broken: bool) -> None:
         text = "".join(block.sent)
         if block.call:
             self._close_call(block, text, is_broken)
@@ -97,7 +97,7 @@ class ResponsesWriter:
 
     # Items
 
-    def open_item(self, item: Item) -> None:
+    def open_item(self, item: OutputItem) -> None:
         if item is not self._item:
             self.close_current()
         if item.index is None:
@@ -105,7 +105,7 @@ class ResponsesWriter:
             self.output.append(item.fields)
             self._send_item(item, ADDED, item.fields)
 
-    def close_item(self, item: Item, **changes: object) -> None:
+    def close_item(self, item: OutputItem, **changes: object) -> None:
         if item.is_closed or item.index is None:
             return
         given = object_at(item.events.get(DONE, {}), "item")
@@ -122,7 +122,7 @@ class ResponsesWriter:
         if self._item:
             self.close_item(self._item)
 
-    def pass_on(self, item: Item, event: Json) -> None:
+    def pass_on(self, item: OutputItem, event: Json) -> None:
         """Send an event that is not understood, in the place that its item has now."""
         if item.is_closed:
             return
@@ -139,7 +139,7 @@ class ResponsesWriter:
 
     # Calls
 
-    def _open_call(self, block: Block) -> None:
+    def _open_call(self, block: WireBlock) -> None:
         """No ending can spoil a `custom` tool's free text, so such a call waits for its own."""
         self.close_current()
         if self._shape_of(block).kind == "function":
@@ -147,7 +147,7 @@ class ResponsesWriter:
             self.open_item(item)
             self._item = item
 
-    def _close_call(self, block: Block, arguments: str, is_broken: bool) -> None:
+    def _close_call(self, block: WireBlock, arguments: str, is_broken: bool) -> None:
         if item := self._item:
             self._send_of_item(item, "response.function_call_arguments.done", arguments=arguments)
             kept = {key: item.fields[key] for key in ("id", "call_id", "name", "type")}
@@ -168,29 +168,29 @@ class ResponsesWriter:
             self.open_item(item := self._call_item(block, "tool_search_call", **fields))
             self.close_item(item, **fields)
 
-    def _shape_of(self, block: Block) -> ToolShape:
+    def _shape_of(self, block: WireBlock) -> ToolShape:
         assert block.call is not None
         is_custom = block.origin and block.origin.fields.get("type") == "custom_tool_call"
         usual = ToolShape("custom" if is_custom else "function", block.call.name)
         return self._shapes.get(block.call.name, usual)
 
-    def _call_item(self, block: Block, kind: str, **fields: object) -> Item:
+    def _call_item(self, block: WireBlock, kind: str, **fields: object) -> OutputItem:
         assert block.call is not None
         item, shape = block.origin, self._shape_of(block)
         if not (item and item.fields.get("type") == kind):
-            item = Item({"id": new_id("fc_"), "status": "in_progress"})
+            item = OutputItem({"id": new_id("fc_"), "status": "in_progress"})
         place = {"namespace": shape.namespace} if shape.namespace else {}
         named = {"type": kind, "call_id": block.call.id, "name": shape.name}
         item.fields = {"id": new_id("fc_")} | item.fields | named | place | fields
-        return cast(Item, item)
+        return cast(OutputItem, item)
 
     # Events
 
-    def _send_item(self, item: Item, kind: str, fields: Json) -> None:
+    def _send_item(self, item: OutputItem, kind: str, fields: Json) -> None:
         own = {"type": kind, "output_index": item.index, "item": fields}
         self.send(item.events.get(kind, {}) | own)
 
-    def _send_of_item(self, item: Item, kind: str, **fields: object) -> None:
+    def _send_of_item(self, item: OutputItem, kind: str, **fields: object) -> None:
         own = {"type": kind, "item_id": item.fields["id"], "output_index": item.index}
         self.send(item.events.get(kind, {}) | own | fields)
 
@@ -202,9 +202,9 @@ class ResponsesWriter:
         self.send(defaults | rider | own | {"content_index": len(item.parts) - 1} | fields)
 
 
-def _new_item(block: Block) -> Item:
+def _new_item(block: WireBlock) -> OutputItem:
     if block.kind == "text":
         fields: Json = {"id": new_id("msg_"), "type": "message", "role": "assistant"}
     else:
         fields = {"id": new_id("rs_"), "type": "reasoning", "summary": []}
-    return Item(fields | {"status": "in_progress", "content": []})
+    return OutputItem(fields | {"status": "in_progress", "content": []})

@@ -32,7 +32,7 @@ INSTRUCTED = template(
     ],
     ids=["no model", "a chat template", "a response template", "an example in the instructions"],
 )
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 def test_the_package_installs_and_passes_as_it_is(tmp_path, files, call):
     write_files(tmp_path, files)
     run("callsift", "new", "acme-2.1", *(["--from", "./m"] if files else []), cwd=tmp_path)

@@ -26,7 +26,7 @@ def arguments(keys):
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(data=st.data(), random=st.randoms(use_true_random=True))
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_arguments_come_back(name, data, random):
     words = st.from_regex(r"[a-zé_]([\w .-]{0,6}\w)?", fullmatch=True)
     sent = data.draw(arguments(st.text() if name in ESCAPING[:4] else words))

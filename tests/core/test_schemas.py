@@ -334,6 +334,7 @@ def stringified(value, random):
 
 @pytest.mark.sweep(3)
 @pytest.mark.parametrize("seed", range(30))
+@pytest.mark.sweep(2)
 def test_a_valid_call_never_changes_and_the_verdict_is_another_validators(seed):
     random, seen = Random(seed), set()
     for _ in range(300):

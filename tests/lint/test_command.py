@@ -102,6 +102,7 @@ def test_the_code_is_never_run(lint, tmp_path):
     assert (lint(".")[0], (tmp_path / "ran").exists()) == (1, False)
 
 
+@pytest.mark.sweep(0)
 def test_the_pre_commit_hook(repository, tmp_path):
     revision = run("git", "rev-parse", "HEAD", cwd=repository).stdout.strip()
     config = {

@@ -50,6 +50,7 @@ def test_an_unfinished_example_costs_neither_the_answer_nor_the_call_after_it(na
 @pytest.mark.parametrize(
     "before", ["Run:\n```sh\nls", "Press ` then", "Run:\n```sh\nls\n```", "Use `ls`", '5" of rain']
 )
+@pytest.mark.sweep(40)
 def test_a_call_outside_a_quote_or_in_one_that_never_closes_is_real(name, before):
     message = read(name, f"{before}\n{call(name, '``` `a` ```')}")
     assert (message.content, calls_of(message)) == (before, meant("``` `a` ```"))

@@ -31,6 +31,7 @@ def test_it_reads_and_writes(text, call):
 
 
 @every_format
+@pytest.mark.sweep(4)
 def test_a_call_that_is_quoted_or_cut_off_is_none(text, call):
     parser = derive(text).parser
     for fence in ("```", "````", "~~~"):

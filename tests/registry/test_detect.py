@@ -53,6 +53,7 @@ def test_an_unseen_template_is_detected(call, parser):
         ),
     ],
 )
+@pytest.mark.sweep(1)
 def test_nothing_is_guessed(call, reason, sample):
     found = detect(call)
     assert (found.parser, reason in found.reason, sample in found.sample) == (None, True, True)

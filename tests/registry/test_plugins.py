@@ -97,6 +97,7 @@ def test_the_others_load_and_the_list_says_why_some_do_not(site):
         ("def f(self): self.seen.append(1)", "", "MUT001"),
     ],
 )
+@pytest.mark.sweep(3)
 def test_only_what_is_unsafe_is_refused(tmp_path, body, imports, code):
     files = {  # in folders without `__init__.py`
         **distribution("acme", "acme = acme.parsers:Parser"),

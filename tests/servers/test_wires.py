@@ -122,7 +122,9 @@ def test_text_stays_in_its_block_and_what_is_not_known_keeps_its_place(wire):
 
 
 @WITH_BLOCKS
-def test_any_order_of_blocks_gives_events_that_agree(wire):
+@pytest.mark.parametrize("batch", range(10))
+@pytest.mark.sweep(3)
+def test_any_order_of_blocks_gives_events_that_agree(wire, batch):
     texts = [
         "Hi",
         "Hi\n",
@@ -138,7 +140,7 @@ def test_any_order_of_blocks_gives_events_that_agree(wire):
     ]
     calls = [OWN, ("call", "dim", "{}"), ("call", "ping", ""), ("call", "dim", '{"pct": "5"}')]
     choices = [*((kind, text) for kind in ("text", "reasoning") for text in texts), *calls]
-    for seed in range(150):
+    for seed in range(batch * 30, (batch + 1) * 30):
         random = Random(seed)
         blocks = random.choices(choices, k=random.randint(0, 5))
         blocks.insert(random.randint(0, len(blocks)), ("other", wire.other))
@@ -199,7 +201,7 @@ def test_the_request_is_read_in_its_wires_words(wire, more, calls):
 
 @EACH_WIRE
 @pytest.mark.parametrize("whole_calls", [False, "short"])
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_a_leaked_call_that_is_cut_anywhere_cannot_run(wire, whole_calls):
     for size in (*range(60), *range(len(LONG) - 40, LONG.rindex('"'))):
         for is_cut in (True, False):

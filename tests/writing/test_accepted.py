@@ -186,6 +186,7 @@ def test_many_keys_keep_the_schemas_order_apart_from_a_few(grammar_of):
 
 
 @pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.sweep(15)
 def test_each_choice(grammar_of, name):
     parser, dim, ping = load(name), ("dim", {"pct": 4}), ("ping", {})
     replies = {
