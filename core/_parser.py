@@ -201,6 +201,7 @@ class Parser(Frozen):
 
         if request is None:
             request = Request(tools, tool_choice, parallel_tool_calls, None, prompt, bool(thinking))
+            request._tools.require(request.allowed or ())
             if request._choice.is_hosted:
                 raise no_tool_to_call()
         else:

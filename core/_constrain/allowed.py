@@ -18,8 +18,9 @@ class AllowedCalls:
     @classmethod
     def of(cls, request: Request, *, may_call_in_reasoning: bool) -> "AllowedCalls":
         declared, is_forced = tuple(request._tools.declared), request._choice.mode == "required"
-        names = declared if request.allowed is None else request.allowed
-        request._tools.require(names)
+        chosen = declared if request.allowed is None else request.allowed
+        if not (names := tuple(name for name in chosen if name in request._tools.declared)):
+            request._tools.require(chosen)  # beside declared ones, others may be the provider's
         if is_forced and not names:
             raise no_tool_to_call()
         return cls(names, declared, is_forced, request.is_single, may_call_in_reasoning)

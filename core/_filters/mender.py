@@ -10,9 +10,11 @@ import json
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
+from math import prod
 from typing import Any
 
-from callsift._filters.verdicts import pointer, rejects
+from callsift._filters.verdicts import MOST_WAYS, pointer, rejects
 from callsift._text.json_text import quote
 from callsift._tools.schema import ANYTHING, Schema
 
@@ -20,6 +22,7 @@ _STRUCTURE = re.compile(r'"([^"\\]*+)"|[][{}",]').search  # the first is a whole
 _INSIDE_A_STRING = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL).match
 _QUOTE_PAIRS = ('""', "''", "``", "“”", "‘’")
 _ROOM_FOR_PADDING = 64
+_WAYS_IN_ALL = 20_000  # that the probes of one call may cost, about a second's worth
 _LAST_PLACE = 64  # no schema tells more items of a list apart
 
 
@@ -45,6 +48,7 @@ class Mender:
         self._pieces: list[str] = []  # of a key or a held string
         self._room = 0.0  # for the rest of a held string, past which it can match no listed one
         self._is_escaped = False
+        self._ways_left = _WAYS_IN_ALL
         self.repairs: dict[str, tuple[str, str]] = {}  # the first place and string of each kind
 
     @property
@@ -143,12 +147,16 @@ class Mender:
         schema, text = self._value_schema(), _decoded(written)
         if text in schema._listed:
             return written
-        if len(members := [one for one in schema._listed if _plain(one) == _plain(text)]) == 1:
+        if len(members := _by_plain_form(schema._listed).get(_plain(text), ())) == 1:
             value, repair = quote(members[0]), "becomes the listed one that it resembles"
         elif "string" not in schema.kinds and _is_json(text):
             value, repair = text.strip(), "becomes the JSON that it spells"
         else:
             return written
+        ways = prod(one.schema._ways for one in self._open) * schema._ways
+        if ways > min(MOST_WAYS, self._ways_left):
+            return written
+        self._ways_left -= ways - 1
         place = [one.step for one in self._open if one.step is not None]
         probed = [
             min(step, _LAST_PLACE if one.schema._has_places else 0)
@@ -180,6 +188,14 @@ def _is_json(text: str) -> bool:
         return not isinstance(json.loads(text), str)
     except (ValueError, RecursionError):
         return False
+
+
+@lru_cache(maxsize=16)
+def _by_plain_form(listed: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for member in listed:
+        found.setdefault(_plain(member), []).append(member)
+    return found
 
 
 def _plain(text: str) -> str:

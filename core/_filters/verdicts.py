@@ -6,15 +6,21 @@ A value is judged by a *probe*, which is arguments that hold nothing else:
 
 Of the probe's errors, only those count that no other argument could undo. A missing key does not,
 and under `anyOf` every branch must have such an error. So what a probe rejects is never valid.
+
+To tell whether arguments are valid is cheap, but an error lists its faults under every branch. In
+a tree of unions with three branches, a value nine levels down has 3^9 of them, so there is a bound.
 """
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from callsift._text.json_text import quote
-from callsift._tools.schema import Schema
+from callsift._tools.schema import ANYTHING, Schema
 
 Place: TypeAlias = Sequence[str | int]
+
+MOST_WAYS = 256  # through the schema to one value
 
 _CONDITIONAL = {"then", "else", "dependentSchemas", "dependencies"}
 _CONDITIONAL |= {"unevaluatedProperties", "unevaluatedItems"}
@@ -65,6 +71,8 @@ def _is_final(error: Any, place: list[str | int]) -> bool:
 
 def first_fault(validator: Any, schema: Schema, arguments: str) -> str:
     """Describe why arguments are not valid, in none of the model's words."""
+    if _has_too_many_ways(schema, json.loads(arguments, parse_int=len), 1):
+        return "the arguments fail their schema, which has too many branches to say where"
     try:
         validator.validate(arguments)
     except ValueError as raised:
@@ -78,6 +86,15 @@ def first_fault(validator: Any, schema: Schema, arguments: str) -> str:
     keyword, place = error.kind.name, list(error.instance_path)
     missing = f", which lacks {quote(error.kind.property)}" if keyword == "required" else ""
     return f"the arguments fail `{keyword}` at {pointer(schema, place)}{missing}"
+
+
+def _has_too_many_ways(schema: Schema, value: object, ways: int) -> bool:
+    if (ways := ways * schema._ways) > MOST_WAYS or schema is ANYTHING:
+        return ways > MOST_WAYS
+    if isinstance(value, dict):
+        return any(_has_too_many_ways(schema.member(k), v, ways) for k, v in value.items())
+    items = enumerate(value) if isinstance(value, list) else ()
+    return any(_has_too_many_ways(schema.item(at), item, ways) for at, item in items)
 
 
 def _is_of_another_type(error: Any, parent: Any) -> bool:

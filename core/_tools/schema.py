@@ -38,6 +38,7 @@ _KIND_BY_CLASS = {
     type(None): "null",
 }
 _COMBINATORS = ("anyOf", "oneOf", "allOf", "any_of")  # the last is Gemini's spelling
+_BRANCHING = (*_COMBINATORS, "then", "else")
 _INDIRECT = frozenset({"$ref", *_COMBINATORS})
 _NARROWING = _INDIRECT | {"enum", "const", "nullable"}
 _MAPPING = (dict, Mapping)  # the first test is the quick one
@@ -122,6 +123,23 @@ class Schema:
     def lists(self, text: str) -> bool:
         """Whether `text` is one of the enumerated strings."""
         return text in self._listed
+
+    @cached_property
+    def _ways(self) -> int:
+        """Along how many branches a validator may come to this value from the one around it."""
+        known: dict[int, int] = {}
+
+        def ways(node: object, depth: int) -> int:
+            if not isinstance(node, _MAPPING) or depth > _DEEPEST_REFERENCE:
+                return 1
+            if id(node) not in known:
+                known[id(node)] = 1  # for a circle
+                inner = [one for key in _BRANCHING if key in node for one in as_list(node[key])]
+                inner += [resolve(self._root, node["$ref"])] if "$ref" in node else []
+                known[id(node)] = sum(ways(one, depth + 1) for one in inner) or 1
+            return known[id(node)]
+
+        return max((ways(node, 0) for node in self._given), default=1)
 
     @property
     def _takes_only_text(self) -> bool:

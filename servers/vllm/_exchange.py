@@ -1,6 +1,7 @@
 """One request and one of its outputs, whichever of vLLM's interfaces they come through."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -117,7 +118,7 @@ class Exchange:
     def _asked(self, request: Any, *, is_answer: bool = False) -> Request:
         if request is None:  # a reasoning half is not shown it
             return Request((), prompt=self.prompt, thinking=self.thinking)
-        return Request(
+        asked = Request(
             get_function_tools(request.tools or ()) if self.parser.reads_calls else (),
             request.tool_choice,
             request.parallel_tool_calls,
@@ -125,6 +126,10 @@ class Exchange:
             self.prompt,
             self.thinking,
         )
+        # The choice may name only tools that vLLM runs itself.
+        if asked.allowed and not any(asked.allows(tool["name"]) for tool in asked.functions):
+            return replace(asked, tool_choice="none")
+        return asked
 
     def _open(self, request: Any, whole: WholeCalls) -> ReportedStream:
         note = _note_on(request)

@@ -139,6 +139,14 @@ def test_a_choice_may_name_a_namespace_or_its_tool():
     assert Request(["home__dim", "ping"], {"name": "home"}).allowed == ("home__dim",)
 
 
+def test_a_grammar_leaves_out_an_allowed_tool_that_is_the_providers():
+    parser, choice = load("hermes"), {"type": "allowed_tools", "tools": ["ping", "search"]}
+    only_ping = parser.structural_tag(TOOLS, choice | {"tools": ["ping"]})
+    assert parser.structural_tag(request=Request(TOOLS, choice)) == only_ping
+    with pytest.raises(ValueError, match="'search', which is not one of the tools"):
+        parser.structural_tag(request=Request(TOOLS, choice | {"tools": ["search"]}))
+
+
 def test_keywords_beside_a_request():
     parser, request = load("hermes", "qwen3"), Request(TOOLS)
     assert parser.parse("Hm", request=request, prompt="<think>").reasoning == "Hm"

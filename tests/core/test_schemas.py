@@ -268,6 +268,16 @@ def test_no_pattern_stalls_a_call_or_costs_the_rest_of_its_schema(pattern):
     assert ("invalid_arguments" in codes_of(message)) == (pattern == "^(a+)+$")
 
 
+@pytest.mark.parametrize(("depth", "code"), [(3, "repaired"), (40, "invalid_arguments")])
+def test_no_tree_of_unions_stalls_a_call(depth, code):
+    inner = {"n": NUMBER, "inner": {"$ref": "#"}}
+    schema = {
+        "anyOf": [{"type": "object", "properties": inner | {"kind": {"const": k}}} for k in "abc"]
+    }
+    arguments = '{"kind": "a", "inner": ' * depth + '{"kind": "a", "n": "1"}' + "}" * depth
+    assert codes_of(fitted(call(arguments), [{"name": "f", "parameters": schema}])) == [code]
+
+
 def test_the_cache_of_validators_is_bounded():
     for number in range(300):
         load("hermes").parse(call("{}"), tools=[tool("f", v={"const": number})], schemas="check")
