@@ -147,7 +147,9 @@ def test_any_order_of_blocks_gives_events_that_agree(wire, batch):
         first, *others = results(wire, blocks)
         assert [summary(one)[2] for one in others] == [summary(first)[2]] * 3, blocks
         assert all(one.count(("other", wire.other)) == 1 for one in (first, *others)), blocks
-        message = repair(chunks_of("".join(b[1] for b in blocks if b[0] == "text")), tools=TOOLS)
+        # A block of another kind ends the line of the text before it.
+        text = "".join(block[1] if block[0] == "text" else "\n" for block in blocks)
+        message = repair(chunks_of(text), tools=TOOLS)
         said = "".join(c["delta"].get("content") or "" for one in message for c in one["choices"])
         assert {"".join((summary(one)[1] or "").split()) for one in (first, *others)} == {
             "".join(said.split())
