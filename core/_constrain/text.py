@@ -62,6 +62,10 @@ class TextGrammar:
         rules.define(no_call, row(quoted(opener), _SOME_SPACE, differs) or EMPTY)
         self.any = self.before_calls = rules.share(row(plain, repeat(no_call)))
 
+    @property
+    def unquoted_line(self) -> Expression:
+        return unquoted_line(self._rules, self._markers)
+
     def after_calls(self, text: Expression) -> Expression:
         """Return whitespace, and perhaps `text` after it."""
         return self._rules.share(either(_SOME_SPACE, self.words_after_calls(text)))
@@ -73,6 +77,13 @@ class TextGrammar:
         firsts = {marker[0] for marker in (*self._markers, *tool._openers, *tool._own_closers)}
         barred = among({*_SPACE, *"}]", *("" if is_closed else ',;{[("'), *firsts})
         return row(_SOME_SPACE, one_of(without(EVERY, barred)), text)
+
+
+def unquoted_line(rules: Rules, markers: Collection[str]) -> Expression:
+    """Return the start of a line on which a call is no quotation, as it is after `>` or `- >`."""
+    barred = among({*_SPACE, *">|", *(marker[0] for marker in markers)})
+    rest = rules.free_text({*markers, "\n", " >"})
+    return optional(row(one_of(without(EVERY, barred)), rest))
 
 
 def _markers(layout: Layout, calls: list[CallsGrammar], wrappers: Collection[str]) -> set[str]:

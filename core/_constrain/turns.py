@@ -2,7 +2,7 @@
 
 from callsift._constrain.allowed import AllowedCalls
 from callsift._constrain.calls import CallsGrammar
-from callsift._constrain.text import TextGrammar
+from callsift._constrain.text import TextGrammar, unquoted_line
 from callsift._declare.form import Form
 from callsift._declare.reasoning import ReasoningParser
 from callsift._declare.shape import shape
@@ -52,11 +52,12 @@ class Framing:
 
     def thought(self, style: ReasoningParser) -> str:
         """Return the rule for reasoning in which no call begins, and which nothing closes."""
+        return self.rules.free_text(self.thought_markers(style))
+
+    def thought_markers(self, style: ReasoningParser) -> tuple[str, ...]:
         formats = self.layout.formats[:1] if style.reads_calls else ()
         openers = filter(is_tag, (opener for tool in formats for opener in tool._openers))
-        return self.rules.free_text(
-            (*style._starts, *style._ends, *style._spell(style.answer_end), *openers)
-        )
+        return (*style._starts, *style._ends, *style._spell(style.answer_end), *openers)
 
     def closer(self, style: ReasoningParser) -> Expression:
         closers = style._ends[:1] if style.paired and not self._any_pair else style._ends
@@ -94,9 +95,10 @@ class RunningTextGrammar:
         if not self._allowed.is_forced:
             answer = self._free(prompted)
         elif framing.start is Start.OPEN and not framing.style:  # no marker shows what is reasoning
-            before = self._text().before_calls
-            if any(one.needs_name for one in self._each_form):  # such a call must begin its line
-                before = optional(row(before, '"\\n"'))
+            text = self._text()
+            before = optional(row(text.before_calls, '"\\n"'))
+            if not any(one.needs_name for one in self._each_form):  # such a call begins its line
+                before = row(before, text.unquoted_line)
             answer = row(before, self._calls, self._ending)
         else:
             first = self._calls_after(prompted) or row(framing.padding, self._calls)
@@ -116,6 +118,7 @@ class RunningTextGrammar:
 
             ...<tool_call>...</tool_call> No, wait.</think>    more reasoning disowns it
             ...<tool_call>...</tool_call>                      the turn ends, so it is the call
+            > <tool_call>...</tool_call>                       a quotation: a forced turn goes on
         """
         framing, tool = self._framing, self._framing.layout.formats[0]
         thought, closer = framing.thought(style), framing.closer(style)
@@ -124,14 +127,18 @@ class RunningTextGrammar:
         if not (marked and may_call and self._has_an_end):
             return row(thought, closer, answer)
         draft, last = self._rules.share(either(*marked)), row(_NEWLINES, framing.stop)
-        disowned: Expression
-        if tool.calls_in_reasoning and self._allowed.is_single:  # nothing can disown it
-            disowned, after_closer = EMPTY, self._ending
-        else:
+        disowned: Expression = EMPTY
+        closed: Expression = closer
+        if not (tool.calls_in_reasoning and self._allowed.is_single):  # else nothing can disown it
             disowned = repeat(row(draft, self._text().words_after_calls(thought)))
-            after_closer = either(answer, self._ending)
-        after_draft = either(last, row(_NEWLINES, closer, after_closer))
-        return row(thought, disowned, either(row(closer, answer), row(draft, after_draft)))
+            closed = row(optional(row(draft, _NEWLINES)), closer)
+        ends_turn = row(draft, either(last, row(_NEWLINES, closer, self._ending)))
+        if not self._allowed.is_forced:
+            return row(thought, disowned, either(row(closed, answer), ends_turn))
+        line = unquoted_line(self._rules, framing.thought_markers(style))
+        last_line = self._rules.share(row(line, ends_turn))
+        rest = either(row(closed, answer), row('"\\n"', last_line))
+        return either(last_line, row(thought, disowned, rest))
 
     def _free(self, prompted: str) -> Expression:
         rules, text, padding = self._rules, self._text(), self._framing.padding

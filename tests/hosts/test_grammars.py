@@ -188,6 +188,18 @@ def test_reasoning_is_covered_as_far_as_the_prompt_and_a_budget_leave_room(names
         assert [key for key, text in turns.items() if grammar.accepts(text)] == accepted.split()
 
 
+@pytest.mark.parametrize("quote", ["> ", ">", "Hm\n> ", "Hm\n- > ", "Hm\n\n    "])
+def test_a_forced_turn_cannot_end_on_a_call_that_its_reasoning_quotes(quote):
+    parser, call = load("hermes", "qwen3"), written("hermes", "ping", {})
+    grammar = walker(parser, TOOLS, "required", thinking=True, prompt="<think>")
+    assert not parser.parse(quote + call, tools=TOOLS, prompt="<think>").tool_calls
+    assert not grammar.accepts(quote + call)
+    assert not grammar.accepts(f"{quote}{call}</think>")
+    for turn in [f"{quote}{call}</think>{call}", f"{quote}Hm\nSo: {call}"]:
+        assert grammar.accepts(turn)
+        assert len(parser.parse(turn, tools=TOOLS, prompt="<think>").tool_calls) == 1
+
+
 @pytest.mark.parametrize("name", FORMATS)
 def test_an_answer_of_a_given_format_stands_beside_calls(name):
     parser, yes = load(name), {"type": "const_string", "value": "Yes."}
