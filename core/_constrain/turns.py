@@ -96,7 +96,7 @@ class RunningTextGrammar:
             answer = self._free(prompted)
         elif framing.start is Start.OPEN and not framing.style:  # no marker shows what is reasoning
             text = self._text()
-            before = optional(row(text.before_calls, '"\\n"'))
+            before: Expression = optional(row(text.before_calls, '"\\n"'))
             if not any(one.needs_name for one in self._each_form):  # such a call begins its line
                 before = row(before, text.unquoted_line)
             answer = row(before, self._calls, self._ending)
