@@ -147,7 +147,7 @@ class Mender:
         schema, text = self._value_schema(), _decoded(written)
         if text in schema._listed:
             return written
-        if len(members := _by_plain_form(schema._listed).get(_plain(text), ())) == 1:
+        if len(members := _by_plain_form(schema._listed).get(_plain(text), [])) == 1:
             value, repair = quote(members[0]), "becomes the listed one that it resembles"
         elif "string" not in schema.kinds and _is_json(text):
             value, repair = text.strip(), "becomes the JSON that it spells"
