@@ -109,6 +109,11 @@ def combined(
         raise TypeError(f"request must be a callsift.Request, not {type(request).__name__}")
     if tools is not None or tool_choice != "auto" or parallel_tool_calls is False:
         raise TypeError("a request has its own tools and choice, so give none beside it")
+    return with_start(request, prompt, thinking)
+
+
+def with_start(request: Request, prompt: str | None, thinking: bool | None) -> Request:
+    """Return the request with another prompt or `thinking`. None keeps its own."""
     if prompt is None and thinking is None:
         return request
     check_prompt(prompt)

@@ -97,7 +97,8 @@ class RunningTextGrammar:
         elif framing.start is Start.OPEN and not framing.style:  # no marker shows what is reasoning
             text = self._text()
             before: Expression = optional(row(text.before_calls, '"\\n"'))
-            if not any(one.needs_name for one in self._each_form):  # such a call begins its line
+            # Only a call with a marker may have text before it on its line.
+            if not any(one.needs_name for one in self._each_form):
                 before = row(before, text.unquoted_line)
             answer = row(before, self._calls, self._ending)
         else:

@@ -11,6 +11,7 @@ import json
 import re
 from typing import NoReturn
 
+from callsift._text.json_text import escape
 from callsift.servers._repair.twins import meaning_of
 
 _TOKEN = re.compile(r'[][{}"\\\x00-\x1f]')  # no other character changes where the text stands
@@ -115,7 +116,7 @@ class OwnArguments:
             elif self._in_string and char == "\\":
                 escaped_at = at + 1
             elif self._in_string and char < " ":
-                pieces += text[start:at], json.dumps(char)[1:-1]
+                pieces += text[start:at], escape(char)
                 start = at + 1
                 self.repairs.add("a string holds a raw control character")
             elif not self._in_string and char in "{[":

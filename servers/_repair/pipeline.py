@@ -30,6 +30,7 @@ from callsift._filters.chain import Filters
 from callsift._filters.choice import ChoiceFilter
 from callsift._output.collector import CallText
 from callsift._parser import open_stream
+from callsift._request import with_start
 from callsift._tools.names import declared_name
 from callsift.servers._repair.own_calls import OwnCalls
 from callsift.servers._repair.reasoning import ReasoningReader
@@ -179,7 +180,7 @@ class Pipeline:
         # A back end may hold the model to the format from its first token.
         is_answer = request.has_answer_format and text.lstrip().startswith(("{", "["))
         if self._is_split or is_answer or (request.thinking is False and request.prompt is None):
-            request = replace(request, prompt="", thinking=False)
+            request = with_start(request, prompt="", thinking=False)
         whole_calls, schemas = self._settings.whole_calls, self._settings.schemas
         self._stream = open_stream(
             parser, request, whole_calls, schemas, keeps_text=self._keeps_text

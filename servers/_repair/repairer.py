@@ -2,13 +2,13 @@
 
 import warnings
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
 import callsift
 from callsift import Parser, Problem, Request, Schemas, WholeCalls
 from callsift._filters.chain import check_schemas
+from callsift._request import with_start
 from callsift._tools.shapes import field_of
 from callsift.servers._repair.objects import as_dict, like
 from callsift.servers._repair.pipeline import Pipelines, RepairSettings
@@ -51,7 +51,7 @@ class Repairer:
         elif tools is not None or tool_choice != "auto":
             raise TypeError("a request has its own tools and choice, so give none beside it")
         elif isinstance(request, Request):
-            asked = request if thinking is None else replace(request, thinking=thinking)
+            asked = with_start(request, None, thinking)
         else:
             asked = Request.from_body(request, thinking=thinking)
         parser = _load(parser) if isinstance(parser, str) else parser

@@ -32,6 +32,11 @@ def ending_of(reason: object, record: Mapping[str, Any]) -> Ending | None:
     return "unknown" if is_cut_by_a_string else ending
 
 
+def stated_ending(reason: object) -> Ending:
+    """For a wire whose reason says it all. One that is not known is a failure."""
+    return (ending_of(reason, {}) or "error") if reason else "unknown"
+
+
 def with_cut_calls_as_text(last_events: list[Event], ending: Ending) -> list[Event]:
     """No wire carries problems, and after a stop no `length` tells that a call is missing."""
     if ending not in STOPS:

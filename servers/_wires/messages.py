@@ -5,7 +5,7 @@ from functools import partial
 from callsift import CallArguments, CallEnd, Content, Event, Reasoning
 from callsift.servers._wires.blocks import BlockKind, Placer, WireBlock
 from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
-from callsift.servers._wires.endings import STOPS, Ending, ending_of
+from callsift.servers._wires.endings import STOPS, Ending, stated_ending
 from callsift.servers._wires.messages_writer import GivenBlock, MessagesWriter
 from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at
 
@@ -141,8 +141,7 @@ class MessagesWire(Wire):
 
 
 def _ending_of(holder: Json) -> Ending:
-    reason = holder.get("stop_reason")
-    return (ending_of(reason, {}) or "error") if reason else "unknown"
+    return stated_ending(holder.get("stop_reason"))
 
 
 def _key_of(event: Json) -> object:

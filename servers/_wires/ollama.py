@@ -2,7 +2,7 @@
 
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Event, Reasoning
 from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
-from callsift.servers._wires.endings import ending_of
+from callsift.servers._wires.endings import stated_ending
 from callsift.servers._wires.shapes import Json, as_object, as_text, object_at, objects_at, text_at
 
 
@@ -47,10 +47,7 @@ class OllamaWire(Wire):
         events = self._repair.convert(self._decode(message))
         if is_last:
             self.is_finished = self.is_over = True
-            reason = piece.get("done_reason")
-            events += self._repair.finish(
-                (ending_of(reason, {}) or "error") if reason else "unknown"
-            )
+            events += self._repair.finish(stated_ending(piece.get("done_reason")))
         repaired = self._encode(events, message)
         return piece if repaired == message else piece | {"message": repaired}
 
