@@ -8,13 +8,13 @@
 from callsift._engine.sections import read_block, read_body
 from callsift._output.call import Call
 from callsift._output.collector import Wait
+from callsift._text import repairs
 from callsift._text.faults import Unreadable
 from callsift._text.source import Reading, Source
 from callsift._text.surplus import TAG, is_call_opener, next_surplus
 from callsift.grammars._base import ToolParser
 
 _MOST_WRAPPERS = 2  # a section, and a call in it
-_REPAIR = "the call lacks its opener, or is written in another format"
 
 
 def read_drifted(formats: tuple[ToolParser, ...], source: Source, call: Call) -> Reading[bool]:
@@ -49,7 +49,7 @@ def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) ->
     else:
         return False
     call.drifted = True
-    call.repair(_REPAIR)
+    call.repair(repairs.DRIFTED)
     try:
         yield from reader
     except Unreadable:
@@ -81,5 +81,5 @@ def _close_wrappers(tool: ToolParser, source: Source, call: Call, count: int) ->
         if not closer:
             break
         if closer not in tool._own_closers:
-            call.repair("the call's wrapper is of another format")
+            call.repair(repairs.OTHER_WRAPPER)
     call.complete()

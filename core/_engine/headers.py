@@ -9,6 +9,7 @@ is garbled. Anywhere else it must be made of nothing but fields, or it is text.
 from dataclasses import dataclass
 
 from callsift._engine.turn import Turn
+from callsift._text import repairs
 from callsift._text.faults import LimitExceeded
 from callsift._text.source import CUT, ENDS, STOP, Reading, Source
 from callsift.grammars._channels import ChannelParser
@@ -90,7 +91,7 @@ def _read_header(tool: ChannelParser, turn: Turn, is_due: bool) -> Reading[Heade
     if size < len(text + marker):
         if not is_due:
             return None
-        turn.output.report("repaired", "a header holds unknown text", text + marker)
+        turn.output.report("repaired", repairs.UNKNOWN_IN_HEADER, text + marker)
     source.skip(marker)
     header.start, header.opens_call = start, opens_call
     return header
@@ -130,7 +131,7 @@ def _repair_header(
     if not (header.channel or header.recipient or (is_ended and size)):
         return None
     source.seek(header.start + size)
-    turn.output.report("repaired", "a header lacks its end marker", text[:size])
+    turn.output.report("repaired", repairs.NO_HEADER_END, text[:size])
     if (yield from source.ahead(1)) == " ":
         source.skip(" ")
     return header

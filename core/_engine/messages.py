@@ -19,6 +19,7 @@ from callsift._engine.turn import OFFER, Turn
 from callsift._output.call import Call
 from callsift._output.collector import Wait
 from callsift._output.quotes import Quotes
+from callsift._text import repairs
 from callsift._text.faults import LimitExceeded, Malformed
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._channels import ChannelParser
@@ -164,7 +165,7 @@ def _read_call_to(
 ) -> Reading[None]:
     body, name = tool._body, recipient.removeprefix(prefix)
     if (unquoted := name.strip("\"'`")) != name and unquoted:
-        call.repair("the name stands in quotes")
+        call.repair(repairs.QUOTED_NAME)
         recipient = prefix + unquoted
         prefix = _prefix_of(tool, recipient)
         name = recipient.removeprefix(prefix)

@@ -13,6 +13,7 @@ from callsift._engine.attempts import read_calls
 from callsift._engine.examples import rehearse
 from callsift._engine.standing import wait_for
 from callsift._engine.turn import Turn
+from callsift._text import repairs
 from callsift._text.faults import LimitExceeded
 from callsift._text.json_scanner import JsonScanner
 from callsift._text.markers import Markers, markers
@@ -99,7 +100,7 @@ def _read_fenced_calls(turn: Turn) -> Reading[bool]:
     source.release()
     if holds_only_calls:
         if not turn.body_format.writes_fences:
-            turn.output.report("repaired", "the calls stand in a code fence", line)
+            turn.output.report("repaired", repairs.FENCED, line)
         yield from _read_fence(turn, line)
     return holds_only_calls
 

@@ -9,6 +9,7 @@ of a block is *owed*: the model may yet write it after some text, and it is then
 
 from callsift._engine.supervision import supervise
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.source import ENDS, Reading, Source
 from callsift._text.surplus import sentence_goes_on
@@ -29,7 +30,7 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
         prompted = ""
     elif tool.section_start and call.owed is not tool._section_ends and not prompted:
         call.bare = not tool.section_optional
-        call.repair("the section's opener is missing")
+        call.repair(repairs.NO_SECTION_OPENER)
     while True:
         if found in tool._call_starts:
             source.skip("" if prompted else found)
@@ -38,7 +39,7 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
                 if call.bare:  # a word that is repeated is just text
                     raise Malformed("expected a call")
                 source.skip(found)
-                call.repair("the call's opener is repeated")
+                call.repair(repairs.REPEATED_CALL_OPENER)
             if found in ENDS:
                 raise Truncated
         yield from read_body(tool, source, call)
@@ -56,10 +57,10 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
         call.owed = None
     elif found in ENDS and in_section:
         source.skip_rest()
-        call.repair("the section's closer is missing")
+        call.repair(repairs.NO_SECTION_CLOSER)
     else:
         if in_section and found in tool._section_starts:
-            call.repair("the section's closer is missing")
+            call.repair(repairs.NO_SECTION_CLOSER)
         call._strays.clear()  # they are read again
         source.seek(call_end)
     # The last call is complete already. This reports what was wrong with the framing after it.
@@ -78,7 +79,7 @@ def _enter_section(tool: ToolParser, source: Source, call: Call) -> Reading[str]
     """Read up to the first call and return what begins it, or nothing for an empty section."""
     while (found := (yield from source.follow(tool._framing))) in tool._section_starts:
         source.skip(found)
-        call.repair("the section's opener is repeated")
+        call.repair(repairs.REPEATED_SECTION_OPENER)
     found = found or (yield from tool._skip_surplus(source, call, tool._call_starts))
     if found in tool._call_starts:
         return found

@@ -16,6 +16,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, Problem
 from callsift._output.collector import SURPLUS, Output, ReadCall, Wait
+from callsift._text import repairs
 from callsift._text.faults import Malformed
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
@@ -129,7 +130,7 @@ class Call(Sink):
             raise RuntimeError("begin() came twice, without complete()")
         self.name, self.evident = name, True
         if self.announced not in ("", name):
-            self.repair("the header names another tool than the call does")
+            self.repair(repairs.OTHER_NAME_IN_HEADER)
         self.identify(written_id)
         if not self._whole:
             self.flush()
@@ -176,7 +177,7 @@ class Call(Sink):
     def key(self, key: str) -> None:
         """Write the key of the next argument."""
         if key in self.keys:
-            self.repair("an argument is given twice; JSON readers keep the last")
+            self.repair(repairs.REPEATED_KEY)
         self.write(f", {quote(key)}: " if self.keys else f"{quote(key)}: ")
         self.keys.add(key)
 

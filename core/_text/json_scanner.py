@@ -11,8 +11,9 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
+from callsift._text import repairs
 from callsift._text.faults import Truncated
-from callsift._text.json_slips import TRAILING_COMMA, read_with_backslashes
+from callsift._text.json_slips import read_with_backslashes
 from callsift._text.json_states import ESCAPE, INSIDE, NEXT_ITEM, NEXT_KEY, POP, STRING, State
 from callsift._text.json_text import escape
 from callsift._text.markers import markers
@@ -116,14 +117,14 @@ class JsonScanner:
             char = source.text[source.pos]
             if state is STRING:
                 if char < " ":
-                    sink.repair("a JSON string holds a raw control character")
+                    sink.repair(repairs.RAW_CONTROL)
                 sink.write(escape(char))
                 source.pos += 1
             elif mends and state is ESCAPE:
                 yield from read_with_backslashes(source, sink, outside)
                 self._state, outside = STRING, source.tell() + 1
             elif mends and self._comma and char == ("}" if state is NEXT_KEY else "]"):
-                sink.repair(TRAILING_COMMA)
+                sink.repair(repairs.TRAILING_COMMA)
                 sink.write(self._comma[1:])
                 self._state, self._comma = INSIDE["{" if state is NEXT_KEY else "["], ""
             else:

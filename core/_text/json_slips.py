@@ -6,13 +6,12 @@ string doubtful, as in `"C:\data\new"`, so such a string stays malformed.
 
 import re
 
+from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import escape
 from callsift._text.markers import markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
-
-TRAILING_COMMA = "a comma stands before a closing bracket"
 
 _LETTERS = "bfnrtu"
 _STOPS = markers('"', "\\")
@@ -37,7 +36,7 @@ def read_with_backslashes(source: Source, sink: Sink, outside: int) -> Reading[N
 
     if not _ENDS_IN_A_PLAIN_STRING(source.held(outside)):
         raise Malformed(_TWO_READINGS)
-    sink.repair("a JSON string holds an invalid escape, whose backslash is kept")
+    sink.repair(repairs.INVALID_ESCAPE)
     sink.write("\\")
     while (
         found := (yield from source.scan(_STOPS, write, shortcut if sink.streams else None))

@@ -20,6 +20,7 @@ from callsift._declare.shape import shape
 from callsift._declare.tools import ToolFormat
 from callsift._output.call import Call
 from callsift._output.collector import Wait
+from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, Reading, Source
@@ -31,7 +32,6 @@ from callsift.grammars._values.writing import as_argument, as_json, as_raw
 if TYPE_CHECKING:
     from callsift._ebnf.notation import Notation, Setting
 
-SHARED_BLOCK = "two calls stand in one block"
 
 _LEFTOVER_JSON = tuple('}],"')
 _LONGEST_HEADER_AHEAD = 128
@@ -184,7 +184,7 @@ class ToolParser(ToolFormat):
         found = self._match_header(source, self.name_pattern, unquoted, marker)
         if call.tools.excludes(found["name"]):
             raise Malformed("expected a name")
-        call.repair("the name stands in quotes")
+        call.repair(repairs.QUOTED_NAME)
         return found
 
     def _header_ahead(self, source: Source, ends: Markers) -> Reading[tuple[str, str]]:
@@ -200,7 +200,7 @@ class ToolParser(ToolFormat):
     def _unquoted_key(self, call: Call, key: str, schema: Schema) -> str:
         """Take the quotes off `"room"`, unless they are part of a key that the schema names."""
         if len(key) > 2 and key[0] == key[-1] and key[0] in "\"'`" and not schema.names(key):
-            call.repair("a key stands in quotes")
+            call.repair(repairs.QUOTED_KEY)
             return key[1:-1]
         return key
 
@@ -214,7 +214,7 @@ class ToolParser(ToolFormat):
                 source.skip(found)
             elif found in ENDS:
                 if source.pos < source.end or not self.closer_optional:
-                    call.repair("the call's closer is missing")
+                    call.repair(repairs.NO_CALL_CLOSER)
                 source.skip_rest()
             elif (yield from source.ahead(1)) in _LEFTOVER_JSON and not self.closer_optional:
                 raise Malformed("expected the call's closer")
@@ -222,7 +222,7 @@ class ToolParser(ToolFormat):
                 source.seek(body_end)
                 if not self.closer_optional:
                     call.owed = call.owed or self._call_ends
-                    call.repair("the call's closer is missing")
+                    call.repair(repairs.NO_CALL_CLOSER)
         call.complete()
 
     def _skip_surplus(self, source: Source, call: Call, wanted: Markers) -> Reading[str]:

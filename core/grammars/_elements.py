@@ -17,6 +17,7 @@ from callsift._declare.form import Form
 from callsift._declare.openers import Opener
 from callsift._declare.shape import shape
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
@@ -87,7 +88,7 @@ class ElementParser(ToolParser):
         elif tag in self._named_closers:
             yield from self._read_tag(source, tag)
         elif tag in self._section_ends:
-            call.repair("the call's closer is missing")
+            call.repair(repairs.NO_CALL_CLOSER)
         else:
             raise source.fault("an element or the call's closer", tag)
         call.complete()

@@ -8,11 +8,12 @@ doubt goes to `_values/readings.py`.
 import regex
 
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift._tools.schema import STRING, Schema
-from callsift.grammars._base import SHARED_BLOCK, id_in
+from callsift.grammars._base import id_in
 from callsift.grammars._gemma_format import CLOSERS, OPENERS, GemmaFormat
 from callsift.grammars._gemma_items import PlainItems
 from callsift.grammars._gemma_lexer import GemmaLexer
@@ -32,7 +33,7 @@ class GemmaParser(GemmaFormat):
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         yield from self._read_one(source, call)
         while (yield from self._meets_next_call(source, call)):
-            call.repair(SHARED_BLOCK)
+            call.repair(repairs.SHARED_BLOCK)
             call.complete()
             yield from self._read_one(source, call)
         yield from self.close_call(source, call)
@@ -57,7 +58,7 @@ class GemmaParser(GemmaFormat):
         call.begin(header["name"], id_in(header))
         if marker in CLOSERS:
             if marker == "(":
-                call.repair("the arguments stand in parentheses")
+                call.repair(repairs.IN_PARENTHESES)
             source.pos += 1
             yield from unnest(self._read_entries(source, call, call.schema, 1, CLOSERS[marker]))
 
@@ -99,12 +100,12 @@ class GemmaParser(GemmaFormat):
             if after == ",":
                 source.pos += 1
             elif not after and depth == 1 and (yield from source.sees(self._next_string)):
-                call.repair("a comma is missing")
+                call.repair(repairs.NO_COMMA)
                 after = ","
         if after == closer:
             source.pos += 1
         elif depth == 1 and after in self._call_ends:
-            call.repair("the final brace is missing")
+            call.repair(repairs.NO_FINAL_BRACE)
         else:
             raise source.fault(f"',' or {closer!r}", after)
 
@@ -114,7 +115,7 @@ class GemmaParser(GemmaFormat):
         key, marker = yield from source.header(ends)
         if key := key.strip():
             if key[0] in QUOTES and key[-1] == key[0] and len(key) > 1:
-                call.repair("a key stands in ordinary quotes")
+                call.repair(repairs.KEY_IN_ORDINARY_QUOTES)
                 key = key[1:-1]
         elif marker in self._delimiters:
             source.skip(marker)
@@ -138,7 +139,7 @@ class GemmaParser(GemmaFormat):
             source.skip(opener)
             return self._read_string(source, call, schema, depth, closer)
         if opener in QUOTES:
-            call.repair("a string stands in ordinary quotes")
+            call.repair(repairs.STRING_IN_ORDINARY_QUOTES)
             return read_string(source, call, _AFTER_QUOTES)
         if opener != "{" and opener != "[":
             raise source.fault("a value", opener)
@@ -212,5 +213,5 @@ class GemmaParser(GemmaFormat):
             if exact or "string" not in schema.kinds:
                 call.write(value)
                 return
-        call.repair("a string has no delimiters")
+        call.repair(repairs.NO_DELIMITERS)
         call.write(quote(text))

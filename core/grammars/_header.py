@@ -12,6 +12,7 @@ from callsift._declare.fields import listed
 from callsift._declare.form import Form
 from callsift._declare.shape import literal, shape
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift._text.faults import Malformed
 from callsift._text.markers import Markers
 from callsift._text.source import Reading, Source
@@ -39,7 +40,7 @@ class HeaderParser(TakesObjects):
         name = header["name"]
         if name is None and len(call.tools.declared) == 1:
             (name,) = call.tools.declared
-            call.repair("the name is missing, and only one tool is declared")
+            call.repair(repairs.NO_NAME)
         yield from self._read_named(source, call, name or "", id_in(header))
 
     def _read_named(
@@ -47,7 +48,7 @@ class HeaderParser(TakesObjects):
     ) -> Reading[None]:
         found = yield from source.follow(self._call_ends)
         if found in self._call_ends:
-            call.repair("the arguments are missing")
+            call.repair(repairs.NO_ARGUMENTS)
         elif (yield from source.ahead(1)) not in _BODY_STARTS:
             raise source.fault("a JSON object of arguments", found)
         call.begin(name, written_id)

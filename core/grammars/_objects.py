@@ -12,8 +12,8 @@ import regex
 
 from callsift._declare.fields import Flag, Strings
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift._text.faults import Malformed
-from callsift._text.json_slips import TRAILING_COMMA
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
@@ -43,7 +43,7 @@ def _after_member(source: Source, call: Call) -> Reading[str]:
     char = yield from source.skip_space()
     source.pos += char in (",", "}")
     if char == "," and (yield from source.skip_space()) == "}":
-        call.repair(TRAILING_COMMA)
+        call.repair(repairs.TRAILING_COMMA)
         source.pos += 1
         return "}"
     return char
@@ -105,12 +105,12 @@ class ObjectReader(ToolParser):
         elif char == "]":
             source.pos += 1
             if separated:
-                call.repair(TRAILING_COMMA)
+                call.repair(repairs.TRAILING_COMMA)
         else:
             found = yield from source.follow(self._closers)
             if separated or not found:
                 raise source.fault("another call or ']'", found)
-            call.repair("the array's closing bracket is missing")
+            call.repair(repairs.NO_ARRAY_END)
 
     def _read_object(self, source: Source, call: Call) -> Reading[None]:
         if (yield from source.skip_space()) != "{":
@@ -119,7 +119,7 @@ class ObjectReader(ToolParser):
         # The first Qwen2.5 template taught doubled braces.
         if doubled := (call.drifted or not call.bare) and (yield from source.skip_space()) == "{":
             source.pos += 1
-            call.repair("the outer braces are doubled")
+            call.repair(repairs.DOUBLED_BRACES)
         yield from self._read_members(source, call)
         if doubled and (yield from source.skip_space()) == "}":
             source.pos += 1
@@ -169,7 +169,7 @@ class ObjectReader(ToolParser):
                         call.evident = False
                         raise Malformed("expected only the keys of a call")
                     has_others = True
-                    call.repair("a key beside the name and the arguments is ignored")
+                    call.repair(repairs.OTHER_KEY)
                     if not may_be_framing:
                         yield from read_literal(source, Sink())
             char = yield from _after_member(source, call)
@@ -178,7 +178,7 @@ class ObjectReader(ToolParser):
             if char not in (",", "}"):
                 if (found := (yield from source.follow(self._closers))) in ENDS or not found:
                     raise source.fault("',' or '}'", found)
-                call.repair("the object's closing brace is missing")
+                call.repair(repairs.NO_OBJECT_END)
             if char != ",":
                 break
         if not call.name or (has_others and not has_arguments):
@@ -198,7 +198,7 @@ class ObjectReader(ToolParser):
     def _read_name(self, source: Source, call: Call) -> Reading[str]:
         char = yield from source.skip_space()
         if char == "'" and self.python_dicts:
-            call.repair("the call is written as a Python dict")
+            call.repair(repairs.PYTHON_DICT)
         elif char != '"':
             raise source.fault("a JSON string")
         return (yield from read_json_name(source))
@@ -206,12 +206,12 @@ class ObjectReader(ToolParser):
     def _read_arguments(self, source: Source, call: Call) -> Reading[None]:
         char = yield from source.skip_space()
         if char == "{" and self.python_dicts and (yield from source.sees(_PYTHON_KEY)):
-            call.repair("the call is written as a Python dict")
+            call.repair(repairs.PYTHON_DICT)
             source.pos += 1
             yield from read_dict_members(source, call, 1)
         elif char == "n" and "null".startswith(word := (yield from source.ahead(4))):
             source.skip(word)
-            call.repair("the arguments are null")
+            call.repair(repairs.NULL_ARGUMENTS)
         elif self.string_arguments:
             yield from read_object_or_string(source, call)
         else:

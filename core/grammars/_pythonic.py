@@ -16,6 +16,7 @@ from callsift._declare.fields import Flag
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers, markers
@@ -23,7 +24,6 @@ from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._objects import TakesObjects
 from callsift.grammars._values.plain_nested import PlainKeywords
 from callsift.grammars._values.python import EXPRESSION, read_comma, read_literal
-from callsift.grammars._values.python_string import UNESCAPED_QUOTE
 from callsift.grammars._values.writing import as_python, as_raw, in_quotes
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class PythonCallParser(TakesObjects):
             yield from self._read_objects(source, call)
             return
         if not (listed := char == "[") and self.bracketed and not call.bare:
-            call.repair("the list's brackets are missing")
+            call.repair(repairs.NO_LIST)
         source.pos += listed
         is_loose = call.drifted and not listed  # whatever follows it may be prose
         while True:
@@ -80,7 +80,7 @@ class PythonCallParser(TakesObjects):
         if listed and found == "]":
             source.pos += 1
         elif listed:
-            call.repair("the list's closing bracket is missing")
+            call.repair(repairs.NO_LIST_END)
         elif found not in ENDS:
             source.seek(call_end)
         yield from self.close_call(source, call)
@@ -95,7 +95,7 @@ class PythonCallParser(TakesObjects):
         while (yield from source.skip_space()) != ")":
             key, marker = yield from source.header(_KEY_ENDS)
             if not key and (quoted := (yield from source.match(_QUOTED_KEY))):
-                call.repair("a key stands in quotes")
+                call.repair(repairs.QUOTED_KEY)
                 source.skip(quoted[:-1])
                 key, marker = quoted[:-1].rstrip()[1:-1], "="
             if marker != "=" or not key or "\n" in key.rstrip():
@@ -106,7 +106,8 @@ class PythonCallParser(TakesObjects):
             call.key(key.rstrip())
             start = source.tell()
             yield from read_literal(source, call, 1, self._string_follower)
-            if UNESCAPED_QUOTE in call.repairs and self._holds_a_call(call, source.held(start)):
+            has_loose_quote = repairs.UNESCAPED_QUOTE in call.repairs
+            if has_loose_quote and self._holds_a_call(call, source.held(start)):
                 raise Malformed("expected the quotes of a call in a string to be escaped")
             yield from read_comma(source, ")")
         source.pos += 1

@@ -18,6 +18,7 @@ from callsift._declare.fields import Flag, Marker
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift._text.faults import LimitExceeded, Malformed, Truncated
 from callsift._text.markers import Markers, markers
 from callsift._text.sink import Sink
@@ -120,7 +121,7 @@ class RawBodyParser(ToolParser):
             elif (yield from self._ends_body(source, found)):
                 return
             elif found in self._call_ends:
-                call.repair("the body holds the call's closer")
+                call.repair(repairs.CLOSER_IN_BODY)
             source.skip(found)
             value.write(found)
         raise Truncated

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import regex
 
+from callsift._text import repairs
 from callsift._text.faults import LimitExceeded
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._tag_format import UNOPENED_KEY, TagFormat
@@ -27,7 +28,7 @@ def read_key(parser: TagFormat, source: Source, opener: str) -> Reading[Key]:
     """Read from a key's opener to where its value begins."""
     repair, pattern, opened_at = "", parser.key_pattern, source.tell()
     if opener == UNOPENED_KEY:
-        repair, opener = "a key's opener is missing", (yield from source.peek(parser._call_starts))
+        repair, opener = repairs.NO_KEY_OPENER, (yield from source.peek(parser._call_starts))
     source.skip(opener)
     start, limit = source.tell(), source.limits.header_size
     text, marker = yield from source.until(parser._key_stops, limit)
@@ -36,7 +37,7 @@ def read_key(parser: TagFormat, source: Source, opener: str) -> Reading[Key]:
     if marker in parser._key_ends:
         if not header and parser.key_closer and "<" not in text:
             header = source.patterns.match(pattern, text + min(parser._key_closers))
-            repair = "a key's closer is missing"
+            repair = repairs.NO_KEY_CLOSER
         if header:
             source.skip(marker)
             return Key(opened_at, header, True, repair)

@@ -12,12 +12,13 @@ doubt goes to `_values/readings.py`.
 import regex
 
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated, Unreadable
 from callsift._text.json_text import escape
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, STOP, Reading, Source
 from callsift._tools.schema import STRING, Kinds, Schema
-from callsift.grammars._base import SHARED_BLOCK, id_in
+from callsift.grammars._base import id_in
 from callsift.grammars._tag_format import TagFormat
 from callsift.grammars._tag_keys import Key, find_unopened_key, read_key
 from callsift.grammars._tag_lexer import TagLexer
@@ -82,7 +83,7 @@ class TagParser(TagFormat):
                 raise source.fault("an argument or the call's closer", tag)
         call.begin(name, written_id)
         if is_json:
-            call.repair("the arguments are written as JSON")
+            call.repair(repairs.JSON_ARGUMENTS)
             yield from read_json_arguments(source, call)
             tag = yield from self._next_tag(source, call)
         schema = call.schema
@@ -92,12 +93,12 @@ class TagParser(TagFormat):
                 key = yield from self._read_pair(source, call, schema, key)
             tag = yield from self._next_tag(source, call)
         if is_next := not tag and (yield from self._is_next_call(source, call)):
-            call.repair(SHARED_BLOCK)
+            call.repair(repairs.SHARED_BLOCK)
         elif tag in self._call_ends:
             source.skip(tag)
         elif tag in self._framing or self._stops_one_closer_short(source, tag):
             if not (self.closer_optional and tag == STOP and source.pos == source.end):
-                call.repair("the call's closer is missing")
+                call.repair(repairs.NO_CALL_CLOSER)
             if tag == STOP:
                 source.skip_rest()
         else:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from callsift._limits import Limits
+from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_scanner import JsonScanner
 from callsift._text.json_text import escape_surrogates
@@ -47,7 +48,7 @@ def read_json(source: Source, sink: Sink, depth: int) -> Reading[None]:
 def read_json_arguments(source: Source, call: Sink) -> Reading[None]:
     """Forward a JSON object of arguments, or one that was encoded as a JSON string."""
     if (yield from source.skip_space()) == '"':
-        call.repair("the arguments are encoded as a JSON string")
+        call.repair(repairs.ENCODED_ARGUMENTS)
     yield from read_object_or_string(source, call)
 
 

@@ -6,6 +6,7 @@ import unicodedata
 
 import regex
 
+from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import escape
 from callsift._text.markers import markers
@@ -13,7 +14,6 @@ from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
 
 QUOTES = ("'", '"')
-UNESCAPED_QUOTE = "a string holds an unescaped quote"
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "f": "\f", "v": "\v", "\n": ""}
 _ESCAPES |= {char: char for char in "\\'\""}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
@@ -52,7 +52,7 @@ def read_string(
             if not in_inner_quotes and (yield from source.ahead(1)) == ")":  # unlike `"f("x") + 1"`
                 break
             in_inner_quotes = not in_inner_quotes
-            sink.repair(UNESCAPED_QUOTE)
+            sink.repair(repairs.UNESCAPED_QUOTE)
             write(quote)
         elif marker != "\\":
             if (yield from source.ahead(1)) != marker:

@@ -20,6 +20,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift.grammars._base import ToolParser
 
 
@@ -142,8 +143,6 @@ _MOST_READINGS = _MOST_OPEN = 8
 _MOST_KNOWN_STEPS = 1024
 _MOST_KEYS = 64  # that a reading remembers, beyond those of the schema
 _PARTNERS = {Kind.SECTION_END: Kind.SECTION, Kind.CALL_END: Kind.CALL, Kind.VALUE_END: Kind.KEY}
-_HOLDS_AN_ENDING = "a value holds the tags that end a call"
-_FORBIDDEN_KEY = "a key that the schema forbids is taken for an argument"
 
 
 class Readings:
@@ -259,7 +258,7 @@ class Readings:
             if tag.key and not self._is_new(state, tag.key):
                 outcome = outcome.to(0 if state.has_odd_key else _ODD_KEY, has_odd_key=True)
                 if self._schema.forbids(tag.key):
-                    outcome = outcome._replace(doubt=_FORBIDDEN_KEY)
+                    outcome = outcome._replace(doubt=repairs.FORBIDDEN_KEY)
             is_noted = len(state.keys) < _MOST_KEYS or self._schema.names(tag.key)
             keys = state.keys | {tag.key} if is_noted else state.keys
             yield outcome.to(place=_Place.VALUE, keys=keys, holds_tags=False)
@@ -316,7 +315,7 @@ class Readings:
         if state.orphans == 1 and (may_follow or (is_key and state.lost_closer)):
             outcome = outcome.to(_LOOKS_REAL)
         if orphans == len(ending):
-            outcome, orphans = outcome._replace(doubt=_HOLDS_AN_ENDING), 0
+            outcome, orphans = outcome._replace(doubt=repairs.ENDING_IN_VALUE), 0
         lost_closer = state.lost_closer or (partner is Kind.KEY and nearest < 0)
         outcome = outcome.to(
             holds_tags=True,

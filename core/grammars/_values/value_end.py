@@ -7,6 +7,7 @@ is left, the source goes back, and the value is written as far as that reading s
 from typing import Protocol
 
 from callsift._output.call import Call
+from callsift._text import repairs
 from callsift._text.faults import LimitExceeded, Malformed, Truncated
 from callsift._text.markers import Markers
 from callsift._text.source import CUT, Reading, Source
@@ -49,7 +50,7 @@ def read_doubtful_value(source: Source, call: Call, value: RawValue, lexer: Lexe
     if outcome.end.kind is Kind.VALUE_END:
         source.seek(outcome.end.end)
     else:
-        call.repair("a value's closer is missing")
+        call.repair(repairs.NO_VALUE_CLOSER)
 
 
 def _look_ahead(
