@@ -13,7 +13,8 @@ from callsift._engine.rivals import Rivals
 from callsift._engine.running_text import begin_text
 from callsift._engine.token_ids import IdTables
 from callsift._engine.turn import Turn
-from callsift._events import FinishReason
+from callsift._engine.whole_ids import WholeOutput, as_id_list, whole_output
+from callsift._events import Event, FinishReason
 from callsift._filters.chain import Filters
 from callsift._filters.choice import ChoiceFilter
 from callsift._filters.schemas import Schemas
@@ -123,7 +124,7 @@ class Parser(Frozen):
 
     def parse(
         self,
-        text: str,
+        text: str = "",
         *,
         tools: Iterable[object] | None = None,
         tool_choice: object = "auto",
@@ -134,7 +135,12 @@ class Parser(Frozen):
         request: Request | None = None,
         schemas: Schemas = "ignore",
     ) -> Message:
-        """Read a whole output: one `feed`, then `finish`. Without text, the ids are decoded."""
+        """Read a whole output: one `feed`, then `finish`.
+
+        Without text, the ids are decoded. Nothing after their end token is read.
+        """
+        if token_ids is not None:
+            text, token_ids = self._whole_output(text, as_id_list(token_ids))
         is_plain = request is None and tool_choice == "auto" and schemas == "ignore"
         if is_plain and token_ids is None and finish_reason == "stop":
             check_prompt(prompt)
@@ -152,15 +158,7 @@ class Parser(Frozen):
                 request=request,
                 schemas=schemas,
             )
-        if token_ids is None or not len(token_ids):
-            events = stream.feed(text)
-        elif text == "" and not self._tables().ends.issuperset(map(int, token_ids)):
-            events = stream.feed_ids(token_ids)
-        else:
-            events = stream.feed(text, token_ids)
-            if stream._source.look_alikes and not self._tables().could_spell(token_ids, text):
-                raise ValueError("token_ids are not the ids of this text in this vocabulary")
-        return Message.from_events(events + stream.finish(finish_reason))
+        return Message.from_events(self._read_all(stream, text, token_ids, finish_reason))
 
     def write(self, message: Message | Mapping[str, Any], *, prompt: str | None = None) -> str:
         """Return what the model would generate for a message, without its stop token.
@@ -293,6 +291,20 @@ class Parser(Frozen):
         It takes all the output's ids so far, and whether the output is over.
         """
         return ReasoningCounter(self.stream(prompt=prompt, thinking=thinking), self._tables()).count
+
+    def _whole_output(self, text: str, token_ids: list[int]) -> WholeOutput:
+        if not token_ids or not isinstance(text, str) or (text and self._id_tables is None):
+            return WholeOutput(text, None)
+        return whole_output(self._tables(), text, token_ids)
+
+    def _read_all(
+        self, stream: Stream, text: str, token_ids: Sequence[int] | None, reason: FinishReason
+    ) -> list[Event]:
+        events = stream.feed(text, token_ids)
+        if token_ids and stream._source.look_alikes:
+            if not self._tables().could_spell(token_ids, text):
+                raise ValueError("token_ids are not the ids of this text in this vocabulary")
+        return events + stream.finish(reason)
 
     def _grammar_start(self, prompt: str | None, thinking: bool | None) -> Start:
         """Return OPEN if a grammar must begin with reasoning, and OUTSIDE if it may."""

@@ -1,9 +1,11 @@
 """All that a parser knows of a model."""
 
+import json
 import os
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -82,10 +84,17 @@ class Vocab(Frozen, Mapping[str, int]):
         return f"<callsift.Vocab of {len(self)} tokens>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Saved vocabs name this function, so its name and its arguments are a stored format.
+        """Pickle as one text in a fixed order, so that every process gives the same bytes."""
         ids, table, added, end_of_text = self._state()
-        plain_table = table and (dict(table.pieces), *table[1:])
-        return _unpickle_v1, (ids, plain_table, added, end_of_text)
+        pieces = sorted(table.pieces.items()) if table else []
+        state = {
+            "ids": dict(sorted(sorted(ids.items()), key=itemgetter(1))),
+            "pieces": [(i, piece if isinstance(piece, str) else [*piece]) for i, piece in pieces],
+            "decoder": table and table[1:],
+            "added": None if added is None else sorted(added),
+            "end_of_text": end_of_text,
+        }
+        return _unpickle_v2, (json.dumps(state, separators=(",", ":")),)
 
     @classmethod
     def _restore(cls, state: "Snapshot | tuple[Any, ...]") -> "Vocab":
@@ -105,6 +114,17 @@ class Vocab(Frozen, Mapping[str, int]):
     ) -> None:
         self._set(_ids=MappingProxyType(ids), _table=table, _added=added, _end_of_text=end_of_text)
         self._set(_plain={})
+
+
+# Saved vocabs name these two functions, so their names and their arguments are stored formats.
+
+
+def _unpickle_v2(text: str) -> Vocab:
+    state = json.loads(text)
+    pieces = {i: piece if isinstance(piece, str) else bytes(piece) for i, piece in state["pieces"]}
+    table = state["decoder"] and TokenTable(pieces, *state["decoder"])
+    added = None if state["added"] is None else frozenset(state["added"])
+    return Vocab._restore((state["ids"], table, added, state["end_of_text"]))
 
 
 def _unpickle_v1(ids: dict[str, int], table: tuple[Any, ...] | None, *rest: object) -> Vocab:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from callsift._engine.layout import Layout
 from callsift._engine.prompt import PROMPT_TAIL
 from callsift._text.markers import Markers, markers
-from callsift._tokens.detokenizer import Detokenizer, TokenTable
+from callsift._tokens.detokenizer import Detokenizer, TokenTable, decode
 from callsift._tokens.ends import usual_ends
 from callsift._vocab import Vocab
 
@@ -27,21 +27,41 @@ _NO_PIECES: dict[int, str] = {}
 class IdTables:
     """What one loaded parser knows about one vocabulary's ids."""
 
-    __slots__ = ("control", "controls", "decodes", "ends", "firsts", "plain", "stops", "table")
+    __slots__ = (
+        "_spelling_table",
+        "added",
+        "control",
+        "controls",
+        "declared",
+        "decodes",
+        "ends",
+        "finals",
+        "firsts",
+        "notable",
+        "plain",
+        "stops",
+        "table",
+    )
 
     def __init__(self, vocab: Vocab, layout: Layout) -> None:
         self.decodes = vocab._table is not None
         self.table = vocab._table or TokenTable({i: token for token, i in vocab.items()})
+        self._spelling_table = self.table._replace(leading_space="keep")
+        self.added = frozenset(vocab[token] for token in vocab._added or () if token in vocab)
         declared = set(layout.declared_markers)
+        self.declared = frozenset(vocab[marker] for marker in declared if marker in vocab)
         self.control = {vocab[t]: t for m in declared for t in _control_tokens(m, vocab)}
         self.controls = markers(*sorted(self.control.values()))
         framing = "".join(declared - layout.stop_tokens)
-        ends = [
-            t
-            for t in (*layout.stop_tokens, *usual_ends(vocab._added, vocab._end_of_text))
-            if t in vocab
-        ]
+        usual = usual_ends(vocab._added, vocab._end_of_text)
+        # Another family's end may be an ordinary token here, as `</s>` is in Qwen's vocabulary.
+        own = (token for token in layout.stop_tokens if token in (vocab._added or vocab))
+        ends = [token for token in (*own, *usual) if token in vocab]
         self.ends = frozenset(vocab[token] for token in ends if token not in framing)
+        """The tokens that end an output, and are no part of its text."""
+        self.finals = self.ends | {vocab[token] for token in ends if token == vocab._end_of_text}
+        """Those, and the end of text even if the format reads it as a closer."""
+        self.notable = self.finals.union(self.control)
         last = [t for t in layout.channels._message_ends if t in vocab] if layout.channels else []
         self.stops = frozenset(vocab[token] for token in (*ends, *last))
         self.firsts = self.controls.firsts | {token[0] for token in ends}
@@ -62,9 +82,23 @@ class IdTables:
             )
         return tables
 
+    def require_decoding(self) -> None:
+        if not self.decodes:
+            raise ValueError(
+                "a Vocab made from a mapping cannot decode ids: make it with "
+                "Vocab.from_tokenizer or Vocab.from_pretrained, or call feed(text, token_ids)"
+            )
+
     def spell(self, token_ids: Sequence[int]) -> str:
-        detokenizer = Detokenizer(self.table._replace(leading_space="keep"))
-        return "".join([detokenizer.step(int(i)) for i in token_ids]) + detokenizer.flush()
+        return decode(self._spelling_table, list(map(int, token_ids)))
+
+    def end_of(self, token_ids: Sequence[int]) -> int:
+        """Return the place of the token that ends the output, or the number of ids."""
+        return next((at for at, one in enumerate(token_ids) if one in self.finals), len(token_ids))
+
+    def size_through(self, token_ids: Sequence[int], end: int) -> int:
+        """Return how many of the ids are to be read, given the place of their end."""
+        return end + (end < len(token_ids) and token_ids[end] not in self.ends)
 
     def could_spell(self, token_ids: Sequence[int], text: str) -> bool:
         """Whether `text` can be what the ids decode to, less any tokens that the host skipped."""
@@ -121,6 +155,7 @@ class IdReader:
         "_detokenizer",
         "_in_ids",
         "_in_text",
+        "_is_over",
         "_produced",
         "_tables",
         "plain",
@@ -134,18 +169,17 @@ class IdReader:
         self.plain = _NO_PIECES
         """The ids that can now skip `decode`, and their text."""
         self._decoding = False  # the text comes from the ids, not from the host
+        self._is_over = False  # those ids have reached an end token
         self._calm = False  # nothing is pending, so a plain token needs no bookkeeping
 
     def decode(self, token_ids: Sequence[int]) -> tuple[str, Sequence[int]]:
         """Return the ids' text, and where in it look-alikes end."""
-        tables = self._tables
-        if not tables.decodes:
-            raise ValueError(
-                "a Vocab made from a mapping cannot decode ids: make it with "
-                "Vocab.from_tokenizer or Vocab.from_pretrained, or call feed(text, token_ids)"
-            )
+        tables, ids = self._tables, [] if self._is_over else list(map(int, token_ids))
+        tables.require_decoding()
+        if not tables.finals.isdisjoint(ids):
+            ids, self._is_over = ids[: tables.size_through(ids, tables.end_of(ids))], True
         self._decoding = True
-        text = self._follow([i for i in map(int, token_ids) if i not in tables.ends])
+        text = self._follow(ids)
         return text, self._sort(text)
 
     def check(self, delta: str, token_ids: Sequence[int]) -> Sequence[int]:
@@ -174,7 +208,8 @@ class IdReader:
     def _sort(self, text: str) -> list[int]:
         look_alikes = [end for token, end in self._in_text.spot(text) if self._was_spelled(token)]
         self._calm = self._detokenizer.idle and not (self._in_ids.tail or self._in_text.tail)
-        self.plain = self._tables.plain if self._calm and self._decoding else _NO_PIECES
+        is_flowing = self._calm and self._decoding and not self._is_over
+        self.plain = self._tables.plain if is_flowing else _NO_PIECES
         return look_alikes
 
     def _was_spelled(self, token: str) -> bool:

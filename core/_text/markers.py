@@ -47,12 +47,17 @@ class Markers(frozenset[str]):
         """Whether a marker stands in `delta`, or may begin in it."""
         return not self.firsts.isdisjoint(delta) and self.find(delta, 0, len(delta))[0] < len(delta)
 
-    def count(self, text: str) -> int:
-        """Count the markers that stand whole in `text`."""
-        count = start = 0
+    def places(self, text: str) -> list[tuple[int, str]]:
+        """Return each marker that stands whole in `text`, after its place."""
+        places, start = [], 0
         while found := self.search(text, start):
-            count, start = count + (found[0] in self), found.end()
-        return count
+            if found[0] in self:
+                places.append((found.start(), found[0]))
+            start = found.end()
+        return places
+
+    def count(self, text: str) -> int:
+        return len(self.places(text))
 
     def at(self, text: str, start: int, end: int) -> str:
         """Return the marker that stands whole at `start`, or the empty string."""

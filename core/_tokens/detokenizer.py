@@ -1,8 +1,10 @@
 """Turning ids into text from a frozen table, with all state on the stream."""
 
 import codecs
-from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
 
 _LONGEST_RUN = 4096  # byte tokens that are held back
 
@@ -64,3 +66,19 @@ class Detokenizer:
         if self._table.leading_space == "drop_one":
             return text.removeprefix(" ")
         return text.replace(" ", "")
+
+
+def decode(table: TokenTable, token_ids: Sequence[int]) -> str:
+    """Return what a `Detokenizer` gives for all these ids. Valid text needs no step for each."""
+    with suppress(KeyError, UnicodeError):
+        if len(token_ids) > 1 and type(table.pieces[token_ids[0]]) is str:
+            pieces: Any = itemgetter(*token_ids)(table.pieces)
+            try:
+                text = "".join(pieces)
+            except TypeError:
+                text = b"".join([p.encode() if type(p) is str else p for p in pieces]).decode()
+            if table.leading_space == "keep":
+                return text
+            return Detokenizer(table).step(token_ids[0]) + text[len(pieces[0]) :]
+    detokenizer = Detokenizer(table)
+    return "".join([detokenizer.step(one) for one in token_ids]) + detokenizer.flush()

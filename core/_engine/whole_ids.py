@@ -1,0 +1,62 @@
+"""Reading the ids of a whole output at once, which mostly leaves nothing to do but read its text.
+
+    Hi<|im_end|><|pad|><|pad|>
+
+The output ends at its first end token. What follows is padding, or a turn that nobody asked for.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from callsift._engine.token_ids import IdTables
+from callsift._tokens.detokenizer import decode
+
+
+class WholeOutput(NamedTuple):
+    text: str  # up to the end token
+    ids: list[int] | None  # of that text, if it may spell a control token with ordinary ones
+
+
+def as_id_list(token_ids: Iterable[Any]) -> list[int]:
+    """Take a sequence, a tensor or an array."""
+    ids = token_ids.tolist() if hasattr(token_ids, "tolist") else token_ids
+    if type(ids) is list and (not ids or type(ids[0]) is int):
+        return ids
+    try:
+        return [int(one) for one in ids]
+    except (TypeError, ValueError):
+        raise TypeError("token_ids must be the ids of one output: a flat list of numbers") from None
+
+
+def whole_output(tables: IdTables, text: str, ids: list[int]) -> WholeOutput:
+    """Return what there is to read. Without `text`, the ids are decoded."""
+    controls, end = [], len(ids)
+    for token_id in filter(tables.notable.__contains__, ids):
+        if token_id in tables.finals:
+            end = ids.index(token_id)
+            break
+        controls.append(tables.control[token_id])
+    size = tables.size_through(ids, end)
+    if text:
+        text = _without_the_end(tables, text, ids, end) if end < len(ids) else text
+        size = end + 1
+    elif size:
+        tables.require_decoding()
+        text = decode(tables.table, ids[:size])
+    if end < len(ids) and (last := tables.control.get(ids[end])) and text.endswith(last):
+        controls.append(last)
+    is_plain = controls == [token for _, token in tables.controls.places(text)]
+    return WholeOutput(text, None if is_plain else ids[:size])
+
+
+def _without_the_end(tables: IdTables, text: str, ids: list[int], end: int) -> str:
+    """Cut off the text of what follows the end token, whether or not the host skipped its specials.
+
+    A declared end token stays, as it would without ids, for the engine to drop.
+    """
+    if (rest := ids[end + 1 :]) and text != decode(tables.table, ids[:end]):
+        whole = tables.spell(rest)
+        if not text.endswith(whole):
+            whole = tables.spell([one for one in rest if one not in tables.added])
+        text = text.removesuffix(whole)
+    return text if ids[end] in tables.declared else text.removesuffix(tables.spell([ids[end]]))
