@@ -1,11 +1,11 @@
 # Each target sets up what it needs. All it takes is Python 3.11 or later, git and make.
 PYTHON ?= python3
-SOURCES := $(shell find core parsers lint registry servers testing cli -name '*.py')
+SOURCES := $(shell find core parsers lint registry servers testing trainers cli -name '*.py')
 PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo demo-proxy test check test-hosts test-llama test-litellm test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-hosts test-trainers test-llama test-litellm test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint bench-training compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -32,7 +32,7 @@ check: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/parser-lint parsers servers examples/acme-plugin
+	.venv/bin/parser-lint parsers servers trainers examples/acme-plugin
 
 HOST_TESTS := .venv-hosts/bin/python -m pytest -W ignore::DeprecationWarning
 HOST_FILES := $(wildcard tests/hosts/test_*.py)
@@ -43,6 +43,9 @@ APART := $(MAKE) --no-print-directory --jobs 2 --output-sync --keep-going
 
 test-hosts: .venv-hosts/installed .venv-vllm/$(OLDER_VLLM)
 	$(APART) $(addprefix newest/,$(HOST_FILES)) $(addprefix older/,$(OLDER_FILES))
+
+test-trainers: .venv-hosts/installed .venv-trainers/installed
+	PYTHONPATH=.venv-trainers $(HOST_TESTS) tests/trainers
 
 compare-hosts: .venv-hosts/installed
 	$(APART) compare/vLLM compare/SGLang
@@ -95,6 +98,9 @@ bench-proxy: .venv/installed
 bench-lint: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.lint
 
+bench-training: .venv-hosts/installed .venv-trainers/installed
+	PYTHONPATH=.venv-trainers .venv-hosts/bin/python -m benchmarks.training
+
 FUZZ_SECONDS ?= 600
 fuzz: .venv/installed
 	.venv/bin/python $(PIP) atheris
@@ -128,6 +134,10 @@ fuzz: .venv/installed
 # Kept apart, as SGLang would take it for its own build of that package.
 .venv-recipe: | .venv-hosts/installed
 	.venv-hosts/bin/python $(PIP) --no-deps --target $@ deepseek-recipe==0.2.0
+
+.venv-trainers/installed: tests/trainers/requirements.txt | .venv-hosts/installed
+	.venv-hosts/bin/python $(PIP) --no-deps --upgrade --target .venv-trainers --requirement $<
+	touch $@
 
 .venv-vllm/%: | .venv-hosts/installed
 	.venv-hosts/bin/python $(PIP) --no-deps --target $@ 'vllm==$*.*'

@@ -20,12 +20,12 @@ def found_note(stream: Stream) -> str | None:
 
 def format_note(parser: Parser, text: str, finish: Any, request: dict[str, Any]) -> str | None:
     """Name the format that `any` found, or one that reads cleanly what a named parser does not."""
-    own, stream = _read(parser, text, finish, request)
+    own, stream = read(parser, text, finish, request)
     if is_any(parser):
         return found_note(stream)
     if not parser.reads_calls or (own.tool_calls and _is_clean(own)):
         return None
-    other, stream = _read(callsift.load("any"), text, finish, request)
+    other, stream = read(callsift.load("any"), text, finish, request)
     assert parser.tool_format is not None
     if (
         not (other.tool_calls and _is_clean(other))
@@ -36,9 +36,7 @@ def format_note(parser: Parser, text: str, finish: Any, request: dict[str, Any])
     return f"--parser {name} reads this text's calls with no problem"
 
 
-def _read(
-    parser: Parser, text: str, finish: Any, request: dict[str, Any]
-) -> tuple[Message, Stream]:
+def read(parser: Parser, text: str, finish: Any, request: dict[str, Any]) -> tuple[Message, Stream]:
     stream = parser.stream(**request, whole_calls=True)
     return Message.from_events(stream.feed(text) + stream.finish(finish)), stream
 

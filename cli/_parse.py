@@ -6,14 +6,13 @@ from dataclasses import asdict
 from typing import Any, get_args
 
 import callsift
-from callsift import Event, Message, Parser, Schemas
+from callsift import Event, Message, Schemas, Trace, Vocab
 from callsift._events import FinishReason
-from callsift._spans import trace
-from callsift.cli._bulk import parse_lines
-from callsift.cli._cut_calls import cut_call
+from callsift.cli._bulk import LogReader
 from callsift.cli._formats import format_note, found_note, is_any
 from callsift.cli._inputs import arriving_text, read_tools, whole_text
 from callsift.cli._terminal import paint, printable, to_json, wants_colour
+from callsift.cli._traces import as_record, cut_call, labelled, trace_keywords
 from callsift.servers.openai import assistant_message
 
 _LABELS = ("reasoning", "content", "call", "markup", "problem")
@@ -34,6 +33,8 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
         default="ignore",
         help="check calls, or mend them too",
     )
+    add("--trace", action="store_true", help="also give spans, attempts and deviations")
+    add("--tokenizer", metavar="MODEL", help="for token ids in a log: a name, folder or file")
     add("--color", choices=("auto", "always", "never"), default="auto")
     add = command.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print an OpenAI assistant message")
@@ -45,15 +46,22 @@ def run(options: argparse.Namespace) -> int:
     is_named = bool(options.parser or options.reasoning)
     if [options.file, options.tools, options.prompt].count("-") > 1:
         raise ValueError("only one file can be standard input")
-    parser = callsift.load(options.parser if is_named else "any", options.reasoning)
+    if options.trace and options.events:
+        raise ValueError("a trace is of a whole output, so --trace does not go with --events")
+    if options.tokenizer and not options.jsonl:
+        raise ValueError("--tokenizer is for the token ids in a log, and needs --jsonl")
+    vocab = Vocab.from_pretrained(options.tokenizer) if options.tokenizer else None
+    parser = callsift.load(options.parser if is_named else "any", options.reasoning, vocab=vocab)
     request: dict[str, Any] = {"tools": None, "prompt": None, "schemas": options.schemas}
     if options.tools:
         request["tools"] = read_tools(options.tools)
     if options.prompt:
         request["prompt"] = whole_text(options.prompt)
+    request = trace_keywords(request) if options.trace else request
     if options.jsonl:
         defaults = {**request, "finish_reason": options.finish}
-        return parse_lines(parser if is_named else None, options.file, defaults)
+        reader = LogReader(parser if is_named else None, vocab, defaults, traces=options.trace)
+        return reader.parse_lines(options.file)
     if options.events:
         stream = parser.stream(**request)
         for text in arriving_text(options.file):
@@ -62,12 +70,9 @@ def run(options: argparse.Namespace) -> int:
         note = found_note(stream) if is_any(parser) else None
     else:
         text = whole_text(options.file)
-        if options.json:
-            message = parser.parse(text, finish_reason=options.finish, **request)
-            _print_json(message)
-        else:
-            message = _show(parser, text, options, request)
-        if cut := cut_call(parser, text, options.finish, request, message):
+        trace = parser.trace(text, finish_reason=options.finish, **request)
+        (_print_json if options.json else _show)(trace, options)
+        if cut := cut_call(trace):
             so_far = printable(f"{cut['name']} {to_json(cut['arguments'])}")
             if options.json:
                 print(f"callsift: the cut call had {so_far}", file=sys.stderr)
@@ -81,9 +86,10 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _print_json(message: Message) -> None:
-    print(to_json(assistant_message(message), indent=2))
-    for problem in message.problems:
+def _print_json(trace: Trace, options: argparse.Namespace) -> None:
+    record = as_record(trace) if options.trace else {}
+    print(to_json(assistant_message(trace.message) | record, indent=2))
+    for problem in trace.message.problems:
         print(f"callsift: {problem.code}: {problem.message}", file=sys.stderr)
 
 
@@ -92,11 +98,8 @@ def _print_events(events: list[Event]) -> None:
         print(to_json({"type": type(event).__name__, **asdict(event)}), flush=True)
 
 
-def _show(
-    parser: Parser, text: str, options: argparse.Namespace, request: dict[str, Any]
-) -> Message:
-    message, spans = trace(parser, text, options.finish, **request)
-    colour = wants_colour(options.color)
+def _show(trace: Trace, options: argparse.Namespace) -> None:
+    spans, colour = labelled(trace), wants_colour(options.color)
     if colour:
         print("  ".join(paint(label, label, colour) for label in _LABELS), end="\n\n")
         print("".join(paint(piece, label, colour) for label, piece in spans))
@@ -105,8 +108,12 @@ def _show(
             for number, line in enumerate(piece.strip("\n").split("\n") if piece.strip() else ()):
                 print(f"{'' if number else label:>9} | {printable(line)}")
     print()
-    _summarise(message, colour)
-    return message
+    _summarise(trace.message, colour)
+    if options.trace:
+        for deviation in trace.deviations:
+            start, end = deviation.chars
+            print(f"deviation {deviation.code} at {start}:{end}: {printable(deviation.message)}")
+        print("exact" if trace.is_exact else "not exact")
 
 
 def _summarise(message: Message, colour: bool) -> None:

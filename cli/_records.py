@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from callsift.servers._wires.endings import Ending, ending_of
 
 _TEXT_KEYS = ("text", "output", "completion", "response", "generated_text", "content")
+_ID_KEYS = ("token_ids", "completion_ids", "response_ids", "output_ids", "output_token_ids")
 _WRAPPERS = ("response", "body", "result")  # as in a batch's `response.body`
 _LISTS = ("choices", "outputs")
 _FINISH_KEYS = ("finish_reason", "finish", "done_reason", "stop_type", "stop_reason")
@@ -19,6 +20,7 @@ class LoggedOutput(NamedTuple):
     """Its place, if the record has several."""
     parsed: dict[str, Any]
     """A chat message, with what the server has taken out of the text itself."""
+    token_ids: list[Any] | None = None
 
 
 def outputs_in(record: object) -> list[LoggedOutput]:
@@ -59,9 +61,8 @@ def _output(item: object, place: int | None, around: list[dict[str, Any]]) -> Lo
             raise ValueError("it is one chunk of a stream, and no whole output")
         raise _no_text()
     message = item.get("message")
-    return LoggedOutput(
-        text, _ending([item, *around]), place, message if isinstance(message, dict) else {}
-    )
+    parsed = message if isinstance(message, dict) else {}
+    return LoggedOutput(text, _ending([item, *around]), place, parsed, _ids_in(item))
 
 
 def _text_in(item: dict[str, Any]) -> str | None:
@@ -71,7 +72,12 @@ def _text_in(item: dict[str, Any]) -> str | None:
             texts = (part.get("text") for part in content if isinstance(part, dict))
             return "".join(text for text in texts if isinstance(text, str))
         return content if isinstance(content, str) else None
-    return next((item[key] for key in _TEXT_KEYS if isinstance(item.get(key), str)), None)
+    texts = (item[key] for key in _TEXT_KEYS if isinstance(item.get(key), str))
+    return next(texts, None if _ids_in(item) is None else "")
+
+
+def _ids_in(item: dict[str, Any]) -> list[Any] | None:
+    return next((item[key] for key in _ID_KEYS if isinstance(item.get(key), list)), None)
 
 
 def _ending(levels: list[dict[str, Any]]) -> Ending | None:
@@ -86,5 +92,5 @@ def _ending(levels: list[dict[str, Any]]) -> Ending | None:
 
 
 def _no_text() -> ValueError:
-    keys = ", ".join((*_TEXT_KEYS, "message", *_LISTS))
+    keys = ", ".join((*_TEXT_KEYS, "message", *_LISTS, _ID_KEYS[0]))
     return ValueError(f"expected a string, or an object with one of {keys}")

@@ -22,6 +22,7 @@ from callsift._parser import Parser
 from callsift._request import Request
 from callsift._stream import Stream
 from callsift._tokens.pool import TokenizerPool
+from callsift._trace import Attempt, Deviation, Span, Trace
 from callsift._vocab import Vocab
 from callsift.grammars._base import ToolParser
 from callsift.registry import (
@@ -40,6 +41,7 @@ from callsift.registry import (
 )
 
 __all__ = [
+    "Attempt",
     "CallAbort",
     "CallArguments",
     "CallEnd",
@@ -47,6 +49,7 @@ __all__ = [
     "Content",
     "Derivation",
     "Detection",
+    "Deviation",
     "Event",
     "Finish",
     "FinishReason",
@@ -60,10 +63,12 @@ __all__ = [
     "ReasoningParser",
     "Request",
     "Schemas",
+    "Span",
     "Stream",
     "TokenizerPool",
     "ToolCall",
     "ToolParser",
+    "Trace",
     "UnknownParserError",
     "Vocab",
     "WholeCalls",

@@ -1,7 +1,9 @@
 """A whole reply, assembled from events."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from callsift._events import (
     CallArguments,
@@ -57,3 +59,22 @@ class Message:
                 case Finish():
                     reason = event.reason
         return cls("".join(content) or None, "".join(reasoning) or None, calls, reason, problems)
+
+    def for_chat_template(
+        self, *, reasoning_key: str = "reasoning_content", arguments_as_text: bool = False
+    ) -> dict[str, Any]:
+        """Return the message as `apply_chat_template` takes it. Few templates want JSON text."""
+        load = str if arguments_as_text else json.loads
+        message: dict[str, Any] = {"role": "assistant", "content": self.content or ""}
+        if self.reasoning:
+            message[reasoning_key] = self.reasoning
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": load(call.arguments)},
+                }
+                for call in self.tool_calls
+            ]
+        return message

@@ -13,7 +13,7 @@ from callsift._engine.rivals import Rivals
 from callsift._engine.running_text import begin_text
 from callsift._engine.token_ids import IdTables
 from callsift._engine.turn import Turn
-from callsift._engine.whole_ids import WholeOutput, as_id_list, whole_output
+from callsift._engine.whole_ids import as_id_list, whole_output
 from callsift._events import Event, FinishReason
 from callsift._filters.chain import Filters
 from callsift._filters.choice import ChoiceFilter
@@ -30,12 +30,14 @@ from callsift._short.whole import read_whole
 from callsift._stream import Stream
 from callsift._text.source import Source
 from callsift._tools.tools import FittingTools, Tools
+from callsift._trace import Trace
 from callsift._vocab import Vocab
 from callsift.grammars._any import AnyFormat
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 
 if TYPE_CHECKING:  # imported on first use, as most programs only read
+    from callsift._tracing.rules import Rulebook
     from callsift._write.writer import Forms, Writer
 
 
@@ -48,6 +50,7 @@ class Parser(Frozen):
         "_id_tables",
         "_layout",
         "_made_stencils",
+        "_rulebook",
         "limits",
         "vocab",
     )
@@ -57,6 +60,7 @@ class Parser(Frozen):
     _layout: Layout
     _chosen_forms: "Forms | None"  # until the first `write`
     _made_stencils: Stencils | tuple[()] | None  # until calls are first held back
+    _rulebook: "Rulebook | None"  # until the first `trace`
     limits: Limits
     vocab: Mapping[str, int]
 
@@ -80,6 +84,7 @@ class Parser(Frozen):
             _layout=layout,
             _chosen_forms=None,
             _made_stencils=None,
+            _rulebook=None,
             limits=limits,
             vocab=Vocab({}) if frozen is None else frozen,
         )
@@ -113,14 +118,9 @@ class Parser(Frozen):
         """
         if request is not None:
             request = combined(request, tools, tool_choice, prompt, thinking)
-            return _stream_for(self, request, whole_calls, schemas)
-        check_prompt(prompt)
-        may_call = tool_choice == "auto" or keywords_allow_calls(tool_choice)
-        output, declared, filters = Output(self.limits), Tools(tools), None
-        if schemas != "ignore":
-            filters = Filters(declared, None, schemas, self.limits)
-            declared = FittingTools(declared) if schemas == "fit" else declared
-        return self._open(output, declared, may_call, prompt, thinking, whole_calls, filters)
+            return self._stream_for(request, whole_calls, schemas, None)
+        output = Output(self.limits)
+        return self._stream_with(tools, tool_choice, prompt, thinking, whole_calls, schemas, output)
 
     def parse(
         self,
@@ -140,7 +140,7 @@ class Parser(Frozen):
         Without text, the ids are decoded. Nothing after their end token is read.
         """
         if token_ids is not None:
-            text, token_ids = self._whole_output(text, as_id_list(token_ids))
+            text, token_ids = whole_output(self._id_tables, text, as_id_list(token_ids))
         is_plain = request is None and tool_choice == "auto" and schemas == "ignore"
         if is_plain and token_ids is None and finish_reason == "stop":
             check_prompt(prompt)
@@ -159,6 +159,35 @@ class Parser(Frozen):
                 schemas=schemas,
             )
         return Message.from_events(self._read_all(stream, text, token_ids, finish_reason))
+
+    def trace(
+        self,
+        text: str = "",
+        token_ids: Sequence[int] | None = None,
+        finish_reason: FinishReason = "stop",
+        *,
+        tools: Iterable[object] | None = None,
+        tool_choice: object = "auto",
+        prompt: str | None = None,
+        thinking: bool | None = None,
+        request: Request | None = None,
+        schemas: Schemas = "check",
+    ) -> Trace:
+        """Like `parse`, but also tell what each span was, and whether the output is exact."""
+        from callsift._tracing.tracer import Tracer
+
+        tracer = Tracer(self._rules(), self.limits, text, token_ids, self._id_tables)
+        if request is None:
+            stream = self._stream_with(
+                tools, tool_choice, prompt, thinking, True, schemas, tracer.recording
+            )
+        else:
+            request = combined(request, tools, tool_choice, prompt, thinking)
+            prompt, thinking = request.prompt, request.thinking
+            stream = self._stream_for(request, True, schemas, tracer.recording)
+        tracer.recording.follow(stream._turn)
+        events = self._read_all(stream, *tracer.output, finish_reason)
+        return tracer.trace(events, stream._turn.layout, prompt, thinking)
 
     def write(self, message: Message | Mapping[str, Any], *, prompt: str | None = None) -> str:
         """Return what the model would generate for a message, without its stop token.
@@ -292,10 +321,33 @@ class Parser(Frozen):
         """
         return ReasoningCounter(self.stream(prompt=prompt, thinking=thinking), self._tables()).count
 
-    def _whole_output(self, text: str, token_ids: list[int]) -> WholeOutput:
-        if not token_ids or not isinstance(text, str) or (text and self._id_tables is None):
-            return WholeOutput(text, None)
-        return whole_output(self._tables(), text, token_ids)
+    def _stream_with(
+        self,
+        tools: Iterable[object] | None,
+        tool_choice: object,
+        prompt: str | None,
+        thinking: bool | None,
+        whole_calls: WholeCalls,
+        schemas: Schemas,
+        output: Output,
+    ) -> Stream:
+        check_prompt(prompt)
+        may_call = tool_choice == "auto" or keywords_allow_calls(tool_choice)
+        declared, filters = Tools(tools), None
+        if schemas != "ignore":
+            filters = Filters(declared, None, schemas, self.limits)
+            declared = FittingTools(declared) if schemas == "fit" else declared
+        return self._open(output, declared, may_call, prompt, thinking, whole_calls, filters)
+
+    def _stream_for(
+        self, request: Request, whole_calls: WholeCalls, schemas: Schemas, output: Output | None
+    ) -> Stream:
+        binding = request if ChoiceFilter.is_needed(request) and request.mode != "none" else None
+        filters = None
+        if binding or schemas != "ignore":
+            filters = Filters(request._tools, binding, schemas, self.limits)
+        output = output or (TextKeepingOutput if binding else Output)(self.limits)
+        return open_stream(self, request, whole_calls, schemas, output, filters)
 
     def _read_all(
         self, stream: Stream, text: str, token_ids: Sequence[int] | None, reason: FinishReason
@@ -327,6 +379,15 @@ class Parser(Frozen):
         writer = Writer(self._layout, self.parse, self._chosen_forms)
         self._set(_chosen_forms=writer.forms)
         return writer
+
+    def _rules(self) -> "Rulebook":
+        if (rules := self._rulebook) is None:
+            from callsift._tracing.rules import Rulebook
+
+            is_any = isinstance(self._layout.tool, AnyFormat)
+            rules = Rulebook(self._layout, None if is_any else self._writer().forms)
+            self._set(_rulebook=rules)
+        return rules
 
     @property
     def _stencils(self) -> Stencils | None:
@@ -367,30 +428,15 @@ class Parser(Frozen):
         )
 
 
-def _stream_for(
-    parser: Parser, request: Request, whole_calls: WholeCalls, schemas: Schemas
-) -> Stream:
-    binding = request if ChoiceFilter.is_needed(request) and request.mode != "none" else None
-    filters = None
-    if binding or schemas != "ignore":
-        filters = Filters(request._tools, binding, schemas, parser.limits)
-    return open_stream(parser, request, whole_calls, schemas, filters, keeps_text=bool(binding))
-
-
 def open_stream(
     parser: Parser,
     request: Request,
     whole_calls: WholeCalls,
     schemas: Schemas,
+    output: Output,
     filters: Filters | None = None,
-    *,
-    keeps_text: bool,
 ) -> Stream:
-    """Open a stream that reads as a request says. The repairer applies the filters itself, later.
-
-    With `keeps_text`, the events tell how each call was written, as `ChoiceFilter` needs.
-    """
-    output = (TextKeepingOutput if keeps_text else Output)(parser.limits)
+    """Open a stream that reads as a request says. The repairer applies the filters itself."""
     tools = FittingTools(request._tools) if schemas == "fit" else request._tools
     may_call, is_answer = request.mode != "none", request.has_answer_format
     return parser._open(

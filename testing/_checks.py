@@ -20,8 +20,10 @@ from callsift import (
 )
 from callsift.testing._cases import Case
 from callsift.testing._guard import forbid_tokenizers, methods_replaced
+from callsift.testing._traces import broken_law
 
 _THREADS = 8
+_TRACED_CUTS = 7  # one cut in so many is also traced
 _CALL_MODES: tuple[WholeCalls, ...] = (False, "short", True)
 # A repair or a later fault can rest on text after a call, so a cut before that may differ.
 _HARMLESS_PROBLEMS = {"unknown_tool", "truncated_call"}
@@ -41,7 +43,7 @@ def check_case(case: Case, parser: Parser | None = None) -> None:
     """Check a case whole, at every split, cut at every length, in each mode and from threads.
 
     `parser` defaults to the one that the case names. A failure shows the smallest split. As in all
-    these checks, the parser may use no tokenizer.
+    these checks, the parser may use no tokenizer, and its trace must keep the laws of spans.
     """
     parser = parser or callsift.load(case.parser, case.reasoning)
     with forbid_tokenizers():
@@ -72,16 +74,26 @@ def check_output(parser: Parser, chunks: Iterable[str], **request: Any) -> Messa
 
 
 def _check_parse(parser: Parser, case: Case, whole: _Result) -> Message:
-    message = parser.parse(
-        case.text,
-        tools=case.tools,
-        prompt=case.prompt_tail,
-        thinking=case.thinking,
-        finish_reason=case.finish,
-    )
+    message = parser.parse(case.text, **_keywords(case))
     if (parsed := _result_of(message)) != whole:
         _fail(case, [case.text], f"parse gives {parsed!r}, and a stream {whole!r}")
+    _check_trace(parser, case)
     return message
+
+
+def _check_trace(parser: Parser, case: Case) -> None:
+    trace = parser.trace(case.text, **_keywords(case))
+    if law := broken_law(trace, parser.parse(case.text, **_keywords(case), schemas="check")):
+        _fail(case, [case.text], law)
+
+
+def _keywords(case: Case) -> dict[str, Any]:
+    return {
+        "tools": case.tools,
+        "prompt": case.prompt_tail,
+        "thinking": case.thinking,
+        "finish_reason": case.finish,
+    }
 
 
 def _chunkings(text: str) -> Iterator[list[str]]:
@@ -122,6 +134,8 @@ def _check_truncations(parser: Parser, case: Case, whole: _Result) -> None:
         is_changed = result.tool_calls != whole.tool_calls[: len(result.tool_calls)]
         if settled and is_changed and not _opens_a_sentence(parser, cut.text, whole):
             _fail(cut, [cut.text], f"cut off here, it gives the calls {result.tool_calls!r}")
+        if size % _TRACED_CUTS == 0:
+            _check_trace(parser, cut)
         halves = [cut.text[:-2], cut.text[-2:]]
         if _replay(parser, cut, halves, whole_calls=True) != result:
             _fail(cut, halves, "cut off here, the split or the call mode changes the result")

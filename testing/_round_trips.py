@@ -23,7 +23,7 @@ def check_round_trips(
     count: int = 100,
     seed: int = 0,
 ) -> None:
-    """Write messages, and check that each comes back whole, however its text is cut.
+    """Write messages, and check that each is exact and comes back whole, however it is cut.
 
     By default there are `count` with arbitrary arguments, all of which the format must hold. As
     many again have the format's own markers in them, and those it may refuse.
@@ -69,6 +69,10 @@ def _check(
     sent, chunks, start = message_to_write(message), [], 0
     while start < len(text):
         chunks.append(text[start : (start := start + random.randint(1, _LONGEST_CHUNK))])
-    back = check_output(parser, chunks, tools=tools_for(sent.calls), thinking=bool(sent.reasoning))
+    request: dict[str, Any] = {"tools": tools_for(sent.calls), "thinking": bool(sent.reasoning)}
+    back = check_output(parser, chunks, **request)
     if lost := difference(sent, back):
         raise AssertionError(f"{lost} does not come back\n  from {text!r}")
+    for deviation in parser.trace(text, **request).deviations:
+        if deviation.code != "marker_in_text":  # which the message's own text may have
+            raise AssertionError(f"what is written is not exact: {deviation}\n  in {text!r}")

@@ -13,6 +13,7 @@ MODULES = (
     *("callsift", "callsift.grammars", "callsift.registry", "callsift.testing", "callsift.cli"),
     *("callsift.lint", "callsift.servers.openai", "callsift.servers.transformers"),
     *("callsift.servers.vllm", "callsift.servers.sglang", "callsift.servers.anthropic"),
+    *("callsift.trainers.trl", "callsift.trainers.verl"),
 )
 _MADE_BY_THE_ENGINE = (
     "callsift.Stream.__init__",

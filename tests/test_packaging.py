@@ -16,6 +16,7 @@ MAY_IMPORT = {
     "lint": {"lint"},
     "registry": {"core", "parsers", "lint", "registry"},
     "servers": {"core", "registry", "servers"},
+    "trainers": {"core", "registry", "servers", "trainers"},
     "testing": {"core", "lint", "registry", "testing"},
 }
 SOURCES = [file for folder in (*MAY_IMPORT, "cli") for file in (ROOT / folder).rglob("*.py")]

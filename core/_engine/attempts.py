@@ -19,6 +19,7 @@ from callsift._engine.choosing import choose_format, pass_over
 from callsift._engine.drift import read_drifted
 from callsift._engine.sections import read_block
 from callsift._engine.turn import Turn
+from callsift._events import Problem
 from callsift._output.collector import Wait
 from callsift._output.quotes import Quotes
 from callsift._text.faults import LimitExceeded, Malformed, PluginFault, Truncated, Unreadable
@@ -157,12 +158,12 @@ def recover(turn: Turn, fault: Unreadable) -> None:
     had_begun = bool(call.name or any(call.pieces) or call.arguments.tell() > 1)
     is_reported = (meant and not call.drafted) or isinstance(fault, PluginFault)
     is_unmarked, is_next_call = call._is_unmarked, is_dropped or call.name in turn.tools.declared
-    call_id = call._sent_id
+    call_id, so_far = call._sent_id, call._so_far
     call.abort()
     if is_next_call:  # so the line held only calls, and the earlier ones stay
         output.end_line()
     if is_reported:
-        output.report(fault.code, str(fault), text, call_id)
+        output.report_broken(Problem(fault.code, str(fault), text, call_id), *so_far)
     if is_dropped:
         output.reject_drafts()
         output.content.trim()

@@ -9,6 +9,7 @@ is garbled. Anywhere else it must be made of nothing but fields, or it is text.
 from dataclasses import dataclass
 
 from callsift._engine.turn import Turn
+from callsift._events import Problem
 from callsift._text import repairs
 from callsift._text.faults import LimitExceeded
 from callsift._text.source import CUT, ENDS, STOP, Reading, Source
@@ -114,11 +115,15 @@ def _repair_header(
 ) -> Reading[Header | None]:
     """Make what can be made of a header that has no end marker."""
     source = turn.source
+    header, size = _parse_header(tool, source, text)
     if marker == CUT:
         source.skip_rest()
-        turn.output.report("truncated_call", "the output ended inside a header", source.held())
+        problem = Problem("truncated_call", "the output ended inside a header", source.held())
+        if tool._is_tool(header.recipient):
+            turn.output.report_broken(problem, "", "{")
+        else:
+            turn.output.report(problem.code, problem.message, problem.text)
         return Header()
-    header, size = _parse_header(tool, source, text)
     header.start = source.tell() - len(text)
     if marker == STOP and size == len(text) and not header.recipient:  # nothing more came
         return header

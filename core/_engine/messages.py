@@ -101,7 +101,6 @@ def _read_next_call(tool: ChannelParser, turn: Turn, marker: str) -> Reading[Non
 def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
     """Act on the header that is being held. Tell whether a call was left as text."""
     source, output, recipient = turn.source, turn.output, header.recipient
-    no_tools = ("", *tool.reasoning_routes, *tool.plain_recipients)
     turn.is_routed_to_user = turn.kept_call = False
     if header.author:
         output.open_answer()
@@ -110,7 +109,7 @@ def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
     if recipient in tool.unheard_recipients:
         source.release()
         yield from _set_aside(tool, turn, "unrouted_message", "a message is for nobody", "")
-    elif header.opens_call or recipient not in no_tools:
+    elif header.opens_call or tool._is_tool(recipient):
         output.open_answer()
         source.start = header.start  # the marker before it closed another message
         if not turn.reads_calls or output.defers_calls or has_calls_ended(turn):

@@ -28,8 +28,11 @@ def as_id_list(token_ids: Iterable[Any]) -> list[int]:
         raise TypeError("token_ids must be the ids of one output: a flat list of numbers") from None
 
 
-def whole_output(tables: IdTables, text: str, ids: list[int]) -> WholeOutput:
+def whole_output(tables: IdTables | None, text: str, ids: list[int]) -> WholeOutput:
     """Return what there is to read. Without `text`, the ids are decoded."""
+    if not (ids and isinstance(text, str)) or (text and tables is None):
+        return WholeOutput(text, None)
+    tables = IdTables.required(tables)
     controls, end = [], len(ids)
     for token_id in filter(tables.notable.__contains__, ids):
         if token_id in tables.finals:

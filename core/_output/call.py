@@ -50,6 +50,7 @@ class Call(Sink):
     __slots__ = (
         "_id",
         "_output",
+        "_read_name",
         "_rest_is_matched",
         "_rules",
         "_screen",
@@ -97,6 +98,7 @@ class Call(Sink):
 
     def _reset(self) -> None:
         self.name = self._id = ""
+        self._read_name = ""  # which may not be enough to begin the call
         self.index = -1
         self.live = False  # arguments go out as they come
         self.evident = False  # its name shows that a call was meant
@@ -119,7 +121,7 @@ class Call(Sink):
             raise Malformed("expected a tool name")
         if (self.bare or self.drifted) and self.tools.excludes(name):
             raise Malformed("expected a declared tool")
-        self.evident = self.tools.known or not self.bare
+        self.evident, self._read_name = self.tools.known or not self.bare, name
         if self._output.waiting and self._source.held().lstrip(" \t\r;").startswith("\n"):
             self._output.end_line()  # of the calls before this one
 
@@ -265,6 +267,11 @@ class Call(Sink):
     @property
     def _sent_id(self) -> str | None:
         return self._id if self.index >= 0 else None
+
+    @property
+    def _so_far(self) -> tuple[str, str]:
+        """The name, if one has been read, and the JSON of the arguments."""
+        return self.name or self._read_name, self.arguments.getvalue() + "".join(self.pieces)
 
     def abort(self) -> None:
         if self.index >= 0:

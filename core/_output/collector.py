@@ -123,6 +123,10 @@ class Output:
     def report(self, code: str, message: str, text: str, call_id: str | None = None) -> None:
         self.events.append(Problem(code, message, text, call_id))
 
+    def report_broken(self, problem: Problem, name: str, arguments: str) -> None:
+        """Report a call that was given up. Only a trace wants to know how far it had got."""
+        self.events.append(problem)
+
     def report_surplus(self, markup: str) -> None:
         self.report("stray_marker", SURPLUS, markup)
 
@@ -278,12 +282,15 @@ class TextKeepingOutput(Output):
 
     def say(self, text: str) -> None:
         if text.isspace() and self.follows_call and not self.waiting:
-            self.events.append(CallText(text, True))
+            self._keep_text(text, is_framing=True)
         super().say(text)
 
     def deliver(self, call: ReadCall) -> None:
-        self.events.append(CallText(call.text, not call.name))
+        self._keep_text(call.text, is_framing=not call.name)
         super().deliver(call)
+
+    def _keep_text(self, text: str, *, is_framing: bool) -> None:
+        self.events.append(CallText(text, is_framing))
 
 
 class SplitOutput(Output):

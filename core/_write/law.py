@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from callsift._message import Message
+from callsift._text.markers import is_tag
 from callsift._write.reply import CallToWrite, MessageToWrite, message_to_write
 from callsift.grammars._values.writing import type_of
 
@@ -40,6 +41,22 @@ def difference(sent: MessageToWrite, message: Message) -> str:
         len(got.calls),
     )
     return "" if is_same and not message.problems else "the message"
+
+
+def cause(sent: MessageToWrite, message: Message, markers: Iterable[str]) -> str:
+    """Say why a reply came back as something else."""
+    for field in ("reasoning", "content"):
+        own, back = getattr(sent, field), getattr(message, field) or ""
+        if own != back and own.strip() == back.strip():
+            return f"whitespace at an end of the {field} is framing there, so strip it"
+        if own != back or message.problems or len(message.tool_calls) != len(sent.calls):
+            if marker := next((one for one in markers if is_tag(one) and one in own), ""):
+                return f"the {field} holds the marker {marker!r}"
+    if message.problems:
+        return f"it would be read back with a problem ({message.problems[0].message})"
+    if sent.content and len(message.tool_calls) < len(sent.calls):
+        return "after this content, a call would be read as a quotation or as part of a sentence"
+    return "it would be read back as something else"
 
 
 def _schema_of(value: Any) -> dict[str, Any]:

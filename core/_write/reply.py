@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 
 from callsift._message import Message
 
-_REASONING_KEYS = ("reasoning", "reasoning_content")
-_TEXT_PARTS = ("text", "output_text", "refusal")
+_REASONING_LISTS = ("thinking_blocks", "reasoning_details")  # LiteLLM's and OpenRouter's
+_REASONING_KEYS = ("reasoning", "reasoning_content", "thinking", "tool_plan", *_REASONING_LISTS)
+_TEXT_PARTS = ("text", "output_text", "refusal", "reasoning.text", "thinking")
 
 
 class Digits(float):
@@ -54,6 +55,9 @@ def message_to_write(message: object) -> MessageToWrite:
         raise ValueError(f"a model writes only an assistant's message, not {message['role']!r}")
     reasoning = next(filter(None, map(message.get, _REASONING_KEYS)), "")
     content = message.get("content") or message.get("refusal") or ""
+    if isinstance(content, list):  # which may have the reasoning among its parts
+        thoughts = [part for part in content if _is_text_part(part) and part["type"] == "thinking"]
+        content, reasoning = [one for one in content if one not in thoughts], reasoning or thoughts
     legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
     calls = (_call_in(call) for call in message.get("tool_calls") or legacy)
     return MessageToWrite(_text(content, "content"), _text(reasoning, "reasoning"), tuple(calls))
@@ -61,7 +65,7 @@ def message_to_write(message: object) -> MessageToWrite:
 
 def _text(value: object, field: str) -> str:
     if isinstance(value, list) and all(map(_is_text_part, value)):
-        return "".join(_text(part.get("text", part.get("refusal")), field) for part in value)
+        return "".join(_text(part.get("text", part.get(part["type"])), field) for part in value)
     if not isinstance(value, str):
         raise ValueError(f"the message's {field} must be a string, or a list of text parts")
     return value

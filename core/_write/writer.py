@@ -14,7 +14,7 @@ from callsift._declare.reasoning import ReasoningParser
 from callsift._engine.layout import Layout
 from callsift._message import Message
 from callsift._write.compose import compose
-from callsift._write.law import difference, tools_for
+from callsift._write.law import cause, difference, tools_for
 from callsift._write.reply import CallToWrite, MessageToWrite, message_to_write
 
 Parse: TypeAlias = Callable[..., Message]
@@ -53,14 +53,16 @@ class Writer:
                 raise ValueError("the message has tool calls, but the parser has no tool format")
             if reply.reasoning and not layout.reasons:
                 raise ValueError("the message has reasoning, but the parser has no reasoning style")
-            text, lost = self._try(forms.tool, forms.style, reply, prompt)
+            text, back = self._try(forms.tool, forms.style, reply, prompt)
+            lost = difference(reply, back)
         except RecursionError:
             raise ValueError("the message's arguments are nested too deeply") from None
         if lost and forms.unproven:
             raise lacks_form(forms.unproven[0])
         if lost:
             names = " with ".join(repr(half.name or type(half).__name__) for half in layout.halves)
-            raise ValueError(f"{names} cannot hold {lost}: it would be read back as something else")
+            why = cause(reply, back, layout.declared_markers)
+            raise ValueError(f"{names} cannot hold {lost}: {why}")
         return text
 
     def can_write(self, name: str, arguments: dict[str, Any]) -> bool:
@@ -69,15 +71,14 @@ class Writer:
 
     def _try(
         self, tool: Form, style: Form, reply: MessageToWrite, prompt: str | None
-    ) -> tuple[str, str]:
-        """Return the reply's text, and what of it does not come back."""
+    ) -> tuple[str, Message]:
+        """Return the reply's text, and the message that this gives."""
         text = compose(self.layout, tool, style, reply, prompt)
         tools, thinking = tools_for(reply.calls), bool(reply.reasoning)
-        message = self._parse(text, tools=tools, prompt=prompt, thinking=thinking)
-        return text, difference(reply, message)
+        return text, self._parse(text, tools=tools, prompt=prompt, thinking=thinking)
 
     def _holds(self, tool: Form, style: Form, replies: tuple[MessageToWrite, ...]) -> bool:
-        return not any(self._try(tool, style, reply, None)[1] for reply in replies)
+        return not any(difference(one, self._try(tool, style, one, None)[1]) for one in replies)
 
     def _choose_forms(self) -> Forms:
         layout = self.layout
@@ -101,11 +102,14 @@ class Writer:
             layout.reasoning, lambda form: self._holds(_NO_FORM, form, _TRIALS_OF_REASONING)
         )
         tool = choose(layout.tool, lambda form: self._holds(form, style, trials))
-        stated = (
-            _spelled_forms(layout.tool)[: 1 + len(layout.tool.other_forms)] if layout.tool else []
-        )
+        stated = stated_forms(layout.tool) if layout.tool else []
         others = [form for form in stated if form != tool and self._holds(form, style, trials)]
         return Forms(tool, style, (tool, *others), tuple(unproven))
+
+
+def stated_forms(half: Declaration) -> list[Form]:
+    """Return the form and the family's other forms, without the guesses that may follow them."""
+    return _spelled_forms(half)[: 1 + len(half.other_forms)]
 
 
 def _spelled_forms(half: Declaration) -> list[Form]:

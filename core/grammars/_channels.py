@@ -109,6 +109,10 @@ class ChannelParser(ToolParser):
         yield from super()._every_marker()
         yield from self._body._every_marker()
 
+    def _is_tool(self, recipient: str) -> bool:
+        others = (*self.reasoning_routes, *self.plain_recipients, *self.unheard_recipients)
+        return bool(recipient) and recipient not in others
+
     def _is_for_user(self, channel: str) -> bool:
         """Whether a channel is the answer's, unlike one that calls are also made in."""
         return bool(channel) and not (self._form and channel in self._form.call)

@@ -46,6 +46,7 @@ class HeaderParser(TakesObjects):
     def _read_named(
         self, source: Source, call: Call, name: str, written_id: str | None = None
     ) -> Reading[None]:
+        call._read_name = name
         found = yield from source.follow(self._call_ends)
         if found in self._call_ends:
             call.repair(repairs.NO_ARGUMENTS)

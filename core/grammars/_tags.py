@@ -75,6 +75,7 @@ class TagParser(TagFormat):
         self, source: Source, call: Call, name: str, written_id: str | None
     ) -> Reading[bool]:
         """Read the rest of a call. Tell whether another follows it in the same block."""
+        call._read_name = name
         tag = yield from self._next_tag(source, call)
         is_json = not tag and (yield from source.ahead(1)) == "{"
         if not is_json and tag not in self._argument_starts and tag not in self._closers:

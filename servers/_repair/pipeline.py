@@ -28,7 +28,7 @@ from callsift import (
 )
 from callsift._filters.chain import Filters
 from callsift._filters.choice import ChoiceFilter
-from callsift._output.collector import CallText
+from callsift._output.collector import CallText, Output, TextKeepingOutput
 from callsift._parser import open_stream
 from callsift._request import with_start
 from callsift._tools.names import declared_name
@@ -182,9 +182,8 @@ class Pipeline:
         if self._is_split or is_answer or (request.thinking is False and request.prompt is None):
             request = with_start(request, prompt="", thinking=False)
         whole_calls, schemas = self._settings.whole_calls, self._settings.schemas
-        self._stream = open_stream(
-            parser, request, whole_calls, schemas, keeps_text=self._keeps_text
-        )
+        output = (TextKeepingOutput if self._keeps_text else Output)(parser.limits)
+        self._stream = open_stream(parser, request, whole_calls, schemas, output)
         return self._begin_answer() + self._of_text(self._stream.feed(text))
 
     def _read_reasoning(self, event: Reasoning) -> list[Event]:
@@ -192,7 +191,8 @@ class Pipeline:
         if text and self._reasoning is None and self._may_end_in_reasoning:
             parser, tools = self._settings.parser, self._settings.request.tools
             request = Request(tools, response_format=_MARKED_CALLS_ONLY, prompt="", thinking=False)
-            stream = open_stream(parser, request, True, self._settings.schemas, keeps_text=True)
+            output = TextKeepingOutput(parser.limits)
+            stream = open_stream(parser, request, True, self._settings.schemas, output)
             self._reasoning = ReasoningReader(stream)
         self._is_split = True
         if self._reasoning:

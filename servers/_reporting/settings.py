@@ -39,6 +39,14 @@ def schemas() -> Schemas:
     return "fit"
 
 
+def thinking() -> bool | None:
+    """Whether the prompt opens reasoning, for a trainer that does not show the prompt."""
+    setting = os.environ.get("CALLSIFT_THINKING", "").strip().lower()
+    if setting and setting not in _ON + _OFF:
+        raise ValueError(f"CALLSIFT_THINKING must be 0 or 1, not {setting!r}")
+    return setting in _ON if setting else None
+
+
 def capture_path() -> str:
     return os.environ.get("CALLSIFT_CAPTURE", "")
 

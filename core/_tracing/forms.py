@@ -1,0 +1,188 @@
+"""Holding the text of calls against one form.
+
+    <calls>[   {"name": "dim", ...}   ,   {"name": "ping", ...}   ]</calls>
+    head       a call                 |   a call                  tail
+                                   between
+
+The engine's text of a call may include some of what stands around it. The form tells which part is
+the call's own: what fills its `call`.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from callsift._declare.form import Form
+from callsift._declare.shape import Shape, shape
+from callsift._text.markers import Markers, is_tag, markers
+from callsift._trace import Range
+from callsift._tracing.arguments import ArgumentsCheck, without_space
+from callsift.grammars._base import ToolParser
+from callsift.grammars._channels import ChannelParser
+
+_HOLES = {
+    "name": "(?P=name)",
+    "arguments": "(?P<arguments>.*)",
+    "id": r"[\w.:-]+",
+    "index": "[0-9]+",
+    "number": "[0-9]+",
+}
+_ANY = "987654321"  # stands for an id or for the arguments, as a JSON value or inside a string
+_OBJECT_START = re.compile(r'\{\s*"')
+_SPACE = re.compile(r"\s*").match
+_SEPARATORS = (",", ";")
+
+
+class CallForm:
+    """One form of one format, compiled."""
+
+    def __init__(self, tool: ToolParser, form: Form) -> None:
+        self.tool, self.form, self._section = tool, form, shape(form.section)
+        whole = shape(form.call).without("", message_end_in(tool, form))
+        call = _stripped(whole)
+        self._indent = whole.head.removesuffix(call.head)
+        self._line_end = whole.tail.removeprefix(call.tail)
+        self._arguments = ArgumentsCheck(tool, form)
+        self._object, self._call = _split_off_object(call)
+        self._pattern = _compiled(self._call)
+        self._spaceless = _compiled(self._call, without_space)
+        body = tool._body if isinstance(tool, ChannelParser) else tool
+        ends = tool._message_ends if isinstance(tool, ChannelParser) else markers()
+        marks = markers(*sorted(body._framing | body._call_ends | tool._framing | ends))
+        before = _pieces(form.between + self._section.head, marks, body._section_starts)
+        self._before = [(), _SEPARATORS, *before]
+        self._after = [(*ends,), *_pieces(self._section.tail, marks, body._section_ends)[::-1]]
+        opening = tool._section_starts, tool._call_starts
+        self._openers = next((one for one in opening if call.head.startswith((*one,))), ())
+
+    def own_part(self, text: str, start: int, end: int, *, is_whole: bool = True) -> Range:
+        """Leave out the whitespace, and the pieces of the section, at each end of a call's text."""
+        for spellings in self._before:
+            start += len(max((s for s in spellings if text.startswith(s, start)), default=""))
+            start = min(_end_of_space(text, start), end)
+        call = text[start:end].rstrip()
+        for spellings in self._after if is_whole else ():
+            call = call.removesuffix(max(filter(call.endswith, spellings), default="")).rstrip()
+        if is_whole and call.endswith(("),", "},", "};")):
+            call = call[:-1]
+        return start, start + len(call)
+
+    def call_deviation(self, text: str, name: str, arguments: str) -> str:
+        """Return the code of what is wrong with a call's own part, or nothing."""
+        name = self.tool._write_name(name)
+        if not (found := self._pattern.fullmatch(f"{name}\0{text}")):
+            is_spacing = self._spaceless.fullmatch(without_space(f"{name}\0{text}"))
+            return "whitespace" if is_spacing else "wrong_markup"
+        if self._object is None:
+            return self._arguments.deviation(found["arguments"] or "", arguments)
+        try:
+            written = json.loads(found["arguments"], parse_int=len)
+        except ValueError:
+            return "wrong_markup"
+        stand_ins = dict.fromkeys(self._object.holes, _ANY) | {"name": name, "arguments": "{}"}
+        return _object_deviation(written, json.loads(self._object.fill(**stand_ins), parse_int=len))
+
+    def lacks_opener(self, text: str) -> bool:
+        """Whether a call does without the marker that this form has before each."""
+        return bool(self._openers) and not text.startswith((*self._openers,))
+
+    def head_deviation(self, text: str) -> str:
+        expected = (self._section.head + self._indent).lstrip()
+        if self._object and expected.rstrip().endswith("["):
+            text, expected = text.rstrip(), expected.rstrip()
+        return _deviation(text.lstrip(), expected)
+
+    def tail_deviation(self, text: str) -> str:
+        expected = (self._line_end + self._section.tail).rstrip()
+        if self._object and expected.lstrip().startswith("]"):
+            text, expected = text.lstrip(), expected.lstrip()
+        return _deviation(text.rstrip(), expected)
+
+    def between_deviation(self, text: str) -> str:
+        """Whitespace is free there, unless only a line's end parts one call from the next."""
+        between = self.form.between
+        if between == "\n" and not is_tag(self._call.tail.strip()) and text.strip(" ") == "":
+            return "whitespace"
+        return _deviation(text.strip(), between.strip())
+
+    def opening_through(self, opener: str) -> str:
+        """Return what comes before the first call's name, as far as an opener that is prompted."""
+        before, found, _ = (self._section.head + shape(self.form.call).head).partition(opener)
+        return (before if found else "") + opener
+
+
+def _deviation(text: str, expected: str) -> str:
+    if text == expected:
+        return ""
+    return "whitespace" if without_space(text) == without_space(expected) else "wrong_markup"
+
+
+def _object_deviation(written: Any, expected: dict[str, Any]) -> str:
+    """Compare a call's JSON object with the form's, in which the arguments are `{}`."""
+    if not isinstance(written, dict):
+        return "wrong_markup"
+    if written.keys() != expected.keys():
+        return "wrong_key"
+    for key, wanted in expected.items():
+        value = written[key]
+        if wanted == {} and not isinstance(value, dict):
+            return "encoded_arguments"
+        if wanted and isinstance(wanted, dict) and (code := _object_deviation(value, wanted)):
+            return code
+        if type(value) is not type(wanted):
+            return "wrong_key"
+        if isinstance(wanted, str) and value != wanted and _ANY not in wanted:
+            return "wrong_key"
+    return ""
+
+
+def _split_off_object(call: Shape) -> tuple[Shape | None, Shape]:
+    """Part `<c>{"name": "$name", "arguments": $arguments}</c>` into its object and the rest.
+
+    In the rest, `$arguments` stands for the whole object, whose keys may then come in any order.
+    """
+    text = str(call)
+    if (found := _OBJECT_START.search(text)) and "arguments" in call.holes:
+        inside, brace, tail = text[found.start() :].rpartition("}")
+        with suppress(ValueError):
+            whole = shape(inside + brace)
+            json.loads(whole.fill(**dict.fromkeys(whole.holes, _ANY)))
+            if "arguments" in whole.holes:
+                return whole, shape(f"{text[: found.start()]}${{arguments}}{tail}")
+    return None, call
+
+
+def message_end_in(tool: ToolParser, form: Form) -> str:
+    """Return the end of a message with which a form's call ends. It is no part of the call."""
+    ends = tool._message_ends if isinstance(tool, ChannelParser) else ()
+    return max(filter(form.call.endswith, ends), default="")
+
+
+def _compiled(call: Shape, change: Callable[[str], str] = str) -> re.Pattern[str]:
+    """The pattern is for a name, a NUL and then the call, in which `$name` must be that name."""
+    pattern = Shape(tuple(map(change, call.texts)), call.holes).as_pattern(_HOLES)
+    missing = "" if "arguments" in call.holes else "(?P<arguments>)"
+    return re.compile(rf"(?P<name>[^\0]*)\0{pattern}{missing}", re.DOTALL)
+
+
+def _stripped(call: Shape) -> Shape:
+    texts = list(call.texts)
+    texts[0] = texts[0].lstrip()
+    texts[-1] = texts[-1].rstrip()
+    return Shape(tuple(texts), call.holes)
+
+
+def _pieces(text: str, marks: Markers, alike: Markers) -> list[tuple[str, ...]]:
+    """Cut markup at its markers and spaces. Any of the markers in `alike` may stand for another."""
+    pieces, start = [], 0
+    for at, marker in (*marks.places(text), (len(text), "")):
+        pieces += [*text[start:at].split(), marker]
+        start = at + len(marker)
+    return [tuple(alike) if piece in alike else (piece,) for piece in pieces if piece]
+
+
+def _end_of_space(text: str, start: int) -> int:
+    found = _SPACE(text, start)
+    return found.end() if found else start

@@ -1,0 +1,178 @@
+"""Putting a trace together from a recorded reading."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from callsift._engine.layout import Layout
+from callsift._engine.token_ids import IdTables
+from callsift._engine.whole_ids import WholeOutput, as_id_list, whole_output
+from callsift._events import CallEnd, Problem
+from callsift._limits import Limits
+from callsift._message import Message, ToolCall
+from callsift._output.collector import CallText
+from callsift._text.cut_json import read_cut_json
+from callsift._text.repairs import CODES, REPEATED_KEY
+from callsift._trace import Attempt, Deviation, Range, Span, SpanKind, Status, Trace
+from callsift._tracing.recording import BegunCall, Recording, Subject
+from callsift._tracing.rules import Rulebook
+from callsift._tracing.tokens import TokenPlaces
+from callsift._tracing.verdict import MESSAGES, Verdict
+
+# Of a whole call, by the first of these codes that its problems have.
+_STATUSES: dict[str, Status] = {
+    "unknown_tool": "unknown_tool",
+    "invalid_arguments": "invalid_arguments",
+    "repaired": "repaired",
+    "stray_marker": "repaired",
+}
+
+
+class Tracer:
+    """One output. Have a stream read `output` into `recording`, and then ask for the trace."""
+
+    def __init__(
+        self,
+        rules: Rulebook,
+        limits: Limits,
+        text: str,
+        token_ids: Sequence[int] | None,
+        tables: IdTables | None,
+    ) -> None:
+        if not isinstance(text, str):
+            raise TypeError(f"trace() takes text, not {type(text).__name__}; see also token_ids")
+        self._rules, self._tokens, self._whole = rules, None, text
+        self.output = WholeOutput(text, None)
+        if token_ids is not None:
+            ids, tables = as_id_list(token_ids), IdTables.required(tables)
+            self.output = whole_output(tables, text, ids)
+            self._tokens = TokenPlaces(tables, ids, text)
+            self._whole = self._tokens.text  # with the end token, and all after it
+        self._text = self.output.text
+        self.recording = Recording(limits, self._text)
+        self._delivered: dict[int, ToolCall] = {}  # by the id of its record
+
+    def trace(
+        self, events: list[Any], layout: Layout, prompt: str | None, thinking: bool | None
+    ) -> Trace:
+        recording = self.recording
+        message = Message.from_events(e for e in events if type(e) not in (Subject, CallText))
+        reported = list(self._sort_problems(events, message))
+        recording.calls.sort(key=lambda call: call.start)
+        verdict = Verdict(self._rules, layout, self._text, recording, prompt)
+        verdict.judge_calls()
+        spans = _tiling(self._parts(message), len(self._text))
+        verdict.judge_turn(spans, thinking, is_reported=bool(reported))
+        attempts = tuple(self._attempt(call, verdict) for call in recording.calls)
+        found = [
+            (CODES.get(problem.message, problem.code), problem.message, _place_of(subject))
+            for problem, subject in reported
+        ]
+        places = {chars for _, _, chars in found}
+        for code, chars in verdict.found:
+            if not (code == "marker_in_text" and chars in places):
+                found.append((code, MESSAGES[code], chars))
+        found.sort(key=lambda one: one[2])
+        deviations = tuple(Deviation(*one, self._covering(one[2])) for one in found)
+        return Trace(self._whole, message, self._spans(spans), attempts, deviations)
+
+    def _sort_problems(
+        self, events: list[Any], message: Message
+    ) -> Iterator[tuple[Problem, Subject]]:
+        """Give each call its problems, and yield every problem with what it is about."""
+        subject, calls = Subject([], (0, 0)), iter(message.tool_calls)
+        for event in events:
+            if type(event) is Subject:
+                subject = event
+            elif type(event) is CallEnd:
+                self._delivered[id(subject.calls[0])] = next(calls)
+            elif type(event) is Problem:
+                for call in subject.calls:
+                    call.problems.append(event)
+                yield event, subject
+
+    def _parts(self, message: Message) -> list[tuple[int, int, SpanKind]]:
+        """Return all that is no markup. A broken call is content, unless it was dropped."""
+        recording = self.recording
+        parts: list[tuple[int, int, SpanKind]] = []
+        parts += [(*one, "reasoning") for one in recording.reasoning.ranges]
+        parts += [(*one, "content") for one in recording.content.ranges]
+        if len(message.content or "") > sum(end - start for start, end in recording.content.ranges):
+            given_back = _stripped(self._text, recording.kept)  # as every call was refused
+            parts += [(*one, "content") for one in given_back]
+        elif whole := [call for call in recording.calls if not call.fault]:
+            parts += [(call.start, call.end, "call") for call in whole]
+        if recording.calls and (last := recording.calls[-1]).fault == "truncated_call":
+            if all(end <= last.start for _, end, _ in parts):
+                parts.append((last.start, last.end, "call"))
+        return sorted(parts)
+
+    def _attempt(self, call: BegunCall, verdict: Verdict) -> Attempt:
+        chars, name, text = (call.start, call.end), call.name, call.arguments
+        if delivered := self._delivered.get(id(call)):  # a filter may have mended it
+            name, text = delivered.name, delivered.arguments
+        status: Status
+        if call.fault:
+            status = "truncated" if call.fault == "truncated_call" else "malformed"
+            arguments = read_cut_json(text)
+        else:
+            codes = {problem.code for problem in call.problems}
+            status = next((one for code, one in _STATUSES.items() if code in codes), "ok")
+            arguments, has_repeats = _load(text)
+            if has_repeats and all(one.message != REPEATED_KEY for one in call.problems):
+                verdict.found.append(("repeated_key", chars))
+        return Attempt(status, name, arguments, chars, self._covering(chars), (*call.problems,))
+
+    def _spans(self, spans: list[tuple[int, int, SpanKind]]) -> tuple[Span, ...]:
+        """The end token and all after it is markup, though it may have no text."""
+        start = spans.pop()[0] if spans and spans[-1][2] == "markup" else len(self._text)
+        spans.append((start, size := len(self._whole), "markup"))
+        tokens = self._tokens.tiling(spans) if self._tokens else [None] * len(spans)
+        made = [Span(kind, (a, b), own) for (a, b, kind), own in zip(spans, tokens, strict=True)]
+        is_empty = start == size and not ((last := tokens[-1]) and last[0] < last[1])
+        return tuple(made[:-1] if is_empty else made)
+
+    def _covering(self, chars: Range) -> Range | None:
+        return self._tokens.covering(chars) if self._tokens else None
+
+
+def _place_of(subject: Subject) -> Range:
+    """A problem of a call has the call's place, unless it is about what follows the call."""
+    calls = subject.calls
+    if calls and subject.chars[0] < calls[-1].end:
+        return calls[0].start, calls[-1].end
+    return subject.chars
+
+
+def _tiling(parts: list[tuple[int, int, SpanKind]], size: int) -> list[tuple[int, int, SpanKind]]:
+    """Fill the gaps between the parts with markup."""
+    spans: list[tuple[int, int, SpanKind]] = []
+    place = 0
+    for start, end, kind in (*parts, (size, size, "markup")):
+        spans += [(place, start, "markup")] if place < start else []
+        spans += [(start, end, kind)] if start < end else []
+        place = end
+    return spans
+
+
+def _stripped(text: str, ranges: list[Range]) -> list[Range]:
+    """Return the ranges that spell their joined text, less the whitespace at its ends."""
+    words = [(start, end) for start, end in ranges if text[start:end].strip()]
+    first = words[0][1] - len(text[slice(*words[0])].lstrip())
+    last = words[-1][0] + len(text[slice(*words[-1])].rstrip())
+    return [(max(a, first), min(b, last)) for a, b in ranges if a < last and b > first]
+
+
+def _load(arguments: str) -> tuple[dict[str, Any], bool]:
+    """Return the arguments, and whether any object in them has a key twice."""
+    has_repeats = False
+
+    def as_dict(members: list[tuple[str, Any]]) -> dict[str, Any]:
+        nonlocal has_repeats
+        has_repeats |= len(made := dict(members)) < len(members)
+        return made
+
+    try:
+        return json.loads(arguments, object_pairs_hook=as_dict), has_repeats
+    except ValueError:  # Python refuses an integer of thousands of digits
+        return json.loads(arguments, object_pairs_hook=as_dict, parse_int=float), has_repeats

@@ -1,0 +1,1 @@
+"""Adapters for the libraries that train models on their own tool calls."""
