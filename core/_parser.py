@@ -187,7 +187,7 @@ class Parser(Frozen):
             stream = self._stream_for(request, True, schemas, tracer.recording)
         tracer.recording.follow(stream._turn)
         events = self._read_all(stream, *tracer.output, finish_reason)
-        return tracer.trace(events, stream._turn.layout, prompt, thinking)
+        return tracer.trace(events, stream._turn, prompt, thinking)
 
     def write(self, message: Message | Mapping[str, Any], *, prompt: str | None = None) -> str:
         """Return what the model would generate for a message, without its stop token.

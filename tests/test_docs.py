@@ -26,6 +26,7 @@ def blocks(page, language):
 )
 def test_python_examples(page, tmp_path):
     examples = [block for block in blocks(page, "python") if not block.startswith("# Needs torch")]
+    (tmp_path / "fixtures").symlink_to(ROOT / "fixtures")
     (tmp_path / "example.py").write_text("\n".join(examples), encoding="utf-8")
     run(sys.executable, "example.py", cwd=tmp_path)
 

@@ -68,7 +68,9 @@ def _judge(text: str, row: Row, form: CallForm) -> Judged:
         extents = [(start and start + shift, end + shift) for start, end in extents]
     places = [form.own_part(text, *extent) for extent in extents]
     found = [*_of_calls(text, row, form, places)]
-    if not (row.is_cut_short or isinstance(form.tool, ChannelParser)):
+    if isinstance(form.tool, ChannelParser):  # whose messages are judged with the turn
+        found += [("whitespace", one) for one in places if form.lacks_indent(text, one[0])]
+    elif not row.is_cut_short:
         found += _of_section(text, row, form, places, (extents[0][0], extents[-1][1]))
     if shift:
         places = [_shifted(place, shift) for place in places]

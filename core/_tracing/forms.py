@@ -29,9 +29,11 @@ _HOLES = {
     "index": "[0-9]+",
     "number": "[0-9]+",
 }
-_ANY = "987654321"  # stands for an id or for the arguments, as a JSON value or inside a string
+# What fills a hole in a call's JSON object, as a value or inside a string.
+_STAND_INS = {"id": "987654321", "index": "123456789", "number": "123456789", "arguments": "{}"}
 _OBJECT_START = re.compile(r'\{\s*"')
 _SPACE = re.compile(r"\s*").match
+_load = json.JSONDecoder(parse_int=len).decode  # Python refuses an integer of thousands of digits
 _SEPARATORS = (",", ";")
 
 
@@ -78,15 +80,18 @@ class CallForm:
         if self._object is None:
             return self._arguments.deviation(found["arguments"] or "", arguments)
         try:
-            written = json.loads(found["arguments"], parse_int=len)
+            written = _load(found["arguments"])
         except ValueError:
             return "wrong_markup"
-        stand_ins = dict.fromkeys(self._object.holes, _ANY) | {"name": name, "arguments": "{}"}
-        return _object_deviation(written, json.loads(self._object.fill(**stand_ins), parse_int=len))
+        return _object_deviation(written, _load(self._object.fill(name=name, **_STAND_INS)))
 
     def lacks_opener(self, text: str) -> bool:
         """Whether a call does without the marker that this form has before each."""
         return bool(self._openers) and not text.startswith((*self._openers,))
+
+    def lacks_indent(self, text: str, start: int) -> bool:
+        """A tokenizer may drop the space with which an output begins."""
+        return start > 0 and not text.endswith(self._indent, 0, start)
 
     def head_deviation(self, text: str) -> str:
         expected = (self._section.head + self._indent).lstrip()
@@ -133,9 +138,16 @@ def _object_deviation(written: Any, expected: dict[str, Any]) -> str:
             return code
         if type(value) is not type(wanted):
             return "wrong_key"
-        if isinstance(wanted, str) and value != wanted and _ANY not in wanted:
+        if isinstance(wanted, str) and value != wanted and not _fills_holes(value, wanted):
             return "wrong_key"
     return ""
+
+
+def _fills_holes(value: str, wanted: str) -> bool:
+    pattern = re.escape(wanted)
+    for hole in ("id", "index"):
+        pattern = pattern.replace(_STAND_INS[hole], _HOLES[hole])
+    return re.fullmatch(pattern, value) is not None
 
 
 def _split_off_object(call: Shape) -> tuple[Shape | None, Shape]:
@@ -148,7 +160,7 @@ def _split_off_object(call: Shape) -> tuple[Shape | None, Shape]:
         inside, brace, tail = text[found.start() :].rpartition("}")
         with suppress(ValueError):
             whole = shape(inside + brace)
-            json.loads(whole.fill(**dict.fromkeys(whole.holes, _ANY)))
+            _load(whole.fill(name="f", **_STAND_INS))
             if "arguments" in whole.holes:
                 return whole, shape(f"{text[: found.start()]}${{arguments}}{tail}")
     return None, call

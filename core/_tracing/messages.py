@@ -29,18 +29,16 @@ class MessagesCheck:
         messages, opened = [], []
         for form in forms:
             for kind, text, after in (
-                ("reasoning", form.reasoning, ""),
-                ("content", form.preamble, ""),
+                ("reasoning", form.reasoning, None),
+                ("content", form.preamble, None),
                 ("content", form.answer, end),
             ):
                 if (message := shape(text)).holes:
                     body = rf"[\r\n{_STAND_INS[kind]}]*{_tail(message, after)}"
                     messages.append(_head(message.head) + body)
                     opened.append(body)
-            head = shape(form.call).head
-            call = _head(head.removesuffix(head.lstrip())) + _STAND_INS["call"]
             between = re.escape(message_end_in(tool, form) + form.between)
-            messages.append(rf"{call}\s*(?:{between}(?!\Z)|{end})")
+            messages.append(rf"\s*{_STAND_INS['call']}\s*(?:{between}(?!\Z)|{end})")
         self._message = re.compile("|".join(messages)).match
         self._opened = re.compile("|".join(opened)).match
 
@@ -65,6 +63,7 @@ def _head(text: str) -> str:
     return rf"(?:{re.escape(space)}|\A)" + re.escape(text.lstrip())
 
 
-def _tail(message: Shape, end: str) -> str:
+def _tail(message: Shape, end: str | None) -> str:
     """The last message's own end may be the stop token, which a host leaves out."""
-    return f"(?:{re.escape(message.tail)})?{end}" if end else re.escape(message.tail)
+    tail = re.escape(message.tail)
+    return f"(?:{tail})?{end}" if end else rf"{tail}(?!\Z)"

@@ -6,11 +6,14 @@ from callsift._declare.form import Form
 from callsift._engine.layout import Layout, Role
 from callsift._engine.rivals import AnyLayout
 from callsift._text.markers import Markers, is_tag, markers
+from callsift._tools.tools import Tools
 from callsift._tracing.forms import CallForm
 from callsift._tracing.messages import MessagesCheck
 from callsift._write.writer import Forms, stated_forms
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
+from callsift.grammars._json import JsonParser
+from callsift.grammars._pythonic import PythonCallParser
 
 _REASONING = (Role.REASONING_START, Role.REASONING_END)
 _ORDINARY = (Role.BARE_CALL, Role.WRAPPER, Role.INLINE_TAG)
@@ -44,18 +47,30 @@ class Rulebook:
             self._messages[tool] = MessagesCheck(tool, forms)
         return self._messages.get(tool)
 
-    def markers_in_text(self, layout: Layout) -> Markers:
+    def markers_in_text(self, layout: Layout, tools: Tools) -> Markers:
         """Return the markers at which a parser that knows no quotes would cut running text."""
         if layout not in self._markers:
             roles = layout.table(False, layout.reads_calls, None)[1]
             found = {marker for marker, role in roles.items() if role not in _ORDINARY}
-            found |= set(layout.channels._boundaries if layout.channels else ())
+            if channels := layout.channels:
+                found |= channels._boundaries | channels._message_starts
             found |= set(layout.body._spell(layout.body.header_tokens) if layout.body else ())
             tags = (one for one in found if is_tag(one) or roles.get(one) in _REASONING)
             self._markers[layout] = markers(*sorted(tags))
-        return self._markers[layout]
+        signs = () if self._rivals else _signs_of_a_call(layout, tools)
+        return markers(*sorted(self._markers[layout]), *signs) if signs else self._markers[layout]
 
     def _forms(self, tool: ToolParser) -> tuple[Form, ...]:
         if self._written is None:
             return tuple(stated_forms(tool)) if tool._form else ()
         return () if tool in self._written.unproven else self._written.variants
+
+
+def _signs_of_a_call(layout: Layout, tools: Tools) -> list[str]:
+    """Where calls have no marker, a garbled one is read as an answer. These parts give it away."""
+    tool = layout.body
+    if not (tool and (layout.openers.is_bare_by_design or tool.opener_is_a_word)):
+        return []
+    if isinstance(tool, PythonCallParser):
+        return [f"[{name}(" for name in tools.declared]
+    return [f'{key}":' for key in tool.argument_keys] if isinstance(tool, JsonParser) else []

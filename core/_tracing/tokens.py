@@ -21,8 +21,8 @@ class TokenPlaces:
     """The ids of one output, laid along its text. Without `text`, that is their own."""
 
     def __init__(self, tables: IdTables, ids: list[int], text: str) -> None:
-        self._count, known = len(ids), tables.table.pieces
-        if not all(map(known.__contains__, ids[: tables.end_of(ids)])):  # padding may be any id
+        self._count, self._end, known = len(ids), tables.end_of(ids), tables.table.pieces
+        if not all(map(known.__contains__, ids[: self._end])):  # padding may be any id
             at = next(at for at, one in enumerate(ids) if one not in known)
             raise ValueError(
                 f"token_ids[{at}] is {ids[at]}, which is not in the parser's vocabulary; check "
@@ -49,7 +49,7 @@ class TokenPlaces:
             token = self._first_of(start)
             is_shared = token < self._count and (self._ends[token - 1] if token else 0) < start
             is_earlier = is_shared and _WEIGHTS[before] >= _WEIGHTS[after]
-            borders.append(max(token + is_earlier, borders[-1]))
+            borders.append(max(min(token + is_earlier, self._end), borders[-1]))
         return list(pairwise([*borders, self._count]))
 
     def _first_of(self, place: int) -> int:

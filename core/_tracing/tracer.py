@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from callsift._engine.layout import Layout
 from callsift._engine.token_ids import IdTables
+from callsift._engine.turn import Turn
 from callsift._engine.whole_ids import WholeOutput, as_id_list, whole_output
 from callsift._events import CallEnd, Problem
 from callsift._limits import Limits
@@ -53,13 +53,13 @@ class Tracer:
         self._delivered: dict[int, ToolCall] = {}  # by the id of its record
 
     def trace(
-        self, events: list[Any], layout: Layout, prompt: str | None, thinking: bool | None
+        self, events: list[Any], turn: Turn, prompt: str | None, thinking: bool | None
     ) -> Trace:
         recording = self.recording
         message = Message.from_events(e for e in events if type(e) not in (Subject, CallText))
         reported = list(self._sort_problems(events, message))
         recording.calls.sort(key=lambda call: call.start)
-        verdict = Verdict(self._rules, layout, self._text, recording, prompt)
+        verdict = Verdict(self._rules, turn, self._text, recording, prompt)
         verdict.judge_calls()
         spans = _tiling(self._parts(message), len(self._text))
         verdict.judge_turn(spans, thinking, is_reported=bool(reported))
@@ -97,8 +97,9 @@ class Tracer:
         parts: list[tuple[int, int, SpanKind]] = []
         parts += [(*one, "reasoning") for one in recording.reasoning.ranges]
         parts += [(*one, "content") for one in recording.content.ranges]
-        if len(message.content or "") > sum(end - start for start, end in recording.content.ranges):
-            given_back = _stripped(self._text, recording.kept)  # as every call was refused
+        said = sum(end - start for start, end in recording.content.ranges)
+        if size := len(message.content or "") - said:  # as every call was refused
+            given_back = _first_characters(self._text, recording.kept, size)
             parts += [(*one, "content") for one in given_back]
         elif whole := [call for call in recording.calls if not call.fault]:
             parts += [(call.start, call.end, "call") for call in whole]
@@ -155,12 +156,13 @@ def _tiling(parts: list[tuple[int, int, SpanKind]], size: int) -> list[tuple[int
     return spans
 
 
-def _stripped(text: str, ranges: list[Range]) -> list[Range]:
-    """Return the ranges that spell their joined text, less the whitespace at its ends."""
-    words = [(start, end) for start, end in ranges if text[start:end].strip()]
-    first = words[0][1] - len(text[slice(*words[0])].lstrip())
-    last = words[-1][0] + len(text[slice(*words[-1])].rstrip())
-    return [(max(a, first), min(b, last)) for a, b in ranges if a < last and b > first]
+def _first_characters(text: str, ranges: list[Range], size: int) -> Iterator[Range]:
+    """Yield the ranges of so many characters, from the first that is no whitespace."""
+    first = next(b - len(rest) for a, b in ranges if (rest := text[a:b].lstrip()))
+    for start, end in ranges:
+        if size and (start := max(start, first)) < end:
+            yield start, (end := min(end, start + size))
+            size -= end - start
 
 
 def _load(arguments: str) -> tuple[dict[str, Any], bool]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from callsift._declare.shape import shape
 from callsift._engine.headers import open_body_in
-from callsift._engine.layout import Layout
 from callsift._engine.prompt import PROMPT_TAIL, Start, prompted_opener, reasoning_start
+from callsift._engine.turn import Turn
 from callsift._trace import Range, SpanKind
 from callsift._tracing.calls import Found, Row, judge_row
 from callsift._tracing.recording import BegunCall, Recording
@@ -31,12 +31,13 @@ MESSAGES = {
 
 
 class Verdict:
-    """Goes over one recorded output. `layout` is the one in which it ended."""
+    """Goes over one recorded output, whose `turn` is over."""
 
     def __init__(
-        self, rules: Rulebook, layout: Layout, text: str, recording: Recording, prompt: str | None
+        self, rules: Rulebook, turn: Turn, text: str, recording: Recording, prompt: str | None
     ) -> None:
-        self._rules, self._layout, self._text, self._recording = rules, layout, text, recording
+        self._rules, self._layout, self._tools = rules, turn.layout, turn.tools
+        self._text, self._recording = text, recording
         self._prompt = prompt and prompt[-PROMPT_TAIL:]
         self._calls = recording.calls
         self._broken = [call for call in self._calls if call.fault]
@@ -123,11 +124,12 @@ class Verdict:
             elif not any(map(text[call.start : call.end].rstrip().endswith, closers)):
                 call.end += len(rest.partition("\n")[0])
         if forms:
-            call.start, call.end = forms[0].own_part(text, call.start, call.end, is_whole=False)
+            call.start, end = forms[0].own_part(text, call.start, call.end, is_whole=False)
+            call.end = call.end if call.fault == "truncated_call" else end
 
     def _markers_in_text(self) -> Iterator[Found]:
         """After a broken call, they are most likely its remains."""
-        marks, recording = self._rules.markers_in_text(self._layout), self._recording
+        marks, recording = self._rules.markers_in_text(self._layout, self._tools), self._recording
         limit = self._broken[0].start if self._broken else len(self._text)
         for start, end in recording.reasoning.ranges + self._words:
             for at, marker in marks.places(self._text[start : min(end, limit)])[:1]:
@@ -156,9 +158,17 @@ class Verdict:
         firsts = [place for place, _ in self._words[:1]] + [c.start for c in self._calls[:1]]
         may_open = start in (None, Start.OUTSIDE, Start.UNSURE)
         for number, end in enumerate(written):
+            chars = self._marker_before(end, style._starts)
             if number or not may_open or any(place < end for place in firsts):
-                yield "repeated_reasoning", self._marker_before(end, style._starts)
+                yield "repeated_reasoning", chars
+            elif _is_shortened(self._text[slice(*chars)], style._starts):
+                yield "wrong_markup", chars
 
     def _marker_before(self, end: int, spellings: tuple[str, ...]) -> Range:
         sizes = (len(one) for one in spellings if self._text.endswith(one, 0, end))
         return end - max(sizes, default=0), end
+
+
+def _is_shortened(marker: str, spellings: tuple[str, ...]) -> bool:
+    """Whether a spelling that is read all the same is only the beginning of another."""
+    return any(one.startswith(marker) and one.strip() != marker.strip() for one in spellings)

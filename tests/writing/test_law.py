@@ -113,6 +113,11 @@ def test_the_text_goes_on_from_the_prompt(prompt, thought, text):
             "'a' of 'f'",
         ),
         (["gemma4"], message(("f", {"a:b": 1})), "'gemma4' cannot hold"),
+        (["hermes", "qwen3"], {"reasoning": "Hm", "content": "\nDone."}, "whitespace at an end"),
+        (["hermes"], message(("f", {}), content="On it.\n"), "end of the content is framing"),
+        (["hermes"], {"content": "<tool_call>{oops}"}, "holds the marker '<tool_call>'"),
+        (["glm47"], message(("f", {}), content="> Go"), "read as a quotation"),
+        (["hermes"], {"thinking": "Hm", "content": "Done."}, "no reasoning style"),
         (["qwen3_coder"], message(("two words", {})), "the call to 'two words'"),
         (["hermes"], message(content='<tool_call>{"name": "f"}</tool_call>'), "the content"),
         (["hermes"], message(("f", {}), content="Hi\n"), "the content"),
@@ -145,3 +150,16 @@ def test_a_value_that_comes_back_as_another_type_breaks_the_law(given, written, 
     assert Parser(Careless).write(message(("f", around % written)))
     with pytest.raises(ValueError, match="the argument 'a' of 'f'"):
         Parser(Careless).write(message(("f", around % given)))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        *({key: "Hm", "content": "Hi"} for key in ("reasoning_content", "thinking", "tool_plan")),
+        {"thinking_blocks": [{"type": "thinking", "thinking": "Hm"}], "content": "Hi"},
+        {"reasoning_details": [{"type": "reasoning.text", "text": "Hm"}], "content": "Hi"},
+        {"content": [{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "Hi"}]},
+    ],
+)
+def test_reasoning_is_written_under_any_of_its_names(given):
+    assert load("hermes", "qwen3").write(given) == "<think>\nHm\n</think>\n\nHi"
