@@ -44,8 +44,11 @@ APART := $(MAKE) --no-print-directory --jobs 2 --output-sync --keep-going
 test-hosts: .venv-hosts/installed .venv-vllm/$(OLDER_VLLM)
 	$(APART) $(addprefix newest/,$(HOST_FILES)) $(addprefix older/,$(OLDER_FILES))
 
+# datasets can hash a module only if it lies in a folder of this name.
+TRAINERS := .venv-trainers/site-packages
+
 test-trainers: .venv-hosts/installed .venv-trainers/installed
-	PYTHONPATH=.venv-trainers $(HOST_TESTS) tests/trainers
+	PYTHONPATH=$(TRAINERS) $(HOST_TESTS) tests/trainers
 
 compare-hosts: .venv-hosts/installed
 	$(APART) compare/vLLM compare/SGLang
@@ -99,7 +102,7 @@ bench-lint: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.lint
 
 bench-training: .venv-hosts/installed .venv-trainers/installed
-	PYTHONPATH=.venv-trainers .venv-hosts/bin/python -m benchmarks.training
+	PYTHONPATH=$(TRAINERS) .venv-hosts/bin/python -m benchmarks.training
 
 FUZZ_SECONDS ?= 600
 fuzz: .venv/installed
@@ -136,7 +139,7 @@ fuzz: .venv/installed
 	.venv-hosts/bin/python $(PIP) --no-deps --target $@ deepseek-recipe==0.2.0
 
 .venv-trainers/installed: tests/trainers/requirements.txt | .venv-hosts/installed
-	.venv-hosts/bin/python $(PIP) --no-deps --upgrade --target .venv-trainers --requirement $<
+	.venv-hosts/bin/python $(PIP) --no-deps --upgrade --target $(TRAINERS) --requirement $<
 	touch $@
 
 .venv-vllm/%: | .venv-hosts/installed
