@@ -92,10 +92,10 @@ def through_datasets() -> None:
             (f"{most} processes", most, False),
             ("again, from the cache", most, True),
         ):
+            if not cached:
+                rollouts.cleanup_cache_files()
             began = perf_counter()
-            judged = rollouts.map(
-                partial(judge, load(format)), num_proc=processes, load_from_cache_file=cached
-            )
+            judged = rollouts.map(partial(judge, load(format)), num_proc=processes)
             seconds = perf_counter() - began
             print(f"  {label}: {seconds:.1f} s, {sum(judged['is_exact']):,} exact")
 
