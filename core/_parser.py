@@ -37,6 +37,8 @@ from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 
 if TYPE_CHECKING:  # imported on first use, as most programs only read
+    from callsift._constrain.builder import GrammarBuilder
+    from callsift._constrain.kept import KeptGrammars
     from callsift._tracing.rules import Rulebook
     from callsift._write.writer import Forms, Writer
 
@@ -48,6 +50,7 @@ class Parser(Frozen):
         "_arguments",
         "_chosen_forms",
         "_id_tables",
+        "_kept_grammars",
         "_layout",
         "_made_stencils",
         "_rulebook",
@@ -60,6 +63,7 @@ class Parser(Frozen):
     _layout: Layout
     _chosen_forms: "Forms | None"  # until the first `write`
     _made_stencils: Stencils | tuple[()] | None  # until calls are first held back
+    _kept_grammars: "KeptGrammars | None"  # until the first grammar
     _rulebook: "Rulebook | None"  # until the first `trace`
     limits: Limits
     vocab: Mapping[str, int]
@@ -84,6 +88,7 @@ class Parser(Frozen):
             _layout=layout,
             _chosen_forms=None,
             _made_stencils=None,
+            _kept_grammars=None,
             _rulebook=None,
             limits=limits,
             vocab=Vocab({}) if frozen is None else frozen,
@@ -223,25 +228,30 @@ class Parser(Frozen):
         With `has_budget`, the host may force reasoning's closer, so no call may begin before it.
         A `request` gives the tools and the choice, and the defaults of the prompt and the answer.
         """
-        from callsift._constrain.allowed import AllowedCalls, answer_of, no_tool_to_call
-        from callsift._constrain.tag import strict_names, turn_tag
+        asked = _grammar_request(request, tools, tool_choice, parallel_tool_calls, thinking, prompt)
+        builder = self._grammar_builder(asked, strict, answer, always, has_budget)
+        vocab = self._arguments[2]
+        are_spelled = vocab is None or vocab._shows_spellings
+        return builder.structural_tag(are_tokens_spelled=are_spelled) if builder else None
 
-        if request is None:
-            request = Request(tools, tool_choice, parallel_tool_calls, None, prompt, bool(thinking))
-            request._tools.require(request.allowed or ())
-            if request._choice.is_hosted:
-                raise no_tool_to_call()
-        else:
-            request = combined(request, tools, tool_choice, prompt, thinking, parallel_tool_calls)
-        allowed = AllowedCalls.of(request, may_call_in_reasoning=not has_budget)
-        checked = strict_names(request._tools, allowed, strict)
-        answer = answer_of(request) if answer is None else answer
-        if answer is None and not (allowed.names and (always or checked or not allowed.is_free)):
-            return None
-        control = self._id_tables.control if self._id_tables else {}
-        tokens = {token: token_id for token_id, token in control.items()}
-        start = self._grammar_start(request.prompt, request.thinking)
-        return turn_tag(self._writer(), tokens, request, allowed, checked, answer, start)
+    def gbnf(
+        self,
+        tools: Iterable[object] | None = None,
+        tool_choice: object = "auto",
+        parallel_tool_calls: bool = True,
+        strict: bool | Literal["by_default"] | None = None,
+        thinking: bool | None = None,
+        *,
+        prompt: str | None = None,
+        answer: Mapping[str, Any] | None = None,
+        always: bool = False,
+        has_budget: bool = False,
+        request: Request | None = None,
+    ) -> str | None:
+        """Like `structural_tag`, as GBNF for llama.cpp. `answer` may be a plain JSON schema."""
+        asked = _grammar_request(request, tools, tool_choice, parallel_tool_calls, thinking, prompt)
+        builder = self._grammar_builder(asked, strict, answer, always, has_budget)
+        return builder.gbnf() if builder else None
 
     # For the adapters of hosts
 
@@ -358,6 +368,32 @@ class Parser(Frozen):
                 raise ValueError("token_ids are not the ids of this text in this vocabulary")
         return events + stream.finish(reason)
 
+    def _grammar_builder(
+        self,
+        request: Request,
+        strict: bool | Literal["by_default"] | None,
+        answer: Mapping[str, Any] | None,
+        always: bool,
+        has_budget: bool,
+    ) -> "GrammarBuilder | None":
+        from callsift._constrain.allowed import AllowedCalls, answer_of, strict_names
+        from callsift._constrain.builder import GrammarBuilder
+        from callsift._constrain.kept import KeptGrammars
+
+        allowed = AllowedCalls.of(request, may_call_in_reasoning=not has_budget)
+        checked = strict_names(request._tools, allowed, strict)
+        answer = answer_of(request) if answer is None else answer
+        if answer is None and not (allowed.names and (always or checked or not allowed.is_free)):
+            return None
+        if (kept := self._kept_grammars) is None:
+            self._set(_kept_grammars=(kept := KeptGrammars()))
+        control = self._id_tables.control if self._id_tables else {}
+        tokens = {token: token_id for token_id, token in control.items()}
+        start = self._grammar_start(request.prompt, request.thinking)
+        return GrammarBuilder(
+            self._writer(), kept, tokens, request, allowed, checked, answer, start
+        )
+
     def _grammar_start(self, prompt: str | None, thinking: bool | None) -> Start:
         """Return OPEN if a grammar must begin with reasoning, and OUTSIDE if it may."""
         if self._layout.channels:
@@ -442,6 +478,25 @@ def open_stream(
     return parser._open(
         output, tools, may_call, request.prompt, request.thinking, whole_calls, filters, is_answer
     )
+
+
+def _grammar_request(
+    request: Request | None,
+    tools: Iterable[object] | None,
+    tool_choice: object,
+    parallel_tool_calls: bool,
+    thinking: bool | None,
+    prompt: str | None,
+) -> Request:
+    from callsift._constrain.allowed import no_tool_to_call
+
+    if request is not None:
+        return combined(request, tools, tool_choice, prompt, thinking, parallel_tool_calls)
+    request = Request(tools, tool_choice, parallel_tool_calls, None, prompt, bool(thinking))
+    request._tools.require(request.allowed or ())
+    if request._choice.is_hosted:
+        raise no_tool_to_call()
+    return request
 
 
 def _instantiate(

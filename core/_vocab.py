@@ -25,12 +25,21 @@ class Vocab(Frozen, Mapping[str, int]):
     One made from a tokenizer also carries the table that `feed_ids` decodes from.
     """
 
-    __slots__ = ("__weakref__", "_added", "_end_of_text", "_ids", "_plain", "_table")
+    __slots__ = (
+        "__weakref__",
+        "_added",
+        "_end_of_text",
+        "_ids",
+        "_plain",
+        "_shows_spellings",
+        "_table",
+    )
 
     _ids: Mapping[str, int]
     _table: TokenTable | None
     _added: frozenset[str] | None
     _end_of_text: str | None
+    _shows_spellings: bool  # to xgrammar, as far as is known
     _plain: dict[frozenset[str], dict[int, str]]  # derived from the table, and not pickled
 
     def __init__(self, mapping: Mapping[str, int]) -> None:
@@ -45,7 +54,7 @@ class Vocab(Frozen, Mapping[str, int]):
         for token, token_id in mapping.items():
             if not (isinstance(token, str) and isinstance(token_id, int)):
                 raise TypeError(f"a vocab maps str to int, not {token!r} to {token_id!r}")
-        self._fill(dict(mapping), None, None, None)
+        self._fill(dict(mapping), None, None, None, False)
 
     @classmethod
     def from_tokenizer(cls, tokenizer: object) -> "Vocab":
@@ -85,7 +94,7 @@ class Vocab(Frozen, Mapping[str, int]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as one text in a fixed order, so that every process gives the same bytes."""
-        ids, table, added, end_of_text = self._state()
+        ids, table, added, end_of_text, shows_spellings = self._state()
         pieces = sorted(table.pieces.items()) if table else []
         state = {
             "ids": dict(sorted(sorted(ids.items()), key=itemgetter(1))),
@@ -93,6 +102,7 @@ class Vocab(Frozen, Mapping[str, int]):
             "decoder": table and table[1:],
             "added": None if added is None else sorted(added),
             "end_of_text": end_of_text,
+            "shows_spellings": shows_spellings,
         }
         return _unpickle_v2, (json.dumps(state, separators=(",", ":")),)
 
@@ -102,8 +112,8 @@ class Vocab(Frozen, Mapping[str, int]):
         vocab._fill(*state)
         return vocab
 
-    def _state(self) -> tuple[dict[str, int], TokenTable | None, frozenset[str] | None, str | None]:
-        return dict(self._ids), self._table, self._added, self._end_of_text
+    def _state(self) -> tuple[Any, ...]:
+        return dict(self._ids), self._table, self._added, self._end_of_text, self._shows_spellings
 
     def _fill(
         self,
@@ -111,9 +121,10 @@ class Vocab(Frozen, Mapping[str, int]):
         table: TokenTable | None,
         added: frozenset[str] | None,
         end_of_text: str | None,
+        shows_spellings: bool,
     ) -> None:
         self._set(_ids=MappingProxyType(ids), _table=table, _added=added, _end_of_text=end_of_text)
-        self._set(_plain={})
+        self._set(_plain={}, _shows_spellings=shows_spellings)
 
 
 # Saved vocabs name these two functions, so their names and their arguments are stored formats.
@@ -124,11 +135,12 @@ def _unpickle_v2(text: str) -> Vocab:
     pieces = {i: piece if isinstance(piece, str) else bytes(piece) for i, piece in state["pieces"]}
     table = state["decoder"] and TokenTable(pieces, *state["decoder"])
     added = None if state["added"] is None else frozenset(state["added"])
-    return Vocab._restore((state["ids"], table, added, state["end_of_text"]))
+    rest = state["end_of_text"], state["shows_spellings"]
+    return Vocab._restore((state["ids"], table, added, *rest))
 
 
 def _unpickle_v1(ids: dict[str, int], table: tuple[Any, ...] | None, *rest: object) -> Vocab:
-    return Vocab._restore((ids, table and TokenTable(*table), *rest))
+    return Vocab._restore((ids, table and TokenTable(*table), *rest, table is not None))
 
 
 def _remember(tokenizer: Any, entry: tuple[int, Vocab]) -> None:

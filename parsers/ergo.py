@@ -1,6 +1,6 @@
 """Ergo, whose markers are control pieces. Feed it ids, so that their look-alikes stay text.
 
-<ctrl1>Too bright.<ctrl2><ctrl3>{"name": "dim", "arguments": {"pct": 40}}<ctrl4>
+<ctrl1>Too bright.<ctrl2><ctrl3>{"name":"dim","arguments":{"pct":40}}<ctrl4>
 """
 
 from callsift import Form, ReasoningParser
@@ -10,7 +10,8 @@ from callsift.grammars import JsonParser
 class ErgoParser(JsonParser):
     name = "ergo"
 
-    form = Form('<ctrl3>{"name": "$name", "arguments": $arguments}<ctrl4>')
+    form = Form('<ctrl3>{"name":"$name","arguments":$arguments}<ctrl4>', compact=True)
+    other_forms = (Form('<ctrl3>{"name": "$name", "arguments": $arguments}<ctrl4>'),)
     stop_tokens = "<ctrl100>"
 
 

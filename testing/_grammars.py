@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from random import Random
@@ -15,7 +15,7 @@ from callsift._tools.tools import Tools
 from callsift.testing import _sample_tools
 from callsift.testing._guard import methods_replaced
 from callsift.testing._round_trips import markers_of, reasons
-from callsift.testing._walks import Walker
+from callsift.testing._walks import Grammar, Walker
 
 Calls = Sequence[tuple[str, Mapping[str, Any]]]
 
@@ -38,6 +38,13 @@ class Findings:
     unsound: list[str] = field(default_factory=list)
     incomplete: list[str] = field(default_factory=list)
 
+    def require_none(self, grammar: str) -> None:
+        if self.incomplete:
+            raise AssertionError(f"{grammar} refuses what is written: {self.incomplete[0]}")
+        if len(self.unsound) > self.walks * (1 - _SOUND_SHARE):
+            count = f"{len(self.unsound)} of {self.walks} random outputs of {grammar}"
+            raise AssertionError(f"{count} are unsound, such as {min(self.unsound, key=len)}")
+
 
 def check_grammar(
     parser: Parser,
@@ -47,19 +54,16 @@ def check_grammar(
     walks: int = 100,
     seed: int = 0,
 ) -> None:
-    """Check `structural_tag` with xgrammar: forced and free, with and without reasoning.
+    """Check `structural_tag` and `gbnf` with xgrammar: forced and free, with and without reasoning.
 
     Sound: 99.8% of random outputs parse, with no problem, to calls that fit their schemas.
     Complete: it allows what `write` gives for `calls`, pairs of a name and valid arguments.
     By default, the tools and the calls are samples with many kinds of schema.
     """
-    with methods_replaced():
-        found = examine(parser, tools, calls, walks, seed)
-    if found.incomplete:
-        raise AssertionError(f"the grammar refuses what is written: {found.incomplete[0]}")
-    if len(found.unsound) > found.walks * (1 - _SOUND_SHARE):
-        count = f"{len(found.unsound)} of {found.walks} random outputs"
-        raise AssertionError(f"{count} are unsound, such as {min(found.unsound, key=len)}")
+    tools = None if tools is None else list(tools)
+    for build in (Parser.structural_tag, Parser.gbnf):
+        with methods_replaced():
+            examine(parser, tools, calls, walks, seed, build=build).require_none(build.__name__)
 
 
 def examine(
@@ -70,6 +74,8 @@ def examine(
     seed: int,
     *,
     is_harsh: bool = False,
+    build: Callable[..., Grammar | None] = Parser.structural_tag,
+    walker_class: type[Walker] = Walker,
 ) -> Findings:
     if tools is None:
         tools, calls = _sample_tools.TOOLS, calls or _sample_tools.CALLS
@@ -85,11 +91,11 @@ def examine(
         if not style or style.starts_inside == "no":
             modes.append(Mode("required", True, prompt=""))
     for mode in modes:
-        tag = parser.structural_tag(
-            tools, mode.tool_choice, mode.parallel, True, mode.thinking, prompt=mode.prompt
+        grammar = build(
+            parser, tools, mode.tool_choice, mode.parallel, True, mode.thinking, prompt=mode.prompt
         )
-        assert tag is not None
-        walker = Walker(tag, _pieces_of(parser, calls), is_harsh=is_harsh)
+        assert grammar is not None
+        walker = walker_class(grammar, _pieces_of(parser, calls), is_harsh=is_harsh)
         found.incomplete += [
             f"{text!r} in {mode}"
             for text in _written(parser, calls, mode)

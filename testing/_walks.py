@@ -8,7 +8,9 @@ something. Only a *harsh* one writes markers where they are mere text, as inside
 import json
 from collections.abc import Iterable, Mapping
 from random import Random
-from typing import Any
+from typing import Any, TypeAlias
+
+Grammar: TypeAlias = Mapping[str, Any] | str
 
 _WORDS = (
     "den",
@@ -30,13 +32,9 @@ _RELAXED = 150  # tokens after which the closers are twice as likely
 
 
 class Walker:
-    """One compiled structural tag, which may have no token nodes."""
+    """One compiled structural tag or GBNF, which may name no tokens."""
 
-    def __init__(self, tag: Mapping[str, Any], markers: Iterable[str], *, is_harsh: bool) -> None:
-        try:
-            import xgrammar
-        except ImportError as error:
-            raise ImportError("checking a grammar needs the extra: callsift[grammars]") from error
+    def __init__(self, grammar: Grammar, markers: Iterable[str], *, is_harsh: bool) -> None:
         words, marks = ([one.encode() for one in each] for each in (_WORDS, sorted(markers)))
         self._tokens = [bytes([byte]) for byte in range(256)] + words + marks
         self._stop = len(self._tokens)
@@ -44,9 +42,20 @@ class Walker:
         self._weights += [8.0] * len(marks) + [30.0]
         self._markers, self._is_harsh = range(self._stop - len(marks), self._stop), is_harsh
         self._closers = {*_CLOSING, *self._markers, self._stop}
+        self._compile(grammar)
+
+    def _compile(self, grammar: Grammar) -> None:
+        try:
+            import xgrammar
+        except ImportError as error:
+            raise ImportError("checking a grammar needs the extra: callsift[grammars]") from error
         vocabulary = xgrammar.TokenizerInfo([*self._tokens, b"(stop)"], stop_token_ids=[self._stop])
         compiler = xgrammar.GrammarCompiler(vocabulary, max_threads=1, cache_enabled=False)
-        self._matcher = xgrammar.GrammarMatcher(compiler.compile_structural_tag(json.dumps(tag)))
+        if isinstance(grammar, str):
+            compiled = compiler.compile_grammar(grammar)
+        else:
+            compiled = compiler.compile_structural_tag(json.dumps(grammar))
+        self._matcher = xgrammar.GrammarMatcher(compiled)
         self._mask = xgrammar.allocate_token_bitmask(1, self._stop + 1)
 
     def accepts(self, text: str) -> bool:

@@ -1,4 +1,4 @@
-"""A decoding grammar as one recursive pattern, which tells what it accepts without xgrammar.
+"""A tag or GBNF as one recursive pattern, which tells what it accepts without xgrammar.
 
 `tests/hosts/test_accepted.py` holds xgrammar itself to the same answers.
 """
@@ -13,8 +13,9 @@ _PART = regex.compile(
 
 
 class Recognizer:
-    def __init__(self, tag):
-        rules = (line.split(" ::= ", 1) for line in tag["format"]["grammar"].splitlines())
+    def __init__(self, grammar):
+        text = grammar if isinstance(grammar, str) else grammar["format"]["grammar"]
+        rules = (line.split(" ::= ", 1) for line in text.split("\n")[:-1])
         defined = "".join(_definition(head, body) for head, body in rules)
         self._pattern = regex.compile(
             f"(?(DEFINE){defined})(?&root)", regex.DOTALL, cache_pattern=False

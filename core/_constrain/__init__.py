@@ -1,1 +1,1 @@
-"""Building the decoding grammar of a whole turn, as xgrammar's structural tag."""
+"""Building the decoding grammar of a whole turn, as xgrammar's structural tag or as GBNF."""

@@ -1,10 +1,11 @@
 """What a request lets a decoding grammar hold: which calls, and which answer."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from callsift._request import Request
-from callsift._tools.shapes import field_of, parameters_of
+from callsift._tools.shapes import field_of, parameters_of, strictness_of
+from callsift._tools.tools import Tools
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,16 @@ class AllowedCalls:
     def is_free(self) -> bool:
         """Whether the model may do as it likes."""
         return not (self.is_forced or self.is_single or len(self.names) < len(self.declared))
+
+
+def strict_names(
+    tools: Tools, allowed: AllowedCalls, strict: bool | Literal["by_default"] | None
+) -> frozenset[str]:
+    """Return the tools whose arguments must fit their schemas."""
+    if strict not in (None, "by_default"):
+        return frozenset(allowed.names if strict else ())
+    wanted = (True, None) if strict else (True,)
+    return frozenset(n for n in allowed.names if strictness_of(tools.declared[n]) in wanted)
 
 
 def no_tool_to_call() -> ValueError:

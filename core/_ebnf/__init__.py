@@ -1,1 +1,1 @@
-"""Turning JSON schemas into rules of xgrammar's EBNF. This knows no format, and no xgrammar."""
+"""Turning JSON schemas into the rules of a grammar. This knows no format and no back end."""

@@ -1,6 +1,7 @@
 """Sets of characters, as sorted ranges of code points."""
 
 from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 from callsift._ebnf.rules import Expression
@@ -43,6 +44,18 @@ def common(one: Characters, other: Characters) -> Characters:
 
 def includes(whole: Characters, part: Characters) -> bool:
     return not without(part, whole)
+
+
+@lru_cache(maxsize=1024)
+def in_either_case(characters: Characters) -> Characters:
+    others = (b for a, b in _case_pairs() if any(low <= a <= high for low, high in characters))
+    return union(characters, tuple((code, code) for code in others))
+
+
+@cache
+def _case_pairs() -> list[tuple[int, int]]:
+    swapped = ((char, char.swapcase()) for char in map(chr, range(0x1F000)))
+    return [(ord(a), ord(b)) for a, b in swapped if a != b and b.swapcase() == a]
 
 
 def one_of(characters: Characters) -> Expression:

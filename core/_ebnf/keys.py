@@ -30,7 +30,7 @@ def bare_key(rules: Rules, names: Branch, listed: Collection[str]) -> Expression
         )
     except UnreadablePattern:
         letter = one_of(_BARE)
-        rest = rules.loop(f'"" | {letter} @ | [ /] {letter} @')
+        rest = rules.loop([f"{letter}", f"[ /] {letter}"])
         return other_than(rules, {"", *listed}, _BARE, partial(as_they_are, rules), rest, EMPTY)
 
 
@@ -41,16 +41,20 @@ def other_than(
 
     `rest` is any more characters and then `end`.
     """
-    onward = by_first_character(listed)
-    choices = [
-        row(spell(without(characters, among(onward)), 1, 1), rest),
-        None if "" in listed else end,
-    ]
-    for char, rests in onward.items():
-        if common(characters, among(char)):
-            choices.append(
-                row(
-                    spell(among(char), 1, 1), other_than(rules, rests, characters, spell, rest, end)
-                )
-            )
-    return rules.share(either(*choices))
+
+    def spelled(chars: str, *, is_excluded: bool) -> Expression:
+        """`rest` tells the notations apart."""
+        pick = without if is_excluded else common
+        key = "one of", chars, is_excluded, rest
+        return rules.once(key, lambda: spell(pick(characters, among(chars)), 1, 1))
+
+    def unlike(words: Collection[str]) -> Expression:
+        return rules.once(("other than", frozenset(words), rest), lambda: choices(words))
+
+    def choices(words: Collection[str]) -> Expression:
+        onward = by_first_character(words)
+        leaves = row(spelled("".join(onward), is_excluded=True), rest)
+        follows = [row(spelled(c, is_excluded=False), unlike(more)) for c, more in onward.items()]
+        return rules.share(either(leaves, None if "" in words else end, *follows))
+
+    return unlike(listed)

@@ -8,16 +8,25 @@ schema's order, lanes mix freely, and a rule remembers only how far each lane ha
     [a] [b c d e]     `a` anywhere among the others, in 10 rules
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, repeat, row
 
+_RULES_IN_ALL, _FEWEST_RULES, _MOST_RULES = 1280, 12, 256
+
 
 class Member(NamedTuple):
     text: str  # the name of the rule for its key and its value
     is_required: bool
+
+
+def order_budget(schemas: Iterable[object]) -> int:
+    """Return the rules that one object may spend on its order: fewer, the more there are."""
+    objects = sum(max(repr(schema).count("'properties'"), 1) for schema in schemas)
+    return min(max(_RULES_IN_ALL // objects, _FEWEST_RULES), _MOST_RULES)
 
 
 def members(

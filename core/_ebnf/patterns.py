@@ -7,6 +7,7 @@ two characters `\"`, and must not allow a bare quote. Python's own parser takes 
 import re
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ from callsift._ebnf.characters import (
     Characters,
     among,
     common,
+    in_either_case,
     one_of,
     union,
     without,
@@ -63,7 +65,7 @@ def pattern_expression(
     except (re.error, OverflowError) as error:
         raise UnreadablePattern(str(error)) from None
     items = _of_length(parsed, least, most)
-    return _sequence(items, spell, not whole, not whole)
+    return _Translation(spell, parsed.state.flags).sequence(items, not whole, not whole)
 
 
 def _of_length(parsed: Any, least: int, most: int | None) -> list[Any]:
@@ -79,67 +81,71 @@ def _of_length(parsed: Any, least: int, most: int | None) -> list[Any]:
     return items
 
 
-def _sequence(items: list[Any], spell: Spell, free_start: bool, free_end: bool) -> Expression:
-    """At an end that is free and has no anchor, any text may stand."""
-    if items and _is_anchor(items[0], "AT_BEGINNING"):
-        return _sequence(items[1:], spell, False, free_end)
-    if items and _is_anchor(items[-1], "AT_END"):
-        return _sequence(items[:-1], spell, free_start, False)
-    if not items:
-        return spell(EVERY, 0, None) if free_start or free_end else EMPTY
-    last = len(items) - 1
-    return row(
-        *(
-            _item(kind.name, value, spell, free_start and n == 0, free_end and n == last)
-            for n, (kind, value) in enumerate(items)
+@dataclass(frozen=True, slots=True)
+class _Translation:
+    spell: Spell
+    flags: int  # of which `(?i)` and `(?s)` count
+
+    def sequence(self, items: list[Any], free_start: bool, free_end: bool) -> Expression:
+        """At an end that is free and has no anchor, any text may stand."""
+        if items and _is_anchor(items[0], "AT_BEGINNING"):
+            return self.sequence(items[1:], False, free_end)
+        if items and _is_anchor(items[-1], "AT_END"):
+            return self.sequence(items[:-1], free_start, False)
+        if not items:
+            return self.spell(EVERY, 0, None) if free_start or free_end else EMPTY
+        last = len(items) - 1
+        return row(
+            *(
+                self._item(kind.name, value, free_start and n == 0, free_end and n == last)
+                for n, (kind, value) in enumerate(items)
+            )
         )
-    )
+
+    def _item(self, kind: str, value: Any, free_start: bool, free_end: bool) -> Expression:
+        if kind == "BRANCH":  # each branch may have anchors of its own
+            return either(*(self.sequence(list(one), free_start, free_end) for one in value[1]))
+        if kind in ("SUBPATTERN", "ATOMIC_GROUP"):
+            _, added, removed, inner = value if kind == "SUBPATTERN" else (None, 0, 0, value)
+            inside = replace(self, flags=(self.flags | added) & ~removed)
+            return inside.sequence(list(inner), free_start, free_end)
+        if kind in _ONE_CHARACTER:
+            middle = self._run(kind, value, 1, 1)
+        elif kind.endswith("_REPEAT"):
+            counts, inner = countable(*value[:2]), value[2]
+            if len(inner) == 1 and inner[0][0].name in _ONE_CHARACTER:
+                middle = self._run(inner[0][0].name, inner[0][1], *counts)
+            else:
+                middle = repeat(self.sequence(list(inner), False, False), *counts)
+        elif kind in ("AT", "ASSERT", "ASSERT_NOT"):
+            middle = EMPTY
+        else:
+            raise UnreadablePattern(f"it has a {kind.lower()}")
+        anything = self.spell(EVERY, 0, None) if free_start or free_end else EMPTY
+        return row(anything if free_start else EMPTY, middle, anything if free_end else EMPTY)
+
+    def _run(self, kind: str, value: Any, least: int, most: int | None) -> Expression:
+        return self.spell(common(self._characters(kind, value), EVERY), least, most)
+
+    def _characters(self, kind: str, value: Any, *, to_leave_out: bool = False) -> Characters:
+        match kind:
+            case "LITERAL" | "RANGE":
+                listed = ((value, value) if kind == "LITERAL" else value,)
+                return in_either_case(listed) if self.flags & re.IGNORECASE else listed
+            case "NOT_LITERAL":
+                return without(EVERY, self._characters("LITERAL", value))
+            case "ANY":
+                return EVERY if self.flags & re.DOTALL else without(EVERY, among("\n"))
+            case "CATEGORY":
+                sets = _CATEGORIES[value.name.rpartition("_")[2]]
+                is_negated = "_NOT_" in value.name
+                return without(EVERY, sets[not to_leave_out]) if is_negated else sets[to_leave_out]
+        is_negated = value[0][0].name == "NEGATE"
+        members = [
+            self._characters(k.name, v, to_leave_out=is_negated) for k, v in value[is_negated:]
+        ]
+        return without(EVERY, union(*members)) if is_negated else union(*members)
 
 
 def _is_anchor(item: Any, name: str) -> bool:
     return bool(item[0].name == "AT" and item[1].name.startswith(name))
-
-
-def _item(kind: str, value: Any, spell: Spell, free_start: bool, free_end: bool) -> Expression:
-    if kind == "BRANCH":  # each branch may have anchors of its own
-        return either(*(_sequence(list(one), spell, free_start, free_end) for one in value[1]))
-    if kind in ("SUBPATTERN", "ATOMIC_GROUP"):
-        inner = value[-1] if kind == "SUBPATTERN" else value
-        return _sequence(list(inner), spell, free_start, free_end)
-    if kind in _ONE_CHARACTER:
-        middle = spell(common(_characters(kind, value), EVERY), 1, 1)
-    elif kind.endswith("_REPEAT"):
-        least, most, inner = value
-        if len(inner) == 1 and inner[0][0].name in _ONE_CHARACTER:
-            characters = common(_characters(inner[0][0].name, inner[0][1]), EVERY)
-            middle = spell(characters, *countable(least, most))
-        else:
-            middle = repeat(_sequence(list(inner), spell, False, False), *countable(least, most))
-    elif kind in ("AT", "ASSERT", "ASSERT_NOT"):
-        middle = EMPTY
-    else:
-        raise UnreadablePattern(f"it has a {kind.lower()}")
-    before, after = (spell(EVERY, 0, None) if free else EMPTY for free in (free_start, free_end))
-    return row(before, middle, after)
-
-
-def _characters(kind: str, value: Any, *, to_leave_out: bool = False) -> Characters:
-    match kind:
-        case "LITERAL":
-            return ((value, value),)
-        case "RANGE":
-            return (value,)
-        case "NOT_LITERAL":
-            return without(EVERY, ((value, value),))
-        case "ANY":
-            return without(EVERY, among("\n"))
-        case "CATEGORY":
-            sets = _CATEGORIES[value.name.rpartition("_")[2]]
-            return (
-                without(EVERY, sets[not to_leave_out])
-                if "_NOT_" in value.name
-                else sets[to_leave_out]
-            )
-    is_negated = value[0][0].name == "NEGATE"
-    members = (_characters(k.name, v, to_leave_out=is_negated) for k, v in value[is_negated:])
-    return without(EVERY, union(*members)) if is_negated else union(*members)

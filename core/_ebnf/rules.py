@@ -1,4 +1,4 @@
-"""Writing a grammar in xgrammar's EBNF.
+"""Writing a grammar in EBNF. What xgrammar's dialect and GBNF say differently is in a subclass.
 
 An expression is plain text, such as `("a" | "b")`, or None where nothing can match: an optional
 key with an impossible schema is then left out, and a required one makes its object impossible.
@@ -8,8 +8,8 @@ once for each place in the grammar. So a hundred tools that have strings pay for
 """
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeAlias
 
 Expression: TypeAlias = str | None
@@ -71,14 +71,7 @@ def repeat(part: Expression, least: int = 0, most: int | None = None) -> Express
     return f"{one}{{{least},{most}}}"
 
 
-@lru_cache(maxsize=256)
-def _free_text(excluded: frozenset[str]) -> str:
-    shortest = [one for one in excluded if sum(other in one for other in excluded) == 1]
-    listed = ", ".join(map(quoted, sorted(shortest)))
-    return f"TagDispatch(loop_after_dispatch=false, excludes=({listed}))"
-
-
-class Rules:
+class Rules(ABC):
     """The rules of one grammar. `tokens` has the ids of the format's control tokens, if known."""
 
     def __init__(self, tokens: Mapping[str, int]) -> None:
@@ -87,8 +80,7 @@ class Rules:
         self._split = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})").split
         self._lines: list[str] = []
         self._names: dict[str, str] = {}
-        self._stamped: dict[tuple[Expression, ...], str] = {}
-        self._markups: dict[str, str] = {}
+        self._made: dict[Hashable, Expression] = {}
         self._count = self._size = 0
 
     def markup(self, text: str) -> str:
@@ -96,11 +88,19 @@ class Rules:
 
         The same characters in ordinary tokens would be a look-alike, and so no marker.
         """
-        if text not in self._markups:
+
+        def make() -> Expression:
             pieces = enumerate(self._split(text))
-            parts = [f"Token({self._tokens[p]})" if n % 2 else quoted(p) for n, p in pieces]
-            self._markups[text] = self.share(row(*parts)) or EMPTY
-        return self._markups[text]
+            parts = [self.token(self._tokens[p]) if n % 2 else quoted(p) for n, p in pieces]
+            return self.share(row(*parts))
+
+        return self.once(("markup", text), make) or EMPTY
+
+    def once(self, key: Hashable, make: Callable[[], Expression]) -> Expression:
+        """Return what `make` gave when this key was first asked for."""
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def share(self, body: Expression) -> Expression:
         """Return the name of a rule with this body."""
@@ -110,49 +110,64 @@ class Rules:
             self._names[body] = self.define(self.reserve(), body)
         return self._names[body]
 
-    def loop(self, body: str) -> str:
-        """Like `share`, for a rule that refers to itself as `@`."""
-        if body not in self._names:
-            name = self._names[body] = self.reserve()
-            self.define(name, body.replace(" @", f" {name}"))
-        return self._names[body]
-
     def stamp(
         self, first: Expression, lines: str, numbered: list[str], named: Mapping[str, Expression]
     ) -> Expression:
         """Fill in templates of an expression and of its rules, whose names begin with `{own}`."""
-        key = first, lines, *numbered, *named.values()
-        if first is not None and key not in self._stamped:
+
+        def make() -> Expression:
             own = self.reserve()
             self._lines.append(text := lines.format(*numbered, own=own, **named))
             self.spend(len(text))
-            self._stamped[key] = first.format(*numbered, own=own, **named)
-        return self._stamped.get(key)
+            return first and first.format(*numbered, own=own, **named)
+
+        return first and self.once((first, lines, *numbered, *named.values()), make)
 
     def free_text(self, excluded: Iterable[str], most: int | None = None) -> str:
         """Return the name of a rule for text without these in it, of `most` characters or fewer."""
-        return self._at_most(most, self.share(_free_text(frozenset(excluded))) or EMPTY)
+        markers = frozenset(excluded)
+
+        def make() -> Expression:
+            shortest = (one for one in markers if sum(other in one for other in markers) == 1)
+            return self._text_without(frozenset(shortest), most)
+
+        return self.once((markers, most), make) or EMPTY
 
     def run(self, choices: list[str], least: int, most: int | None) -> Expression:
-        """Return a run of characters, each of which is written as one of `choices`.
-
-        To count many of them one by one costs xgrammar seconds. It counts the characters of the
-        text quickly, but there an escape is more than one.
-        """
+        """Return a run of characters, each of which is written as one of `choices`."""
         one = either(*choices)
         if one is None or (most is not None and most - least <= _COUNTED_EXACTLY):
             return repeat(one, least, most)
-        more = self.loop(" | ".join([EMPTY, *(f"{choice} @" for choice in choices)]))
-        return row(repeat(one, least, least), self._at_most(most and most - least, more))
+        more = self.loop(choices) if most is None else self._up_to(choices, most - least)
+        return row(repeat(one, least, least), more)
 
-    def _at_most(self, characters: int | None, rule: str) -> str:
-        if characters is None:
-            return rule
-        limit = f"[max_chars={characters}]"
-        if limit + rule not in self._names:
-            name = self._names[limit + rule] = self.reserve()
-            self.define(name + limit, rule)
-        return self._names[limit + rule]
+    @abstractmethod
+    def token(self, token_id: int) -> str:
+        """Return the expression for one token."""
+
+    @abstractmethod
+    def loop(self, steps: Iterable[str], end: str = EMPTY) -> str:
+        """Return the name of a rule for any number of these steps, and then `end`."""
+
+    @abstractmethod
+    def _up_to(self, choices: list[str], most: int) -> Expression:
+        """Return a long run of characters. To count them one by one costs xgrammar seconds."""
+
+    @abstractmethod
+    def _text_without(self, markers: frozenset[str], most: int | None) -> Expression:
+        """Make the rule for `free_text`. None of these markers holds another."""
+
+    def _tokens_in(self, markers: Iterable[str]) -> set[str]:
+        return {token for marker in markers for token in self._split(marker)[1::2]}
+
+    def _tokens_beside(self, markers: Iterable[str]) -> list[str]:
+        """Return the control tokens that may stand in text without these markers."""
+        used = self._tokens_in(markers)
+        return [
+            self.token(token_id)
+            for token, token_id in sorted(self._tokens.items())
+            if token not in used and not any(marker in token for marker in markers)
+        ]
 
     def reserve(self) -> str:
         """Return a new name, for a rule that is used before its body is known."""

@@ -1,7 +1,7 @@
 """Strings in quotes, and strings that are raw text.
 
-Raw text cannot escape anything, so it must not hold the markers that would end it. xgrammar has a
-rule for "any text without these". But what is put before that rule might begin a marker which the
+Raw text cannot escape anything, so it must not hold the markers that would end it. There is a rule
+for "any text without these". But what is put before that rule might begin a marker which the
 rule then finishes, as `<` and `/value>` do. The functions here guard that seam.
 """
 
@@ -56,11 +56,10 @@ class Quoting:
 
     @property
     def rest(self) -> str:
-        """Any more characters, and the closing mark. xgrammar is quickest with this shape."""
+        """Any more characters, and the closing mark."""
         plain, escape = self._plain(EVERY), self._escape(EVERY)
         pair = _harmless_pair(self.markers, self._must_escape)
-        steps = " | ".join(f"{step} @" for step in (plain, escape, pair) if step)
-        return self.rules.loop(f"{quoted(self.mark)} | {steps}")
+        return self.rules.loop(filter(None, (plain, escape, pair)), quoted(self.mark))
 
     def spell(self, characters: Characters, least: int, most: int | None) -> Expression:
         choices = filter(None, (self._plain(characters), self._escape(characters)))

@@ -16,8 +16,8 @@ _MOST_KEPT, _LARGEST_KEPT = 256, 1 << 17  # validators, and bytes of one's schem
 def validator_for(name: str, schema: object) -> Any:
     """Return a validator of JSON text, or None, with a warning, if the schema cannot be read."""
     try:
-        key = marshal.dumps(schema, 2)  # type: ignore[arg-type]  # five times as fast as JSON
-    except ValueError:  # it has an SDK's objects in it, or a circle
+        key = marshal.dumps(schema)  # type: ignore[arg-type]  # five times as fast as JSON
+    except ValueError:  # it has an SDK's objects in it
         key = _as_plain_data(schema)
     return (_kept if len(key) <= _LARGEST_KEPT else _compiled)(name, key)
 
@@ -27,7 +27,7 @@ def _as_plain_data(schema: object) -> bytes:
         text = json.dumps(
             schema, default=lambda one: dict(one) if isinstance(one, Mapping) else one.value
         )
-        return marshal.dumps(json.loads(text), 2)
+        return marshal.dumps(json.loads(text))
     except (AttributeError, TypeError, ValueError, RecursionError):
         return marshal.dumps(None)
 

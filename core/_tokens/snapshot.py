@@ -16,6 +16,7 @@ from callsift._tokens.table import (
 )
 
 _FILES = ("tokenizer.json", "tokenizer_config.json")
+_FOR_XGRAMMAR = ("xgrammar_tokenizer_info", "init_xgrammar")  # as vLLM and SGLang call it
 
 
 class Snapshot(NamedTuple):
@@ -24,9 +25,18 @@ class Snapshot(NamedTuple):
     added: frozenset[str] | None = None
     """The tokens that were added whole, if that is known."""
     end_of_text: str | None = None
+    shows_spellings: bool = True
+    """Whether xgrammar will see each control token as its text."""
 
 
 def of_tokenizer(tokenizer: Any) -> Snapshot:
+    """One that describes itself to xgrammar may hide its control tokens. Mistral's does not."""
+    describes_itself = any(hasattr(tokenizer, method) for method in _FOR_XGRAMMAR)
+    may_hide = describes_itself and _innermost(tokenizer) is tokenizer
+    return _of_any_kind(tokenizer)._replace(shows_spellings=not may_hide)
+
+
+def _of_any_kind(tokenizer: Any) -> Snapshot:
     eos = getattr(tokenizer, "eos_token", None)
     backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
     if hasattr(backend, "to_str"):

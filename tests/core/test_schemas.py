@@ -242,7 +242,7 @@ def test_a_remote_reference_is_never_fetched_and_warns_once():
 
 def circle():
     schema = {}
-    schema["items"] = schema
+    schema["items"] = schema["not"] = schema
     return schema
 
 

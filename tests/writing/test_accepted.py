@@ -21,11 +21,11 @@ def recognizer():
     return Recognizer
 
 
-@pytest.fixture
-def grammar_of(recognizer):
+@pytest.fixture(params=["structural_tag", "gbnf"])
+def grammar_of(recognizer, request):
     def made(parser, tools, *options, **named):
         parser = load(parser) if isinstance(parser, str) else parser
-        return recognizer(parser.structural_tag(tools, *options, **named))
+        return recognizer(getattr(parser, request.param)(tools, *options, **named))
 
     return made
 
@@ -56,6 +56,16 @@ KEYWORDS = [
     ),
     ({"type": "string", "pattern": "b.d"}, ['a b"d\n', "bcd"], ["bd", "b\nd"]),
     ({"type": "string", "pattern": r"^a$|^\S\\$"}, ["a", "é\\"], ["ab", " \\"]),
+    ({"type": "string", "pattern": "(?i)^(yes|né)$"}, ["YES", "yEs", "NÉ"], ["ye", "NE"]),
+    ({"type": "string", "pattern": "^a(?i:[^b][c-d](?-i:e))$"}, ["axDe"], ["Axde", "aBde", "axdE"]),
+    ({"type": "string", "pattern": "(?s)^a.b$"}, ["a\nb"], ["ab"]),
+    ({"type": "string", "pattern": "^(a*,?)*b$"}, ["b", "aa,,ab"], ["ac"]),
+    ({"type": "string", "maxLength": 24}, ["<p>a</p> < <b>" + "a" * 10], ["<p>" * 8 + "a"]),
+    (
+        {"type": "string", "pattern": "^a{1001,3100}$"},
+        ["a" * n for n in (1001, 3001, 3100)],
+        ["a" * 1000, "a" * 3101],
+    ),
     ({"type": "string", "minLength": 2, "maxLength": 3}, ["ab", 'é"\n'], ["a", "abcd"]),
     ({"type": "string", "maxLength": 50}, ["é" * 50, 'a "b"\n'], ["a" * 51]),
     ({"type": "string", "pattern": "^[^/]{2,40}$"}, ["a" * 40, 'a"'], ["a" * 41, "a", "a/"]),
@@ -115,6 +125,7 @@ KEYWORDS = [
 
 @pytest.mark.parametrize("name", NOTATIONS)
 @pytest.mark.parametrize(("schema", "valid", "invalid"), KEYWORDS, ids=lambda one: "")
+@pytest.mark.sweep(140)
 def test_each_keyword_is_enforced(grammar_of, name, schema, valid, invalid):
     grammar = grammar_of(name, only(schema), "required")
     assert [v for v in valid if not grammar.accepts(written(name, "f", {"v": v}))] == []

@@ -1,0 +1,50 @@
+"""The rules in xgrammar's own dialect, which has quick ways to say "free text" and "so long"."""
+
+from collections.abc import Iterable, Mapping
+
+from callsift._ebnf.avoiding import as_states
+from callsift._ebnf.rules import EMPTY, Expression, Rules, quoted
+
+
+class XgrammarRules(Rules):
+    """`are_spelled` is False if the tokenizer may hide its control tokens' text from xgrammar."""
+
+    def __init__(self, tokens: Mapping[str, int], *, are_spelled: bool) -> None:
+        super().__init__(tokens)
+        self._are_spelled = are_spelled
+
+    def token(self, token_id: int) -> str:
+        return f"Token({token_id})"
+
+    def loop(self, steps: Iterable[str], end: str = EMPTY) -> str:
+        """xgrammar is quickest with a rule that ends in itself."""
+        each = tuple(steps)
+
+        def make() -> str:
+            name = self.reserve()
+            return self.define(name, " | ".join([end, *(f"{step} {name}" for step in each)]))
+
+        return self.once(("loop", each, end), make) or EMPTY
+
+    def _up_to(self, choices: list[str], most: int) -> Expression:
+        """It counts the characters of the text, so an escape is more than one."""
+        return self._at_most(self.loop(choices), most)
+
+    def _text_without(self, markers: frozenset[str], most: int | None) -> Expression:
+        if most is not None:
+            return self._at_most(self.free_text(markers), most)
+        if self._are_spelled or not self._tokens_in(markers):
+            listed = ", ".join(map(quoted, sorted(markers)))
+            return self.share(f"TagDispatch(loop_after_dispatch=false, excludes=({listed}))")
+        # That would let a hidden token pass. Ordinary tokens that spell one are no marker.
+        if markers <= self._tokens.keys():
+            listed = ", ".join(str(self._tokens[marker]) for marker in sorted(markers))
+            return self.share(f"ExcludeToken({listed})*")
+        return as_states(self, markers, self._tokens_beside(markers))  # a hidden token is no text
+
+    def _at_most(self, rule: str, most: int) -> Expression:
+        def make() -> str:
+            self.define(f"{(name := self.reserve())}[max_chars={most}]", rule)
+            return name
+
+        return self.once(("at most", rule, most), make)
