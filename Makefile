@@ -17,7 +17,7 @@ demo-proxy: .venv/installed $(LLAMA_SERVER)
 	@.venv/bin/python -m examples.llama_cpp $(LLAMA_SERVER)
 
 test-llama: .venv/installed $(LLAMA_SERVER)
-	LLAMA_SERVER=$(LLAMA_SERVER) .venv/bin/python -m pytest tests/servers/test_llama_cpp.py
+	LLAMA_SERVER=$(LLAMA_SERVER) .venv/bin/python -m pytest tests/servers/test_llama_cpp*.py
 
 test-litellm: .venv/installed .venv-litellm
 	PYTHONPATH=.venv-litellm .venv/bin/python -m pytest tests/servers/test_clients.py -k litellm
@@ -36,13 +36,16 @@ check: .venv/installed
 
 HOST_TESTS := .venv-hosts/bin/python -m pytest -W ignore::DeprecationWarning
 HOST_FILES := $(wildcard tests/hosts/test_*.py)
-OLDER_VLLM := 0.34
+OLDER_VLLM := 0.35
+# This one is served through the self-test.
+OLDEST_VLLM := 0.34
 OLDER_FILES := $(wildcard tests/hosts/test_vllm*.py) tests/hosts/test_interfaces.py
 # The hosts never free a model that they have served, so each file gets a process of its own.
 APART := $(MAKE) --no-print-directory --jobs 2 --output-sync --keep-going
 
-test-hosts: .venv-hosts/installed .venv-vllm/$(OLDER_VLLM)
-	$(APART) $(addprefix newest/,$(HOST_FILES)) $(addprefix older/,$(OLDER_FILES))
+test-hosts: .venv-hosts/installed .venv-vllm/$(OLDER_VLLM) .venv-vllm/$(OLDEST_VLLM)
+	$(APART) $(addprefix newest/,$(HOST_FILES)) $(addprefix older/,$(OLDER_FILES)) \
+		oldest/tests/hosts/test_vllm_start_up.py
 
 # datasets can hash a module only if it lies in a folder of this name.
 TRAINERS := .venv-trainers/site-packages
@@ -58,6 +61,9 @@ newest/%.py:
 
 older/%.py:
 	PYTHONPATH=.venv-vllm/$(OLDER_VLLM) $(HOST_TESTS) $*.py -k 'not (every_delta_size or was_cut)'
+
+oldest/%.py:
+	PYTHONPATH=.venv-vllm/$(OLDEST_VLLM) $(HOST_TESTS) $*.py
 
 compare/%:
 	CALLSIFT_COMPARE=thorough $(HOST_TESTS) tests/hosts/test_comparison.py -k $*

@@ -7,10 +7,17 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from callsift.cli import _detect, _list, _new, _parse, _proxy
+from callsift.cli import _detect, _grammar, _list, _new, _parse, _proxy
 from callsift.cli._terminal import printable
 
-_COMMANDS = {"parse": _parse, "detect": _detect, "new": _new, "proxy": _proxy, "list": _list}
+_COMMANDS = {
+    "parse": _parse,
+    "detect": _detect,
+    "grammar": _grammar,
+    "new": _new,
+    "proxy": _proxy,
+    "list": _list,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

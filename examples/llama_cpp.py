@@ -41,14 +41,14 @@ def weights() -> Iterator[Path]:
 def servers(llama_server: str, model: Path, *flags: str | Path) -> Iterator[tuple[str, str]]:
     """Run llama.cpp and the proxy on loopback, and yield the base URL of each."""
     with (
-        _server(llama_server, "--model", model, "--ctx-size", "2048", *flags) as direct,
-        _server(sys.executable, "-m", "callsift.cli", "proxy", direct) as proxied,
+        server(llama_server, "--model", model, "--ctx-size", "2048", *flags) as direct,
+        server(sys.executable, "-m", "callsift.cli", "proxy", direct) as proxied,
     ):
         yield direct, proxied
 
 
 @contextmanager
-def _server(*command: str | Path) -> Iterator[str]:
+def server(*command: str | Path) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     url, address = f"http://127.0.0.1:{port}/v1", ("--host", "127.0.0.1", "--port", str(port))

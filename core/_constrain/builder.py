@@ -38,7 +38,9 @@ class GrammarBuilder:
 
     def structural_tag(self, *, are_tokens_spelled: bool) -> dict[str, Any]:
         def new_rules() -> Rules:
-            return XgrammarRules(self.tokens, are_spelled=are_tokens_spelled)
+            return XgrammarRules(
+                self.tokens, self.writer.layout.declared_markers, are_spelled=are_tokens_spelled
+            )
 
         def beside_answer(side: int) -> list[dict[str, Any]]:
             root = self._around_answer(rules := new_rules())[side] or EMPTY
@@ -54,7 +56,9 @@ class GrammarBuilder:
         return {"type": "structural_tag", "format": turn}
 
     def gbnf(self) -> str:
-        return self._text(GbnfRules(self.tokens), self._answer_or_calls)
+        return self._text(
+            GbnfRules(self.tokens, self.writer.layout.declared_markers), self._answer_or_calls
+        )
 
     @property
     def _answer(self) -> Mapping[str, Any] | None:

@@ -12,6 +12,7 @@ from callsift._declare.shape import Shape, shape
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, quoted, repeat, row
 from callsift._text.markers import is_tag
 from callsift.grammars._base import ToolParser
+from callsift.grammars._channels import ChannelParser
 from callsift.grammars._values.notations import filled
 
 _COUNTER = "[0-9]{1,6}"
@@ -60,12 +61,14 @@ class CallsGrammar:
         """Return the section, or what is left of it after the `prompted` opener."""
         rules = self._rules
         opening = self._opening.partition(prompted)[2] if prompted else self._opening
-        any_call = rules.share(either(*(self._call(name, self._body) for name in self._names)))
+        any_call = rules.share(
+            rules.unit(either(*(self._call(name, self._body) for name in self._names)))
+        )
         if self.needs_name:  # one literal, so that the text before it and the call part ways there
             rest = self._body.after("name").without(self._sign)
             first = either(
                 *(
-                    row(rules.markup(opening + written + self._sign), self._call(name, rest))
+                    row(self._through_name(opening, written), self._call(name, rest))
                     for name, written in self._names.items()
                 )
             )
@@ -76,6 +79,13 @@ class CallsGrammar:
         more = EMPTY if self._is_single else repeat(rules.share(another))
         ending = (self._tail.removeprefix(self._tail.rstrip()) + self._section.tail).rstrip()
         return rules.share(row(first, tail, more, self._loosely(ending) if ending else EMPTY))
+
+    def _through_name(self, opening: str, name: str) -> Expression:
+        """In running text, the opener has a border after it, whether a call follows or not."""
+        whole, size = opening + name + self._sign, len(opening.rstrip())
+        if isinstance(self._tool, ChannelParser):
+            return self._rules.markup(whole)
+        return self._rules.bordered(whole[:size], whole[size:])
 
     @property
     def _between(self) -> Expression:

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from callsift._constrain.calls import CallsGrammar
 from callsift._ebnf.characters import EVERY, among, one_of, without
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, quoted, repeat, row
-from callsift._ebnf.strings import near_marker, unlike
+from callsift._ebnf.strings import near_marker, unfinished, unlike
 from callsift._engine.layout import Layout
 from callsift._text.markers import is_tag
 from callsift.grammars._base import ToolParser
@@ -36,10 +36,13 @@ class TextGrammar:
         self._markers = _markers(layout, calls, wrappers) - {*wrappers, *layout.stop_tokens}
         # No call counts after a stop token that also begins a result.
         self._markers |= layout.stop_tokens & layout.openers.result_starts
-        plain = rules.free_text(self._markers)
-        self.any: Expression = plain
-        self.before_calls: Expression = plain
+        plain: Expression = rules.free_text(self._markers)
         unmarked = next((one for one in calls if one.needs_name), None)
+        if unmarked and unmarked.is_json and rules.border != EMPTY:
+            # The same text, with a border after each opener, just as a call has one there.
+            part = rules.free_text({unmarked.opener, *self._markers})
+            plain = rules.share(row(part, repeat(row(rules.bordered(unmarked.opener, ""), part))))
+        self.any = self.before_calls = plain
         if unmarked and unmarked.is_json:
             # The call must not become part of a bracket before it. The last character is written
             # apart for that, so it must not be one that could finish a marker.
@@ -56,10 +59,12 @@ class TextGrammar:
         longer = [one.removeprefix(opener) for one in self._markers if one.startswith(opener)]
         others = [one for one in self._markers if one[0] != opener[0]]
         barred = among({opener[0], *(one[0] for one in others)})
-        no_call = rules.reserve()
-        otherwise = rules.share(either(near_marker(rules, others, plain, opener[0]), no_call))
-        differs = unlike(rules, [*names, *longer, *_SPACE], barred, plain, otherwise)
-        rules.define(no_call, row(quoted(opener), _SOME_SPACE, differs) or EMPTY)
+        words, begins = [*names, *longer, *_SPACE], row(quoted(opener), rules.border, _SOME_SPACE)
+        differs = unlike(
+            rules, words, barred, plain, rules.share(near_marker(rules, others, plain, opener[0]))
+        )
+        broken_off = row(begins, unfinished(rules, words))  # by the next opener, as in `[di[1]`
+        no_call = rules.share(row(repeat(broken_off), begins, differs))
         self.any = self.before_calls = rules.share(row(plain, repeat(no_call)))
 
     @property

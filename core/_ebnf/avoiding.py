@@ -46,7 +46,7 @@ def as_states(rules: Rules, markers: frozenset[str], tokens: Iterable[str]) -> s
     return names[""]
 
 
-def as_loop(rules: Rules, markers: frozenset[str], tokens: Iterable[str]) -> Expression:
+def as_loop(rules: Rules, markers: frozenset[str], token: Expression) -> Expression:
     """Return the same text without a rule that refers to itself, so that it can be one pattern.
 
     The states are removed one by one: each way into one is joined to each way out of it.
@@ -61,7 +61,7 @@ def as_loop(rules: Rules, markers: frozenset[str], tokens: Iterable[str]) -> Exp
             if way_in := own.pop(state, None):
                 for target, way_out in ways_out.items():
                     own[target] = rules.share(either(own.get(target), row(way_in, again, way_out)))
-    return rules.share(row(repeat(either(ways[""][""], *tokens)), ways[""][None]))
+    return rules.share(row(repeat(either(ways[""][""], token)), ways[""][None]))
 
 
 def counted(rules: Rules, markers: frozenset[str], most: int) -> Expression:

@@ -1,6 +1,6 @@
 """The rules in xgrammar's own dialect, which has quick ways to say "free text" and "so long"."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from callsift._ebnf.avoiding import as_states
 from callsift._ebnf.rules import EMPTY, Expression, Rules, quoted
@@ -9,8 +9,10 @@ from callsift._ebnf.rules import EMPTY, Expression, Rules, quoted
 class XgrammarRules(Rules):
     """`are_spelled` is False if the tokenizer may hide its control tokens' text from xgrammar."""
 
-    def __init__(self, tokens: Mapping[str, int], *, are_spelled: bool) -> None:
-        super().__init__(tokens)
+    def __init__(
+        self, tokens: Mapping[str, int], markers: Collection[str], *, are_spelled: bool
+    ) -> None:
+        super().__init__(tokens, markers)
         self._are_spelled = are_spelled
 
     def token(self, token_id: int) -> str:

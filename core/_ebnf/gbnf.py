@@ -1,7 +1,7 @@
 """The rules in plain GBNF, as llama.cpp reads it.
 
-Only a value that may hold itself gets a rule that refers to itself. All else is a regular
-expression in many rules, which llguidance needs in order to read it exactly.
+Only a value that may hold itself gets a rule that refers to itself, and a unit's name begins with
+`u`. The hosts rely on both when they rewrite the grammar for llguidance.
 """
 
 import re
@@ -10,12 +10,12 @@ from collections.abc import Iterable
 from callsift._ebnf.avoiding import as_loop, counted
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, repeat, row
 
-LITERAL_OR_CLASS = r'"(?:[^"\\]|\\.)*"|\[(?:[^]\\]|\\.)*\]'
+_LITERAL_OR_CLASS = r'"(?:[^"\\]|\\.)*"|\[(?:[^]\\]|\\.)*\]'
 
 _LONGEST_COUNTED_TEXT = 256  # characters of a raw string, each of which costs a rule
 _BLOCK = 1000  # llama.cpp refuses a count of 2,000
 _HAS_COUNT = re.compile(r'[])"]\{\d').search
-_PIECE = re.compile(rf"(\(|(?:{LITERAL_OR_CLASS}|\))(?:\{{\d+,\d+\}})?)")
+_PIECE = re.compile(rf"(\(|(?:{_LITERAL_OR_CLASS}|\))(?:\{{\d+,\d+\}})?)")
 _COUNT = re.compile(r"(.*)\{(\d+),(\d+)\}", re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:u([0-9a-f]{4})|U([0-9a-f]{8}))([0-9a-fA-F]*)|\\.")
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -25,6 +25,15 @@ class GbnfRules(Rules):
     def token(self, token_id: int) -> str:
         return f"<[{token_id}]>"
 
+    def unit(self, body: Expression) -> Expression:
+        if body is None or body == EMPTY:
+            return body
+        return self.once(("unit", body), lambda: self.define(f"u{self.reserve()[1:]}", body))
+
+    @property
+    def border(self) -> str:
+        return self.unit(f"({EMPTY})") or EMPTY
+
     def loop(self, steps: Iterable[str], end: str = EMPTY) -> str:
         return self.share(row(repeat(either(*steps)), end)) or EMPTY
 
@@ -33,7 +42,7 @@ class GbnfRules(Rules):
 
     def _text_without(self, markers: frozenset[str], most: int | None) -> Expression:
         if most is None:
-            return as_loop(self, markers, self._tokens_beside(markers))
+            return as_loop(self, markers, self.unit(either(*self._tokens_beside(markers))))
         return (
             self.free_text(markers)
             if most > _LONGEST_COUNTED_TEXT

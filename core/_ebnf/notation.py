@@ -160,6 +160,9 @@ class Notation:
 
     def items(self, branch: Branch) -> Expression:
         """Return an array's items, without what stands around them."""
+        return self.rules.unit(self._items(branch))
+
+    def _items(self, branch: Branch) -> Expression:
         (firsts, rest), (least, most) = branch.items, branch.count("Items")
         if most is not None and most < max(least, 1):
             return None if least else EMPTY
@@ -172,12 +175,16 @@ class Notation:
         placed = [self.item(schema_set) for schema_set in firsts[:most]] or [item]
         size = len(placed)
         found = repeat(
-            self.rules.share(row(self.comma, item)), max(least - size, 0), most and most - size
+            self.rules.share(self._after_comma(item)), max(least - size, 0), most and most - size
         )
         for place in reversed(range(size)):
-            found = row(self.comma if place else EMPTY, placed[place], self.rules.share(found))
+            one = self._after_comma(placed[place]) if place else placed[place]
+            found = row(one, self.rules.share(found))
             found = found if place < least else optional(found)
         return found
+
+    def _after_comma(self, part: Expression) -> Expression:
+        return self.rules.unit(row(self.comma, part))
 
     def _distinct_items(self, schema_set: SchemaSet) -> list[Member]:
         """Return the values of a short `enum`, which can then be ordered as keys are."""
@@ -193,6 +200,9 @@ class Notation:
 
     def members(self, branch: Branch) -> Expression:
         """Return an object's members, without what stands around them."""
+        return self.rules.unit(self._members(branch))
+
+    def _members(self, branch: Branch) -> Expression:
         keys, required, listed = branch.keys, set(branch.required), []
         self.rules.spend(_COST_OF_A_VALUE * len(keys))
         for key in sorted(keys, key=self.setting.sort_key) if self.setting.sort_key else keys:
@@ -207,7 +217,7 @@ class Notation:
         other, (least, most) = self.rules.share(either(*others)), branch.count("Properties")
         if keys:
             return members(self.rules, listed, other, self.comma, self.setting.most_orders, least)
-        more = repeat(row(self.comma, other), max(least - 1, 0), most and most - 1)
+        more = repeat(self._after_comma(other), max(least - 1, 0), most and most - 1)
         return row(other, more) if least else EMPTY if most == 0 else optional(row(other, more))
 
     def member(self, key: Expression, schema_set: SchemaSet, name: str) -> Expression:

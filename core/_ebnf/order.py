@@ -36,17 +36,21 @@ def members(
 
     Of `least`, the fewest that there may be, it counts only whether that is more than none.
     """
-    others = rules.share(repeat(row(comma, other))) or EMPTY
+    others = rules.share(repeat(rules.unit(row(comma, other)))) or EMPTY
     required = tuple(member.is_required for member in listed)
     first, rests = _plan(required, most_rules, other is not None)
-    names = {"comma": "" if comma == EMPTY else comma, "other": other, "others": others}
-    found = rules.stamp(first, rests, [member.text for member in listed], names)
+    texts = [member.text for member in listed]
+    later = [rules.unit(row(comma, text)) or EMPTY for text in texts]
+    found = rules.stamp(first, rests, texts + later, {"other": other, "others": others})
     return found if least or any(required) else optional(found)
 
 
 @lru_cache(maxsize=1024)
 def _plan(required: tuple[bool, ...], most_rules: int, has_others: bool) -> tuple[Expression, str]:
-    """Return a template of the expression, and one of its rules. `{0}` is the first member."""
+    """Return a template of the expression, and one of its rules.
+
+    Of five members, `{0}` is the first, and `{5}` is the same after a comma.
+    """
     lanes, others = _lanes(required, most_rules), "{others}" if has_others else EMPTY
     last_required = [
         max((n for n, key in enumerate(lane) if required[key]), default=-1) for lane in lanes
@@ -58,7 +62,7 @@ def _plan(required: tuple[bool, ...], most_rules: int, has_others: bool) -> tupl
         for n, (lane, place) in enumerate(zip(lanes, places, strict=True)):
             if place < len(lane):
                 rest = rests[(*places[:n], place + 1, *places[n + 1 :])]
-                choices.append(row("{comma}", f"{{{lane[place]}}}", others, rest))
+                choices.append(row(f"{{{len(required) + lane[place]}}}", others, rest))
                 if len(lane) > 1 and not required[lane[place]]:
                     choices.append(rest)  # it is left out
         may_end = all(place > last for place, last in zip(places, last_required, strict=True))

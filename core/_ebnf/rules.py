@@ -9,7 +9,7 @@ once for each place in the grammar. So a hundred tools that have strings pay for
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import TypeAlias
 
 Expression: TypeAlias = str | None
@@ -72,10 +72,10 @@ def repeat(part: Expression, least: int = 0, most: int | None = None) -> Express
 
 
 class Rules(ABC):
-    """The rules of one grammar. `tokens` has the ids of the format's control tokens, if known."""
+    """The rules of one grammar. `tokens` has the ids of the control tokens in `markers`."""
 
-    def __init__(self, tokens: Mapping[str, int]) -> None:
-        self._tokens = tokens
+    def __init__(self, tokens: Mapping[str, int], markers: Collection[str] = ()) -> None:
+        self._tokens, self._markers = tokens, markers
         longest_first = sorted(tokens, key=len, reverse=True)
         self._split = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})").split
         self._lines: list[str] = []
@@ -141,6 +141,21 @@ class Rules(ABC):
         more = self.loop(choices) if most is None else self._up_to(choices, most - least)
         return row(repeat(one, least, least), more)
 
+    def unit(self, body: Expression) -> Expression:
+        """Mark a part of a call across whose ends no other reading of the text runs."""
+        return body
+
+    @property
+    def border(self) -> str:
+        """An empty unit, for a place at which every reading of the text has an end."""
+        return EMPTY
+
+    def bordered(self, opener: str, rest: str) -> Expression:
+        """Return the markup for both texts, with a border between them."""
+        if self.border == EMPTY:
+            return self.markup(opener + rest)
+        return row(self.markup(opener), self.border, self.markup(rest))
+
     @abstractmethod
     def token(self, token_id: int) -> str:
         """Return the expression for one token."""
@@ -160,14 +175,10 @@ class Rules(ABC):
     def _tokens_in(self, markers: Iterable[str]) -> set[str]:
         return {token for marker in markers for token in self._split(marker)[1::2]}
 
-    def _tokens_beside(self, markers: Iterable[str]) -> list[str]:
-        """Return the control tokens that may stand in text without these markers."""
-        used = self._tokens_in(markers)
-        return [
-            self.token(token_id)
-            for token, token_id in sorted(self._tokens.items())
-            if token not in used and not any(marker in token for marker in markers)
-        ]
+    def _tokens_beside(self, excluded: Collection[str]) -> list[str]:
+        """Return the markers that end in a control token, and may stand in text without these."""
+        harmless = (m for m in self._markers if not any(m in one or one in m for one in excluded))
+        return [self.markup(marker) for marker in sorted(harmless) if not self._split(marker)[-1]]
 
     def reserve(self) -> str:
         """Return a new name, for a rule that is used before its body is known."""

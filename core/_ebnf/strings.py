@@ -158,6 +158,16 @@ def unlike(
     return rules.share(either(leaves, *follows, otherwise))
 
 
+def unfinished(rules: Rules, words: Collection[str]) -> Expression:
+    """Return any beginning of one of `words`, however short, that holds none of them."""
+    if "" in words:
+        return None
+    each = by_first_character(words).items()
+    return rules.share(
+        either(EMPTY, *(row(quoted(c), unfinished(rules, more)) for c, more in each))
+    )
+
+
 def near_marker(rules: Rules, markers: Collection[str], rest: str, barred: str = "") -> Expression:
     """Return text that begins as one of `markers` does, but is none, and then `rest`."""
     firsts = among({*barred, *(marker[0] for marker in markers)})

@@ -117,9 +117,11 @@ def _control_tokens(marker: str, vocab: Vocab) -> Iterator[str]:
     """The parts of a marker that are single tokens. Plain punctuation, like `">`, never is one."""
     parts = _CONTROL_SHAPE.findall(marker) + _INNER_TOKEN.findall(marker)
     yield from (part for part in parts if part in vocab)
-    if marker in vocab and len(marker) > 3 and not marker[0].isalnum():
-        if vocab._added is None or marker in vocab._added:
-            yield marker
+    heads = (marker[:size] for size in range(4, len(marker) + 1) if not marker[0].isalnum())
+    if vocab._added is None:
+        yield from (head for head in heads if head == marker and head in vocab)
+    else:  # a marker may be an added token and then a word
+        yield from (head for head in heads if head in vocab._added and head in vocab)
 
 
 class _Spotter:

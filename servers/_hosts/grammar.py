@@ -1,13 +1,31 @@
 """Whether a request needs a decoding grammar in a host, and which."""
 
+import json
 from collections.abc import Mapping
+from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 from callsift import Parser, Request
+from callsift.servers._hosts.lark import as_lark
+from callsift.servers._hosts.models import Model
 from callsift.servers._reporting.settings import warn_once
 
 # The `response_format` of a request whose answer the host holds to a format, of whatever kind.
 ANY_ANSWER = {"type": "json_object"}
+
+
+class Dialect(Enum):
+    """What a host's grammar back end takes."""
+
+    TAG = auto()  # xgrammar's structural tag, as JSON text
+    LARK = auto()  # for llguidance
+
+
+def dialect_of(backend: str) -> Dialect | None:
+    if backend.startswith(("auto", "xgrammar")):
+        return Dialect.TAG
+    return Dialect.LARK if "guidance" in backend else None
 
 
 def restricts_calls(request: Request) -> bool:
@@ -41,7 +59,9 @@ def answer_needs_frame(parser: Parser, prompt: str | None, thinking: bool | None
     return may_reason(parser, prompt, thinking) and not has_gate
 
 
-def structural_tag(
+def grammar_text(
+    dialect: Dialect | None,
+    model: Model,
     parser: Parser,
     request: Request,
     *,
@@ -49,20 +69,41 @@ def structural_tag(
     all_strict: bool = False,
     answer: Mapping[str, Any] | None = None,
     has_budget: bool = False,
-) -> dict[str, Any] | None:
-    """Return the tag, or None with a warning if the parser cannot give one.
+) -> str | None:
+    """Return the grammar, or None: with a warning, if it is the parser that cannot give one.
 
-    A forced call must fit its schema unless the tool says that it is not strict.
+    A forced call must fit its schema unless the tool says that it is not strict. An answer's format
+    is left to llguidance, which enforces more of a schema than our GBNF does.
     """
+    if dialect is None or (dialect is Dialect.LARK and answer is not None):
+        return None
+    options: dict[str, Any] = {
+        "request": request,
+        "strict": all_strict or ("by_default" if request.mode == "required" else None),
+        "thinking": with_reasoning,
+        "answer": answer,
+        "always": True,
+        "has_budget": has_budget,
+    }
     try:
-        return parser.structural_tag(
-            request=request,
-            strict=all_strict or ("by_default" if request.mode == "required" else None),
-            thinking=with_reasoning,
-            answer=answer,
-            always=True,
-            has_budget=has_budget,
-        )
+        if dialect is Dialect.TAG:
+            return json.dumps(tag) if (tag := parser.structural_tag(**options)) else None
+        return _lark(gbnf, model, parser) if (gbnf := parser.gbnf(**options)) else None
     except ValueError as error:
         warn_once(f"callsift has no grammar for a request, and leaves it to the host: {error}")
         return None
+
+
+@lru_cache(maxsize=32)
+def _lark(gbnf: str, model: Model, parser: Parser) -> str:
+    from llguidance import LLMatcher
+
+    def plain_text_of(token_id: int) -> str | None:
+        """llguidance also takes any added `<...>` for a special token."""
+        text = parser.spell([token_id])
+        return None if token_id in model.special_tokens or text[0] + text[-1] == "<>" else text
+
+    lark = as_lark(gbnf, plain_text_of)
+    if LLMatcher.validate_grammar(LLMatcher.grammar_from_lark(lark)):
+        raise ValueError("llguidance refuses it")  # its reason would quote the request
+    return lark

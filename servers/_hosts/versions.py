@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from callsift.servers._reporting.metrics import uncounted
 from callsift.servers._reporting.settings import logger
 
-TESTED = {"vllm": ("0.34", "0.35"), "sglang": ("1.0",)}
+TESTED = {"vllm": ("0.35", "0.36"), "sglang": ("1.0",)}
 
 # What each self-test has the host read, with the Hermes parser and Qwen3's reasoning.
 SAMPLE_TOOLS = [{"type": "function", "function": {"name": "ping", "parameters": {}}}]

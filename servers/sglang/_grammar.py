@@ -11,8 +11,9 @@ from typing import Any
 from sglang.srt.sampling import sampling_params as sampling
 
 from callsift import Parser, Request
-from callsift.servers._hosts.grammar import answer_needs_frame, structural_tag
-from callsift.servers.sglang._server import setting, takes_tags
+from callsift.servers._hosts.grammar import Dialect, answer_needs_frame, grammar_text
+from callsift.servers._hosts.models import Model
+from callsift.servers.sglang._server import dialect, setting
 from callsift.servers.sglang._tools import ToolTag
 
 # For each of SGLang's constraints on an answer, the type and the field of xgrammar's format.
@@ -30,7 +31,9 @@ def has_answer_format(generation: Any, constraint: Any) -> bool:
     return not is_forced_json and any(map(generation.sampling_params.get, _ANSWERS))
 
 
-def fit_to_prompt(parser: Parser, prompt: str, generation: Any, constraint: Any) -> None:
+def fit_to_prompt(
+    model: Model, parser: Parser, prompt: str, generation: Any, constraint: Any
+) -> None:
     """Correct what `generation` says of reasoning. `constraint` is the tool parser's, if any."""
     params, stream = generation.sampling_params, parser.stream(prompt=prompt)
     if stream.in_reasoning or stream.reasoning_ended:
@@ -38,36 +41,45 @@ def fit_to_prompt(parser: Parser, prompt: str, generation: Any, constraint: Any)
     sampling.set_request_reasoning_open(params, stream.in_reasoning)
     if stream.in_reasoning:
         _choose_closer(parser, prompt, params)
-    tag = constraint and constraint[1]
     if has_answer_format(generation, constraint):
         thinking = generation.require_reasoning or None
-        _frame_answer(parser, Request((), "none", prompt=prompt, thinking=thinking), params)
-    elif isinstance(tag, ToolTag) and _is_in_force(tag, params):
+        _frame_answer(model, parser, Request((), "none", prompt=prompt, thinking=thinking), params)
+    elif tag := _tag_in_force(params, constraint):
         # A model may reason though SGLang does not expect it to, and the grammar must not stop it.
         request = replace(tag.request, prompt=prompt)
-        _set_tag(params, structural_tag(parser, request, with_reasoning=True))
+        _set(params, grammar_text(dialect(), model, parser, request, with_reasoning=True))
 
 
-def _frame_answer(parser: Parser, request: Request, params: dict[str, Any]) -> None:
+def unwrap_lark(params: dict[str, Any], constraint: Any) -> None:
+    """Take llguidance's grammar out of the tag in which the detector has sent it."""
+    if dialect() is Dialect.LARK and (tag := _tag_in_force(params, constraint)):
+        params.update(structural_tag=None, ebnf=tag.format.grammar)
+
+
+def _frame_answer(model: Model, parser: Parser, request: Request, params: dict[str, Any]) -> None:
     needs_frame = answer_needs_frame(parser, request.prompt, request.thinking)
-    if not (needs_frame and takes_tags()) or any(map(setting, _SPACING)):
+    if not needs_frame or any(map(setting, _SPACING)):
         return
     key = next(filter(params.get, _ANSWERS))
     kind, field = _ANSWERS[key]
     answer = {"type": kind, field: json.loads(params[key]) if key == "json_schema" else params[key]}
-    if tag := structural_tag(parser, request, with_reasoning=True, answer=answer):
+    if text := grammar_text(dialect(), model, parser, request, with_reasoning=True, answer=answer):
         params[key] = None
-        _set_tag(params, tag)
+        _set(params, text)
 
 
-def _is_in_force(tag: ToolTag, params: dict[str, Any]) -> bool:
+def _tag_in_force(params: dict[str, Any], constraint: Any) -> ToolTag | None:
     """The request may have brought a structural tag of its own."""
-    return bool(json.loads(params.get("structural_tag") or "{}") == tag.model_dump(by_alias=True))
+    if not isinstance(tag := constraint and constraint[1], ToolTag):
+        return None
+    given = json.loads(params.get("structural_tag") or "{}")
+    return tag if given == tag.model_dump(by_alias=True) else None
 
 
-def _set_tag(params: dict[str, Any], tag: dict[str, Any] | None) -> None:
-    if tag is not None:
-        params["structural_tag"] = json.dumps(tag)
+def _set(params: dict[str, Any], text: str | None) -> None:
+    if text is not None:
+        params["structural_tag"] = None
+        params["structural_tag" if dialect() is Dialect.TAG else "ebnf"] = text
         sampling.set_request_reasoning_in_grammar(params, True)
 
 

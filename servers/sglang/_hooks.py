@@ -19,12 +19,13 @@ from callsift.servers._hosts.names import own_name
 from callsift.servers._reporting.metrics import count_call
 from callsift.servers._reporting.reporter import label_of
 from callsift.servers.sglang._context import Context
-from callsift.servers.sglang._grammar import fit_to_prompt, has_answer_format
+from callsift.servers.sglang._grammar import fit_to_prompt, has_answer_format, unwrap_lark
 from callsift.servers.sglang._reasoning import ReasoningDetector
 from callsift.servers.sglang._server import reasoning_namesake, served_model, tool_namesake
 from callsift.servers.sglang._tools import ToolDetector
 
 _CHAT = "sglang.srt.entrypoints.openai.serving_chat.OpenAIServingChat"
+_CALLS = "sglang.srt.function_call.function_call_parser.FunctionCallParser"
 _PREFIX_SLOT = "_response_parser_prefix"
 _Method = Callable[..., Any]
 
@@ -116,7 +117,15 @@ def _set_context(
     context.is_answer = has_answer_format(generation, constraint)
     setattr(request, _PREFIX_SLOT, context)
     if _names(serving)[1] or not serving.reasoning_parser:  # else the reasoning is another parser's
-        fit_to_prompt(parser, context, generation, constraint)
+        fit_to_prompt(_model(serving), parser, context, generation, constraint)
+    unwrap_lark(generation.sampling_params, constraint)
+
+
+def _constraint(original: _Method, parser: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Only with xgrammar would SGLang ask for the grammar that allows one call."""
+    if isinstance(parser.detector, ToolDetector) and keywords.get("parallel_tool_calls") is False:
+        keywords["allow_auto_structural_tag"] = True
+    return original(parser, *arguments, **keywords)
 
 
 def _call_id(original: _Method, serving: Any, call: Any, earlier_calls: int) -> Any:
@@ -177,5 +186,6 @@ HOOKS: dict[str, _Method] = {
     f"{_CHAT}._generate_stream_content": _stream_content,
     f"{_CHAT}._build_chat_response": _whole_response,
     "sglang.srt.parser.reasoning_parser.ReasoningParser.__init__": _reasoning_parser,
-    "sglang.srt.function_call.function_call_parser.FunctionCallParser.__init__": _tool_parser,
+    f"{_CALLS}.__init__": _tool_parser,
+    f"{_CALLS}.get_structure_constraint": _constraint,
 }

@@ -17,18 +17,21 @@ from callsift import (
     Request,
     WholeCalls,
 )
-from callsift.servers._hosts.grammar import ANY_ANSWER, structural_tag
+from callsift.servers._hosts.grammar import ANY_ANSWER, Dialect, grammar_text
 from callsift.servers._hosts.models import first_opener, written
 from callsift.servers._hosts.streams import ReportedStream
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._reporting.settings import schemas, whole_calls
 from callsift.servers._wires.aborts import AbortBreaker
 from callsift.servers.sglang._context import Context
-from callsift.servers.sglang._server import Detector, served_model, takes_tags, tool_namesake
+from callsift.servers.sglang._server import Detector, dialect, served_model, tool_namesake
 
 
 class ToolTag(StructuralTag):
-    """A grammar that remembers its request, to be built again once the prompt is known."""
+    """A grammar that remembers its request, to be built again once the prompt is known.
+
+    SGLang takes only a tag from a detector, so llguidance's grammar is sent inside one.
+    """
 
     _request: Request
 
@@ -117,10 +120,10 @@ class ToolDetector(BaseFormatDetector, Detector):
         lambda self: [""] * (self._aborts.open_index + 1), lambda self, _: None
     )
 
-    # Grammars. Without a structural tag, SGLang forces a call with JSON, and reads that itself.
+    # Grammars. Without one of ours, SGLang forces a call with JSON, and reads that itself.
 
     def supports_structural_tag(self) -> bool:
-        return takes_tags()
+        return dialect() is not None
 
     def structure_info(self) -> Any:
         raise NotImplementedError(f"the parser {self.name!r} has no grammar for these tools")
@@ -132,14 +135,18 @@ class ToolDetector(BaseFormatDetector, Detector):
         thinking_mode: bool = False,
         parallel_tool_calls: bool = True,
     ) -> ToolTag | None:
-        if not takes_tags():
-            return None
         request = Request(tools or (), tool_choice, parallel_tool_calls)
-        found = structural_tag(self._parser, request, with_reasoning=thinking_mode)
-        tag = found and ToolTag.model_validate(found)
-        if tag:
-            tag._request = request  # noqa: SLF001
-        return tag or None
+        text = grammar_text(
+            dialect(), self._model, self._parser, request, with_reasoning=thinking_mode
+        )
+        if text is None:
+            return None
+        if dialect() is Dialect.TAG:
+            tag: ToolTag = ToolTag.model_validate_json(text)
+        else:
+            tag = ToolTag.model_validate({"format": {"type": "grammar", "grammar": text}})
+        tag._request = request  # noqa: SLF001
+        return tag
 
     def get_auto_tool_call_structural_tag(
         self,

@@ -11,7 +11,7 @@ _CLASSES = f"{__name__}._classes"
 
 
 def register() -> None:
-    """Offer the names. Nothing else changes until one is chosen."""
+    """Offer the names. No parser changes until one is chosen."""
     install_hooks()
     with suppress(ImportError, AttributeError):  # if a name is chosen, the self-test says why
         from vllm.reasoning import ReasoningParserManager

@@ -21,9 +21,11 @@ _MODES = {
     "deepseek_v32": ("deepseek_v32", "deepseek_v3"),
     "deepseek_v4": ("deepseek_v4", "deepseek_v4"),
     "deepseek_v41": ("deepseek_v41", "deepseek_v41"),
+    "ergo": ("ergo", "ergo"),
     "inkling": ("inkling", "inkling"),
     "kimi_k3": ("kimi_k3", "kimi_k3"),
     "mistral": ("mistral", "mistral"),
+    "qwen4": ("qwen4", "qwen4"),
 }
 
 

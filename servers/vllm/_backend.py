@@ -4,10 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from callsift.servers._hosts.grammar import Dialect, dialect_of
+
 
 @dataclass(frozen=True, slots=True)
 class Backend:
-    takes_tags: bool = True
+    dialect: Dialect | None = Dialect.TAG
     has_own_whitespace: bool = False  # which a structural tag would not honour
 
 
@@ -18,5 +20,4 @@ def note_backend(engine_config: Any) -> None:
     global current
     with suppress(AttributeError):
         settings = engine_config.structured_outputs_config
-        takes_tags = settings.backend.startswith(("auto", "xgrammar"))
-        current = Backend(takes_tags, settings.disable_any_whitespace)
+        current = Backend(dialect_of(settings.backend), settings.disable_any_whitespace)

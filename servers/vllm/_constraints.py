@@ -5,7 +5,6 @@ token. Then it does not matter whether the model reasons, answers at once, or ca
 reasoning. Only a `response_format` after a block that the prompt opens is left to vLLM's own gate.
 """
 
-import json
 from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
@@ -22,11 +21,13 @@ from vllm.tool_parsers.utils import get_json_schema_from_tools
 
 from callsift import Parser, Request, ToolParser
 from callsift.servers._hosts.grammar import (
+    Dialect,
     answer_needs_frame,
+    grammar_text,
     may_reason,
     restricts_calls,
-    structural_tag,
 )
+from callsift.servers._hosts.models import Model
 from callsift.servers._hosts.names import namesake
 from callsift.servers.vllm import _backend
 from callsift.servers.vllm._forced import named_tool
@@ -41,7 +42,7 @@ class Constraint(Enum):
 
 
 def constrain(
-    parser: Parser, asked: Request, request: Any, level: ToolStrictLevel | None
+    model: Model, parser: Parser, asked: Request, request: Any, level: ToolStrictLevel | None
 ) -> Constraint:
     """Put the grammar on vLLM's `request`. `level` is the operator's `--tool-strict-level`."""
     is_forced, start = asked.mode == "required", (asked.prompt, asked.thinking)
@@ -51,7 +52,8 @@ def constrain(
         # As in vLLM, allowing one call makes none possible that `response_format` would rule out.
         is_wanted = level > ToolStrictLevel.AUTO or (asked.is_single and given is None)
         if is_wanted or restricts_calls(asked):
-            if _set_tag(parser, asked, request, given, level >= ToolStrictLevel.PARAMETER):
+            all_strict = level >= ToolStrictLevel.PARAMETER
+            if _set_grammar(model, parser, asked, request, given, all_strict):
                 return Constraint.NATIVE
     if is_forced:
         _set_json(asked, request)
@@ -66,24 +68,24 @@ def constrain(
         given.whitespace_pattern,
     )
     if (is_early or answer_needs_frame(parser, *start)) and not any(spacing):
-        _set_tag(
-            parser,
-            Request((), "none", prompt=asked.prompt, thinking=asked.thinking),
-            request,
-            given,
-            False,
-        )
+        no_calls = Request((), "none", prompt=asked.prompt, thinking=asked.thinking)
+        _set_grammar(model, parser, no_calls, request, given, False)
     return Constraint.ANSWER
 
 
-def _set_tag(parser: Parser, asked: Request, request: Any, given: Any, all_strict: bool) -> bool:
-    if not _backend.current.takes_tags or (given is not None and not _xgrammar_supports(given)):
+def _set_grammar(
+    model: Model, parser: Parser, asked: Request, request: Any, given: Any, all_strict: bool
+) -> bool:
+    dialect = _backend.current.dialect
+    if given is not None and not (dialect is Dialect.TAG and _xgrammar_supports(given)):
         return False
     answer = given and structured_outputs_to_format(given).model_dump()
     reasons = may_reason(parser, asked.prompt, asked.thinking)
     # With a budget, the sampler will force reasoning to end, whatever the grammar says.
     has_budget = getattr(request, "thinking_token_budget", None) is not None
-    tag = structural_tag(
+    text = grammar_text(
+        dialect,
+        model,
         parser,
         asked,
         with_reasoning=reasons,
@@ -91,9 +93,10 @@ def _set_tag(parser: Parser, asked: Request, request: Any, given: Any, all_stric
         answer=answer,
         has_budget=has_budget,
     )
-    if tag is None:
+    if text is None:
         return False
-    _set(request, StructuredOutputsParams(structural_tag=json.dumps(tag)))
+    field = "structural_tag" if dialect is Dialect.TAG else "grammar"
+    _set(request, StructuredOutputsParams(**{field: text}))
     request._grammar_from_parser = reasons  # noqa: SLF001
     return True
 

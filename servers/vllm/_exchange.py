@@ -71,7 +71,7 @@ class Exchange:
         """Set the request's grammar."""
         if request.tool_choice == "required" and self.parser.reads_calls:
             require_function_tools(request.tools or ())
-        constraint = constrain(self.parser, self._asked(request), request, level)
+        constraint = constrain(self.model, self.parser, self._asked(request), request, level)
         self.keep_special_tokens(request)
         _notes(request)["callsift"] = _note_on(request)._replace(constraint=constraint)
 

@@ -1,4 +1,4 @@
-"""A forced call under vLLM's JSON grammar, which stands in where no structural tag can be used."""
+"""A forced call under vLLM's JSON grammar, which stands in where ours cannot be used."""
 
 import json
 from collections.abc import Sequence

@@ -40,7 +40,9 @@ class Seen:
     budget: tuple = ()  # the tokens by which the sampler limits thinking
 
 
+@dataclass
 class Vllm:
+    backend: str = "auto"
     name = "vLLM"
 
     def own_names(self):
@@ -53,7 +55,8 @@ class Vllm:
     def serve(self, folder, tokenizer, flags, is_budgeted):
         from tests.hosts.vllm_server import vllm_server
 
-        with vllm_server(folder, *flags) as (url, self.engine):
+        backend = f"--structured-outputs-config.backend={self.backend}"
+        with vllm_server(folder, *flags, backend) as (url, self.engine):
             yield url
 
     def can_ask(self, scenario, api):
@@ -82,7 +85,9 @@ class Vllm:
         }
 
 
+@dataclass
 class Sglang:
+    backend: str = "xgrammar"
     name = "SGLang"
 
     def own_names(self):
@@ -96,7 +101,8 @@ class Sglang:
     def serve(self, folder, tokenizer, flags, is_budgeted):
         from tests.hosts.sglang_server import Server
 
-        server = Server(folder, tokenizer, *flags, enable_strict_thinking=is_budgeted)
+        settings = {"enable_strict_thinking": is_budgeted, "grammar_backend": self.backend}
+        server = Server(folder, tokenizer, *flags, **settings)
         self.engine = server.manager
         with serving(server.app()) as url:
             yield url

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 import xgrammar
@@ -232,3 +233,26 @@ def test_with_a_vocab_a_marker_must_be_its_token():
         return True
 
     assert (is_generated(tokenizer.encode(text)), is_generated(spelled)) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["hermes", "ergo", "kimi_k2", "gemma4", "qwen3_coder", "openai"])
+@pytest.mark.parametrize("thinking", [False, True])
+def test_a_control_token_whose_text_is_hidden_gets_no_call_past_the_grammar(name, thinking):
+    plain = load(name, STYLES.get(name, name if name in ("ergo", "kimi_k2") else None))
+    markers = sorted(set(re.findall(r"<[^<> =]+>", " ".join(plain.markers))))
+    ids = {marker: 256 + number for number, marker in enumerate(markers)}
+    parser = Parser(*plain._arguments[:2], callsift.Vocab(ids))
+    pieces = [bytes([byte]) for byte in range(256)] + [b"\xff%d" % n for n in ids.values()]
+    info = xgrammar.TokenizerInfo([*pieces, b"(stop)"], stop_token_ids=[len(pieces)])
+    tag = parser.structural_tag(TOOLS, strict=True, thinking=thinking)
+    compiled = xgrammar.GrammarCompiler(info).compile_structural_tag(json.dumps(tag))
+
+    def is_generated(call):
+        reply = message(call, content="On it.", reasoning="Hm" if thinking else None)
+        parts = re.split(f"({'|'.join(map(re.escape, ids))})", plain.write(reply))
+        tokens = [n for part in parts for n in ([ids[part]] if part in ids else part.encode())]
+        matcher = xgrammar.GrammarMatcher(compiled)
+        return all(map(matcher.accept_token, [*tokens, len(pieces)]))
+
+    calls = [("dim", {"pct": 4}), ("dim", {"level": 4}), ("erase", {})]
+    assert list(map(is_generated, calls)) == [True, False, False]

@@ -81,8 +81,10 @@ def test_every_format_gets_its_own_grammar(qwen):
 
 @EITHER_WAY
 @FORCED
-def test_a_back_end_without_tags_forces_a_call_with_json(tmp_path, per_delta, tool_choice):
-    server = start(tmp_path, "hermes", "qwen3", settings={"grammar_backend": "llguidance"})
+def test_a_back_end_without_a_grammar_of_ours_forces_a_call_with_json(
+    tmp_path, per_delta, tool_choice
+):
+    server = start(tmp_path, "hermes", "qwen3", settings={"grammar_backend": "outlines"})
     text = "<think>Hm</think>" + json.dumps([{"name": "dim", "parameters": DIM["arguments"]}])
     choice = server.ask(text, per_delta, tools=TOOLS, tool_choice=tool_choice)
     assert reply(choice) == {"content": None, "reasoning": "Hm", "tool_calls": [DIM]}

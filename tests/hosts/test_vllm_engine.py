@@ -120,6 +120,24 @@ def test_a_problem_is_counted_and_captured_for_replay(engine):
     assert "unknown_tool: 2" in replay.stderr
 
 
+def test_the_guidance_back_end_holds_a_strict_tool_under_auto(tmp_path):
+    names = "qwen3_coder", "qwen3"
+    stand_in_model(tmp_path, *names, TEMPLATE)
+    guidance = "--structured-outputs-config.backend=guidance"
+    with vllm_serve(tmp_path, *flags(*names), guidance) as url:
+        engine, undeclared = Engine(url, None, *names), {"name": "erase", "arguments": {}}
+        for stream in (False, True):
+            calls = map(engine.call, (INVALID, undeclared, DIM))
+            wishes = [f"Hm</think>On it: a <b> c\n{call}" for call in calls]
+            found, _ = engine.ask(Ask(STRICT), stream, *wishes, tail=engine.opener)
+            assert found == reply("On it: a <b> c", "Hm", [DIM])
+            assert engine.ask(Ask(STRICT), stream, "No <tool> needed.")[0] == reply(
+                "No <tool> needed."
+            )
+            forced, _ = engine.ask(Ask(TOOLS, "required"), stream, "No.", engine.call(DIM))
+            assert forced == reply(calls=[DIM])
+
+
 def test_smollm2_answers_a_strict_named_call():
     vote = {"type": "object", "properties": {"answer": {"enum": ["yes", "no"]}}}
     tools = [

@@ -76,13 +76,15 @@ def test_tags_have_the_checkpoints_suffix(tmp_path):
 
 
 @FORCED
-def test_a_back_end_without_tags_forces_a_call_with_json(tmp_path, monkeypatch, tool_choice):
+def test_a_back_end_without_a_grammar_of_ours_forces_a_call_with_json(
+    tmp_path, monkeypatch, tool_choice
+):
     monkeypatch.setattr(_backend, "current", _backend.current)  # a real process has one server
     arguments = {"room": "[TOOL_CALLS]ping[ARGS]{}[/THINK]", "pct": 40}
     answer = [{"name": "dim", "parameters": arguments}] if tool_choice == "required" else arguments
     calls = [{"name": "dim", "arguments": arguments}]
-    guidance = ["--structured-outputs-config.backend=guidance"]
-    with running(tmp_path, "mistral", "mistral", more_flags=guidance) as server:
+    outlines = ["--structured-outputs-config.backend=outlines"]
+    with running(tmp_path, "mistral", "mistral", more_flags=outlines) as server:
         for stream in (False, True):
             script = Script(f"[THINK]Hm[/THINK]{json.dumps(answer)}")
             message = server.ask(script, stream, tool_choice=tool_choice)["message"]

@@ -69,6 +69,18 @@ def test_auto_knows_the_tokenizer_modes_that_have_no_template(tmp_path, mode, na
             assert reply_of(server.ask(script, stream, "Hi")["message"])["tool_calls"] == [DIM]
 
 
+def test_and_every_other_mode_whose_prompts_are_built_in_code():
+    from vllm.renderers.registry import _VLLM_RENDERERS
+
+    from callsift.servers.vllm._auto import _MODES
+
+    in_code = {mode for mode, (module, _) in _VLLM_RENDERERS.items() if module != "hf"}
+    with_a_template_or_no_chat = {"cohere", "hy_v4", "terratorch", "unlimited_ocr2"}
+    assert in_code - set(_MODES) <= with_a_template_or_no_chat
+    for names in _MODES.values():
+        assert load(*names).reads_calls
+
+
 @pytest.fixture(scope="module")
 def gpt_oss(tmp_path_factory):
     gpt_oss_stand_in(folder := tmp_path_factory.mktemp("model"))

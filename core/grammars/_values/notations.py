@@ -207,6 +207,10 @@ class Elements(Raw):
                 return self.in_tags(key, raw_string(self.rules, branches[0], own_tags))
         return self.in_tags(key, self.value(schema_set))
 
+    def in_tags(self, key: Expression, value: Expression, kind: str = "") -> Expression:
+        """No bracket sets a container apart from a string."""
+        return super().in_tags(key, row(self.rules.border, value), kind)
+
     def item(self, schema_set: SchemaSet) -> Expression:
         return self.in_tags(self._item, self.value(schema_set))
 
