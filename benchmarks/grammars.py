@@ -3,17 +3,21 @@
 import argparse
 import json
 from contextlib import suppress
+from functools import partial
 from random import Random
 from time import process_time
 
 import jsonschema
 import xgrammar
+from fastapi.openapi.models import OpenAPI
 from tqdm import tqdm
 from transformers import AutoTokenizer
 from xgrammar.builtin_structural_tag import get_model_structural_tag
 
+import callsift
 from benchmarks import peers
 from benchmarks.workloads import FORMATS
+from callsift import Parser
 from callsift.testing import _sample_tools
 from callsift.testing._grammars import examine
 from callsift.testing._round_trips import markers_of
@@ -138,15 +142,44 @@ def milliseconds(run) -> float:
     return min(times) * 1000
 
 
+def compiler(vocabulary):
+    return xgrammar.GrammarCompiler(vocabulary, max_threads=1, cache_enabled=False)
+
+
+def building(name: str, tools: list[dict]) -> float:
+    """With parsers that have built another grammar, but not this one."""
+    parsers = [callsift.load(name) for _ in range(3)]
+    for parser in parsers:
+        parser.structural_tag(["f"], "required")
+    return milliseconds(lambda: parsers.pop().structural_tag(tools))
+
+
+def nested(count: int) -> dict:
+    def part(number: int) -> dict:
+        kinds = ("string", "integer", "boolean", "number") * 2
+        keys = {f"field_{number}_{k}": {"type": kind} for k, kind in enumerate(kinds)}
+        return {"type": "object", "properties": keys, "required": list(keys)[:1]}
+
+    return {"type": "object", "properties": {f"part_{n}": part(n) for n in range(count)}}
+
+
+def large(schema: dict, vocabulary) -> list[str]:
+    """Return the worst of the formats' times to build and to compile, and xgrammar's own."""
+    tools = [{"name": "f", "strict": True, "parameters": schema}]
+    tags = [json.dumps(load(name).structural_tag(tools, "required")) for name in BUILT_IN]
+    times = (
+        max(building(name, tools) for name in BUILT_IN),
+        max(milliseconds(partial(compiler(vocabulary).compile_structural_tag, t)) for t in tags),
+        milliseconds(lambda: compiler(vocabulary).compile_json_schema(json.dumps(schema))),
+    )
+    return [f"{one:,.0f}" for one in times]
+
+
 def speed(name: str, vocabulary, tools: list[dict]) -> list[str]:
     def compiling(tag: str) -> float:
-        return milliseconds(
-            lambda: xgrammar.GrammarCompiler(
-                vocabulary, max_threads=1, cache_enabled=False
-            ).compile_structural_tag(tag)
-        )
+        return milliseconds(lambda: compiler(vocabulary).compile_structural_tag(tag))
 
-    cells = [f"{milliseconds(lambda: load(name).structural_tag(tools)):.0f}"]
+    cells = [f"{building(name, tools):.0f}"]
     for choice in ("required", "auto"):
         built_in = get_model_structural_tag(BUILT_IN[name], tools, choice, reasoning=False)
         own = json.dumps(load(name).structural_tag(tools, choice))
@@ -166,9 +199,19 @@ def main() -> None:
     vocabulary = xgrammar.TokenizerInfo.from_huggingface(AutoTokenizer.from_pretrained(SMOL))
     for name in BUILT_IN:
         print(f"| {name} | {' | '.join(speed(name, vocabulary, many_tools(100)))} |", flush=True)
-    for is_harsh in (False, True):
+    print("\n| Schema | Build | Compile | xgrammar's own JSON |\n|---|--:|--:|--:|")
+    schemas = {"60": nested(60), "100": nested(100), "OpenAPI": OpenAPI.model_json_schema()}
+    for label, schema in schemas.items():
+        print(f"| {label} | {' | '.join(large(schema, vocabulary))} |", flush=True)
+    for build, is_harsh in (
+        (Parser.structural_tag, False),
+        (Parser.gbnf, False),
+        (Parser.structural_tag, True),
+    ):
         found = {
-            name: examine(load(name, STYLES.get(name)), None, (), walks, 0, is_harsh=is_harsh)
+            name: examine(
+                load(name, STYLES.get(name)), None, (), walks, 0, is_harsh=is_harsh, build=build
+            )
             for name in tqdm(EVERY_FORMAT, disable=None)
         }
         total, unsound = (
@@ -177,7 +220,7 @@ def main() -> None:
         )
         worst = max(unsound, key=unsound.get)
         print(
-            f"\n{'Harsh' if is_harsh else 'Ordinary'} walks, all formats and modes: "
+            f"\n{'Harsh' if is_harsh else 'Ordinary'} walks through {build.__name__}: "
             f"{sum(unsound.values())} of {total} unsound, at most {unsound[worst]} in {worst}; "
             f"{sum(len(f.incomplete) for f in found.values())} written turns refused"
         )

@@ -14,12 +14,13 @@ SAMPLE = ["cohere2_moe", "deepseek_v3_2.llamacpp", "gemma4", "mistral_v11", "qwe
 @pytest.mark.parametrize("template", TEMPLATES if IS_THOROUGH else SAMPLE)
 @pytest.mark.parametrize("host", [Vllm("guidance"), Sglang("llguidance")], ids=lambda one: one.name)
 def test_a_family(tmp_path, host, template):
-    requests = [
-        request
-        for request in requests_for(host, template, False)
-        if SCENARIOS[request[0]].ask.tools and not host.reads_itself(template, request[1])
-        if host.name == "vLLM" or not SCENARIOS[request[0]].budget  # which needs xgrammar there
-    ]
+    def is_asked(name, api, stream):
+        """With llguidance, SGLang itself fails on a budget, and on `none` for Kimi K3."""
+        scenario = SCENARIOS[name]
+        is_served = host.name == "vLLM" or not (scenario.budget or name == "none")
+        return is_served and scenario.ask.tools and not host.reads_itself(template, api)
+
+    requests = [request for request in requests_for(host, template, False) if is_asked(*request)]
     flags = [name and f"callsift_{name}" for name in ORACLES[template]]
     seen = observe(host, tmp_path, templates_folder() / f"{template}.jinja", flags, requests)
     assert {request: one for request, one in seen.items() if not is_right(request, one)} == {}

@@ -25,7 +25,8 @@ def url():
         yield started
 
 
-def complete(url, grammar, size, prompt="Hi", **more):
+def complete(url, grammar, size, words="", **more):
+    prompt = "<|start_of_role|>" + words  # without that, this model overflows in half precision
     body = {"prompt": prompt, "grammar": grammar, "n_predict": size, "temperature": 0, **more}
     address = url.removesuffix("/v1") + "/completion"
     return httpx.post(address, json=body, timeout=120, trust_env=False).json()
@@ -66,6 +67,8 @@ def test_the_model_writes_a_valid_forced_call(url, name):
 def test_with_a_vocab_it_writes_the_control_tokens(url):
     parser = callsift.load("granite4", vocab=callsift.Vocab.from_pretrained(MODEL))
     grammar = parser.gbnf(TOOLS, "get_weather", strict=True)
-    ids = complete(url, grammar, 60, "Weather in Paris:", return_tokens=True)["tokens"]
+    ids = complete(url, grammar, 60, "user<|end_of_role|>Weather in Paris?", return_tokens=True)[
+        "tokens"
+    ]
     assert parser.vocab["<tool_call>"] in ids
     assert len(parser.parse(token_ids=ids).tool_calls) == 1
