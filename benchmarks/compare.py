@@ -28,7 +28,7 @@ HEADLINE_KINDS = ("prose", "small call", "10 KB", "array")
 _SLOW_SECONDS = 1.0  # a run this long has little noise left to remove by repeating it
 
 
-def run_cell(work, rounds: int) -> dict[str, Timing]:
+def run_cell(work, rounds: int, *, is_cold: bool = False) -> dict[str, Timing]:
     best: dict[str, Timing] = {}
     for _ in range(rounds):
         for name, contender in CONTENDERS.items():
@@ -38,7 +38,7 @@ def run_cell(work, rounds: int) -> dict[str, Timing]:
             ):
                 continue
             try:
-                timing = measure(contender, work)
+                timing = measure(contender, work, is_cold=is_cold)
             except peers.Unsupported:
                 continue
             if name in ("short", "at once", "adapter") and not timing.correct:
@@ -115,8 +115,10 @@ def main() -> None:
         print("|", " | ".join([*key, *(_shown(name, cell.get(name)) for name in CONTENDERS)]), "|")
     print()
     headline = {key: cell for key, cell in cells.items() if key[1] in HEADLINE_KINDS}
+    cold = {key: run_cell(works[key], options.rounds, is_cold=True) for key in tqdm(headline)}
     for title, ratios in {
         "short, against the fastest peer": speedups(headline, PEERS, "short"),
+        "the same, one request between other work": speedups(cold, PEERS, "short"),
         "at once, against the fastest peer": speedups(headline, PEERS, "at once"),
         "short, against the faster host": speedups(headline, ("vLLM", "SGLang"), "short"),
         "the adapter, against vLLM": speedups(headline, ("vLLM",), "adapter"),

@@ -1,6 +1,7 @@
 """CPU time per token, measured the same way for every contender."""
 
 import gc
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from time import process_time
@@ -8,6 +9,8 @@ from time import process_time
 import callsift
 from benchmarks.workloads import TOOLS, Workload
 from callsift import Content, Message, WholeCalls
+
+_OTHER_WORK = [{"id": n, "text": f"row {n}"} for n in range(30_000)]  # a megabyte of JSON
 
 
 @dataclass
@@ -28,9 +31,20 @@ class Timing:
     complete: bool = True
 
 
-def measure(contender: Callable[[Workload], Driver], work: Workload, cap: float = 3.0) -> Timing:
-    """Time enough requests to make 2,000 tokens. One that passes `cap` seconds is cut short."""
-    drivers = [contender(work) for _ in range(-(-2000 // len(work.ids)))]
+def measure(
+    contender: Callable[[Workload], Driver],
+    work: Workload,
+    cap: float = 3.0,
+    *,
+    is_cold: bool = False,
+) -> Timing:
+    """Time enough requests to make 2,000 tokens. One that passes `cap` seconds is cut short.
+
+    If cold, time one request, just after other work has filled the processor's caches.
+    """
+    drivers = [contender(work) for _ in range(1 if is_cold else -(-2000 // len(work.ids)))]
+    if is_cold:
+        json.loads(json.dumps(_OTHER_WORK))
     seconds, tokens = 0.0, 0
     gc.disable()  # a collection would bill one contender for the results that all of them keep
     try:

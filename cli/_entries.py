@@ -5,15 +5,18 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{},]')
+_TO_LAST_COMMA = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"|[^",]++|(,))*+').match  # outside of strings
+_LONG_LINE = 1 << 16  # characters
 _ARRAY = re.compile(r'\s*\[\s*(?:[{"\]]|\Z)').match
 _OPEN_OBJECT = re.compile(r'\s*\{\s*"(?:[^"\\]|\\.)*+"\s*:').match
 
 
 def entries(pieces: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Yield each entry's text with the number of its first line."""
-    numbered = enumerate(_lines(pieces), 1)
     # Files that were joined have a BOM each.
-    lines = ((n, text) for n, line in numbered if (text := line.removeprefix("\ufeff")).strip())
+    lines = (
+        (n, text) for n, line in _lines(pieces) if (text := line.removeprefix("\ufeff")).strip()
+    )
     ahead = list(islice(lines, 1))
     if ahead and ahead[0][1].strip() == "{":
         ahead += islice(lines, 1)
@@ -51,12 +54,23 @@ def _spread(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         yield first or number, "".join(parts) or "["
 
 
-def _lines(pieces: Iterable[str]) -> Iterator[str]:
+def _lines(pieces: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Yield each line with its number. If the log is an array, a long line comes in parts."""
     unfinished: list[str] = []
+    number, size, next_try, start = 1, 0, _LONG_LINE, ""
     for piece in pieces:
+        start = start or piece.lstrip("\ufeff \t\n")[:1]
         *ends, rest = piece.split("\n")
         for end in ends:
-            yield "".join([*unfinished, end])
-            unfinished = []
+            yield number, "".join([*unfinished, end])
+            unfinished, number, size, next_try = [], number + 1, 0, _LONG_LINE
         unfinished.append(rest)
-    yield "".join(unfinished)
+        if (size := size + len(rest)) > next_try and start == "[":
+            text = "".join(unfinished)
+            cut = max(found.end(1), 0) if (found := _TO_LAST_COMMA(text)) else 0
+            yield number, text[:cut]
+            unfinished, size = [text[cut:]], size - cut
+            next_try = max(
+                2 * size, _LONG_LINE
+            )  # so that one long string is not read over and over
+    yield number, "".join(unfinished)

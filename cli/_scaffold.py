@@ -2,6 +2,7 @@
 
 import json
 import re
+from importlib.metadata import distribution
 
 from callsift.cli._starting_point import StartingPoint
 from callsift.testing import check_round_trips
@@ -60,10 +61,12 @@ repos:
       - id: parser-lint
         name: parser-lint
         entry: parser-lint
-        language: system
+        language: python
+        additional_dependencies: [{callsift}]
         types: [python]
         require_serial: true
 """
+_GITIGNORE = "__pycache__/\n*.egg-info/\n.pytest_cache/\n.venv/\nbuild/\ndist/\n"
 _README = """\
 # callsift-{name}
 
@@ -76,6 +79,10 @@ pytest
 
 Once it is installed, `callsift.load({names})` finds it, and vLLM and SGLang offer it as
 `callsift_{name}`. Add the model's real outputs to `cases.jsonl`, which has none yet.
+
+After you edit a form, `callsift new {name} --update-cases` writes the cases `written-...` and
+`cut-off` anew, and keeps all others. The pre-commit hook installs its own callsift, from where
+the author's came; change that in `.pre-commit-config.yaml` if others cannot reach it.
 """
 
 
@@ -90,9 +97,19 @@ def plugin_files(name: str, start: StartingPoint) -> dict[str, str]:
         f"callsift_{stem}.py": start.halves.source(f"The format of {name}. {start.origin}"),
         "cases.jsonl": "".join(json.dumps(case) + "\n" for case in start.cases),
         f"test_{stem}.py": (_TEST + law).format(**words),
-        ".pre-commit-config.yaml": _PRE_COMMIT,
+        ".pre-commit-config.yaml": _PRE_COMMIT.format(callsift=json.dumps(_own_requirement())),
+        ".gitignore": _GITIGNORE,
         "README.md": _README.format(**words),
     }
+
+
+def _own_requirement() -> str:
+    """Name this callsift for pip: by its repository or its folder, if it came from one."""
+    own = distribution("callsift")
+    origin = json.loads(own.read_text("direct_url.json") or "{}")
+    if commit := origin.get("vcs_info"):
+        return f"callsift @ {commit['vcs']}+{origin['url']}@{commit['commit_id']}"
+    return f"callsift @ {origin['url']}" if origin else f"callsift=={own.version}"
 
 
 def _holds_any_message(start: StartingPoint) -> bool:

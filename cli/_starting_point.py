@@ -1,6 +1,6 @@
 """The declaration and the cases with which a new plugin begins."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,8 @@ from callsift.cli._models import Templates
 from callsift.grammars import JsonParser
 from callsift.registry._blueprint import Blueprint, Halves
 from callsift.registry._derive.proof import prove
-from callsift.registry._probes import ANSWER, PLAIN, SECOND, THOUGHT, Probe
+from callsift.registry._probes import ANSWER, PLAIN, SECOND, THOUGHT
+from callsift.registry._readback import Probe
 from callsift.registry._response.fields import halves_of
 from callsift.registry._templates import QUESTION, SampleReply
 from callsift.testing import Case, check_case
@@ -44,20 +45,29 @@ def starting_point(name: str, templates: Templates | None) -> StartingPoint:
     halves, origin, rendered = _find(templates)
     halves = halves.named(name)
     parser = Parser(*halves.classes())
-    names = {"parser": halves.tool and name, "reasoning": halves.style and name}
-    cases = [
-        {"id": f"{kind}-{number}", **names, **_case(probe, parser)}
-        for kind, probes in {"rendered": rendered, "written": _written(parser)}.items()
-        for number, probe in enumerate(probes, 1)
-    ]
-    if whole := next((case for case in cases if case["expected"]["tool_calls"]), None):
-        cases.append(_cut_off(whole))
+    cases = made_cases(
+        parser, name if halves.tool else None, name if halves.style else None, rendered
+    )
     for case in cases:
         try:
             check_case(Case(**case), parser)
         except AssertionError as error:
             raise ValueError(f"the parser that was found fails the test kit: {error}") from None
     return StartingPoint(halves, origin, parser, cases)
+
+
+def made_cases(
+    parser: Parser, tool: str | None, style: str | None, rendered: Iterable[Probe] = ()
+) -> list[dict[str, Any]]:
+    """Return cases of what the template has rendered, and of what the parser writes."""
+    names = {"parser": tool, "reasoning": style}
+    cases = [
+        {"id": f"{kind}-{number}", **names, **_case(probe, parser)}
+        for kind, probes in {"rendered": rendered, "written": _written(parser)}.items()
+        for number, probe in enumerate(probes, 1)
+    ]
+    whole = next((case for case in cases if case["expected"]["tool_calls"]), None)
+    return [*cases, _cut_off(whole)] if whole else cases
 
 
 def _find(templates: Templates | None) -> tuple[Halves, str, list[Probe]]:

@@ -24,6 +24,7 @@ class FunctionGemmaParser(GemmaParser):
     call_end = "<end_function_call>"
     string_delimiter = "<escape>"
     stop_tokens = ("<start_function_response>", "<end_of_turn>", "<eos>")
+    usual_tokens = ("<start_function_call>", "<end_function_call>", "<escape>")
     result_starts = ("<start_function_response>", "<|tool_response>")
     turn_tokens = ("<start_of_turn>", "<|turn>")
     sibling_formats = (f"{__name__}:Gemma4Parser",)
@@ -42,6 +43,7 @@ class Gemma4Parser(FunctionGemmaParser):
         turn="$calls$content",
     )
     stop_tokens = ("<|tool_response>", "<turn|>", "<eos>")
+    usual_tokens = ("<|tool_call>", "<tool_call|>", "<|channel>", "<channel|>")
     sibling_formats = (FunctionGemmaParser,)
 
 

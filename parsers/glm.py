@@ -26,6 +26,7 @@ class Glm47Parser(TagParser):
     )
     filler = "\\n"  # a backslash and an n, written where a newline was meant
     stop_tokens = _STOP_TOKENS
+    usual_tokens = ("<tool_call>", "</tool_call>", "<think>", "</think>")
     result_starts = ("<|observation|>",)
     sibling_formats = (Qwen3CoderParser, InvokeParser)
 

@@ -23,6 +23,7 @@ class HermesParser(JsonParser):
     call_start = "<tool_call>"
     call_end = "</tool_call>"
     stop_tokens = ("<|im_end|>", "<|endoftext|>")
+    usual_tokens = ("<tool_call>", "</tool_call>", "<think>", "</think>")
     result_starts = ("<|im_start|>tool",)
     sibling_formats = (  # by name, so that they are imported only when a reply needs them
         "callsift.parsers.qwen:Qwen3CoderParser",

@@ -40,6 +40,7 @@ class Qwen3CoderParser(TagParser):
     call_start = _spaced("<", "function", "=")
     call_end = _spaced("</", "function", ">")
     stop_tokens = ("<|im_end|>", "<|endoftext|>")
+    usual_tokens = ("<tool_call>", "</tool_call>", "<think>", "</think>")
 
     name_pattern = regex.compile(r"""["']?(?P<name>[\w:/@$-][\w.:/@$-]*)["']?\s*""")
     name_end = "\n"

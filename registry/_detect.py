@@ -17,10 +17,12 @@ from callsift._declare.reasoning import ReasoningParser
 from callsift._parser import Parser
 from callsift.grammars import ChannelParser
 from callsift.grammars._base import ToolParser
+from callsift.registry._api import load
 from callsift.registry._discovery import catalog
 
 if TYPE_CHECKING:
-    from callsift.registry._probes import Probe, Probes
+    from callsift.registry._probes import Probes, Trial
+    from callsift.registry._readback import Probe
 
 _UNTELLING_MARKERS = (
     "stop_tokens",
@@ -50,15 +52,19 @@ class Detection:
     """Every name and alias that passes, the chosen one first."""
     weak: bool = False
     """True if the tool parser has only read an example in the instructions to the model."""
+    warnings: tuple[str, ...] = ()
+    """What the template would do wrong in service, each with a small sample."""
 
 
 def detect(chat_template: str) -> Detection:
     """Render probe conversations through a template, and pick the parsers that read them back."""
+    from callsift.registry._faults import template_warnings
     from callsift.registry._probes import Probes
     from callsift.registry._sandbox import TemplateError, TemplateRefused
 
     try:
-        return _detect(Probes(chat_template))
+        found = _detect(probes := Probes(chat_template))
+        return replace(found, warnings=template_warnings(probes, _loaded(found)))
     except TemplateError as error:
         return Detection(None, None, f"the template does not render: {error}", "")
     except TemplateRefused as error:
@@ -74,12 +80,22 @@ def _detect(probes: Probes) -> Detection:
         calls = trial.probes
         if tools := [tool for tool in _classes("tool") if _reads_all(calls, tool, styles)]:
             tools.sort(key=lambda tool: _rank_tool(tool, probes, calls, styles))
-            reason = f"{tools[0].name} gave back all {len(calls)} probe turns with calls exactly"
-            if trial.allowance:
-                reason += f", given that the template {trial.allowance}"
-            return _detection(probes, tools, styles, reason, calls[0])
+            return _detection(probes, tools, styles, _evidence(tools[0], trial), calls[0])
     reason = "no parser reads the template's tool calls back exactly"
     return _detection(probes, [], styles, reason, probes.trials[0].probes[0])
+
+
+def _evidence(tool: Tool, trial: Trial) -> str:
+    count, whole = len(trial.probes), sum(not probe.drops_calls for probe in trial.probes)
+    share = f"all {count}" if whole == count else f"{whole} of {count}"
+    reason = f"{tool.name} gave back {share} probe turns with calls exactly"
+    reason += ", and of the rest what the template prints" * (whole < count)
+    reason += ", but only with arguments given as text" * trial.dialect.string_arguments
+    return reason + f", given that the template {trial.allowance}" * bool(trial.allowance)
+
+
+def _loaded(found: Detection) -> Parser | None:
+    return load(found.parser, found.reasoning) if found.parser or found.reasoning else None
 
 
 def _by_example(probes: Probes, styles: list[Style]) -> Detection:

@@ -13,7 +13,8 @@ from contextlib import suppress
 from itertools import islice
 
 from callsift._parser import Parser
-from callsift.registry._probes import TOOLS, Probe, probe_tool
+from callsift.registry._probes import TOOLS, probe_tool
+from callsift.registry._readback import Probe
 from callsift.registry._templates import SampleReply
 
 _NAME = "example_tool"

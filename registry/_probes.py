@@ -1,6 +1,5 @@
 """The conversations that are rendered, adapted to what a template is able to render."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,8 +8,17 @@ from typing import Any
 
 from callsift._parser import Parser
 from callsift._text.prefixes import common_prefix
+from callsift.registry._holes import TAG
+from callsift.registry._readback import Probe
 from callsift.registry._sandbox import Template, TemplateError
-from callsift.registry._templates import DIALECTS, Dialect, SampleReply, generation_prompts, render
+from callsift.registry._templates import (
+    DIALECTS,
+    QUESTION,
+    Dialect,
+    SampleReply,
+    generation_prompts,
+    render,
+)
 
 ANSWER, THOUGHT = "Dimming it now.", "It is too bright."
 PLAIN = ("dim_lamp", {"room": "007", "level": 40})
@@ -19,6 +27,7 @@ _QUOTING = 'the "big"\nden, é'
 _RICH = ("dim_lamp", {"room": _QUOTING, "soft": True, "steps": [{"at": 1.5}, {"at": -2}]})
 _EDGES = ("dim_lamp", {"room": "\nden\n"})
 _UNESCAPED = re.compile(rf"""(["']){re.escape(_QUOTING)}\1""").search
+_PRINTED_PART = re.compile("""["']type["']: ?["'](?:thinking|text)""").search
 _MOST_UNKNOWN_MARKERS = 2
 _NEAR = 400  # characters at the end of a prompt or a turn, in which markers are looked for
 
@@ -44,39 +53,6 @@ TOOLS = [
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
-    """A rendered turn, and what of the reply the template put into it."""
-
-    reply: SampleReply
-    prompt: str
-    output: str
-    ending: str
-    """The end of the turn, which a parser may need, or may not know."""
-    tools: list[dict[str, Any]]
-
-    @property
-    def turn(self) -> str:
-        return self.output + self.ending
-
-    def is_read_by(self, parser: Parser) -> bool:
-        outputs = dict.fromkeys([self.output, self.turn])
-        return any(self._is_reply(output, parser) for output in outputs)
-
-    def _is_reply(self, output: str, parser: Parser) -> bool:
-        try:
-            message = parser.parse(output, tools=self.tools, prompt=self.prompt)
-        except Exception:  # a plugin that raises fits nothing
-            return False
-        calls = [[call.name, json.loads(call.arguments)] for call in message.tool_calls]
-        return (
-            not message.problems
-            and json.dumps(calls, sort_keys=True) == json.dumps(self.reply.calls, sort_keys=True)
-            and (message.content or "").strip() == self.reply.content
-            and (message.reasoning or "").strip() == self.reply.reasoning
-        )
-
-
-@dataclass(frozen=True, slots=True)
 class Trial:
     """Turns with calls, all of which a parser must read. The last has awkward values."""
 
@@ -90,18 +66,20 @@ class Probes:
     """All that one template renders."""
 
     def __init__(self, template: str) -> None:
-        self.template, self._sandboxed = template, Template(template)
+        self.template, self.sandboxed = template, Template(template)
         self._errors: list[str] = []
-        self.prompts = list(generation_prompts(self._sandboxed, TOOLS))
+        self.prompts = list(generation_prompts(self.sandboxed, TOOLS))
         self.ending = ""
         self.plain = self.render(SampleReply(ANSWER), Dialect(), TOOLS)
         self.ending = self.plain.output.partition(ANSWER)[2]
-        self.reasoning, self.thinking_dialect = self._find_reasoning()
-        self._errors.clear()
         forms = [Dialect(), Dialect(string_arguments=True)]
         self.trials = self._trials(forms) or self._trials(replace(f, named_ids=True) for f in forms)
         """One for each way of giving calls that renders."""
         self._call_errors = list(self._errors)
+        self.trials = self.trials or self._trials(replace(f, null_content=True) for f in forms)
+        self.reasoning, self.thinking_dialect = self._find_reasoning()
+        """A turn that shows reasoning: beside an answer, or else beside a call."""
+        forms = [trial.dialect for trial in self.trials]
         optional = SampleReply(calls=[_EDGES]), SampleReply(ANSWER, calls=[SECOND])
         self.optional = [probe for form in forms for probe in self.render_all(optional, form)]
         """Turns that some templates render with a loss, and that so only break ties."""
@@ -122,8 +100,11 @@ class Probes:
 
     def shows_style(self, parser: Parser) -> bool:
         """Whether the template writes a style's blocks, opens or closes one, or strips one."""
-        if self.reasoning:
-            return self.reasoning.is_read_by(parser)
+        if (probe := self.reasoning) and probe.reply.calls:  # which this parser cannot read
+            thought = parser.parse(probe.output, prompt=probe.prompt).reasoning
+            return (thought or "").strip() == THOUGHT
+        if probe:
+            return probe.is_read_by(parser)
         starts, ends = parser.reasoning_markers
         if ends_with(self.prompts, starts + ends):
             return True
@@ -131,21 +112,38 @@ class Probes:
             return False
         with suppress(TemplateError):
             reply = SampleReply(f"{starts[0]}{THOUGHT}{ends[0]}{ANSWER}")
-            output = render(self._sandboxed, reply, TOOLS, Dialect()).output
+            output = render(self.sandboxed, reply, TOOLS, Dialect()).output
             return ANSWER in output and THOUGHT not in output
         return False
 
     def render(self, reply: SampleReply, dialect: Dialect, tools: list[dict[str, Any]]) -> Probe:
-        rendering = render(self._sandboxed, reply, tools, dialect)
-        output = _without_ending(rendering.output, self.ending)
-        first = reply.calls[:1] if reply.calls and reply.calls[0][0] in output else ()
-        rendered = replace(
-            reply,
-            content=reply.content if reply.content in output else "",
-            reasoning=reply.reasoning if reply.reasoning in output else "",
-            calls=reply.calls if all(name in output for name, _ in reply.calls) else first,
+        rendering = render(self.sandboxed, reply, tools, dialect)
+        prompt, turn = rendering.prompt, rendering.output
+        if start := reply.calls and self._end_of_other_turns(turn, reply.calls[0][0]):
+            prompt, turn = prompt + turn[:start], turn[start:]
+        output = _without_ending(turn, self.ending)
+        printed = SampleReply(
+            reply.content if reply.content in output else "",
+            reply.reasoning if reply.reasoning in output else "",
+            [call for call in reply.calls if call[0] in output],
         )
-        return Probe(rendered, rendering.prompt, output, rendering.output[len(output) :], tools)
+        drops_calls = len(printed.calls) < len(reply.calls)
+        return Probe(printed, prompt, output, turn[len(output) :], tools, drops_calls)
+
+    def _end_of_other_turns(self, output: str, name: str) -> int:
+        """Return where the model goes on, if another role has a turn before its first call.
+
+        CONTENT<end>  <system>Now call.<end>  <assistant>  CALLS
+        """
+        after_question = self.plain.prompt.rpartition(QUESTION)[2]
+        if not (end := "".join(TAG.findall(self.ending)[-1:])) or end not in after_question:
+            return 0
+        header = after_question.rpartition(end)[2].lstrip()
+        _, *others, last = f"{end}{output.partition(name)[0]}".split(end)
+        if not (name in output and any(not one.lstrip().startswith(header) for one in others[1:])):
+            return 0
+        rest = last.lstrip().removeprefix(header) if last.lstrip().startswith(header) else last
+        return output.index(name) - len(rest)
 
     def render_all(
         self, replies: Iterable[SampleReply], dialect: Dialect, tools: list[dict[str, Any]] = TOOLS
@@ -167,6 +165,14 @@ class Probes:
                 cut = [self._without_later_turns(probe, unknown) for probe in tamed.probes]
                 if cut != tamed.probes:
                     yield Trial(trial.dialect, cut, " and ".join(filter(None, allowances)))
+            if self._is_closed_only_in_pairs(trial):
+                pairs = (SampleReply(calls=[call, SECOND]) for call in (PLAIN, _RICH))
+                closed = list(self.render_all(pairs, trial.dialect))
+                yield Trial(trial.dialect, closed, "closes its calls only after a second one")
+
+    def _is_closed_only_in_pairs(self, trial: Trial) -> bool:
+        one, two = (TAG.findall(probe.turn) for probe in (trial.probes * 2)[:2])
+        return bool(two) and two[-1] not in one and len(trial.probes[1].reply.calls) == 2
 
     def _tamed(self, trial: Trial) -> Trial:
         """Where the template only puts quotes around a value, keep to values that need no more."""
@@ -198,10 +204,16 @@ class Probes:
         return replace(probe, output=text[: trailing[at].start()], ending=trailing[at][0])
 
     def _find_reasoning(self) -> tuple[Probe | None, Dialect]:
-        for dialect in DIALECTS:
-            for probe in self.render_all([SampleReply(ANSWER, THOUGHT)], dialect):
+        tries = [(SampleReply(ANSWER, THOUGHT), dialect) for dialect in DIALECTS]
+        for trial in self.trials[:1]:
+            dialects = (
+                replace(trial.dialect, thinking=True, reasoning_as_part=p) for p in (False, True)
+            )
+            tries += [(SampleReply("", THOUGHT, [PLAIN]), dialect) for dialect in dialects]
+        for reply, dialect in tries:
+            for probe in self.render_all([reply], dialect):
                 # A template that takes no content parts prints the list of them.
-                if probe.reply.reasoning and not re.search("""["']type["']""", probe.output):
+                if probe.reply.reasoning and not _PRINTED_PART(probe.output):
                     return probe, dialect
         return None, Dialect()
 

@@ -12,10 +12,19 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 _IDLE_SECONDS = 20  # it then exits. Where there is no CPU timer, this is also the time limit
+
+
+class _Clock(NamedTuple):
+    seconds_past_noon: int
+
+    def now(self) -> datetime:
+        noon = datetime.now().replace(hour=12, minute=0, second=0, microsecond=0)
+        return noon + timedelta(seconds=self.seconds_past_noon)
 
 
 def main() -> None:
@@ -23,7 +32,7 @@ def main() -> None:
     sys.path[:] = json.loads(sys.stdin.readline())
     modules: dict[str, Any] = sys.modules
     modules["torch"] = None  # transformers would take seconds to import it
-    from transformers.utils.chat_template_utils import render_jinja_template
+    from transformers.utils import chat_template_utils as templates
 
     while True:
         faulthandler.dump_traceback_later(_IDLE_SECONDS, exit=True)
@@ -31,13 +40,19 @@ def main() -> None:
             return
         faulthandler.dump_traceback_later(_IDLE_SECONDS, exit=True)
         began = time.process_time()
-        answer = _answer(render_jinja_template, **json.loads(line))
+        request = json.loads(line)
+        templates.datetime = _Clock(request.pop("clock"))  # which `strftime_now` asks
+        answer = _answer(templates.render_jinja_template, **request)
         print(json.dumps({**answer, "seconds": time.process_time() - began}), file=answers)
         answers.flush()
 
 
 def _answer(
-    render: Callable[..., Any], arguments: dict[str, Any], seconds: float, memory: int, size: int
+    render: Callable[..., Any],
+    arguments: dict[str, Any],
+    seconds: float,
+    memory: int,
+    size: int,
 ) -> dict[str, str]:
     _limit_memory(memory)
     _limit_time(seconds)

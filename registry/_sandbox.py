@@ -48,11 +48,14 @@ class Template:
             raise TemplateRefused("size")
         self.text, self._seconds = text, _SECONDS
 
-    def render(self, messages: list[Any], **options: Any) -> str:
-        """Take the options of transformers' `render_jinja_template`."""
+    def render(self, messages: list[Any], clock: int = 0, **options: Any) -> str:
+        """Take the options of transformers' `render_jinja_template`.
+
+        The template's clock stands still, so many seconds past noon.
+        """
         arguments = {"conversations": [messages], "chat_template": self.text, **options}
         limits = {"seconds": self._seconds, "memory": _MEGABYTES << 20, "size": _CHARACTERS}
-        answer = _renderer.ask({"arguments": arguments, **limits})
+        answer = _renderer.ask({"arguments": arguments, "clock": clock, **limits})
         if "limit" in answer:
             raise TemplateRefused(answer["limit"])
         left = max(self._seconds - answer["seconds"], 0)

@@ -5,18 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 from callsift._text.prefixes import common_prefix
 from callsift.registry._holes import TAG
 from callsift.registry._sandbox import Template, TemplateError
 
-QUESTION = "What now, qzprobe?"
-_EOS = "\ue000eos\ue000"  # a stand-in that no format can mistake for anything
+Tools: TypeAlias = Sequence[Mapping[str, Any]]
+
+QUESTION, RESULT = "What now, qzprobe?", "qzresult"
+EOS = "\ue000eos\ue000"  # a stand-in that no format can mistake for anything
 _USER = {"role": "user", "content": QUESTION}
 _THINKING_SWITCHES = ("enable_thinking", "thinking")
 _LONGEST_MARKER = 100
-_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,11 @@ class SampleReply:
     content: str = ""
     reasoning: str = ""
     calls: Sequence[tuple[str, Mapping[str, Any]]] = ()
+
+    def __str__(self) -> str:
+        names = " and ".join(f"a call to {name}" for name, _ in self.calls)
+        parts = ("reasoning" * bool(self.reasoning), "content" * bool(self.content), names)
+        return f"the turn with {' and '.join(filter(None, parts))}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +44,8 @@ class Dialect:
     thinking: bool = False
     named_ids: bool = False
     """The template prints only the id, and expects the name in it, as Kimi K2's first one does."""
+    null_content: bool = False
+    """It prints calls only if `content` is None, as those of R1's distillations do."""
 
 
 DIALECTS = tuple(
@@ -50,25 +59,62 @@ class Rendering:
     output: str
 
 
-def render(
-    template: Template, reply: SampleReply, tools: Sequence[Mapping[str, Any]], dialect: Dialect
-) -> Rendering:
+def render(template: Template, reply: SampleReply, tools: Tools, dialect: Dialect) -> Rendering:
     """Cut the assistant's turn out of a rendered conversation."""
     thinking, message = dialect.thinking or None, _message(reply, dialect)
     prompt = _apply(template, [_USER], tools, thinking, add_generation_prompt=True)
-    try:
-        whole = _apply(template, [_USER, message], tools, thinking)
-    except TemplateError:  # some insist on a reasoning field, even an empty one
-        whole = _apply(template, [_USER, {"reasoning_content": "", **message}], tools, thinking)
+    whole = _apply(template, [_USER, message], tools, thinking)
+    prompt, whole = _without_trailer(template, prompt, whole, tools, thinking)
     # What comes before the question may differ between the two, as a date or a header can.
     asked = prompt.rfind(QUESTION)
     lead, turn = prompt[max(asked, 0) :], whole[max(whole.find(QUESTION), 0) :]
     shared = _shared_start(lead, turn)
-    output = turn[shared:].partition(_EOS)[0]  # no model writes on after that token
-    return Rendering((prompt[: max(asked, 0)] + turn[:shared]).replace(_EOS, ""), output)
+    output = turn[shared:].partition(EOS)[0]  # no model writes on after that token
+    return Rendering((prompt[: max(asked, 0)] + turn[:shared]).replace(EOS, ""), output)
 
 
-def generation_prompts(template: Template, tools: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def _without_trailer(
+    template: Template, prompt: str, whole: str, tools: Tools, thinking: bool | None
+) -> tuple[str, str]:
+    """Remove a turn that follows the last message, whichever that is, as instructions may.
+
+    QUESTION trailer header     and     QUESTION header REPLY trailer
+    """
+    if len(prompt) - len(common_prefix(prompt, whole)) > _LONGEST_MARKER:
+        with suppress(TemplateError):
+            unanswered = _apply(template, [_USER], tools, thinking)
+            header, asked = prompt.removeprefix(unanswered), whole.find(QUESTION)
+            if header and (at := whole.find(header, asked)) >= 0:
+                if unanswered.startswith(whole[:at]) and whole.endswith(trailer := unanswered[at:]):
+                    return whole[:at] + header, whole.removesuffix(trailer)
+    return prompt, whole
+
+
+def steps_of(
+    template: Template, replies: Sequence[SampleReply], tools: Tools, dialect: Dialect
+) -> list[str]:
+    """Return each prompt of a tool loop, in which a step takes a few seconds."""
+    messages: list[Any] = [_USER]
+    prompts, calls, thinking = [], 0, dialect.thinking or None
+    for reply in (None, *replies):
+        if reply:
+            message = _message(reply, dialect, calls)
+            messages += [message, *map(_result, message["tool_calls"])]
+            calls += len(reply.calls)
+        prompts.append(_apply(template, messages, tools, thinking, True, seconds=len(messages)))
+    return prompts
+
+
+def with_what_follows(
+    template: Template, reply: SampleReply, tools: Tools, dialect: Dialect
+) -> str:
+    """Return the conversation in which the reply is followed by its results, or by the user."""
+    message = _message(reply, dialect)
+    following = [*map(_result, message.get("tool_calls", ()))] or [_USER | {"content": RESULT}]
+    return _apply(template, [_USER, message, *following], tools, None, add_generation_prompt=True)
+
+
+def generation_prompts(template: Template, tools: Tools) -> Iterator[str]:
     """Yield the prompt as it is by default, then with thinking switched on, then off."""
     for thinking in (None, True, False):
         with suppress(TemplateError):
@@ -105,7 +151,7 @@ def _before_half_a_marker(turn: str, size: int) -> int:
     return edge if begun and not any(map(str.isalnum, begun)) else size
 
 
-def _message(reply: SampleReply, dialect: Dialect) -> dict[str, Any]:
+def _message(reply: SampleReply, dialect: Dialect, earlier_calls: int = 0) -> dict[str, Any]:
     message: dict[str, Any] = {"role": "assistant", "content": reply.content}
     if reply.reasoning and dialect.reasoning_as_part:
         parts = [{"type": "thinking", "thinking": reply.reasoning}]
@@ -113,6 +159,7 @@ def _message(reply: SampleReply, dialect: Dialect) -> dict[str, Any]:
     elif reply.reasoning:
         message |= dict.fromkeys(_REASONING_KEYS, reply.reasoning)
     if reply.calls:
+        message |= {"content": None} if dialect.null_content and not message["content"] else {}
         message["tool_calls"] = [
             {
                 "id": f"functions.{name}:{position}" if dialect.named_ids else call_id(position),
@@ -124,23 +171,37 @@ def _message(reply: SampleReply, dialect: Dialect) -> dict[str, Any]:
                     else arguments,
                 },
             }
-            for position, (name, arguments) in enumerate(reply.calls)
+            for position, (name, arguments) in enumerate(reply.calls, earlier_calls)
         ]
     return message
+
+
+def _result(call: Mapping[str, Any]) -> dict[str, Any]:
+    name = call["function"]["name"]
+    return {"role": "tool", "tool_call_id": call["id"], "name": name, "content": RESULT}
 
 
 def _apply(
     template: Template,
     messages: list[Any],
-    tools: Sequence[Mapping[str, Any]],
+    tools: Tools,
     thinking: bool | None,
     add_generation_prompt: bool = False,
+    seconds: int = 0,
 ) -> str:
-    return template.render(
-        messages,
-        tools=[dict(tool) for tool in tools] or None,
-        add_generation_prompt=add_generation_prompt,
-        bos_token="",
-        eos_token=_EOS,
+    options = {
+        "tools": [dict(tool) for tool in tools] or None,
+        "add_generation_prompt": add_generation_prompt,
+        "bos_token": "",
+        "eos_token": EOS,
         **({} if thinking is None else dict.fromkeys(_THINKING_SWITCHES, thinking)),
-    )
+    }
+    try:
+        return template.render(messages, seconds, **options)
+    except TemplateError:
+        if not messages[1:]:
+            raise
+    # Some insist on a reasoning field, even an empty one.
+    empty = {"reasoning_content": ""}
+    messages = [empty | one if one["role"] == "assistant" else one for one in messages]
+    return template.render(messages, seconds, **options)

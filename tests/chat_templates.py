@@ -92,3 +92,39 @@ NEW_FORMATS = {
         '<$x\\d(+""">dim<.*\x1b>{"room": "den"}</$x>',
     ),
 }
+
+
+def replaced(text, old, new):
+    assert old in text
+    return text.replace(old, new)
+
+
+# Calls stand in a message of their own, which has no content.
+ROUTED = (
+    "{% for m in messages %}{% if m.role != 'assistant' %}"
+    "<|begin|>{{ m.role }}<|content|>{{ m.content }}<|end|>{% else %}"
+    "{% if m.reasoning %}<|begin|>assistant<|think|>{{ m.reasoning }}<|end|>{% endif %}"
+    "{% if m.tool_calls %}<|begin|>assistant<|tool_calls|>{% for t in m.tool_calls %}"
+    f"{{% set c = t.function %}}<|tool_call:begin|>{ID}<|tool_call:name|>{NAME}"
+    f"<|tool_call:args|>{JSON}<|tool_call:end|>{{% endfor %}}<|calls|>"
+    "{% else %}<|begin|>assistant<|content|>{{ m.content }}<|end|>{% endif %}{% endif %}"
+    "{% endfor %}{% if add_generation_prompt %}<|begin|>assistant{% endif %}"
+)
+_ORDER = (
+    "<|turn|>system\nWrite 'Action:' and then a list of what is to be done, in this way:\n"
+    '```json\n[{"tool_name": its name, "parameters": its input}]\n```<|over|>\n'
+)
+_ACTION, _LAST = "\nAction:\n```json\n[", "{% if add_generation_prompt %}"
+_FENCED = template(_OBJECT, _ACTION, ", ", "]\n```")
+INSTRUCTED_AGAIN = {
+    "after the last message": replaced(_FENCED, _LAST, _ORDER + _LAST),
+    "and calls end no turn": replaced(
+        replaced(_FENCED, "{% endif %}<|over|>\n", "{% else %}<|over|>\n{% endif %}"),
+        _LAST,
+        _ORDER + _LAST,
+    ),
+    "before the calls": template(
+        _OBJECT, f"<|over|>\n{_ORDER}<|turn|>assistant{_ACTION}", ", ", "]\n```"
+    ),
+    "and no header follows": template(_OBJECT, f"<|over|>\n{_ORDER}{_ACTION}", ", ", "]\n```"),
+}

@@ -25,7 +25,9 @@ _MADE_BY_THE_ENGINE = (
 )
 _OPAQUE = ("callsift.grammars.Markers",)
 COMMANDS = ("callsift", "parser-lint")
-COMMANDS += tuple(f"callsift {one}" for one in ("parse", "detect", "list", "new", "proxy"))
+COMMANDS += tuple(
+    f"callsift {one}" for one in ("parse", "detect", "grammar", "list", "new", "proxy")
+)
 
 
 def _parameters(name, function):

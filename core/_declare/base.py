@@ -77,6 +77,8 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     place of `form` if the vocabulary has all its tokens, and lacks some of `form`'s."""
     required_tokens: Strings = ()
     """Tokens without which a vocabulary cannot be this format's."""
+    usual_tokens: Strings = ()
+    """Markers that the family has as single tokens, as `<|...|>` is without saying."""
     stop_tokens: Marker = ()
     """Ends of the turn. One that ends the output is dropped."""
     turn_tokens: Strings = ()

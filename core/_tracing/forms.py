@@ -53,7 +53,11 @@ class CallForm:
         body = tool._body if isinstance(tool, ChannelParser) else tool
         ends = tool._message_ends if isinstance(tool, ChannelParser) else markers()
         marks = markers(*sorted(body._framing | body._call_ends | tool._framing | ends))
-        before = _pieces(form.between + self._section.head, marks, body._section_starts)
+        # If calls share a message, what begins it is seen in the form of the message before it.
+        joint = form.between or (shape(form.reasoning).tail if ends else "")
+        before = _pieces(joint, marks, markers()) + _pieces(
+            self._section.head, marks, body._section_starts
+        )
         self._before = [(), _SEPARATORS, *before]
         self._after = [(*ends,), *_pieces(self._section.tail, marks, body._section_ends)[::-1]]
         opening = tool._section_starts, tool._call_starts

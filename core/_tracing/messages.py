@@ -38,7 +38,10 @@ class MessagesCheck:
                     messages.append(_head(message.head) + body)
                     opened.append(body)
             between = re.escape(message_end_in(tool, form) + form.between)
-            messages.append(rf"\s*{_STAND_INS['call']}\s*(?:{between}(?!\Z)|{end})")
+            start, finish = (re.escape(text.strip()) for text in shape(form.section).texts)
+            call = rf"\s*{_STAND_INS['call']}\s*"
+            messages.append(rf"\s*{start}{call}(?:{between}{call})*{finish}{end}")
+            messages.append(rf"{call}{between}(?!\Z)" if form.between and not start else "(?!)")
         self._message = re.compile("|".join(messages)).match
         self._opened = re.compile("|".join(opened)).match
 

@@ -76,6 +76,12 @@ class ChannelParser(ToolParser):
                 "body", "needs a `call_start`, or a grammar whose name precedes the arguments"
             )
 
+    def make_id(self, name: str, index: int, written: str | None) -> str:
+        """An id that the model writes may be in the header's form, or in the body's."""
+        if self._form and "id" in shape(self._form.call).holes:
+            return super().make_id(name, index, written)
+        return self._body.make_id(name, index, written)
+
     def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
         return self._body.write_arguments(arguments, form)
 

@@ -28,6 +28,8 @@ class Derivation:
     tool: type[ToolParser] = field(repr=False)
     reasoning: type[ReasoningParser] | None = field(repr=False)
     """The two classes, for `Parser(tool, reasoning, vocab)`."""
+    warnings: tuple[str, ...] = ()
+    """As a `Detection`'s. What the template drops was no part of the proof."""
 
 
 def derive(
@@ -43,4 +45,6 @@ def derive(
     halves = proven.halves.named("derived")
     tool, style = halves.classes()
     source = halves.source("Derived from a chat template.")
-    return Derivation(Parser(tool, style, vocab, limits), source, proven.sample, tool, style)
+    return Derivation(
+        Parser(tool, style, vocab, limits), source, proven.sample, tool, style, proven.warnings
+    )

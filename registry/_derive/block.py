@@ -9,7 +9,6 @@ from callsift._parser import Parser
 from callsift.registry._blueprint import Blueprint, build
 from callsift.registry._derive.marked import ONE_ARGUMENT, Marked, Underivable
 from callsift.registry._holes import (
-    CONTENT,
     REASONING,
     TAG,
     first_hole,
@@ -18,6 +17,7 @@ from callsift.registry._holes import (
     shared_start,
 )
 from callsift.registry._probes import Probes, ends_with
+from callsift.registry._readback import Probe
 from callsift.registry._templates import QUESTION
 
 _CLOSING_TAG = re.compile(r"</[^<>\s]{1,60}>|\[/[A-Z_]{2,60}\]")
@@ -53,32 +53,47 @@ class Block:
 
 
 def find_block(marked: Marked) -> Block | None:
-    return _printed(marked) if marked.probes.reasoning else _hinted(marked.probes)
+    probe = marked.probes.reasoning
+    return _printed(marked, probe) if probe else _hinted(marked.probes)
 
 
-def _printed(marked: Marked) -> Block:
-    prompt, text = marked.with_prompt(content=True, reasoning=True)
-    opener, _, rest = text.partition(REASONING)
-    closer, found, _ = rest.partition(CONTENT)
-    if not found or not closer.strip():
-        raise Underivable("the template does not mark the end of reasoning before the answer")
-    # In `</think><answer>`, the closer is what calls follow too, or else what no plain answer has.
+def _printed(marked: Marked, probe: Probe) -> Block:
+    prompt, opener, closer, usual_head = marked.around_reasoning()
+    if probe.reply.calls:
+        closer = _before_calls(closer, usual_head)
+    elif closer.strip():
+        closer = _before_answer(marked, closer, usual_head)
+    if not closer.strip():
+        raise Underivable("the template does not mark the end of reasoning", probe)
+    if not opener.strip() and not (opener := _opener_that_ends(prompt + opener)):
+        raise Underivable("the template does not mark the beginning of reasoning", probe)
+    return Block(opener, closer)
+
+
+def _before_answer(marked: Marked, closer: str, before_answer: str) -> str:
+    """In `</think><answer>`, the closer is what calls follow too, or what no plain answer has."""
     before_calls = marked.turn(ONE_ARGUMENT, reasoning=True).partition(REASONING)[2]
-    before_answer = marked.turn(content=True).partition(CONTENT)[0]
     own = shared_start(closer, before_calls).strip()
     own = own or closer.removesuffix(shared_end(closer, before_answer)).strip()
     wrapper = closer.strip().removeprefix(own).lstrip() if own else ""
     if TAG.search(wrapper) and wrapper in before_answer:
-        closer = closer[: closer.rindex(wrapper)]
-    return Block(opener if opener.strip() else _opener_that_ends(prompt + opener), closer)
+        return closer[: closer.rindex(wrapper)]
+    return closer
+
+
+def _before_calls(text: str, before_calls: str) -> str:
+    """In `</plan><call>`, it is what calls alone lack. After an empty block, the first tag."""
+    if (own := text.removesuffix(shared_end(text, before_calls.lstrip()))).strip():
+        return own
+    tag = TAG.match(text.lstrip())
+    is_block = tag and TAG.search(before_calls.partition(tag[0])[0])
+    return text.removesuffix(text.lstrip()[tag.end() :].lstrip()) if tag and is_block else ""
 
 
 def _opener_that_ends(prompt: str) -> str:
     end = len(prompt.rstrip())
-    for tag in TAG.finditer(prompt, max(end - _NEAR, 0), end):
-        if tag.end() == end:
-            return prompt[tag.start() :]
-    raise Underivable("the template does not mark the beginning of reasoning")
+    tags = TAG.finditer(prompt, max(end - _NEAR, 0), end)
+    return next((prompt[tag.start() :] for tag in tags if tag.end() == end), "")
 
 
 def _hinted(probes: Probes) -> Block | None:

@@ -9,7 +9,6 @@ from callsift._declare.form import Form
 from callsift.registry._blueprint import Halves
 from callsift.registry._derive.arguments import ArgumentStyle, Render, notations
 from callsift.registry._derive.frame import Frame
-from callsift.registry._derive.marked import Underivable
 from callsift.registry._derive.repeats import readings
 from callsift.registry._forms import tool_blueprint
 from callsift.registry._holes import (
@@ -43,10 +42,7 @@ def in_running_text(frame: Frame) -> Iterator[Halves]:
 
 def forms(render: Render) -> Iterator[tuple[ArgumentStyle, dict[str, Any]]]:
     """Yield each notation with the fields of a form that may go with it."""
-    found = list(notations(render))
-    if not found:
-        raise Underivable("the arguments are in no notation that a grammar reads")
-    for notation in found:
+    for notation in notations(render):
         yield from ((notation, fields) for fields in _fields(notation, render))
 
 

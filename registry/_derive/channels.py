@@ -17,6 +17,7 @@ import regex
 from callsift._declare.fields import listed
 from callsift._declare.form import Form
 from callsift._declare.reasoning import ReasoningParser
+from callsift._declare.shape import shape
 from callsift.grammars import ChannelParser
 from callsift.registry._blueprint import Blueprint, Halves, build, each_once
 from callsift.registry._derive.calls import forms
@@ -49,10 +50,9 @@ class MessageHeaders:
     def of(cls, marked: Marked) -> "MessageHeaders | None":
         if not marked.probes.reasoning:
             return None
-        prompt, text = marked.with_prompt(content=True, reasoning=True)
-        thought_header, _, rest = text.partition(REASONING)
+        prompt, thought_header, after_thought, next_header = marked.around_reasoning()
         answer_header, _, after = marked.turn(content=True).partition(CONTENT)
-        joint = rest.partition(CONTENT)[0].removesuffix(answer_header)
+        joint = after_thought.removesuffix(next_header)
         opening = shared_end(joint, prompt[-200:])
         if not (
             TAG.match(joint) and all(map(TAG.search, (opening, thought_header, answer_header)))
@@ -64,6 +64,10 @@ class MessageHeaders:
         return cls(marked, thought_header, answer_header, joint, ends)
 
     def candidates(self) -> Iterator[Halves]:
+        yield from self._each_in_a_message()
+        yield from self._all_in_one_message()
+
+    def _each_in_a_message(self) -> Iterator[Halves]:
         header = self._call_header()
         for notation, fields in forms(lambda *calls: self._body(header, *calls)):
             fields["between"], attributes = "", dict(notation.attributes)
@@ -72,8 +76,19 @@ class MessageHeaders:
                 attributes |= {"call_end": self.ends, "closer_optional": True}
             with suppress(TypeError, ValueError):  # this grammar has no such form
                 body = Blueprint.of(notation.grammar, Form(**fields), **attributes)
-                tool = self._tool(header, body)
-                yield Halves(tool, Blueprint.of(ReasoningParser, framing=tool))
+                yield self._halves(header, body, between=self.joint)
+
+    def _all_in_one_message(self) -> Iterator[Halves]:
+        """The header names no tool, as in `<|calls|><call>...</call><call>...</call>`."""
+        for notation, fields in forms(self._message):
+            around = {name: fields.pop(name) for name in ("section", "between") if name in fields}
+            with suppress(TypeError, ValueError):
+                body = Blueprint.of(notation.grammar, Form(**fields), **notation.attributes)
+                yield self._halves("", body, **around)
+
+    def _halves(self, header: str, body: Blueprint, **around_calls: str) -> Halves:
+        tool = self._tool(header, body, **around_calls)
+        return Halves(tool, Blueprint.of(ReasoningParser, framing=tool))
 
     def _message(self, *calls: dict[str, Any]) -> str:
         """Return the first message that has a call in it, without its end."""
@@ -94,7 +109,9 @@ class MessageHeaders:
         headers = self.thought_header, self.answer_header
         return each_once(*(atoms(one.rstrip())[-1] for one in headers))
 
-    def _tool(self, header: str, body: Blueprint) -> Blueprint:
+    def _tool(
+        self, header: str, body: Blueprint, section: str = "$calls", between: str = ""
+    ) -> Blueprint:
         lead, prefix = found.groups("") if (found := _BEFORE_A_NAME.search(header)) else ("", "")
         preamble_header = self._preamble_header()
         heard = self.answer_header + preamble_header
@@ -107,12 +124,14 @@ class MessageHeaders:
         role = re.findall(r"(\w+)\s*\Z", self.joint)
         form = Form(
             form_text(header + BODY),
-            between=self.joint,
+            section=section,
+            between=between,
             reasoning=form_text(self.thought_header + REASONING + self.joint),
             preamble=form_text(preamble_header + CONTENT + self.joint),
             answer=form_text(self.answer_header + CONTENT),
         )
-        headers = self.thought_header, heard, header, self.joint
+        before_calls = shape(section).head.strip()
+        headers = self.thought_header, heard, header, self.joint, before_calls
         # The words that show a message to be reasoning, and those that show it to be the answer.
         others = {*atoms(self.thought_header + header + self.joint)}
         channels = route, *(atom for atom in atoms(self.answer_header) if atom not in others)
@@ -121,7 +140,9 @@ class MessageHeaders:
             form,
             {"header_field": _fields(headers, channels, lead, self.ends)},
             call_start=body_start,
-            header_start=each_once(TAG.findall(self.joint)[-1], *firsts, *body_start),
+            header_start=each_once(
+                TAG.findall(self.joint)[-1], *firsts, *atoms(before_calls)[:1], *body_start
+            ),
             header_lead=lead if lead and lead not in firsts else (),
             message_start=self._message_starts,
             message_end=self.ends,

@@ -29,7 +29,7 @@ class Frame:
         self._marked, self._block = marked, find_block(marked)
         head, found, after = self._turn(content=True).partition(CONTENT)
         if not found:
-            raise Underivable("the template does not print an answer")
+            raise Underivable("the template does not print an answer", marked.probes.plain)
         self._wrapper = self._find_wrapper(head.lstrip(), after)
         self._preamble = self._find_preamble()
         ending = after.removeprefix(self._wrapper[1]).strip()

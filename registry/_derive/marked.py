@@ -9,8 +9,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from callsift.registry._holes import CONTENT, ID, INDEX, KEY, NAME, NUMBER, REASONING, VALUE
+from callsift.registry._holes import (
+    CONTENT,
+    ID,
+    INDEX,
+    KEY,
+    NAME,
+    NUMBER,
+    REASONING,
+    VALUE,
+    first_hole,
+)
 from callsift.registry._probes import Probes, probe_tool
+from callsift.registry._readback import Probe
 from callsift.registry._sandbox import TemplateError
 from callsift.registry._templates import Dialect, SampleReply, call_id
 
@@ -34,7 +45,11 @@ _DIGITS = re.compile(r"(?<=(.))([0-9]+)(?=(.))", re.DOTALL)
 
 
 class Underivable(ValueError):
-    """Says why no declaration follows from what the template renders."""
+    """Says why no declaration follows from what the template renders, and in which turn."""
+
+    def __init__(self, reason: str, probe: Probe | None = None) -> None:
+        super().__init__(reason)
+        self.probe = probe
 
 
 class Marked:
@@ -42,6 +57,10 @@ class Marked:
 
     def __init__(self, probes: Probes, dialect: Dialect) -> None:
         self.probes, self.dialect = probes, dialect
+        found = probes.thinking_dialect
+        self.thinking = replace(
+            dialect, thinking=found.thinking, reasoning_as_part=found.reasoning_as_part
+        )
         self._counters: list[tuple[re.Pattern[str], str]] = []
         self._counters = list(self._find_counters())
 
@@ -61,11 +80,8 @@ class Marked:
             probe_tool(name, **{k: {"type": kinds.get(k, "string")} for k in KEYS})
             for name in _NAMES
         ]
-        thinking = replace(
-            self.probes.thinking_dialect, string_arguments=self.dialect.string_arguments
-        )
         try:
-            probe = self.probes.render(reply, thinking if reasoning else self.dialect, tools)
+            probe = self.probes.render(reply, self.thinking if reasoning else self.dialect, tools)
         except TemplateError:
             return "", ""
         if len(text := probe.turn) > _LONGEST_TURN:
@@ -75,6 +91,20 @@ class Marked:
         for counter, hole in self._counters:
             text = counter.sub(hole, text)
         return probe.prompt, text
+
+    def around_reasoning(self) -> tuple[str, str, str, str]:
+        """Return the prompt, and the text before and after reasoning, up to the answer or a call.
+
+        The last is what stands before that answer or call in a turn without reasoning.
+        """
+        assert self.probes.reasoning
+        calls = [ONE_ARGUMENT] if self.probes.reasoning.reply.calls else []
+        prompt, text = self.with_prompt(*calls, content=not calls, reasoning=True)
+        before, _, rest = text.partition(REASONING)
+        if first_hole(rest) == len(rest):
+            raise Underivable("the reasoning does not come first", self.probes.reasoning)
+        without = self.turn(*calls, content=not calls)
+        return prompt, before, rest[: first_hole(rest)], without[: first_hole(without)]
 
     def _find_counters(self) -> Iterator[tuple[re.Pattern[str], str]]:
         """A number counts the calls if it goes up with each, between the same two characters."""

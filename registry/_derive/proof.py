@@ -13,10 +13,12 @@ from itertools import islice
 from callsift._message import Message, ToolCall
 from callsift._parser import Parser
 from callsift.registry._blueprint import Halves
+from callsift.registry._derive.arguments import notations
 from callsift.registry._derive.calls import in_running_text
 from callsift.registry._derive.channels import MessageHeaders
 from callsift.registry._derive.frame import Frame
 from callsift.registry._derive.marked import Marked, Underivable
+from callsift.registry._faults import template_warnings
 from callsift.registry._holes import TAG
 from callsift.registry._probes import (
     ANSWER,
@@ -24,13 +26,13 @@ from callsift.registry._probes import (
     SECOND,
     THOUGHT,
     TOOLS,
-    Probe,
     Probes,
     Trial,
     probe_tool,
 )
+from callsift.registry._readback import Probe
 from callsift.registry._sandbox import TemplateError, TemplateRefused
-from callsift.registry._templates import SampleReply, call_id
+from callsift.registry._templates import Dialect, SampleReply, call_id
 
 _MOST_CANDIDATES = 24
 _PIECE = 16  # characters
@@ -67,6 +69,7 @@ class Proven:
     halves: Halves
     probes: list[Probe]
     """The turns that it has read."""
+    warnings: tuple[str, ...]
 
     @property
     def sample(self) -> str:
@@ -78,26 +81,32 @@ def prove(template: str) -> Proven:
         probes = Probes(template)
     except TemplateError as error:
         raise ValueError(f"the template does not render: {error}") from None
-    failures = [] if probes.trials else [(probes.why_no_calls, probes.plain)]
+    failures = [] if probes.trials else [Underivable(probes.why_no_calls, probes.plain)]
     for trial in probes.trials:
         try:
             return _prove(probes, trial)
         except TemplateRefused:
             raise
-        except ValueError as error:  # also from a `Form`, if a hole stands where none can
-            failures.append((error.args[0], error.args[1] if error.args[1:] else trial.probes[0]))
-    reason, probe = failures[0]
-    raise ValueError(f"no parser can be derived: {reason}; it rendered {probe.turn[:1000]!r}")
+        except Underivable as error:
+            failures.append(error)
+        except ValueError as error:  # from a `Form`, if a hole stands where none can
+            failures.append(Underivable(str(error)))
+    reason = f"no parser can be derived: {failures[0]}"
+    if probe := failures[0].probe:
+        reason += f"; {probe.reply} is rendered as {probe.turn[:1000]!r}"
+    raise ValueError(reason)
 
 
 def _prove(probes: Probes, trial: Trial) -> Proven:
     if trial.dialect.named_ids:
-        raise Underivable("the template prints a call's id, but not its name")
+        raise Underivable("the template prints a call's id, but not its name", trial.probes[0])
     marked = Marked(probes, trial.dialect)
     messages = MessageHeaders.of(marked)
     candidates = messages.candidates() if messages else in_running_text(Frame(marked))
-    tests, sound = _turns(probes, trial), []
-    furthest = -1, Underivable("the calls have a shape that no grammar reads")
+    tests, sound = _turns(probes, trial, marked.thinking), []
+    if not any(notations(marked.turn)):
+        raise Underivable("the arguments are in no notation that a grammar reads", trial.probes[0])
+    furthest = -1, Underivable("the calls have a shape that no grammar reads", trial.probes[0])
     for halves in islice(candidates, _MOST_CANDIDATES):
         if not (parser := _load(halves)):
             continue
@@ -110,10 +119,11 @@ def _prove(probes: Probes, trial: Trial) -> Proven:
         raise furthest[1]
     best = max((_respelled(one, tests) for one in sound), key=lambda one: _likeness(one, tests))
     parser = Parser(*best.named("proven").classes())
-    return Proven(best, [_as_generated(probe, parser) for probe in tests])
+    read = [_as_generated(probe, parser) for probe in tests]
+    return Proven(best, read, template_warnings(probes, parser))
 
 
-def _turns(probes: Probes, trial: Trial) -> list[Probe]:
+def _turns(probes: Probes, trial: Trial, thinking: Dialect) -> list[Probe]:
     """Render the turns that a parser must read. Content that the template drops is not expected."""
     awkward, backwards = (
         (_AWKWARD_NAME, _AWKWARD),
@@ -124,10 +134,9 @@ def _turns(probes: Probes, trial: Trial) -> list[Probe]:
     if not _is_labelled(probes.plain):
         turns.append(replace(probes.plain, prompt=""))  # history may leave a block open
     if probes.reasoning:
-        dialect = replace(probes.thinking_dialect, string_arguments=trial.dialect.string_arguments)
         turns += [
             probes.reasoning,
-            *probes.render_all([SampleReply("", THOUGHT, [SECOND])], dialect),
+            *probes.render_all([SampleReply("", THOUGHT, [SECOND])], thinking),
         ]
     return turns
 
@@ -148,8 +157,8 @@ def _load(halves: Halves) -> Parser | None:
 def _test(parser: Parser, turns: list[Probe]) -> tuple[int, Underivable | None]:
     """Return how many tests a parser passes, and the failure that follows."""
     for count, probe in enumerate(turns):
-        if not _as_generated(probe, parser).is_read_by(parser):
-            return count, Underivable("what the template renders does not come back exactly", probe)
+        if difference := _as_generated(probe, parser).difference(parser):
+            return count, Underivable(f"a turn does not come back exactly, as {difference}", probe)
     for reply in (
         *(probe.reply for probe in turns),
         SampleReply(ANSWER),
@@ -158,7 +167,7 @@ def _test(parser: Parser, turns: list[Probe]) -> tuple[int, Underivable | None]:
         try:
             parser.write(_message(reply))
         except ValueError as error:
-            return len(turns), Underivable(f"the format cannot be written: {error}")
+            return len(turns), Underivable(f"{reply} cannot be written: {error}")
     return len(turns), None
 
 

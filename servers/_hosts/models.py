@@ -108,6 +108,8 @@ def written(tool: ToolParser, marker: str | tuple[str, ...]) -> str:
 
 def announce(choice: Selection) -> Selection:
     logger.warning("%s%s chose %s", PREFIX, AUTO, choice)  # hosts hide other loggers' INFO
+    for warning in choice.warnings:
+        logger.warning("%s%s found a fault in the chat template. %s", PREFIX, AUTO, warning)
     return choice
 
 

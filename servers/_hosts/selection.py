@@ -27,6 +27,8 @@ class Selection:
     reasoning: Style = None
     note: str = ""
     """Where a half came from, unless by plain detection. Without a tool format, why."""
+    warnings: tuple[str, ...] = ()
+    """What the chat template would do wrong."""
 
     @property
     def is_registered(self) -> bool:
@@ -64,6 +66,13 @@ def choose(
 ) -> Selection:
     """`found` is the chat template's detection, if that is at hand."""
     found = found or (callsift.detect(chat_template) if chat_template else None)
+    chosen = _first_that_fits(chat_template, response_template, found)
+    return replace(chosen, warnings=found.warnings) if found else chosen
+
+
+def _first_that_fits(
+    chat_template: str | None, response_template: Mapping[str, Any] | None, found: Detection | None
+) -> Selection:
     known = Selection(found.parser, found.reasoning) if found else Selection()
     is_proved = found is not None and found.parser is not None and not found.weak
     if is_proved and known.reasoning:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from callsift.cli._entries import entries
 from tests.support import tool, written
 from tests.upstream import completion_of
 
@@ -106,3 +107,18 @@ def test_a_tools_file_that_was_pasted(callsift, tools):
 def test_the_command_names_the_format(callsift, options, note):
     _, out, error = callsift(f"parse {options} f", {"f": written("kimi_k2", "dim", {"pct": 40})})
     assert note in out + error if note else "kimi_k2" not in out + error
+
+
+@pytest.mark.parametrize("size", [7, 1000, 1 << 16])
+def test_an_array_on_one_line_is_not_held_whole(size):
+    records = [
+        {"text": 'a, "b\\", [' * (9000 if n == 5 else n % 9), "n": [n, 1.5]} for n in range(9000)
+    ]
+    text, read = "\ufeff " + json.dumps(records), []
+    pieces = (read.append(at) or text[at : at + size] for at in range(0, len(text), size))
+    found = entries(pieces)
+    first = next(found)
+    assert read[-1] < len(text) / 3
+    assert [(line, json.loads(entry)) for line, entry in (first, *found)] == [
+        (1, r) for r in records
+    ]

@@ -23,14 +23,14 @@ def count(findings, code):
     return Counter(Path(finding.path).stem for finding in findings if finding.code == code)
 
 
-def test_vllms_21_calls_are_found_and_nothing_else():
+def test_vllms_calls_are_found_and_nothing_else():
     findings = check_paths([VLLM])
     assert count(findings, "REG001") == {"hy_v4_reasoning_parser": 1, "hy_v4_tool_parser": 1}
-    assert len(findings) == 23
+    assert len(findings) == 25
     assert count(findings, "TOK001") == {
         "adapters": 1,
         "harmony": 1,
-        "kimi_k3_reasoning_parser": 3,
+        "kimi_k3_reasoning_parser": 5,
         "minimax_m3_reasoning_parser": 4,
         "muse": 2,
         "muse_reasoning_parser": 2,
@@ -61,7 +61,7 @@ def copy(tmp_path):
 
 def test_no_marker_that_vllm_encodes_is_one_token_so_none_is_fixed(copy, capsys):
     assert main(["--diff", str(copy)]) == 0
-    assert capsys.readouterr() == ("", "parser-lint: would fix 0 of 23 findings\n")
+    assert capsys.readouterr() == ("", "parser-lint: would fix 0 of 25 findings\n")
 
 
 def test_vllms_look_ups_come_back_when_they_are_written_as_encodes(copy, capsys):
@@ -79,7 +79,7 @@ def test_vllms_look_ups_come_back_when_they_are_written_as_encodes(copy, capsys)
     with pytest.raises(AssertionError, match="encode"), forbid_tokenizers():
         encoding(tokenizer)
     main(["--fix", str(copy)])
-    assert capsys.readouterr().err == "parser-lint: fixed 25 of 56 findings\n"
+    assert capsys.readouterr().err == "parser-lint: fixed 25 of 58 findings\n"
     looking_up = lfm2()
     with forbid_tokenizers():
         found = looking_up(tokenizer).tool_call_end_token_id

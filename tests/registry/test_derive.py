@@ -11,7 +11,17 @@ import callsift
 from callsift import CallArguments, Parser
 from callsift._text.patterns import trusted_patterns
 from callsift.testing import Case, check_case, check_round_trips
-from tests.chat_templates import ID, JSON, NAME, NEW_FORMATS, each, template
+from tests.chat_templates import (
+    ID,
+    INSTRUCTED_AGAIN,
+    JSON,
+    NAME,
+    NEW_FORMATS,
+    ROUTED,
+    each,
+    replaced,
+    template,
+)
 from tests.support import calls_of, run, tool
 
 derive = cache(callsift.derive)
@@ -108,6 +118,61 @@ def test_nothing_is_guessed(call, reason, sample):
     with pytest.raises(ValueError, match=reason) as raised:
         callsift.derive(template(call))
     assert sample in str(raised.value)
+
+
+@pytest.mark.parametrize("condition", ["m.reasoning_content and m.tool_calls", "m.tool_calls"])
+def test_reasoning_may_be_printed_only_beside_calls(condition):
+    text = replaced(TAGGED, "if m.reasoning_content", f"if {condition}")
+    message = derive(text).parser.parse('<plan>Hm</plan><call name="dim">{}</call>')
+    assert (message.reasoning, message.content, len(message.tool_calls)) == ("Hm", None, 1)
+
+
+@pytest.mark.parametrize("condition", ["m.reasoning", "m.reasoning and m.tool_calls"])
+@pytest.mark.sweep(1)
+def test_calls_may_share_a_message_of_their_own(condition):
+    parser = derive(replaced(ROUTED, "if m.reasoning", f"if {condition}")).parser
+    call = '<|tool_call:begin|>a%d<|tool_call:name|>dim<|tool_call:args|>{"room": "den"}'
+    call += "<|tool_call:end|>"
+    messages = ["<|think|>Hm", "<|content|>On it.", f"<|tool_calls|>{call % 1}{call % 2}<|calls|>"]
+    text = "<|end|><|begin|>assistant".join(messages)
+    expected = {"reasoning": "Hm", "content": "On it.", "tool_calls": [DIM, DIM], "problems": []}
+    check_case(Case("calls", text, expected, tools=TOOLS), parser)
+    assert parser.write(parser.parse(text)) + "<|calls|>" == text
+    assert parser.parse(f"<|content|>Never `{call % 1}`.", tools=TOOLS).tool_calls == []
+    check_round_trips(parser, count=15)
+
+
+@pytest.mark.parametrize("text", INSTRUCTED_AGAIN.values(), ids=INSTRUCTED_AGAIN)
+@pytest.mark.sweep(2)
+def test_a_system_turn_before_the_calls_is_not_the_models(text):
+    found, call = derive(text), NEW_FORMATS["a word before a fenced array"][1]
+    message = found.parser.parse(f"On it.\n{call}", tools=TOOLS)
+    assert (message.content, calls_of(message)) == ("On it.", [("dim", {"room": "den"})])
+    assert "system" not in found.source
+
+
+def test_what_the_template_drops_is_said():
+    (_, text), first_only = NEW_FORMATS["a name in the opening tag"], "t in m.tool_calls[:1]"
+    found = derive(replaced(TAGGED, "t in m.tool_calls", first_only))
+    assert found.parser.parse(text).tool_calls
+    assert found.warnings[0].startswith("Calls are dropped, 2 of 3")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("</plan>", "", "end of reasoning; the turn with reasoning and content is rendered as"),
+        (
+            JSON,
+            JSON[:-2] + "| replace('true', 'false') }}",
+            'its calls come back as .*"soft": false',
+        ),
+    ],
+)
+@pytest.mark.sweep(1)
+def test_an_error_names_the_turn_that_failed(old, new, named):
+    with pytest.raises(ValueError, match=named):
+        callsift.derive(replaced(TAGGED, old, new))
 
 
 def test_a_template_that_does_not_render_says_so():
