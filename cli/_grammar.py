@@ -1,6 +1,8 @@
 """Print the decoding grammar for some tools."""
 
 import argparse
+import io
+import sys
 
 import callsift
 from callsift import Vocab
@@ -38,5 +40,7 @@ def run(options: argparse.Namespace) -> int:
     )
     if grammar is None:
         raise ValueError("no tool may be called, so there is nothing to constrain")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a grammar is UTF-8, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     print(grammar.rstrip("\n") if isinstance(grammar, str) else to_json(grammar))
     return 0

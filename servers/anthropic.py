@@ -1,6 +1,5 @@
-"""Anthropic's Messages: an encoder for a server of one's own, and repairing another's replies."""
+"""Anthropic's Messages, for a server of one's own. `callsift.servers.openai` has the rest."""
 
 from callsift.servers._wires.encoders import MessageEncoder
-from callsift.servers.openai import Repairer, async_sse, repair, sse
 
-__all__ = ["MessageEncoder", "Repairer", "async_sse", "repair", "sse"]
+__all__ = ["MessageEncoder"]

@@ -26,6 +26,11 @@ def test_released_pickles_open():
     assert {problem.call_id for problem in message.problems} == {None}
 
 
+def test_so_does_a_vocab_in_its_second_format():
+    vocab = pickle.loads((FIXTURES / "vocab-v2.pickle").read_bytes())
+    assert callsift.load("hermes", vocab=vocab).parse(token_ids=[1, 2, 3, 0, 1]).content == "Hié"
+
+
 def test_a_plugins_own_attribute_may_resemble_a_later_one():
     class Older(Glm47Parser):
         key_close = "</arg_key>"

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from callsift import Parser, Schemas, Trace
 from callsift.trainers._setup import parser_for, turn_ends
 
-__all__ = ["TracedMessage", "format_reward", "use_callsift"]
+__all__ = ["format_reward", "use_callsift"]
 
 T = TypeVar("T")
 
