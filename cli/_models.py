@@ -17,7 +17,7 @@ _FILES = (
     "chat_template.json",
     "tokenizer_config.json",
 )
-_CONFIGS = ("generation_config.json", "config.json")  # the first that names stop tokens counts
+_CONFIGS = ("generation_config.json", "config.json")  # the first that is there has the stop tokens
 
 
 class Templates(NamedTuple):
@@ -52,9 +52,9 @@ def checkpoint_warnings(
     if "tokenizer.json" not in files:
         return
     tokenizer, probes = _tokenizer_in(files["tokenizer.json"]), Probes(template)
-    stops = (_setting(files.get(name), "eos_token_id") for name in _CONFIGS)
-    if (ids := next((one for one in stops if one is not None), None)) is not None:
-        ids = ids if isinstance(ids, list) else [ids]
+    if config := next(filter(None, map(files.get, _CONFIGS)), None):
+        ids = _setting(config, "eos_token_id")
+        ids = ids if isinstance(ids, list) else [] if ids is None else [ids]
         if not all(type(one) is int and 0 <= one < 2**32 for one in ids):
             raise ValueError(f"{model}: eos_token_id must be an id, or a list of ids")
         end = _setting(files.get("tokenizer_config.json"), "eos_token")

@@ -18,7 +18,10 @@ _CONTROL_TOKEN = re.compile(r"<[|｜][^<>|｜\s]+[|｜]>")
 def unstopped_turns(
     probes: Probes, tokenizer: Tokenizer, end_of_text: str, stop_ids: Collection[int]
 ) -> Iterator[str]:
-    """A turn stops if any token between it and the next role's words is a stop token."""
+    """A turn stops if any token between it and the next role's words is a stop token.
+
+    Its end as the last turn counts too, as some templates write another in history.
+    """
     added = tokenizer.get_added_tokens_decoder()
     stops = [tokenizer.id_to_token(one) or f"id {one}" for one in sorted(stop_ids)]
     turns = [("an answer", SampleReply(ANSWER), Dialect(), ANSWER)]
@@ -28,9 +31,9 @@ def unstopped_turns(
         with suppress(TemplateError):
             text = with_what_follows(probes.sandboxed, reply, TOOLS, dialect)
             gap, found, _ = text.rpartition(last_words)[2].partition(RESULT)
-            ids = tokenizer.encode(
-                gap := gap.replace(EOS, end_of_text), add_special_tokens=False
-            ).ids
+            gap, last = gap.replace(EOS, end_of_text), probes.render(reply, dialect, TOOLS).turn
+            ending = last.rpartition(last_words)[2] + gap
+            ids = tokenizer.encode(ending, add_special_tokens=False).ids
             if found and added.keys() & ids and not {*ids} & {*stop_ids}:
                 yield (
                     f"The end of a turn with {label} is not among the generation config's stop "

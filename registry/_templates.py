@@ -17,7 +17,7 @@ QUESTION, RESULT = "What now, qzprobe?", "qzresult"
 EOS = "\ue000eos\ue000"  # a stand-in that no format can mistake for anything
 _USER = {"role": "user", "content": QUESTION}
 _THINKING_SWITCHES = ("enable_thinking", "thinking")
-_LONGEST_MARKER = 100
+_LONGEST_MARKER, _SHORTEST_TURN = 100, 32  # characters
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
 
 
@@ -80,7 +80,7 @@ def _without_trailer(
 
     QUESTION trailer header     and     QUESTION header REPLY trailer
     """
-    if len(prompt) - len(common_prefix(prompt, whole)) > _LONGEST_MARKER:
+    if len(prompt) - len(common_prefix(prompt, whole)) > _SHORTEST_TURN:
         with suppress(TemplateError):
             unanswered = _apply(template, [_USER], tools, thinking)
             header, asked = prompt.removeprefix(unanswered), whole.find(QUESTION)

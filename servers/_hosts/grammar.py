@@ -15,17 +15,17 @@ from callsift.servers._reporting.settings import warn_once
 ANY_ANSWER = {"type": "json_object"}
 
 
-class Dialect(Enum):
+class GrammarKind(Enum):
     """What a host's grammar back end takes."""
 
     TAG = auto()  # xgrammar's structural tag, as JSON text
     LARK = auto()  # for llguidance
 
 
-def dialect_of(backend: str) -> Dialect | None:
+def grammar_kind_of(backend: str) -> GrammarKind | None:
     if backend.startswith(("auto", "xgrammar")):
-        return Dialect.TAG
-    return Dialect.LARK if "guidance" in backend else None
+        return GrammarKind.TAG
+    return GrammarKind.LARK if "guidance" in backend else None
 
 
 def restricts_calls(request: Request) -> bool:
@@ -60,7 +60,7 @@ def answer_needs_frame(parser: Parser, prompt: str | None, thinking: bool | None
 
 
 def grammar_text(
-    dialect: Dialect | None,
+    kind: GrammarKind | None,
     model: Model,
     parser: Parser,
     request: Request,
@@ -75,7 +75,7 @@ def grammar_text(
     A forced call must fit its schema unless the tool says that it is not strict. An answer's format
     is left to llguidance, which enforces more of a schema than our GBNF does.
     """
-    if dialect is None or (dialect is Dialect.LARK and answer is not None):
+    if kind is None or (kind is GrammarKind.LARK and answer is not None):
         return None
     options: dict[str, Any] = {
         "request": request,
@@ -86,7 +86,7 @@ def grammar_text(
         "has_budget": has_budget,
     }
     try:
-        if dialect is Dialect.TAG:
+        if kind is GrammarKind.TAG:
             return json.dumps(tag) if (tag := parser.structural_tag(**options)) else None
         return _lark(gbnf, model, parser) if (gbnf := parser.gbnf(**options)) else None
     except ValueError as error:

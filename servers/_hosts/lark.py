@@ -21,13 +21,13 @@ _COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _TEXT, _UNITS, _TOKENS = frozenset({"text"}), frozenset({"units"}), frozenset({"tokens"})
 
 
-class _Repeat(NamedTuple):
+class _Repetition(NamedTuple):
     part: str
     least: int
     most: int | None
 
 
-_Part: TypeAlias = str | _Repeat
+_Part: TypeAlias = str | _Repetition
 _Row: TypeAlias = tuple[_Part, ...]
 _Starts: TypeAlias = dict[tuple[_Part, _Row] | None, str]
 """For each first cut and what follows it, the text that may come before. None is for no cut."""
@@ -35,11 +35,11 @@ _Starts: TypeAlias = dict[tuple[_Part, _Row] | None, str]
 
 def as_lark(gbnf: str, plain_text_of: Callable[[int], str | None]) -> str:
     """`plain_text_of` spells a token, unless it is special to llguidance."""
-    return _Writer(_Rules(gbnf, plain_text_of)).text()
+    return _LarkWriter(_Gbnf(gbnf, plain_text_of)).text()
 
 
-class _Rules:
-    """Each rule's choices. A group in brackets, a literal and a class are rules too."""
+class _Gbnf:
+    """Each rule's choices. A group in brackets becomes a rule too."""
 
     def __init__(self, gbnf: str, plain_text_of: Callable[[int], str | None]) -> None:
         self._plain_text_of = plain_text_of
@@ -76,7 +76,7 @@ class _Rules:
                     else self._leaf(piece)
                 )
                 counts = _COUNTS[sign] if sign else (int(least), int(most)) if most else None
-                groups[-1][-1] += (_Repeat(one, *counts) if counts else one,)
+                groups[-1][-1] += (_Repetition(one, *counts) if counts else one,)
         self._add(name, groups[0])
 
     def _add(self, name: str, choices: list[_Row]) -> str:
@@ -95,8 +95,13 @@ class _Rules:
         return piece
 
 
-class _Writer:
-    def __init__(self, rules: _Rules) -> None:
+class _LarkWriter:
+    """Writes a rule for each place after a cut: a lexeme, the next cut, and the rule for the rest.
+
+    "a" ("b" u1 | "c") "d"      n0: A_B u1 n1 | A_C_D      n1: D
+    """
+
+    def __init__(self, rules: _Gbnf) -> None:
         self._rules = rules
         self._lexemes: dict[str, str] = {}  # each name, by its body
         self._rows: dict[tuple[_Row, ...], str] = {}  # the name of the rule for these choices
@@ -127,7 +132,7 @@ class _Writer:
         return self._rows[choices]
 
     def _cut(self, part: _Part) -> str:
-        if isinstance(part, _Repeat):
+        if isinstance(part, _Repetition):
             return self._cut(part.part) + _count(part)
         return part if part.startswith("<") else self._rule(self._rules.choices[part])
 
@@ -155,15 +160,15 @@ class _Writer:
         if part not in self._known:
             self._known[part] = (
                 self._starts_of_repeat(part)
-                if isinstance(part, _Repeat)
+                if isinstance(part, _Repetition)
                 else self._either(map(self._starts_of_row, self._rules.choices[part]))
             )
         return self._known[part]
 
-    def _starts_of_repeat(self, repeat: _Repeat) -> _Starts:
+    def _starts_of_repeat(self, repeat: _Repetition) -> _Starts:
         part, least, most = repeat
         if least or most:
-            more = () if most == 1 else (_Repeat(part, max(least - 1, 0), most and most - 1),)
+            more = () if most == 1 else (_Repetition(part, max(least - 1, 0), most and most - 1),)
             return self._either(map(self._starts_of_row, [(part, *more), *([] if least else [()])]))
         starts = self._starts_of(part)
         again = self._lexeme(f"{starts[None]}*") if starts.get(None) else ""
@@ -193,10 +198,10 @@ class _Writer:
 
 
 def _as_text(part: _Part) -> str:
-    if isinstance(part, _Repeat):
+    if isinstance(part, _Repetition):
         return _as_text(part.part) + _count(part)
     return part if part[0] in '"/' else part.upper()
 
 
-def _count(repeat: _Repeat) -> str:
+def _count(repeat: _Repetition) -> str:
     return "*+"[repeat.least] if repeat.most is None else f"{{{repeat.least},{repeat.most}}}"

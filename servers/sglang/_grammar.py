@@ -11,9 +11,9 @@ from typing import Any
 from sglang.srt.sampling import sampling_params as sampling
 
 from callsift import Parser, Request
-from callsift.servers._hosts.grammar import Dialect, answer_needs_frame, grammar_text
+from callsift.servers._hosts.grammar import GrammarKind, answer_needs_frame, grammar_text
 from callsift.servers._hosts.models import Model
-from callsift.servers.sglang._server import dialect, setting
+from callsift.servers.sglang._server import grammar_kind, setting
 from callsift.servers.sglang._tools import ToolTag
 
 # For each of SGLang's constraints on an answer, the type and the field of xgrammar's format.
@@ -47,12 +47,12 @@ def fit_to_prompt(
     elif tag := _tag_in_force(params, constraint):
         # A model may reason though SGLang does not expect it to, and the grammar must not stop it.
         request = replace(tag.request, prompt=prompt)
-        _set(params, grammar_text(dialect(), model, parser, request, with_reasoning=True))
+        _set(params, grammar_text(grammar_kind(), model, parser, request, with_reasoning=True))
 
 
 def unwrap_lark(params: dict[str, Any], constraint: Any) -> None:
     """Take llguidance's grammar out of the tag in which the detector has sent it."""
-    if dialect() is Dialect.LARK and (tag := _tag_in_force(params, constraint)):
+    if grammar_kind() is GrammarKind.LARK and (tag := _tag_in_force(params, constraint)):
         params.update(structural_tag=None, ebnf=tag.format.grammar)
 
 
@@ -63,7 +63,9 @@ def _frame_answer(model: Model, parser: Parser, request: Request, params: dict[s
     key = next(filter(params.get, _ANSWERS))
     kind, field = _ANSWERS[key]
     answer = {"type": kind, field: json.loads(params[key]) if key == "json_schema" else params[key]}
-    if text := grammar_text(dialect(), model, parser, request, with_reasoning=True, answer=answer):
+    if text := grammar_text(
+        grammar_kind(), model, parser, request, with_reasoning=True, answer=answer
+    ):
         params[key] = None
         _set(params, text)
 
@@ -79,7 +81,7 @@ def _tag_in_force(params: dict[str, Any], constraint: Any) -> ToolTag | None:
 def _set(params: dict[str, Any], text: str | None) -> None:
     if text is not None:
         params["structural_tag"] = None
-        params["structural_tag" if dialect() is Dialect.TAG else "ebnf"] = text
+        params["structural_tag" if grammar_kind() is GrammarKind.TAG else "ebnf"] = text
         sampling.set_request_reasoning_in_grammar(params, True)
 
 

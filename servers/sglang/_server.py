@@ -9,7 +9,7 @@ from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 
 from callsift import Parser
-from callsift.servers._hosts.grammar import Dialect, dialect_of
+from callsift.servers._hosts.grammar import GrammarKind, grammar_kind_of
 from callsift.servers._hosts.models import Model, model_of
 from callsift.servers._hosts.names import namesake
 
@@ -33,8 +33,8 @@ def setting(name: str) -> Any:
     return None
 
 
-def dialect() -> Dialect | None:
-    return dialect_of(setting("grammar_backend") or "xgrammar")
+def grammar_kind() -> GrammarKind | None:
+    return grammar_kind_of(setting("grammar_backend") or "xgrammar")
 
 
 def served_model(tokenizer: Any) -> Model:

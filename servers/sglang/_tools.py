@@ -17,14 +17,14 @@ from callsift import (
     Request,
     WholeCalls,
 )
-from callsift.servers._hosts.grammar import ANY_ANSWER, Dialect, grammar_text
+from callsift.servers._hosts.grammar import ANY_ANSWER, GrammarKind, grammar_text
 from callsift.servers._hosts.models import first_opener, written
 from callsift.servers._hosts.streams import ReportedStream
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._reporting.settings import schemas, whole_calls
 from callsift.servers._wires.aborts import AbortBreaker
 from callsift.servers.sglang._context import Context
-from callsift.servers.sglang._server import Detector, dialect, served_model, tool_namesake
+from callsift.servers.sglang._server import Detector, grammar_kind, served_model, tool_namesake
 
 
 class ToolTag(StructuralTag):
@@ -123,7 +123,7 @@ class ToolDetector(BaseFormatDetector, Detector):
     # Grammars. Without one of ours, SGLang forces a call with JSON, and reads that itself.
 
     def supports_structural_tag(self) -> bool:
-        return dialect() is not None
+        return grammar_kind() is not None
 
     def structure_info(self) -> Any:
         raise NotImplementedError(f"the parser {self.name!r} has no grammar for these tools")
@@ -137,11 +137,11 @@ class ToolDetector(BaseFormatDetector, Detector):
     ) -> ToolTag | None:
         request = Request(tools or (), tool_choice, parallel_tool_calls)
         text = grammar_text(
-            dialect(), self._model, self._parser, request, with_reasoning=thinking_mode
+            grammar_kind(), self._model, self._parser, request, with_reasoning=thinking_mode
         )
         if text is None:
             return None
-        if dialect() is Dialect.TAG:
+        if grammar_kind() is GrammarKind.TAG:
             tag: ToolTag = ToolTag.model_validate_json(text)
         else:
             tag = ToolTag.model_validate({"format": {"type": "grammar", "grammar": text}})

@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from callsift.servers._hosts.grammar import Dialect, dialect_of
+from callsift.servers._hosts.grammar import GrammarKind, grammar_kind_of
 
 
 @dataclass(frozen=True, slots=True)
 class Backend:
-    dialect: Dialect | None = Dialect.TAG
+    kind: GrammarKind | None = GrammarKind.TAG
     has_own_whitespace: bool = False  # which a structural tag would not honour
 
 
@@ -20,4 +20,4 @@ def note_backend(engine_config: Any) -> None:
     global current
     with suppress(AttributeError):
         settings = engine_config.structured_outputs_config
-        current = Backend(dialect_of(settings.backend), settings.disable_any_whitespace)
+        current = Backend(grammar_kind_of(settings.backend), settings.disable_any_whitespace)

@@ -21,7 +21,7 @@ from vllm.tool_parsers.utils import get_json_schema_from_tools
 
 from callsift import Parser, Request, ToolParser
 from callsift.servers._hosts.grammar import (
-    Dialect,
+    GrammarKind,
     answer_needs_frame,
     grammar_text,
     may_reason,
@@ -76,15 +76,15 @@ def constrain(
 def _set_grammar(
     model: Model, parser: Parser, asked: Request, request: Any, given: Any, all_strict: bool
 ) -> bool:
-    dialect = _backend.current.dialect
-    if given is not None and not (dialect is Dialect.TAG and _xgrammar_supports(given)):
+    kind = _backend.current.kind
+    if given is not None and not (kind is GrammarKind.TAG and _xgrammar_supports(given)):
         return False
     answer = given and structured_outputs_to_format(given).model_dump()
     reasons = may_reason(parser, asked.prompt, asked.thinking)
     # With a budget, the sampler will force reasoning to end, whatever the grammar says.
     has_budget = getattr(request, "thinking_token_budget", None) is not None
     text = grammar_text(
-        dialect,
+        kind,
         model,
         parser,
         asked,
@@ -95,7 +95,7 @@ def _set_grammar(
     )
     if text is None:
         return False
-    field = "structural_tag" if dialect is Dialect.TAG else "grammar"
+    field = "structural_tag" if kind is GrammarKind.TAG else "grammar"
     _set(request, StructuredOutputsParams(**{field: text}))
     request._grammar_from_parser = reasons  # noqa: SLF001
     return True

@@ -28,6 +28,7 @@ def granite():
         ("generation_config.json", b"{", b"\xef\xbb\xbf{", None),
         ("generation_config.json", b'"eos_token_id": 100257', b'"eos_token_id": [5, 100257]', None),
         ("generation_config.json", b"100257", b"100256", "stop tokens ['<|pad|>']"),
+        ("generation_config.json", b'"eos_token_id"', b'"eos"', "stop tokens []"),
         ("tokenizer.json", b'"<tool_call>"', b'"<|spare|>"', "'<tool_call>' is one token in its"),
     ],
 )

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from callsift.servers._hosts.grammar import dialect_of
+from callsift.servers._hosts.grammar import grammar_kind_of
 from callsift.servers.vllm import _backend
 from callsift.testing._walks import Walker
 from tests.hosts.support import (
@@ -85,7 +85,7 @@ def test_a_back_end_without_a_grammar_of_ours_forces_a_call_with_json(
     answer = [{"name": "dim", "parameters": arguments}] if tool_choice == "required" else arguments
     calls = [{"name": "dim", "arguments": arguments}]
     with running(tmp_path, "mistral", "mistral") as server:
-        _backend.current = _backend.Backend(dialect_of("outlines"))  # which is not installed
+        _backend.current = _backend.Backend(grammar_kind_of("outlines"))  # which is not installed
         for stream in (False, True):
             script = Script(f"[THINK]Hm[/THINK]{json.dumps(answer)}")
             message = server.ask(script, stream, tool_choice=tool_choice)["message"]

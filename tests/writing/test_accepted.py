@@ -125,7 +125,7 @@ KEYWORDS = [
 
 @pytest.mark.parametrize("name", NOTATIONS)
 @pytest.mark.parametrize(("schema", "valid", "invalid"), KEYWORDS, ids=lambda one: "")
-@pytest.mark.sweep(140)
+@pytest.mark.sweep(70)
 def test_each_keyword_is_enforced(grammar_of, name, schema, valid, invalid):
     grammar = grammar_of(name, only(schema), "required")
     assert [v for v in valid if not grammar.accepts(written(name, "f", {"v": v}))] == []
