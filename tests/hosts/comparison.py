@@ -208,7 +208,7 @@ def differences(ours, theirs):
         yield "Sets no grammar" if ours.is_constrained else "Sets a grammar"
     if ours.is_refused or theirs.is_refused:
         return
-    if theirs.is_unfitted:
+    if theirs.is_unfitted and not ours.is_unfitted:
         yield "Passes a call that breaks its schema"
     elif ours.reply["tool_calls"] != theirs.reply["tool_calls"]:
         yield "Loses or alters a call"

@@ -238,7 +238,7 @@ def test_with_a_vocab_a_marker_must_be_its_token():
 @pytest.mark.parametrize("name", ["hermes", "ergo", "kimi_k2", "gemma4", "qwen3_coder", "openai"])
 @pytest.mark.parametrize("thinking", [False, True])
 def test_a_control_token_whose_text_is_hidden_gets_no_call_past_the_grammar(name, thinking):
-    plain = load(name, STYLES.get(name, name if name in ("ergo", "kimi_k2") else None))
+    plain = load(name, name if name in ("ergo", "kimi_k2") else STYLES.get(name))
     markers = sorted(set(re.findall(r"<[^<> =]+>", " ".join(plain.markers))))
     ids = {marker: 256 + number for number, marker in enumerate(markers)}
     parser = Parser(*plain._arguments[:2], callsift.Vocab(ids))
