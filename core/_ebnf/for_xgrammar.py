@@ -1,9 +1,13 @@
 """The rules in xgrammar's own dialect, which has quick ways to say "free text" and "so long"."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 
 from callsift._ebnf.avoiding import as_states
 from callsift._ebnf.rules import EMPTY, Expression, Rules, quoted
+
+_MANY_MARKERS = 20  # with many more, free text takes seconds to compile, and its masks are slow
+_NAMESPACE = re.compile(r"</?(\W+)\w+(?=\1 ?\w)")  # the `<|DSML` of `<|DSML|invoke`
 
 
 class XgrammarRules(Rules):
@@ -36,7 +40,7 @@ class XgrammarRules(Rules):
         if most is not None:
             return self._at_most(self.free_text(markers), most)
         if self._are_spelled or not self._tokens_in(markers):
-            listed = ", ".join(map(quoted, sorted(markers)))
+            listed = ", ".join(map(quoted, sorted(_shortened(markers))))
             return self.share(f"TagDispatch(loop_after_dispatch=false, excludes=({listed}))")
         # That would let a hidden token pass. Ordinary tokens that spell one are no marker.
         if markers <= self._tokens.keys():
@@ -50,3 +54,10 @@ class XgrammarRules(Rules):
             return name
 
         return self.once(("at most", rule, most), make)
+
+
+def _shortened(markers: Collection[str]) -> Collection[str]:
+    """In a long list, let each namespace stand for all the tags in it."""
+    if len(markers) <= _MANY_MARKERS:
+        return markers
+    return {found[0] if (found := _NAMESPACE.match(one)) else one for one in markers}

@@ -201,6 +201,19 @@ def test_a_forced_turn_cannot_end_on_a_call_that_its_reasoning_quotes(quote):
         assert len(parser.parse(turn, tools=TOOLS, prompt="<think>").tool_calls) == 1
 
 
+@pytest.mark.parametrize("name", ["deepseek_v32", "deepseek_v4", "deepseek_v41"])
+@pytest.mark.parametrize("bar", ["｜", "｜｜", "|", "||", "‖"])
+def test_a_namespace_is_barred_in_each_spelling_without_listing_its_tags(name, bar):
+    parser = load(name)
+    grammar = walker(parser, TOOLS, "auto", strict=True)
+    undeclared = written(name, "erase", {}).replace("｜DSML｜", f"{bar}DSML{bar}")
+    assert parser.parse(undeclared).tool_calls
+    assert not grammar.accepts(undeclared)
+    assert grammar.accepts(f"In DSML, a {bar}DSML{bar} or <{bar}DSM or <DSML> is no tag.")
+    rules = parser.structural_tag(TOOLS, strict=True)["format"]["grammar"]
+    assert "DSML‖" not in rules and "<‖DSML" in rules
+
+
 @pytest.mark.parametrize("name", FORMATS)
 def test_an_answer_of_a_given_format_stands_beside_calls(name):
     parser, yes = load(name), {"type": "const_string", "value": "Yes."}
