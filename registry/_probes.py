@@ -119,7 +119,7 @@ class Probes:
     def render(self, reply: SampleReply, dialect: Dialect, tools: list[dict[str, Any]]) -> Probe:
         rendering = render(self.sandboxed, reply, tools, dialect)
         prompt, turn = rendering.prompt, rendering.output
-        if start := reply.calls and self._end_of_other_turns(turn, reply.calls[0][0]):
+        if start := reply.calls and self._end_of_other_turns(turn, reply):
             prompt, turn = prompt + turn[:start], turn[start:]
         output = _without_ending(turn, self.ending)
         printed = SampleReply(
@@ -130,7 +130,7 @@ class Probes:
         drops_calls = len(printed.calls) < len(reply.calls)
         return Probe(printed, prompt, output, turn[len(output) :], tools, drops_calls)
 
-    def _end_of_other_turns(self, output: str, name: str) -> int:
+    def _end_of_other_turns(self, output: str, reply: SampleReply) -> int:
         """Return where the model goes on, if another role has a turn before its first call.
 
         CONTENT<end>  <system>Now call.<end>  <assistant>  CALLS
@@ -138,7 +138,9 @@ class Probes:
         after_question = self.plain.prompt.rpartition(QUESTION)[2]
         if not (end := "".join(TAG.findall(self.ending)[-1:])) or end not in after_question:
             return 0
-        header = after_question.rpartition(end)[2].lstrip()
+        if end in reply.reasoning + reply.content:  # then it is no sign of a turn
+            return 0
+        header, name = after_question.rpartition(end)[2].lstrip(), reply.calls[0][0]
         _, *others, last = f"{end}{output.partition(name)[0]}".split(end)
         if not (name in output and any(not one.lstrip().startswith(header) for one in others[1:])):
             return 0
