@@ -43,6 +43,8 @@ class TextGrammar:
             part = rules.free_text({unmarked.opener, *self._markers})
             plain = rules.share(row(part, repeat(row(rules.bordered(unmarked.opener, ""), part))))
         self.any = self.before_calls = plain
+        self.as_tokens = None if unmarked else rules.free_tokens(self._markers)
+        """Either of those, for a place where nothing but content can come."""
         if unmarked and unmarked.is_json:
             # The call must not become part of a bracket before it. The last character is written
             # apart for that, so it must not be one that could finish a marker.

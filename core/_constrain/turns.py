@@ -91,29 +91,36 @@ class RunningTextGrammar:
 
     def turn(self, prompted: str) -> Expression:
         """`prompted` is the opener of a call, if the prompt ends in one."""
+        framing, share = self._framing, self._rules.share
+        if self._allowed.is_forced:
+            answer = alone = share(self._forced(prompted))
+        else:
+            answer, alone = (share(self._free(prompted, is_alone=one)) for one in (False, True))
+        if prompted:
+            return answer
+        if framing.style is None:
+            return alone
+        reasoned = row(framing.opener, self._reasoning(framing.style, answer, alone))
+        return (
+            either(row(_NEWLINES, reasoned), answer) if framing.start is Start.OUTSIDE else reasoned
+        )
+
+    def _forced(self, prompted: str) -> Expression:
         framing = self._framing
-        if not self._allowed.is_forced:
-            answer = self._free(prompted)
-        elif framing.start is Start.OPEN and not framing.style:  # no marker shows what is reasoning
+        if framing.start is Start.OPEN and not framing.style:  # no marker shows what is reasoning
             text = self._text()
             before: Expression = optional(row(text.before_calls, '"\\n"'))
             # Only a call with a marker may have text before it on its line.
             if not any(one.needs_name for one in self._each_form):
                 before = row(before, text.unquoted_line)
-            answer = row(before, self._calls, self._ending)
-        else:
-            first = self._calls_after(prompted) or row(framing.padding, self._calls)
-            answer = row(first, self._ending)
-        if framing.style is None or prompted:
-            return answer
-        answer = self._rules.share(answer)
-        reasoned = row(framing.opener, self._reasoning(framing.style, answer))
-        return (
-            either(row(_NEWLINES, reasoned), answer) if framing.start is Start.OUTSIDE else reasoned
-        )
+            return row(before, self._calls, self._ending)
+        first = self._calls_after(prompted) or row(framing.padding, self._calls)
+        return row(first, self._ending)
 
-    def _reasoning(self, style: ReasoningParser, answer: Expression) -> Expression:
-        """Return the block after its opener, and the rest of the turn.
+    def _reasoning(
+        self, style: ReasoningParser, answer: Expression, alone: Expression
+    ) -> Expression:
+        """Return the block after its opener, and the rest: `answer`, or `alone` (see `_free`).
 
         A call in the block has the same rules as any other, since it may turn out to be meant:
 
@@ -123,25 +130,27 @@ class RunningTextGrammar:
         """
         framing, tool = self._framing, self._framing.layout.formats[0]
         thought, closer = framing.thought(style), framing.closer(style)
+        markers, is_forced = framing.thought_markers(style), self._allowed.is_forced
+        first = thought if is_forced else self._rules.free_tokens(markers)
         marked = [one.expression() for one in self._each_form if one.is_tagged]
         may_call = style.reads_calls and self._allowed.may_call_in_reasoning
         if not (marked and may_call and self._has_an_end):
-            return row(thought, closer, answer)
+            return row(first, closer, alone)
         draft, last = self._rules.share(either(*marked)), row(_NEWLINES, framing.stop)
         disowned: Expression = EMPTY
-        closed: Expression = closer
+        closed = row(closer, alone)
         if not (tool.calls_in_reasoning and self._allowed.is_single):  # else nothing can disown it
             disowned = repeat(row(draft, self._text().words_after_calls(thought)))
-            closed = row(optional(row(draft, _NEWLINES)), closer)
+            closed = either(closed, row(draft, _NEWLINES, closer, answer))
         ends_turn = row(draft, either(last, row(_NEWLINES, closer, self._ending)))
-        if not self._allowed.is_forced:
-            return row(thought, disowned, either(row(closed, answer), ends_turn))
-        line = unquoted_line(self._rules, framing.thought_markers(style))
-        last_line = self._rules.share(row(line, ends_turn))
-        rest = either(row(closed, answer), row('"\\n"', last_line))
+        if not is_forced:
+            return row(first, disowned, either(closed, ends_turn))
+        last_line = self._rules.share(row(unquoted_line(self._rules, markers), ends_turn))
+        rest = either(closed, row('"\\n"', last_line))
         return either(last_line, row(thought, disowned, rest))
 
-    def _free(self, prompted: str) -> Expression:
+    def _free(self, prompted: str, *, is_alone: bool) -> Expression:
+        """`is_alone` says that no other rule, such as one for newlines, could read its start."""
         rules, text, padding = self._rules, self._text(), self._framing.padding
         after = self._ending
         if self._has_an_end:
@@ -150,7 +159,9 @@ class RunningTextGrammar:
             between = row(padding, text.after_calls(text.before_calls))
             after = row(repeat(row(between, self._calls)), after)
         after = rules.share(after)
-        turn = rules.share(either(text.any, row(text.before_calls, self._calls, after)))
+        tokens = text.as_tokens if is_alone else None
+        calls = row(tokens or text.before_calls, self._calls, after)
+        turn = rules.share(either(tokens or text.any, calls))
         if not prompted:
             return turn
         wrappers = self._framing.wrappers

@@ -32,6 +32,17 @@ class XgrammarRules(Rules):
 
         return self.once(("loop", each, end), make) or EMPTY
 
+    def free_tokens(self, excluded: Collection[str]) -> str:
+        """Exclude hidden tokens by id.
+
+        That is safe only here: if a token of several bytes, such as `Hm`, also fits a rule of
+        characters, xgrammar loses its place in the rule of ids.
+        """
+        if self._are_spelled or not excluded or not {*excluded} <= self._tokens.keys():
+            return self.free_text(excluded)
+        listed = ", ".join(map(str, sorted({self._tokens[marker] for marker in excluded})))
+        return self.share(f"ExcludeToken({listed})*") or EMPTY
+
     def _up_to(self, choices: list[str], most: int) -> Expression:
         """It counts the characters of the text, so an escape is more than one."""
         return self._at_most(self.loop(choices), most)
@@ -42,11 +53,8 @@ class XgrammarRules(Rules):
         if self._are_spelled or not self._tokens_in(markers):
             listed = ", ".join(map(quoted, sorted(_shortened(markers))))
             return self.share(f"TagDispatch(loop_after_dispatch=false, excludes=({listed}))")
-        # That would let a hidden token pass. Ordinary tokens that spell one are no marker.
-        if markers <= self._tokens.keys():
-            listed = ", ".join(str(self._tokens[marker]) for marker in sorted(markers))
-            return self.share(f"ExcludeToken({listed})*")
-        return as_states(self, markers, self._tokens_beside(markers))  # a hidden token is no text
+        # That would let a hidden token pass. This takes only UTF-8, which such a token is not.
+        return as_states(self, markers, self._tokens_beside(markers))
 
     def _at_most(self, rule: str, most: int) -> Expression:
         def make() -> str:

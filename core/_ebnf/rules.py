@@ -133,6 +133,10 @@ class Rules(ABC):
 
         return self.once((markers, most), make) or EMPTY
 
+    def free_tokens(self, excluded: Collection[str]) -> str:
+        """Like `free_text`, where it starts at a token's edge and no other rule could read it."""
+        return self.free_text(excluded)
+
     def run(self, choices: list[str], least: int, most: int | None) -> Expression:
         """Return a run of characters, each of which is written as one of `choices`."""
         one = either(*choices)

@@ -248,24 +248,72 @@ def test_with_a_vocab_a_marker_must_be_its_token():
     assert (is_generated(tokenizer.encode(text)), is_generated(spelled)) == (True, False)
 
 
-@pytest.mark.parametrize("name", ["hermes", "ergo", "kimi_k2", "gemma4", "qwen3_coder", "openai"])
+class HidingModel:
+    """Its tags are control tokens that xgrammar sees as `disguise`. Some words are tokens too."""
+
+    WORDS = ("Hm", " so", "On", " it", ".\n", "\n\n", "Wait", "Done", "den")
+
+    def __init__(self, plain, disguise=b"\xff%d"):
+        tags = sorted(set(re.findall(r"<[^<> =]+>", " ".join(plain.markers))))
+        self.ids = {one: 256 + number for number, one in enumerate((*tags, *self.WORDS))}
+        controls = {tag: self.ids[tag] for tag in tags}
+        self.parser = Parser(*plain._arguments[:2], callsift.Vocab(controls))
+        pieces = [bytes([byte]) for byte in range(256)] + [disguise % n for n in controls.values()]
+        pieces += [word.encode() for word in self.WORDS]
+        self.stop = len(pieces)
+        self.info = xgrammar.TokenizerInfo([*pieces, b"(stop)"], stop_token_ids=[self.stop])
+
+    def writes(self, texts, tag):
+        compiled = xgrammar.GrammarCompiler(self.info).compile_structural_tag(json.dumps(tag))
+        return [
+            all(map(xgrammar.GrammarMatcher(compiled).accept_token, self._encode(text)))
+            for text in texts
+        ]
+
+    def _encode(self, text):
+        for part in re.split(f"({'|'.join(map(re.escape, self.ids))})", text):
+            yield from [self.ids[part]] if part in self.ids else part.encode()
+        yield self.stop
+
+
+@pytest.mark.parametrize(
+    ("name", "disguise"),
+    [
+        *((name, b"\xff%d") for name in ("hermes", "kimi_k2", "gemma4", "qwen3_coder", "openai")),
+        *(("ergo", disguise) for disguise in (b"\xff%d", b"(token %d)")),
+    ],
+)
 @pytest.mark.parametrize("thinking", [False, True])
-def test_a_control_token_whose_text_is_hidden_gets_no_call_past_the_grammar(name, thinking):
+def test_a_control_token_whose_text_is_hidden_gets_no_call_past_the_grammar(
+    name, disguise, thinking
+):
     plain = load(name, name if name in ("ergo", "kimi_k2") else STYLES.get(name))
-    markers = sorted(set(re.findall(r"<[^<> =]+>", " ".join(plain.markers))))
-    ids = {marker: 256 + number for number, marker in enumerate(markers)}
-    parser = Parser(*plain._arguments[:2], callsift.Vocab(ids))
-    pieces = [bytes([byte]) for byte in range(256)] + [b"\xff%d" % n for n in ids.values()]
-    info = xgrammar.TokenizerInfo([*pieces, b"(stop)"], stop_token_ids=[len(pieces)])
-    tag = parser.structural_tag(TOOLS, strict=True, thinking=thinking)
-    compiled = xgrammar.GrammarCompiler(info).compile_structural_tag(json.dumps(tag))
+    model = HidingModel(plain, disguise)
+    texts = [
+        plain.write(message(call, content="On it.", reasoning="Hm" if thinking else None))
+        for call in [("dim", {"pct": 4}), ("dim", {"level": 4}), ("erase", {})]
+    ]
+    tag = model.parser.structural_tag(TOOLS, strict=True, thinking=thinking)
+    assert model.writes(texts, tag) == [True, False, False]
 
-    def is_generated(call):
-        reply = message(call, content="On it.", reasoning="Hm" if thinking else None)
-        parts = re.split(f"({'|'.join(map(re.escape, ids))})", plain.write(reply))
-        tokens = [n for part in parts for n in ([ids[part]] if part in ids else part.encode())]
-        matcher = xgrammar.GrammarMatcher(compiled)
-        return all(map(matcher.accept_token, [*tokens, len(pieces)]))
 
-    calls = [("dim", {"pct": 4}), ("dim", {"level": 4}), ("erase", {})]
-    assert list(map(is_generated, calls)) == [True, False, False]
+# hy_v4 would spell its tags in another way with this vocab.
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "hy_v4"])
+def test_hiding_control_tokens_bars_no_word_that_is_one_token(name):
+    plain = load(name, "ergo" if name == "ergo" else STYLES.get(name, "qwen3"))
+    model, tools = HidingModel(plain), [tool("dim", room="string")]
+    call, (opener, closer) = written(name, "dim", {"room": "den.\n\nden"}), plain.reasoning_markers
+    block = f"Hm so so.\nHm so{closer[0]}\n\n" if closer else ""
+    answers = [call, f"On it.\n{call}", f"{call}\nDone it.", "On it.\n\nDone", "\n\nOn it so so."]
+    heads = ["", block, f"Hm so\n{call}Wait so{block}", f"Hm\n{call}{block[14:]}"]
+    heads += [f"\n\n{one}{block}" for one in opener[:1]]
+    texts = [head + answer for head in heads for answer in answers]
+    for choice in ("auto", "required"):
+        for options in ({}, {"thinking": True}, {"thinking": True, "prompt": "Hi"}):
+            tags = (
+                parser.structural_tag(tools, choice, strict=True, **options)
+                for parser in (plain, model.parser)
+            )
+            spelled = Walker(next(tags), (), is_harsh=False)
+            allowed = [text for text in texts if spelled.accepts(text)]
+            assert all(model.writes(allowed, next(tags))), (choice, options)
