@@ -39,7 +39,9 @@ HOST_FILES := $(wildcard tests/hosts/test_*.py)
 OLDER_VLLM := 0.35
 # This one is served through the self-test.
 OLDEST_VLLM := 0.34
-OLDER_FILES := $(wildcard tests/hosts/test_vllm*.py) tests/hosts/test_interfaces.py
+# Only the newest has Ergo, and start-up is tested in the newest and the oldest.
+OLDER_FILES := $(filter-out %_ergo.py %_start_up.py,$(wildcard tests/hosts/test_vllm*.py)) \
+	tests/hosts/test_interfaces.py
 # The hosts never free a model that they have served, so each file gets a process of its own.
 APART := $(MAKE) --no-print-directory --jobs 2 --output-sync --keep-going
 
