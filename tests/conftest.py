@@ -15,9 +15,10 @@ def pytest_collection_modifyitems(config, items):
     if (seed := os.environ.get("CALLSIFT_SAMPLE", "all")) == "all":
         return
     sweeps, left_out = defaultdict(list), set()
+    least = int(os.environ.get("CALLSIFT_LEAST_CASES", "0"))
     for item in items:
         if mark := item.get_closest_marker("sweep"):
-            sweeps[item.nodeid.partition("[")[0], mark.args[0]].append(item)
+            sweeps[item.nodeid.partition("[")[0], max(mark.args[0], least)].append(item)
     for (test, size), cases in sweeps.items():
         left_out.update(Random(f"{seed} {test}").sample(cases, max(len(cases) - size, 0)))
     config.hook.pytest_deselected(items=list(left_out))
