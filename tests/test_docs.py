@@ -34,7 +34,7 @@ def test_python_examples(page, tmp_path):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "sh")], ids=lambda p: p.name
 )
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_shell_examples(page, tmp_path):
     for folder in ("examples", "fixtures", "parsers"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

@@ -32,7 +32,7 @@ def granite():
         ("tokenizer.json", b'"<tool_call>"', b'"<|spare|>"', "'<tool_call>' is one token in its"),
     ],
 )
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_strict_fails_on_a_fault_of_the_checkpoint(callsift, granite, file, old, new, warning):
     assert old in granite[f"m/{file}"]
     files = granite | {f"m/{file}": granite[f"m/{file}"].replace(old, new)}
@@ -83,7 +83,7 @@ def _file_on_the_hub(request):
         (". --revision v2", 2, "is for a name on the hub"),
     ],
 )
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_the_hubs_own_reason_is_given(tmp_path, arguments, status, said):
     route = Route("/acme/{model}/resolve/{revision}/{name:path}", _file_on_the_hub)
     with serving(Starlette(routes=[route])) as url:

@@ -342,9 +342,9 @@ def stringified(value, random):
     return [stringified(inner, random) for inner in value] if isinstance(value, list) else value
 
 
-@pytest.mark.sweep(3)
-@pytest.mark.parametrize("seed", range(30))
 @pytest.mark.sweep(2)
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.sweep(1)
 def test_a_valid_call_never_changes_and_the_verdict_is_another_validators(seed):
     random, seen = Random(seed), set()
     for _ in range(300):

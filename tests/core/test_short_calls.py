@@ -122,7 +122,7 @@ def test_calls_that_went_out_are_not_sent_again():
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(2)
 def test_hundreds_of_calls(name):
     parser, twin = pair(name)
     text = parser.write({"tool_calls": [DIM] * 200})

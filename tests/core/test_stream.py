@@ -176,7 +176,7 @@ def test_a_parser_is_immutable_and_pickles():
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_a_dropped_stream_is_freed_without_the_collector(name):
     text = written(name, "dim", {"room": "den", "list": [1, {"a": "b"}]})
     streamed(load(name), text)

@@ -34,7 +34,7 @@ def tokenizer(request, tmp_path):
     return LlamaTokenizer.from_pretrained(tmp_path)
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_ids_decode_as_the_tokenizer_does(tokenizer):
     vocab, chooser = Vocab.from_tokenizer(tokenizer), random.Random(0)
     ends = callsift.load(vocab=vocab)._id_tables.ends

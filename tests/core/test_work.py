@@ -82,7 +82,7 @@ def test_json_that_is_all_there_skips_the_scanner(name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_work_grows_no_faster_than_the_output(name):
     call = written(name, "f", {"text": "a"})
     for unit in (call, call[: len(call) // 2], call[:-12], f"`{call}` "):

@@ -8,7 +8,7 @@ from tests.support import all_cases, built_in, calls_of, load
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=str)
-@pytest.mark.sweep(40)
+@pytest.mark.sweep(20)
 def test_case(case):
     check_case(case, load(case.parser, case.reasoning))
 

@@ -11,7 +11,7 @@ from tests.support import calls_of, random_chunks, templates_folder
 
 
 @pytest.mark.parametrize("template", ORACLES)
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_generated_turns_come_back(template):
     oracle = Oracle(templates_folder(), template)
     for seed in range(150):
@@ -34,7 +34,7 @@ def detect(template):
 
 
 @pytest.mark.parametrize("template", ORACLES)
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(2)
 def test_detection_picks_the_familys_own_parsers(template):
     found = detect(template)
     assert (found.parser, found.reasoning) == ORACLES[template]

@@ -11,7 +11,7 @@ BY_DESIGN = ["apertus", "trinity"]
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)
 @pytest.mark.parametrize("between", ["", "\n\nOn it.\n"])
-@pytest.mark.sweep(5)
+@pytest.mark.sweep(3)
 def test_a_draft_cut_anywhere_stays_reasoning(name, between):
     parser, draft = load(name, "qwen3"), call(name, "hall")
     ends = len(draft) + 1 if name not in BY_DESIGN else draft.index("40")

@@ -110,7 +110,7 @@ def test_neither_prose_nor_an_unmarked_call_waits():
 
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)
-@pytest.mark.sweep(12)
+@pytest.mark.sweep(6)
 def test_a_surplus_closer_costs_no_call_and_is_no_content(name):
     text = call(name)
     for closer in sorted(load(name)._layout.tool._own_closers - {"</arg_key>"}):

@@ -27,7 +27,7 @@ QUOTES = {
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.sweep(15)
+@pytest.mark.sweep(8)
 def test_a_quoted_call_is_text(name):
     for label, quote in QUOTES.items():
         text = quote.format(call(name))
@@ -36,7 +36,7 @@ def test_a_quoted_call_is_text(name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.sweep(10)
+@pytest.mark.sweep(5)
 def test_an_unfinished_example_costs_neither_the_answer_nor_the_call_after_it(name):
     parser, example = load(name), call(name, "hall").replace("```", "")
     for size in range(1, len(example)):
@@ -50,7 +50,7 @@ def test_an_unfinished_example_costs_neither_the_answer_nor_the_call_after_it(na
 @pytest.mark.parametrize(
     "before", ["Run:\n```sh\nls", "Press ` then", "Run:\n```sh\nls\n```", "Use `ls`", '5" of rain']
 )
-@pytest.mark.sweep(40)
+@pytest.mark.sweep(20)
 def test_a_call_outside_a_quote_or_in_one_that_never_closes_is_real(name, before):
     message = read(name, f"{before}\n{call(name, '``` `a` ```')}")
     assert (message.content, calls_of(message)) == (before, meant("``` `a` ```"))

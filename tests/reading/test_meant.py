@@ -22,7 +22,7 @@ def check(sample, name, random):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(4)
 def test_a_call_in_a_quote_or_in_a_sentence_is_text(name):
     random = Random(name)
     for sample in (*meant.quoted(name), *meant.in_sentences(name)):
@@ -32,7 +32,7 @@ def test_a_call_in_a_quote_or_in_a_sentence_is_text(name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(4)
 def test_a_call_after_prose_is_real(name):
     random, samples = Random(name), list(meant.after_prose(name))
     for sample in random.sample(samples, min(SAMPLED, len(samples))):

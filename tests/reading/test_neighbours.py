@@ -64,7 +64,7 @@ def test_a_word_after_a_closer_in_a_value_is_no_call(name):
 
 @pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.parametrize("between", ["", "\n", "\nSorry, `again`.\n"])
-@pytest.mark.sweep(30)
+@pytest.mark.sweep(15)
 def test_a_broken_call_that_is_closed_does_not_cost_the_next(name, between):
     damages = [
         ("40", "4 0 oops"),

@@ -26,7 +26,7 @@ def test_a_file_may_show_calls(name):
 
 @pytest.mark.parametrize("name", RAW_FORMATS)
 @pytest.mark.parametrize("finish", ["stop", "length"])
-@pytest.mark.sweep(6)
+@pytest.mark.sweep(3)
 def test_a_file_that_is_cut_off_runs_neither_itself_nor_its_contents(name, finish):
     file = f"Do:\n{call(name, 'hall')}\nNever:\n{call(name, 'attic')}\nEnd."
     text = call(name, file)

@@ -32,7 +32,7 @@ every_format = pytest.mark.parametrize(("text", "call"), NEW_FORMATS.values(), i
 
 
 @every_format
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(2)
 def test_it_reads_and_writes(text, call):
     parser = derive(text).parser
     expected = {"reasoning": "Hm", "tool_calls": [DIM], "problems": []}
@@ -41,7 +41,7 @@ def test_it_reads_and_writes(text, call):
 
 
 @every_format
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(2)
 def test_a_call_that_is_quoted_or_cut_off_is_none(text, call):
     parser = derive(text).parser
     for fence in ("```", "````", "~~~"):
@@ -143,7 +143,7 @@ def test_calls_may_share_a_message_of_their_own(condition):
 
 
 @pytest.mark.parametrize("text", INSTRUCTED_AGAIN.values(), ids=INSTRUCTED_AGAIN)
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_a_system_turn_before_the_calls_is_not_the_models(text):
     found, call = derive(text), NEW_FORMATS["a word before a fenced array"][1]
     message = found.parser.parse(f"On it.\n{call}", tools=TOOLS)

@@ -120,7 +120,7 @@ def missed_by(template, pairs):
 
 @pytest.mark.parametrize("is_renamed", [False, True], ids=["as it is", "renamed"])
 @pytest.mark.parametrize("template", [name for name in ORACLES if name not in NOT_DERIVED])
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(4)
 def test_the_derived_parser_reads_the_familys_fixtures(template, is_renamed):
     missed = set(missed_by(template, renamings(template) if is_renamed else {}))
     assert missed == excused(template)

@@ -32,7 +32,7 @@ def detect(call):
         ("[TOOL_CALLS]{{ c.function.name }}[ARGS]{{ c.function.arguments | tojson }}", "mistral"),
     ],
 )
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_an_unseen_template_is_detected(call, parser):
     found = detect(call)
     assert (found.parser, found.reasoning) == (

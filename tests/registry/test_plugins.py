@@ -97,7 +97,7 @@ def test_the_others_load_and_the_list_says_why_some_do_not(site):
         ("def f(self): self.seen.append(1)", "", "MUT001"),
     ],
 )
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(2)
 def test_only_what_is_unsafe_is_refused(tmp_path, body, imports, code):
     files = {  # in folders without `__init__.py`
         **distribution("acme", "acme = acme.parsers:Parser"),
@@ -121,6 +121,7 @@ print(len(list(ThreadPoolExecutor(16).map(callsift.load, ["good"] * 16))))
     assert printed.splitlines() == ["imported callsift", "imported good", "16"]
 
 
+@pytest.mark.sweep(0)
 def test_the_example_plugin_installs_passes_its_tests_and_is_detected(tmp_path):
     source = shutil.copytree(ROOT / "examples" / "acme-plugin", tmp_path / "source")
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", source)

@@ -30,7 +30,7 @@ def echo(text):
     ],
     ids=["loops", "one long step", "doubling", "long output", "long template"],
 )
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_a_template_past_a_limit_is_refused_and_the_next_one_renders(text, limit):
     with pytest.raises(ValueError, match=f"is refused: .*{limit}"):
         callsift.derive(text)

@@ -52,7 +52,7 @@ _TRUTHY = _ARGUMENTS.replace("else c.arguments", "else dict(c.arguments.items() 
         ("<|turn|>assistant\n{% endif", "<|turn|>assistant\n \n{% endif", "changes the earlier"),
     ],
 )
-@pytest.mark.sweep(5)
+@pytest.mark.sweep(3)
 def test_a_seeded_fault_gives_one_warning_with_a_sample(old, new, warning):
     (found,) = callsift.detect(replaced(SOUND, old, new)).warnings
     assert warning in found
@@ -70,7 +70,7 @@ def test_a_seeded_fault_gives_one_warning_with_a_sample(old, new, warning):
     ],
     ids=["as it is", "a date", "only dicts", "one call at a time", "no content beside calls"],
 )
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_what_only_resembles_a_fault_gives_none(old, new):
     found = callsift.detect(replaced(SOUND, old, new))
     assert (found.parser, found.warnings) == ("hermes", ())

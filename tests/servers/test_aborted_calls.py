@@ -14,7 +14,7 @@ ARGUMENTS = {"path": '/data/b\\u"i]ld\1', "rows": [-1.5e9, {"k": [None]}], "forc
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(2)
 def test_a_call_cut_anywhere_runs_whole_or_not_at_all(name):
     text = written(name, "remove", ARGUMENTS)
     for size in range(len(text) + 1):

@@ -27,7 +27,7 @@ UNUSABLE = response_template(named(r"(?P<name>\w+)", "!"))
         (INSTRUCTED.replace("plan>", "think>"), None, "hermes", "qwen3"),
     ],
 )
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(2)
 def test_the_best_evidence_counts(chat, response, tool, reasoning):
     parser = choose(chat, response).load(None)
     assert (parser.tool_format.name, parser.reasoning_style.name) == (tool, reasoning)

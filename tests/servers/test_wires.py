@@ -66,7 +66,7 @@ def test_each_wire_has_chats_rules(wire, blocks, expected):
 @pytest.mark.parametrize(
     "case", [case for case in all_cases() if case.tools and not case.prompt_tail], ids=str
 )
-@pytest.mark.sweep(60)
+@pytest.mark.sweep(30)
 def test_a_fixture_gives_what_it_gives_on_chat(wire, case):
     is_cut, options = (
         case.finish != "stop",
@@ -123,7 +123,7 @@ def test_text_stays_in_its_block_and_what_is_not_known_keeps_its_place(wire):
 
 @WITH_BLOCKS
 @pytest.mark.parametrize("batch", range(10))
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(2)
 def test_any_order_of_blocks_gives_events_that_agree(wire, batch):
     texts = [
         "Hi",

@@ -29,7 +29,7 @@ def test_the_shape():
 
 
 @pytest.mark.parametrize("name", sorted(ORACLES))
-@pytest.mark.sweep(6)
+@pytest.mark.sweep(3)
 def test_each_reference_template_prints_the_call(name):
     template = (templates_folder() / f"{name}.jinja").read_text(encoding="utf-8")
     parser = load(ORACLES[name][0])

@@ -143,7 +143,7 @@ def check_laws(parser, reader, seed, count):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.sweep(12)
+@pytest.mark.sweep(6)
 def test_the_laws_hold_on_mutated_outputs(name):
     parser = load(name, STYLES.get(name))
     check_laws(parser, parser, 0, 150)

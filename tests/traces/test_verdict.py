@@ -159,7 +159,7 @@ def test_what_the_prompt_has_written_counts(prompt, text, expected):
 
 
 @pytest.mark.parametrize("name", sorted(set(NEW_FORMATS) - {"OpenAI's own object"}))  # lacks its id
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_a_derived_parser_holds_its_model_to_the_template(name):
     template, text = NEW_FORMATS[name]
     parser, tools = callsift.derive(template).parser, [tool("dim", room="string")]
@@ -170,7 +170,7 @@ def test_a_derived_parser_holds_its_model_to_the_template(name):
 @pytest.mark.parametrize(
     "template", sorted(set(ORACLES) - {"functiongemma.litert", "functiongemma.vllm"})
 )
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 def test_the_calls_that_a_template_prints_are_exact(template):
     oracle = Oracle(templates_folder(), template)
     for seed in range(20):

@@ -125,7 +125,7 @@ KEYWORDS = [
 
 @pytest.mark.parametrize("name", NOTATIONS)
 @pytest.mark.parametrize(("schema", "valid", "invalid"), KEYWORDS, ids=lambda one: "")
-@pytest.mark.sweep(70)
+@pytest.mark.sweep(35)
 def test_each_keyword_is_enforced(grammar_of, name, schema, valid, invalid):
     grammar = grammar_of(name, only(schema), "required")
     assert [v for v in valid if not grammar.accepts(written(name, "f", {"v": v}))] == []
@@ -197,7 +197,7 @@ def test_many_keys_keep_the_schemas_order_apart_from_a_few(grammar_of):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.sweep(15)
+@pytest.mark.sweep(8)
 def test_each_choice(grammar_of, name):
     parser, dim, ping = load(name), ("dim", {"pct": 4}), ("ping", {})
     replies = {

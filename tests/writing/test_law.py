@@ -28,7 +28,7 @@ def message(*calls, content=None, reasoning=None, ids=()):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(4)
 def test_every_tool_format(name):
     check_round_trips(load(name, STYLES.get(name)), count=40, seed=len(name))
 

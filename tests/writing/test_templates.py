@@ -98,7 +98,7 @@ def comparisons(template):
 
 
 @pytest.mark.parametrize("template", ORACLES)
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(4)
 def test_what_is_written_is_what_the_template_prints(template):
     compared = {label: texts for label, *texts in comparisons(template)}
     assert "calls" in compared
