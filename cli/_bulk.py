@@ -127,6 +127,8 @@ class LogReader:
 def _request(record: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     prompts = (record.get("prompt_tail"), record.get("prompt"), defaults["prompt"])
     thinking, tools = record.get("thinking"), record.get("tools")
+    if tools == [] and "problems" in record:  # a capture lists unknown tools so
+        tools = None
     keywords: dict[str, Any] = {
         "tool_choice": "none" if record.get("tool_choice") == "none" else "auto",
         "thinking": thinking if isinstance(thinking, bool) else None,

@@ -16,20 +16,19 @@ from callsift._engine.turn import Turn
 from callsift._engine.whole_ids import as_id_list, whole_output
 from callsift._events import Event, FinishReason
 from callsift._filters.chain import Filters
-from callsift._filters.choice import ChoiceFilter
 from callsift._filters.schemas import Schemas
 from callsift._frozen import Frozen
 from callsift._limits import Limits
 from callsift._message import Message
-from callsift._output.call import WholeCalls
+from callsift._output.call import WholeCalls, check_whole_calls
 from callsift._output.collector import Output, SplitOutput, TextKeepingOutput
-from callsift._request import Request, check_prompt, combined, keywords_allow_calls
+from callsift._request import Request, check_prompt, request_of
 from callsift._short.picking import stencils_of
 from callsift._short.stencil import Stencils
 from callsift._short.whole import read_whole
 from callsift._stream import Stream
 from callsift._text.source import Source
-from callsift._tools.tools import FittingTools, Tools
+from callsift._tools.tools import FittingTools
 from callsift._trace import Trace
 from callsift._vocab import Vocab
 from callsift.grammars._any import AnyFormat
@@ -114,18 +113,14 @@ class Parser(Frozen):
     ) -> Stream:
         """Open a stream for one output.
 
-        `tools` gives types and names; None means that they are unknown. The end of `prompt` tells
-        whether reasoning is open, and without a prompt `thinking` does. With `whole_calls`, a
-        call's events wait until it is complete and valid. With `"short"`, they wait only until its
-        arguments pass 256 characters, and then stream. A `request` takes the place of `tools` and
-        `tool_choice`, and no call that it rules out is delivered. `schemas="check"` validates each
-        call, and `"fit"` first mends what has one reading.
+        The first four keywords build a `Request`, and no call that it rules out is delivered. Beside
+        a `request`, only `prompt` and `thinking` may be given. With `whole_calls`, a call's events
+        wait until it is complete and valid. With `"short"`, they wait only until its arguments pass
+        256 characters, and then stream. `schemas="check"` validates each call, and `"fit"` first
+        mends what has one reading.
         """
-        if request is not None:
-            request = combined(request, tools, tool_choice, prompt, thinking)
-            return self._stream_for(request, whole_calls, schemas, None)
-        output = Output(self.limits)
-        return self._stream_with(tools, tool_choice, prompt, thinking, whole_calls, schemas, output)
+        request = request_of(request, tools, tool_choice, prompt, thinking)
+        return self._stream_for(request, whole_calls, schemas)
 
     def parse(
         self,
@@ -146,23 +141,11 @@ class Parser(Frozen):
         """
         if token_ids is not None:
             text, token_ids = whole_output(self._id_tables, text, as_id_list(token_ids))
-        is_plain = request is None and tool_choice == "auto" and schemas == "ignore"
-        if is_plain and token_ids is None and finish_reason == "stop":
-            check_prompt(prompt)
-            declared = Tools(tools)
-            if message := read_whole(self._stencils, text, declared, prompt, thinking, self.limits):
+        request = request_of(request, tools, tool_choice, prompt, thinking)
+        if schemas == "ignore" and token_ids is None and finish_reason == "stop":
+            if message := read_whole(self._stencils, text, request, self.limits):
                 return message
-            stream = self._open(Output(self.limits), declared, True, prompt, thinking, True)
-        else:
-            stream = self.stream(
-                tools=tools,
-                tool_choice=tool_choice,
-                prompt=prompt,
-                thinking=thinking,
-                whole_calls=True,
-                request=request,
-                schemas=schemas,
-            )
+        stream = self._stream_for(request, True, schemas)
         return Message.from_events(self._read_all(stream, text, token_ids, finish_reason))
 
     def trace(
@@ -182,17 +165,11 @@ class Parser(Frozen):
         from callsift._tracing.tracer import Tracer
 
         tracer = Tracer(self._rules(), self.limits, text, token_ids, self._id_tables)
-        if request is None:
-            stream = self._stream_with(
-                tools, tool_choice, prompt, thinking, True, schemas, tracer.recording
-            )
-        else:
-            request = combined(request, tools, tool_choice, prompt, thinking)
-            prompt, thinking = request.prompt, request.thinking
-            stream = self._stream_for(request, True, schemas, tracer.recording)
+        request = request_of(request, tools, tool_choice, prompt, thinking)
+        stream = self._stream_for(request, True, schemas, tracer.recording)
         tracer.recording.follow(stream._turn)
         events = self._read_all(stream, *tracer.output, finish_reason)
-        return tracer.trace(events, stream._turn, prompt, thinking)
+        return tracer.trace(events, stream._turn, request.prompt, request.thinking)
 
     def write(self, message: Message | Mapping[str, Any], *, prompt: str | None = None) -> str:
         """Return what the model would generate for a message, without its stop token.
@@ -228,7 +205,7 @@ class Parser(Frozen):
         With `has_budget`, the host may force reasoning's closer, so no call may begin before it.
         A `request` gives the tools and the choice, and the defaults of the prompt and the answer.
         """
-        asked = _grammar_request(request, tools, tool_choice, parallel_tool_calls, thinking, prompt)
+        asked = request_of(request, tools, tool_choice, prompt, thinking, parallel_tool_calls)
         builder = self._grammar_builder(asked, strict, answer, always, has_budget)
         vocab = self._arguments[2]
         are_spelled = vocab is None or vocab._shows_spellings
@@ -249,7 +226,7 @@ class Parser(Frozen):
         request: Request | None = None,
     ) -> str | None:
         """Like `structural_tag`, as GBNF for llama.cpp. `answer` may be a plain JSON schema."""
-        asked = _grammar_request(request, tools, tool_choice, parallel_tool_calls, thinking, prompt)
+        asked = request_of(request, tools, tool_choice, prompt, thinking, parallel_tool_calls)
         builder = self._grammar_builder(asked, strict, answer, always, has_budget)
         return builder.gbnf() if builder else None
 
@@ -257,8 +234,8 @@ class Parser(Frozen):
 
     def split_reasoning(self, *, prompt: str | None = None, thinking: bool | None = None) -> Stream:
         """Open a stream that leaves the calls in the content, for a second stream to read."""
-        check_prompt(prompt)
-        return self._open(SplitOutput(self.limits), Tools(None), True, prompt, thinking, True)
+        request = Request(prompt=prompt, thinking=thinking)
+        return self._open(request, True, "ignore", SplitOutput(self.limits))
 
     @property
     def reads_calls(self) -> bool:
@@ -331,33 +308,20 @@ class Parser(Frozen):
         """
         return ReasoningCounter(self.stream(prompt=prompt, thinking=thinking), self._tables()).count
 
-    def _stream_with(
+    def _stream_for(
         self,
-        tools: Iterable[object] | None,
-        tool_choice: object,
-        prompt: str | None,
-        thinking: bool | None,
+        request: Request,
         whole_calls: WholeCalls,
         schemas: Schemas,
-        output: Output,
+        output: Output | None = None,
     ) -> Stream:
-        check_prompt(prompt)
-        may_call = tool_choice == "auto" or keywords_allow_calls(tool_choice)
-        declared, filters = Tools(tools), None
-        if schemas != "ignore":
-            filters = Filters(declared, None, schemas, self.limits)
-            declared = FittingTools(declared) if schemas == "fit" else declared
-        return self._open(output, declared, may_call, prompt, thinking, whole_calls, filters)
-
-    def _stream_for(
-        self, request: Request, whole_calls: WholeCalls, schemas: Schemas, output: Output | None
-    ) -> Stream:
-        binding = request if ChoiceFilter.is_needed(request) and request.mode != "none" else None
+        binding = request if request._may_refuse and request.mode != "none" else None
         filters = None
         if binding or schemas != "ignore":
             filters = Filters(request._tools, binding, schemas, self.limits)
-        output = output or (TextKeepingOutput if binding else Output)(self.limits)
-        return open_stream(self, request, whole_calls, schemas, output, filters)
+        if output is None:
+            output = TextKeepingOutput(self.limits) if binding else Output(self.limits)
+        return self._open(request, whole_calls, schemas, output, filters)
 
     def _read_all(
         self, stream: Stream, text: str, token_ids: Sequence[int] | None, reason: FinishReason
@@ -436,67 +400,31 @@ class Parser(Frozen):
 
     def _open(
         self,
-        output: Output,
-        declared: Tools,
-        may_call: bool,
-        prompt: str | None,
-        thinking: bool | None,
+        request: Request,
         whole_calls: WholeCalls,
+        schemas: Schemas,
+        output: Output,
         filters: Filters | None = None,
-        has_answer_format: bool = False,
     ) -> Stream:
-        if isinstance(whole_calls, str) and whole_calls != "short":
-            raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
-        layout = self._layout.for_request(declared.may_declare_any)
-        reads_calls = may_call and layout.reads_calls
+        """Open a stream that reads as a request says. The repairer applies the filters itself."""
+        if isinstance(whole_calls, str):
+            check_whole_calls(whole_calls)
+        tools = FittingTools(request._tools) if schemas == "fit" else request._tools
+        layout = self._layout.for_request(bool(tools.entries))
+        reads_calls = layout.reads_calls and request.mode != "none"
         source = Source(self.limits, layout.stop_tokens)
-        turn = Turn(layout, source, output, declared, reads_calls, whole_calls)
-        turn.has_answer_format = has_answer_format
+        turn = Turn(layout, source, output, tools, reads_calls, whole_calls)
+        if request.response_format:
+            turn.has_answer_format = request.has_answer_format
         if layout.channels:
-            reader = begin_messages(layout.channels, turn, (prompt or "")[-PROMPT_TAIL:], thinking)
+            tail = (request.prompt or "")[-PROMPT_TAIL:]
+            reader = begin_messages(layout.channels, turn, tail, request.thinking)
         else:
-            reader = begin_text(turn, prompt, thinking)
-        may_gather = (
-            whole_calls and reads_calls and type(output) is Output and not has_answer_format
-        )
-        return Stream(
-            turn, reader, self._id_tables, self._stencils if may_gather else None, filters
-        )
-
-
-def open_stream(
-    parser: Parser,
-    request: Request,
-    whole_calls: WholeCalls,
-    schemas: Schemas,
-    output: Output,
-    filters: Filters | None = None,
-) -> Stream:
-    """Open a stream that reads as a request says. The repairer applies the filters itself."""
-    tools = FittingTools(request._tools) if schemas == "fit" else request._tools
-    may_call, is_answer = request.mode != "none", request.has_answer_format
-    return parser._open(
-        output, tools, may_call, request.prompt, request.thinking, whole_calls, filters, is_answer
-    )
-
-
-def _grammar_request(
-    request: Request | None,
-    tools: Iterable[object] | None,
-    tool_choice: object,
-    parallel_tool_calls: bool,
-    thinking: bool | None,
-    prompt: str | None,
-) -> Request:
-    from callsift._constrain.allowed import no_tool_to_call
-
-    if request is not None:
-        return combined(request, tools, tool_choice, prompt, thinking, parallel_tool_calls)
-    request = Request(tools, tool_choice, parallel_tool_calls, None, prompt, bool(thinking))
-    request._tools.require(request.allowed or ())
-    if request._choice.is_hosted:
-        raise no_tool_to_call()
-    return request
+            reader = begin_text(turn, request.prompt, request.thinking)
+        stencils = None
+        if whole_calls and reads_calls and type(output) is Output and not turn.has_answer_format:
+            stencils = self._stencils
+        return Stream(turn, reader, self._id_tables, stencils, filters)
 
 
 def _instantiate(

@@ -1,24 +1,26 @@
 """What a request asks of one output."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
-from typing import Any, get_args
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 from callsift._tools.bodies import arguments_in
 from callsift._tools.choice import Mode, ToolChoice, declared_as, read_choice
 from callsift._tools.shapes import field_of, strictness_of
-from callsift._tools.tools import SharedTools
+from callsift._tools.tools import Tools
 
 # The second describes calls as well as answers, and so says nothing of what a text is.
 _FREE_FORMATS = ("text", "structural_tag")
+_FREE_CHOICE = ToolChoice("auto")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, init=False)
 class Request:
-    """Tools and choices in any API's shape, read once. Threads and outputs may share one.
+    """Tools and choices in any API's shape. Threads and outputs may share one.
 
-    `tools=None` means that they are unknown. The end of `prompt` tells whether reasoning is open,
-    and without a prompt `thinking` does. `dataclasses.replace` gives a changed copy.
+    `tools=None` means that they are unknown. They are read once, when a reply first needs them.
+    The end of `prompt` tells whether reasoning is open, and without a prompt `thinking` does.
+    `dataclasses.replace` gives a changed copy.
     """
 
     tools: Iterable[object] | None = None
@@ -28,24 +30,34 @@ class Request:
     prompt: str | None = None
     thinking: bool | None = None
 
-    _tools: SharedTools = field(init=False, repr=False, compare=False)
-    _choice: ToolChoice = field(init=False, repr=False, compare=False)
+    # No fields, as they follow from those above.
+    _tools: ClassVar[Tools]
+    _choice: ClassVar[ToolChoice] = _FREE_CHOICE
 
-    def __post_init__(self) -> None:
-        check_prompt(self.prompt)
-        tools, choice = SharedTools(self.tools), read_choice(self.tool_choice)
-        if choice.names is not None:
-            names = (one for name in choice.names for one in declared_as(name, tools.declared))
-            choice = choice._replace(names=tuple(dict.fromkeys(names)))
-            if isinstance(self.tool_choice, str):  # a word that names no tool is a slip
-                tools.require(choice.names or ())
-        if self.parallel_tool_calls is False:
-            choice = choice._replace(is_single=True)
-        for name, value in (("tools", tools.entries), ("_tools", tools), ("_choice", choice)):
-            object.__setattr__(self, name, value)
+    def __init__(
+        self,
+        tools: Iterable[object] | None = None,
+        tool_choice: object = "auto",
+        parallel_tool_calls: bool | None = True,
+        response_format: object = None,
+        prompt: str | None = None,
+        thinking: bool | None = None,
+    ) -> None:
+        # Every `parse` builds one, so only what differs from the class's defaults is set.
+        own = self.__dict__
+        declared = own["_tools"] = Tools(tools)
+        own["tools"] = declared.entries
+        if tool_choice != "auto" or parallel_tool_calls is not True:
+            own["tool_choice"], own["parallel_tool_calls"] = tool_choice, parallel_tool_calls
+            own["_choice"] = _choice_among(declared, tool_choice, parallel_tool_calls)
+        if response_format is not None:
+            own["response_format"] = response_format
+        if prompt is not None or thinking is not None:
+            check_prompt(prompt)
+            own["prompt"], own["thinking"] = prompt, thinking
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, one.name) for one in fields(self) if one.init)
+        return type(self), tuple(getattr(self, one.name) for one in fields(self))
 
     @classmethod
     def from_body(cls, body: object, *, thinking: bool | None = None) -> "Request":
@@ -59,7 +71,7 @@ class Request:
     @property
     def mode(self) -> Mode:
         """`auto` or `required`, or `none` if there is no tool that may be called."""
-        return "none" if self.tools == () or self.allowed == () else self._choice.mode
+        return "none" if self.tools == () or self._choice.names == () else self._choice.mode
 
     @property
     def allowed(self) -> tuple[str, ...] | None:
@@ -74,10 +86,9 @@ class Request:
     @property
     def has_answer_format(self) -> bool:
         """Whether a `response_format` holds. A choice that forces a call overrides it."""
-        is_free = (
-            not self.response_format or field_of(self.response_format, "type") in _FREE_FORMATS
-        )
-        return not is_free and self.mode != "required"
+        if not self.response_format or self.mode == "required":
+            return False
+        return field_of(self.response_format, "type") not in _FREE_FORMATS
 
     @property
     def functions(self) -> list[dict[str, Any]]:
@@ -95,16 +106,34 @@ class Request:
         declared = self._tools.declared  # a namespace's tool is there under several names
         return name in declared and any(declared.get(one) is declared[name] for one in allowed)
 
+    @property
+    def _may_refuse(self) -> bool:
+        """Whether the choice rules out any call."""
+        choice = self._choice
+        return choice is not _FREE_CHOICE and (self.allowed is not None or choice.is_single)
 
-def combined(
-    request: Request,
-    tools: object,
+
+def _choice_among(tools: Tools, given: object, parallel_tool_calls: bool | None) -> ToolChoice:
+    choice = read_choice(given)
+    if choice.names is not None:
+        names = (one for name in choice.names for one in declared_as(name, tools.declared))
+        choice = choice._replace(names=tuple(dict.fromkeys(names)))
+        if isinstance(given, str):  # a word that names no tool is a slip
+            tools.require(choice.names or ())
+    return choice._replace(is_single=True) if parallel_tool_calls is False else choice
+
+
+def request_of(
+    request: Request | None,
+    tools: Iterable[object] | None,
     tool_choice: object,
     prompt: str | None,
     thinking: bool | None,
     parallel_tool_calls: bool = True,
 ) -> Request:
-    """Apply the keywords that stand beside a request. Only those about the prompt may."""
+    """Return the request that keywords describe. Beside one, only those about the prompt may."""
+    if request is None:
+        return Request(tools, tool_choice, parallel_tool_calls, None, prompt, thinking)
     if not isinstance(request, Request):
         raise TypeError(f"request must be a callsift.Request, not {type(request).__name__}")
     if tools is not None or tool_choice != "auto" or parallel_tool_calls is False:
@@ -117,22 +146,15 @@ def with_start(request: Request, prompt: str | None, thinking: bool | None) -> R
     if prompt is None and thinking is None:
         return request
     check_prompt(prompt)
-    changed = object.__new__(Request)  # as `replace` would read the tools again
     given = {"prompt": prompt, "thinking": thinking}
-    for name in Request.__slots__:
-        value = given.get(name)
-        object.__setattr__(changed, name, getattr(request, name) if value is None else value)
+    return _changed(request, {name: value for name, value in given.items() if value is not None})
+
+
+def _changed(request: Request, changes: dict[str, object]) -> Request:
+    """Like `dataclasses.replace`, which would have the tools read again."""
+    changed = object.__new__(Request)
+    changed.__dict__.update(request.__dict__, **changes)
     return changed
-
-
-def keywords_allow_calls(tool_choice: object) -> bool:
-    """Without a `Request`, a choice can only switch calls off. An unknown shape does nothing."""
-    if isinstance(tool_choice, str) and tool_choice not in get_args(Mode):
-        raise ValueError(f"tool_choice must be one of {get_args(Mode)}, or name a function")
-    try:
-        return read_choice(tool_choice).mode != "none"
-    except ValueError:
-        return True
 
 
 def check_prompt(prompt: object) -> None:

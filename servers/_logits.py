@@ -1,11 +1,11 @@
 """Holding transformers' `generate()` to a parser's decoding grammar."""
 
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
-from callsift import Parser
+from callsift import Parser, Request
 
 # Reading a tokenizer takes longer than compiling a grammar, and a compiler caches what it has made.
 _compilers: "WeakKeyDictionary[Any, dict[object, Any]]" = WeakKeyDictionary()
@@ -14,19 +14,24 @@ _compilers: "WeakKeyDictionary[Any, dict[object, Any]]" = WeakKeyDictionary()
 class GrammarProcessor:
     """Pass one as `generate(logits_processor=[...])`, so that the calls which come out are valid.
 
-    The arguments from `tools` to `thinking` are those of `Parser.structural_tag`.
+    The arguments from `tools` to `request` are those of `Parser.structural_tag`.
     """
 
     def __init__(
         self,
         parser: Parser,
         tokenizer: Any,
-        tools: Iterable[object] | None,
+        tools: Iterable[object] | None = None,
         tool_choice: object = "auto",
         *,
         parallel_tool_calls: bool = True,
-        strict: bool | None = None,
-        thinking: bool = False,
+        strict: bool | Literal["by_default"] | None = None,
+        thinking: bool | None = None,
+        prompt: str | None = None,
+        answer: Mapping[str, Any] | None = None,
+        always: bool = False,
+        has_budget: bool = False,
+        request: Request | None = None,
         eos_token_ids: Iterable[int] = (),
     ) -> None:
         try:
@@ -34,7 +39,18 @@ class GrammarProcessor:
         except ImportError as error:
             raise ImportError("GrammarProcessor needs the extra: callsift[grammars]") from error
         self._xgrammar, self._size = xgrammar, len(tokenizer)
-        tag = parser.structural_tag(tools, tool_choice, parallel_tool_calls, strict, thinking)
+        tag = parser.structural_tag(
+            tools,
+            tool_choice,
+            parallel_tool_calls,
+            strict,
+            thinking,
+            prompt=prompt,
+            answer=answer,
+            always=always,
+            has_budget=has_budget,
+            request=request,
+        )
         stops = sorted({tokenizer.eos_token_id, *eos_token_ids} - {None})
         self._grammar = tag and self._compiler(tokenizer, stops).compile_structural_tag(
             json.dumps(tag)

@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from callsift import Event, Finish, Parser, Stream, WholeCalls
+from callsift import Event, Finish, Parser, Request, Schemas, Stream, WholeCalls
 from callsift.servers._logits import GrammarProcessor
 
 __all__ = ["EventStreamer", "GrammarProcessor"]
@@ -14,8 +15,10 @@ __all__ = ["EventStreamer", "GrammarProcessor"]
 class EventStreamer:
     """Pass one as `generate(streamer=...)`, and iterate over it for events, from any thread.
 
-    `parser` needs a vocab. An output finishes with `length` unless it ends in an end of turn or in
-    one of `stop_strings`. `generate()` does not show a streamer its own, so pass them here too.
+    `parser` needs a vocab. The options from `tools` to `schemas` are those of `Parser.stream`, and
+    the prompt is by default the one that `generate()` was given. An output finishes with `length`
+    unless it ends in an end of turn or in one of `stop_strings`. `generate()` does not show a
+    streamer its own, so pass them here too.
     """
 
     def __init__(
@@ -24,17 +27,26 @@ class EventStreamer:
         *,
         tools: Iterable[object] | None = None,
         tool_choice: object = "auto",
+        prompt: str | None = None,
+        thinking: bool | None = None,
         whole_calls: WholeCalls = False,
+        request: Request | None = None,
+        schemas: Schemas = "ignore",
         eos_token_ids: Iterable[int] = (),
         stop_strings: str | Iterable[str] = (),
         timeout: float | None = None,
     ) -> None:
         self._parser, self._timeout = parser, timeout
-        self._options: Any = {
-            "tools": tools,
-            "tool_choice": tool_choice,
-            "whole_calls": whole_calls,
-        }
+        self._open = partial(
+            parser.stream,
+            tools=tools,
+            tool_choice=tool_choice,
+            thinking=thinking,
+            whole_calls=whole_calls,
+            request=request,
+            schemas=schemas,
+        )
+        self._prompt = request.prompt if request and prompt is None else prompt
         self._extra_ends = frozenset(eos_token_ids)
         self._ends = parser.stop_ids | self._extra_ends
         self._stream: Stream | None = None
@@ -52,9 +64,9 @@ class EventStreamer:
             raise ValueError("EventStreamer reads one sequence: use a batch size of 1")
         ids = value.reshape(-1).tolist()
         if self._stream is None:
-            self._stream = self._parser.stream(
-                prompt=self._parser.prompt_from_ids(ids), **self._options
-            )
+            if self._prompt is None:
+                self._prompt = self._parser.prompt_from_ids(ids)
+            self._stream = self._open(prompt=self._prompt)
         elif ids:
             self._stopped = ids[-1] in self._ends
             self._last_ids.extend(ids)

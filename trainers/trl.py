@@ -93,6 +93,7 @@ class _ResponseReader:
     def _read(self, response: Any, prefix: Any, tools: Iterable[object] | None) -> TracedMessage:
         parser = self._parser
         prompt = prefix if isinstance(prefix, str | None) else parser.prompt_from_ids(prefix)
+        tools = tools or None  # a trainer that has none gives an empty list
         keywords: dict[str, Any] = {"tools": tools, "prompt": prompt, "schemas": self._schemas}
         if isinstance(response, str):
             keywords["text"] = response.removesuffix(self._end_of_text)

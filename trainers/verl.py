@@ -47,7 +47,7 @@ def register(
             ending: Any = "stop" if has_ended else "unknown"  # an engine may leave the token out
             message = self._parser.parse(
                 token_ids=responses_ids,
-                tools=tools and [tool.model_dump(exclude_none=True) for tool in tools],
+                tools=[tool.model_dump(exclude_none=True) for tool in tools or ()] or None,
                 thinking=self._thinking,
                 finish_reason=ending,
                 schemas=settings.schemas(),

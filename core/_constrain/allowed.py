@@ -23,7 +23,7 @@ class AllowedCalls:
         if not (names := tuple(name for name in chosen if name in request._tools.declared)):
             request._tools.require(chosen)  # beside declared ones, others may be the provider's
         if is_forced and not names:
-            raise no_tool_to_call()
+            raise ValueError("tool_choice requires a call, but there is no tool to call")
         return cls(names, declared, is_forced, request.is_single, may_call_in_reasoning)
 
     @property
@@ -40,10 +40,6 @@ def strict_names(
         return frozenset(allowed.names if strict else ())
     wanted = (True, None) if strict else (True,)
     return frozenset(n for n in allowed.names if strictness_of(tools.declared[n]) in wanted)
-
-
-def no_tool_to_call() -> ValueError:
-    return ValueError("tool_choice requires a call, but there is no tool to call")
 
 
 def answer_of(request: Request) -> dict[str, Any] | None:

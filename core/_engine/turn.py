@@ -118,7 +118,6 @@ class Turn:
         """Free what was set up to look for a call that never came, as most replies have none."""
         if not (self.output.attempted or self.output.started):
             self._call = None
-            self.tools.forget()
 
     def read_prose(self, marks: Markers) -> Reading[str]:
         """Pass on text up to the next of `marks`."""

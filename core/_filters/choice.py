@@ -38,10 +38,6 @@ class ChoiceFilter:
         self._all_written: list[str] = []  # which is the content, if the reply has nothing else
         self._room = limits.call_size
 
-    @staticmethod
-    def is_needed(request: Request) -> bool:
-        return request.allowed is not None or request.is_single
-
     @property
     def changes_pieces(self) -> bool:
         """Whether the open call is kept back, or has another index now."""

@@ -31,6 +31,11 @@ SHORT_CALL = 256  # characters of arguments that `whole_calls="short"` holds bac
 _TRIAL_SIZE = 200
 
 
+def check_whole_calls(whole_calls: object) -> None:
+    if isinstance(whole_calls, str) and whole_calls != "short":
+        raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
+
+
 class CallRules(Protocol):
     """What a call needs to know of the loaded parser."""
 

@@ -5,6 +5,7 @@ from callsift._engine.layout import Layout
 from callsift._engine.prompt import PROMPT_TAIL, Start, prompted_opener, reasoning_start
 from callsift._limits import Limits
 from callsift._message import Message, ToolCall
+from callsift._request import Request
 from callsift._short.proof import proof_of
 from callsift._short.stencil import Stencil, Stencils
 from callsift._tools.tools import Tools
@@ -13,21 +14,19 @@ _MAY_BE_REASONING = Start.OPEN, Start.UNSURE
 
 
 def read_whole(
-    stencils: Stencils | None,
-    text: str,
-    tools: Tools,
-    prompt: str | None,
-    thinking: bool | None,
-    limits: Limits,
+    stencils: Stencils | None, text: str, request: Request, limits: Limits
 ) -> Message | None:
     """Return the message of an output that has stopped, or None to leave it to the engine."""
     if not stencils or type(text) is not str or len(text) >= limits.call_size:
         return None
+    if request._may_refuse or request.response_format:
+        return None
+    prompt, thinking = request.prompt, request.thinking
     for stencil in stencils(text) or ():
         lead = stencil.first_lead(text)
         if text.startswith(lead) and _opens_plainly(stencil.layout, prompt, thinking):
             try:
-                calls = _read_calls(stencil, text, len(lead), tools)
+                calls = _read_calls(stencil, text, len(lead), request._tools)
             except Exception:  # in a plugin's `make_id`, say; the engine knows how to report it
                 return None
             if calls:

@@ -31,7 +31,6 @@ class ToolChoice(NamedTuple):
     mode: Mode
     names: tuple[str, ...] | None = None  # of the tools that may be called, if not all
     is_single: bool = False
-    is_hosted: bool = False  # it asks for a tool that the provider runs, and binds no function
 
 
 def read_choice(given: object) -> ToolChoice:
@@ -48,8 +47,8 @@ def read_choice(given: object) -> ToolChoice:
         allowed = field_of(given, "allowed_tools") or given
         mode = _mode(field_of(allowed, "mode"), "the mode of allowed_tools")
         return ToolChoice(mode, _names_in(field_of(allowed, "tools") or ()))
-    if kind not in _NAMING_TYPES:
-        return ToolChoice("auto", is_hosted=True)
+    if kind not in _NAMING_TYPES:  # a tool that the provider runs, which binds no function
+        return ToolChoice("auto")
     if names := _names_in([field_of(given, "tool") or given]):
         return _naming(names)
     config = first_field(given, ("function_calling_config", "functionCallingConfig")) or given

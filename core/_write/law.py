@@ -10,13 +10,16 @@ from callsift.grammars._values.writing import type_of
 
 
 def tools_for(calls: Iterable[CallToWrite]) -> list[dict[str, Any]]:
-    """Return tools whose schemas have just the keys and types of these calls."""
+    """Return tools whose schemas have just the keys and types of these calls.
+
+    There is always one, as with an empty list no call would be read, even by mistake.
+    """
     schemas: dict[str, list[dict[str, Any]]] = {}
     for call in calls:
         schemas.setdefault(call.name, []).append(_schema_of(call.arguments))
     return [
         {"name": name, "parameters": each[0] if len(each) == 1 else {"anyOf": each}}
-        for name, each in schemas.items()
+        for name, each in (schemas or {"unused": [{}]}).items()
     ]
 
 

@@ -27,9 +27,7 @@ from callsift import (
     WholeCalls,
 )
 from callsift._filters.chain import Filters
-from callsift._filters.choice import ChoiceFilter
 from callsift._output.collector import CallText, Output, TextKeepingOutput
-from callsift._parser import open_stream
 from callsift._request import with_start
 from callsift._tools.names import declared_name
 from callsift.servers._repair.own_calls import OwnCalls
@@ -52,8 +50,6 @@ class RepairSettings:
     request: Request
     whole_calls: WholeCalls
     schemas: Schemas
-    is_binding: bool
-    """Whether the choice binds the back end too, as it does if it was given as a request."""
 
 
 class Pipelines:
@@ -93,11 +89,7 @@ class Pipeline:
         self._has_sent_words = False
         as_declared = partial(declared_name, declared=request._tools.declared)
         self._own, self._twins = OwnCalls(parser, request, as_declared), TwinFilter(as_declared)
-        binding = request if ChoiceFilter.is_needed(request) else None
-        self._text_choice = None  # for a choice that binds only the calls in the text
-        if binding and not settings.is_binding:
-            mends, binding = settings.schemas == "fit", None
-            self._text_choice = ChoiceFilter(request, parser.limits, mends_names=mends)
+        binding = request if request._may_refuse else None
         self._filters = Filters(request._tools, binding, settings.schemas, parser.limits)
         self._keeps_text = binding is not None
 
@@ -183,7 +175,7 @@ class Pipeline:
             request = with_start(request, prompt="", thinking=False)
         whole_calls, schemas = self._settings.whole_calls, self._settings.schemas
         output = (TextKeepingOutput if self._keeps_text else Output)(parser.limits)
-        self._stream = open_stream(parser, request, whole_calls, schemas, output)
+        self._stream = parser._open(request, whole_calls, schemas, output)
         return self._begin_answer() + self._of_text(self._stream.feed(text))
 
     def _read_reasoning(self, event: Reasoning) -> list[Event]:
@@ -192,7 +184,7 @@ class Pipeline:
             parser, tools = self._settings.parser, self._settings.request.tools
             request = Request(tools, response_format=_MARKED_CALLS_ONLY, prompt="", thinking=False)
             output = TextKeepingOutput(parser.limits)
-            stream = open_stream(parser, request, True, self._settings.schemas, output)
+            stream = parser._open(request, True, self._settings.schemas, output)
             self._reasoning = ReasoningReader(stream)
         self._is_split = True
         if self._reasoning:
@@ -207,8 +199,6 @@ class Pipeline:
         return [Reasoning(text)] if text else []
 
     def _of_text(self, events: list[Event]) -> list[Event]:
-        if self._text_choice:
-            events = self._text_choice.convert(events)
         return self._filtered(self._twins.convert("text", events))
 
     def _of_back_end(self, events: list[Event]) -> list[Event]:

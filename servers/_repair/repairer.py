@@ -1,14 +1,13 @@
 """The repairer of one reply, on whichever wire that comes."""
 
 import warnings
-from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
 import callsift
 from callsift import Parser, Problem, Request, Schemas, WholeCalls
 from callsift._filters.chain import check_schemas
-from callsift._request import with_start
+from callsift._request import request_of
 from callsift._tools.shapes import field_of
 from callsift.servers._repair.objects import as_dict, like
 from callsift.servers._repair.pipeline import Pipelines, RepairSettings
@@ -46,18 +45,14 @@ class Repairer:
         request: object = None,
         schemas: Schemas | None = None,
     ) -> None:
-        if request is None:
-            asked = _request_of_keywords(tools, tool_choice, thinking)
-        elif tools is not None or tool_choice != "auto":
-            raise TypeError("a request has its own tools and choice, so give none beside it")
-        elif isinstance(request, Request):
-            asked = with_start(request, None, thinking)
-        else:
-            asked = Request.from_body(request, thinking=thinking)
+        asked = request
+        if not (asked is None or isinstance(asked, Request)):
+            asked = Request.from_body(asked, thinking=thinking)
+            thinking = None  # the body may have switched it off
+        asked = request_of(asked, tools, tool_choice, None, thinking)
         parser = _load(parser) if isinstance(parser, str) else parser
         check_schemas(schemas := schemas or settings.schemas())
-        is_binding = request is not None
-        self._pipelines = Pipelines(RepairSettings(parser, asked, whole_calls, schemas, is_binding))
+        self._pipelines = Pipelines(RepairSettings(parser, asked, whole_calls, schemas))
         limit = field_of(request, "max_output_tokens")
         self._options = WireOptions(self._pipelines.open, asked, reasoning_key, token_limit=limit)
         self._wire: Wire | None = None  # until a piece shows which it is
@@ -123,15 +118,3 @@ class Repairer:
 
 def _wire_of(piece: Json) -> type[Wire] | None:
     return next((wire for wire in _WIRES if wire.knows(piece)), None)
-
-
-def _request_of_keywords(tools: Any, tool_choice: Any, thinking: bool | None) -> Request:
-    """These limit which tools may be called, and never how many. What is unknown limits nothing."""
-    # The client's `NOT_GIVEN` and `omit` are false.
-    tools = list(tools) if tools or isinstance(tools, list | tuple) else None
-    allowed = None
-    with suppress(ValueError):
-        allowed = Request(tools, tool_choice).allowed
-    if allowed is None or (allowed and not tools):
-        return Request(tools, thinking=thinking)
-    return Request(tools, {"type": "allowed_tools", "tools": allowed}, thinking=thinking)

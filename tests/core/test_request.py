@@ -1,6 +1,7 @@
 """One request, which parsing, grammars and the repairer read alike."""
 
 import pickle
+import warnings
 from dataclasses import FrozenInstanceError, replace
 
 import openai
@@ -86,14 +87,46 @@ def test_what_is_no_choice_is_refused(choice):
         Request(TOOLS, choice)
 
 
-def test_the_keywords_keep_their_results():
-    assert calls_of(load("hermes").parse(BOTH, tools=TOOLS, tool_choice=ONLY_PING)) == [DIM, PING]
-    assert repaired_names(BOTH + BOTH, tools=TOOLS, tool_choice=ONLY_PING) == ["ping", "ping"]
-    assert load("hermes").parse(BOTH, tool_choice={"type": "none"}).content == BOTH
-    assert repaired_names(BOTH, tools=TOOLS, tool_choice={"type": "none"}) == []
-    assert repaired_names(BOTH, tools=[{"type": "web_search"}, *TOOLS], tool_choice=ONLY_PING) == [
-        "ping"
-    ]
+@pytest.mark.parametrize(
+    ("tools", "choice", "calls"),
+    [
+        (TOOLS, ONLY_PING, [PING]),
+        (TOOLS, "ping", [PING]),
+        (TOOLS, "any", [DIM, PING]),
+        (None, {"type": "none"}, []),
+        ([], "auto", []),
+        ([{"type": "web_search"}, *TOOLS], ONLY_PING, [PING]),
+    ],
+)
+def test_keywords_mean_what_a_request_does(tools, choice, calls):
+    parser = load("hermes")
+    for given in ({"tools": tools, "tool_choice": choice}, {"request": Request(tools, choice)}):
+        assert calls_of(parser.parse(BOTH, **given)) == calls
+        assert calls_of(parser.trace(BOTH, **given).message) == calls
+        assert calls_of(streamed(parser, BOTH, **given)) == calls
+        assert repaired_names(BOTH, **given) == [name for name, _ in calls]
+
+
+def test_a_choice_in_no_known_shape_is_refused_as_a_keyword_too():
+    for read in (load("hermes").stream, load("hermes").structural_tag, Repairer):
+        with pytest.raises(ValueError, match="no known shape"):
+            read(tools=TOOLS, tool_choice={"novel": 1})
+
+
+def test_a_grammars_prompt_means_what_a_requests_does():
+    parser, prompt = load("hermes", "qwen3"), "<|im_start|>assistant\n<think>\n"
+    for build in (parser.structural_tag, parser.gbnf):
+        grammar = build(TOOLS, "required", prompt=prompt)
+        assert grammar == build(request=Request(TOOLS, "required", prompt=prompt))
+        assert grammar != build(TOOLS, "required", prompt=prompt, thinking=False)
+
+
+def test_tools_are_read_only_when_a_reply_needs_them():
+    request = Request([{"description": "It has no name."}])
+    with warnings.catch_warnings(action="error"):
+        load("hermes").stream(request=request)
+    with pytest.warns(UserWarning, match="names no tool"):
+        load("hermes").parse(BOTH, request=request)
 
 
 def test_a_request_is_immutable_and_pickles():

@@ -156,7 +156,7 @@ def test_call_ids_have_the_shape_that_the_model_takes_back():
         (lambda s: s.feed_ids([1]), ValueError, "pass vocab="),
         (lambda s: load("hermes").stream(tools=tool("f")), TypeError, "list of tools"),
         (lambda s: load("hermes").stream(prompt=[1]), TypeError, "rendered text"),
-        (lambda s: load("hermes").stream(tool_choice="any"), ValueError, "must be one of"),
+        (lambda s: load("hermes").stream(tool_choice="dim"), ValueError, "not one of the tools"),
         (lambda s: load("hermes").stream(whole_calls="long"), ValueError, "or 'short'"),
         (lambda s: callsift.load("hermse"), ValueError, "did you mean 'hermes'"),
         (lambda s: callsift.load("hermes", "openai_gptoss"), ValueError, "cannot be combined"),

@@ -89,7 +89,6 @@ def doubling(levels):
     [
         (TOOLS, "dimm", "'dimm', which is not one of the tools"),
         (TOOLS, {"type": "allowed_tools", "mode": "some", "tools": TOOLS}, "must be 'auto' or"),
-        (TOOLS, {"type": "web_search"}, "no tool to call"),
         ([], "required", "no tool to call"),
         (with_schema("{"), "auto", "schema of 'f' cannot be read"),
         (
