@@ -21,7 +21,8 @@ from callsift._frozen import Frozen
 from callsift._limits import Limits
 from callsift._message import Message
 from callsift._output.call import WholeCalls, check_whole_calls
-from callsift._output.collector import Output, SplitOutput, TextKeepingOutput
+from callsift._output.collector import Output
+from callsift._output.keeping import SplitOutput, TextKeepingOutput
 from callsift._request import Request, check_prompt, request_of
 from callsift._short.picking import stencils_of
 from callsift._short.stencil import Stencils
@@ -113,11 +114,11 @@ class Parser(Frozen):
     ) -> Stream:
         """Open a stream for one output.
 
-        The first four keywords build a `Request`, and no call that it rules out is delivered. Beside
-        a `request`, only `prompt` and `thinking` may be given. With `whole_calls`, a call's events
-        wait until it is complete and valid. With `"short"`, they wait only until its arguments pass
-        256 characters, and then stream. `schemas="check"` validates each call, and `"fit"` first
-        mends what has one reading.
+        The first four keywords build a `Request`, and no call that it rules out is delivered.
+        Beside a `request`, only `prompt` and `thinking` may be given. With `whole_calls`, a call's
+        events wait until it is complete and valid. With `"short"`, they wait only until its
+        arguments pass 256 characters, and then stream. `schemas="check"` validates each call, and
+        `"fit"` first mends what has one reading.
         """
         request = request_of(request, tools, tool_choice, prompt, thinking)
         return self._stream_for(request, whole_calls, schemas)
@@ -420,10 +421,13 @@ class Parser(Frozen):
             tail = (request.prompt or "")[-PROMPT_TAIL:]
             reader = begin_messages(layout.channels, turn, tail, request.thinking)
         else:
-            reader = begin_text(turn, request.prompt, request.thinking)
+            reader = begin_text(
+                turn, request.prompt, request.thinking, is_unseen=request._is_unseen
+            )
         stencils = None
-        if whole_calls and reads_calls and type(output) is Output and not turn.has_answer_format:
-            stencils = self._stencils
+        if whole_calls and reads_calls and not turn.has_answer_format:
+            if not (output.keeps_text or output.defers_calls):
+                stencils = self._stencils
         return Stream(turn, reader, self._id_tables, stencils, filters)
 
 

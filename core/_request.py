@@ -30,9 +30,10 @@ class Request:
     prompt: str | None = None
     thinking: bool | None = None
 
-    # No fields, as they follow from those above.
+    # These are no fields, so that neither a pickle nor a comparison has them.
     _tools: ClassVar[Tools]
     _choice: ClassVar[ToolChoice] = _FREE_CHOICE
+    _is_unseen: ClassVar[bool] = False  # see `with_unseen_prompt`
 
     def __init__(
         self,
@@ -148,6 +149,11 @@ def with_start(request: Request, prompt: str | None, thinking: bool | None) -> R
     check_prompt(prompt)
     given = {"prompt": prompt, "thinking": thinking}
     return _changed(request, {name: value for name, value in given.items() if value is not None})
+
+
+def with_unseen_prompt(request: Request) -> Request:
+    """For a caller that is never shown the prompt, which may therefore have opened reasoning."""
+    return _changed(request, {"_is_unseen": True})
 
 
 def _changed(request: Request, changes: dict[str, object]) -> Request:

@@ -181,10 +181,13 @@ class Stream:
         if self._filters and self._filters.choice:
             held = (output.started, call.name) if call else None
             index = self._filters.choice.original_index(index, held)
+        unsent = output.held_arguments
+        if call and call.index < 0 and not call.drafted:
+            unsent.append(call.arguments)
         if index in output.arguments:
             text = output.arguments[index]
-        elif index == output.started and call and call.index < 0 and not call.drafted:
-            text = call.arguments
+        elif 0 <= index - output.started < len(unsent):
+            text = unsent[index - output.started]
         else:
             return {}
         if self._guesses is None:
@@ -233,9 +236,17 @@ class Stream:
         """Whether no marker or call is waiting for more text."""
         self._catch_up()
         source = self._source
-        return source.pos == source.end and source.log is None and not self._output.waiting
+        waits = self._output.waiting or self._output.is_holding
+        return source.pos == source.end and source.log is None and not waits
 
     def _read(self, delta: str, look_alikes: Sequence[int] = ()) -> list[Event]:
+        self._wake(delta, look_alikes)
+        call = self._turn._call
+        has_news = self._output.events or (call and (call.pieces or self._filters))
+        return self._take_events() if has_news else []
+
+    def _wake(self, delta: str, look_alikes: Sequence[int] = ()) -> None:
+        """Have the reader read what it has not read yet, and this delta."""
         source = self._source
         if source.ending:
             raise RuntimeError("this stream has finished; open another with parser.stream()")
@@ -257,13 +268,12 @@ class Stream:
                 shortcut = None
             while shortcut is OFFER:  # one try for each delta is enough
                 shortcut = next(self._reader)
-            self._shortcut = shortcut
         except BaseException:
             self._reader = self._shortcut = None
             raise
-        call = self._turn._call
-        has_news = self._output.events or (call and (call.pieces or self._filters))
-        return self._take_events() if has_news else []
+        if source.log is None and self._output.doubt and self._output.is_holding:
+            shortcut = None  # its text would overtake the held calls
+        self._shortcut = shortcut
 
     def _gathers(self) -> bool:
         """Take up the reader's offer, if the text at hand is or may become plain calls."""
@@ -277,9 +287,10 @@ class Stream:
     def _catch_up(self) -> None:
         """Have the reader read what was gathered. Any events go out with the next delta's."""
         while self._gatherer and self._gatherer.gathered:
-            filters, self._filters = self._filters, None  # or they would see those twice
-            self._output.events = self._read("")
-            self._shortcut, self._filters = None, filters
+            self._wake("")
+            self._shortcut = None
+            if self._turn._call:
+                self._turn._call.flush()
 
     def _is_watched(self, text: str) -> bool:
         """Tell whether a piece needs the filters. A quote does only where a value may begin."""
@@ -302,7 +313,7 @@ class Stream:
         call, output = self._turn._call, self._output
         if call is not None and call.pieces:
             call.flush()
-        events, output.events = output.events, []
+        events = output.take_events()
         if filters := self._filters:
             events = filters.convert(events)
             filters.seen = None

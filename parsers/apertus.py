@@ -16,6 +16,7 @@ class ApertusParser(JsonParser):
     )
     calls_in_reasoning = True
     stop_tokens = "<|assistant_end|>"
+    usual_reasoning = "callsift.parsers.apertus:ApertusReasoningParser"
 
 
 class ApertusReasoningParser(ReasoningParser):

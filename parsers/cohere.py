@@ -19,6 +19,7 @@ class Command3Parser(JsonParser):
         answer="<|START_RESPONSE|>$content<|END_RESPONSE|>",
     )
     stop_tokens = "<|END_OF_TURN_TOKEN|>"
+    usual_reasoning = "callsift.parsers.cohere:Command3ReasoningParser"
     result_starts = ("<|START_TOOL_RESULT|>",)
     inline_tags = ("<co>", "<co: ", "</co>", "</co: ")  # citations: <co>Paris</co: 0:[1]>
 

@@ -13,6 +13,7 @@ class ErgoParser(JsonParser):
     form = Form('<ctrl3>{"name":"$name","arguments":$arguments}<ctrl4>', compact=True)
     other_forms = (Form('<ctrl3>{"name": "$name", "arguments": $arguments}<ctrl4>'),)
     stop_tokens = "<ctrl100>"
+    usual_reasoning = "callsift.parsers.ergo:ErgoReasoningParser"
 
 
 class ErgoReasoningParser(ReasoningParser):

@@ -18,6 +18,7 @@ class Ernie55Parser(InvokeParser):
     name = "ernie55"
 
     form = replace(InvokeParser.form, section="<ernie:tool_call>\n$calls\n</ernie:tool_call>")
+    usual_reasoning = "callsift.parsers.ernie:Ernie55ReasoningParser"
     section_optional = False
 
 

@@ -43,6 +43,7 @@ class Gemma4Parser(FunctionGemmaParser):
         turn="$calls$content",
     )
     stop_tokens = ("<|tool_response>", "<turn|>", "<eos>")
+    usual_reasoning = "callsift.parsers.gemma:Gemma4ReasoningParser"
     usual_tokens = ("<|tool_call>", "<tool_call|>", "<|channel>", "<channel|>")
     sibling_formats = (FunctionGemmaParser,)
 

@@ -59,6 +59,7 @@ class Hy4Parser(_SuffixedTags, Glm47Parser):
         argument="<arg_key>$key</arg_key>\n<arg_value>$value</arg_value>\n",
     )
     stop_tokens = "<｜hy_eos｜>"
+    usual_reasoning = "callsift.parsers.hunyuan:Hy3ReasoningParser"
     result_starts = ("<tool_responses>",)
 
     key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</arg_key(?::[A-Za-z0-9_]+)?>\s*")

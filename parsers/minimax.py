@@ -39,6 +39,7 @@ class MiniMaxM3Parser(ElementParser):
         argument=f"{_TAG}$key>$value{_TAG}/$key>",
     )
     stop_tokens = _END_OF_TURN
+    usual_reasoning = "callsift.parsers.minimax:MiniMaxM3ReasoningParser"
     result_starts = MiniMaxM2Parser.result_starts
 
     sibling_formats = (MiniMaxM2Parser,)

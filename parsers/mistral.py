@@ -29,6 +29,7 @@ class MistralParser(HeaderParser):
     bare_start = ("[{", "[ ", "[\n")  # under a forced tool choice
     accepts_objects = True
     stop_tokens = "</s>"
+    usual_reasoning = "callsift.parsers.mistral:MistralReasoningParser"
     usual_tokens = ("[TOOL_CALLS]", "[ARGS]", "[CALL_ID]", "[THINK]", "[/THINK]")
     result_starts = ("[TOOL_RESULTS]",)
 

@@ -16,6 +16,7 @@ class SeedOssParser(Qwen3CoderParser):
         values="python",
     )
     stop_tokens = "<seed:eos>"
+    usual_reasoning = "callsift.parsers.seed:SeedOssReasoningParser"
     result_starts = ("<seed:bos>tool",)
 
 

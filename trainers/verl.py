@@ -8,7 +8,8 @@ import threading
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from callsift import Parser
+from callsift import Parser, Request
+from callsift._request import with_unseen_prompt
 from callsift.servers._reporting import settings
 from callsift.trainers._setup import parser_for, turn_ends
 
@@ -45,10 +46,11 @@ def register(
         ) -> tuple[str, list[Any]]:
             has_ended = not turn_ends(self._parser).isdisjoint(responses_ids)
             ending: Any = "stop" if has_ended else "unknown"  # an engine may leave the token out
+            declared = [tool.model_dump(exclude_none=True) for tool in tools or ()]
+            request = Request(declared or None, thinking=self._thinking)
             message = self._parser.parse(
                 token_ids=responses_ids,
-                tools=[tool.model_dump(exclude_none=True) for tool in tools or ()] or None,
-                thinking=self._thinking,
+                request=with_unseen_prompt(request),
                 finish_reason=ending,
                 schemas=settings.schemas(),
             )

@@ -27,6 +27,10 @@ def _reasoning_class(value: object) -> object:
     return value
 
 
+def _reasoning_class_or_name(value: object) -> object:
+    return value if isinstance(value, str) else _reasoning_class(value)
+
+
 def _tool_parser_classes(value: object) -> object:
     if not isinstance(value, tuple) or not all(
         isinstance(one, str) or hasattr(one, "read_call") for one in value
@@ -75,6 +79,11 @@ class ToolFormat(Declaration):
     """True if the model calls from inside reasoning by design."""
     reasoning: Annotated[type[ReasoningParser] | None, _reasoning_class] = None
     """The reasoning style that is part of this format, and so applies without being asked for."""
+    usual_reasoning: Annotated[type[ReasoningParser] | str | None, _reasoning_class_or_name] = None
+    """The family's style, if it is not `<think>`: a class, or its name as `"module:Class"`.
+
+    Where no style is loaded, such a block stays in the content, but the calls in it are drafts.
+    """
 
     _brackets = "{}"  # the outermost of a call's body
 

@@ -20,8 +20,8 @@ from callsift._engine.drift import read_drifted
 from callsift._engine.sections import read_block
 from callsift._engine.turn import Turn
 from callsift._events import Problem
-from callsift._output.collector import Wait
 from callsift._output.quotes import Quotes
+from callsift._output.read_call import Wait
 from callsift._text.faults import LimitExceeded, Malformed, PluginFault, Truncated, Unreadable
 from callsift._text.markers import markers
 from callsift._text.source import STOP, Reading
@@ -149,12 +149,17 @@ def recover(turn: Turn, fault: Unreadable) -> None:
     source, output, call = turn.source, turn.output, turn.call
     if cut := isinstance(fault, Truncated):
         source.skip_rest()
-    if output.in_reasoning:
+    is_reasoning = output.in_reasoning
+    if is_reasoning:
         _return_to_closer(turn)
+    elif output.doubt and output.doubt.is_open and turn.drafts_allowed:
+        is_reasoning = _return_to_closer(turn)
     text = source.held()
     source.release()
+    if output.doubt and markers(*turn.reasoning_closers).count(text):
+        output.close_doubt("")  # the call may be a draft that has run over it
     meant = call.evident or not (call.bare or (cut and call.mentioned and source.ending == STOP))
-    is_dropped = cut and meant and not (output.in_reasoning or _may_be_prose(turn))
+    is_dropped = cut and meant and not (is_reasoning or _may_be_prose(turn))
     had_begun = bool(call.name or any(call.pieces) or call.arguments.tell() > 1)
     is_reported = (meant and not call.drafted) or isinstance(fault, PluginFault)
     is_unmarked, is_next_call = call._is_unmarked, is_dropped or call.name in turn.tools.declared
@@ -170,7 +175,7 @@ def recover(turn: Turn, fault: Unreadable) -> None:
         output.attempted = True
     else:
         output.say(text)
-    if not output.in_reasoning:
+    if not is_reasoning:
         turn.kept_call = turn.kept_call or turn.body_format._openers.count(text) > 0
         if meant and had_begun:
             _expect_remains(turn, text)
@@ -195,7 +200,9 @@ def _expect_remains(turn: Turn, text: str) -> None:
     quotes.follows_broken_call = True
 
 
-def _return_to_closer(turn: Turn) -> None:
-    """Undo the reading of a broken call in reasoning that ran over the block's closer."""
-    if turn.source.rewind_to(markers(*turn.reasoning_closers)):
+def _return_to_closer(turn: Turn) -> bool:
+    """Undo the reading of a broken call in reasoning that ran over the closer. Tell if one did."""
+    has_run_over = turn.source.rewind_to(markers(*turn.reasoning_closers))
+    if has_run_over:
         turn.drafts_allowed = False  # so that no text is read a third time
+    return has_run_over

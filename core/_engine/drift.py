@@ -7,7 +7,7 @@
 
 from callsift._engine.sections import read_block, read_body
 from callsift._output.call import Call
-from callsift._output.collector import Wait
+from callsift._output.read_call import Wait
 from callsift._text import repairs
 from callsift._text.faults import Unreadable
 from callsift._text.source import Reading, Source

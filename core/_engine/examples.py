@@ -12,6 +12,7 @@ were part of a value.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -104,6 +105,16 @@ class ExampleReader:
             output.prose.quotes = quotes if must_touch else Quotes.after_call()
         source.release()
         return is_text
+
+    def closes_after(self, marker: str) -> Reading[bool]:
+        """Tell whether a quote that is open at this marker ever closes, and move nowhere."""
+        source, closes = self._source, False
+        source.hold()
+        with suppress(LimitExceeded):
+            closes = source.may_reread and (yield from self._closes(marker, self._quotes.watched()))
+        source.go_back(source.start)
+        source.release()
+        return closes
 
     def _closes(self, opener: str, ahead: Quotes) -> Reading[bool]:
         """Read until one of the quotes closes, or none can any more."""

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from callsift._declare.openers import Openers
 from callsift._declare.reasoning import ReasoningParser
 from callsift._text.markers import Markers, is_tag, markers
+from callsift.grammars._any import AnyStyle, UsualStyles
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 from callsift.grammars._json import ChatEnvelope, PlainObjects
@@ -26,6 +27,8 @@ class Role(Enum):
     STRAY_CLOSER = auto()
     REASONING_START = auto()
     REASONING_END = auto()
+    UNNAMED_START = auto()  # of reasoning, where no style is loaded
+    UNNAMED_END = auto()
     ANSWER_END = auto()
     WRAPPER = auto()
     INLINE_TAG = auto()
@@ -34,6 +37,7 @@ class Role(Enum):
 
 
 _NO_OPENERS = Openers()
+_MEANINGLESS_AFTER_A_CALL = (Role.STRAY_CLOSER, Role.UNNAMED_START, Role.UNNAMED_END)
 
 
 class Layout:
@@ -47,6 +51,8 @@ class Layout:
         "body",
         "channels",
         "declared_markers",
+        "draft_style",
+        "is_guess",
         "reads_calls",
         "reasoning",
         "reasons",
@@ -63,6 +69,12 @@ class Layout:
         self.channels = tool if isinstance(tool, ChannelParser) else None
         """The tool format again, if its turns are made of messages and not of running text."""
         self.reasons = bool(reasoning or self.channels)
+        self.is_guess = isinstance(reasoning, AnyStyle)
+        """Nobody has named the format or the style, as under `any`."""
+        self.draft_style = reasoning
+        """The style in which calls are drafts, even if it is not there to be split off."""
+        if tool and not self.reasons:
+            self.draft_style = UsualStyles(tool)
         self.stop_tokens = markers(*(t for half in self.halves for t in half._stop_tokens))
         self.body = self.channels._body if self.channels else tool
         """The format of a call itself, which in a channel format is that of a message's body."""
@@ -138,7 +150,7 @@ class Layout:
         state = in_reasoning, owed
         if state not in self._wanted:
             roles = self.table(in_reasoning, True, owed)[1]
-            own = [marker for marker, role in roles.items() if role is not Role.STRAY_CLOSER]
+            own = [one for one, role in roles.items() if role not in _MEANINGLESS_AFTER_A_CALL]
             between = self.channels._between_messages if self.channels else ()
             self._wanted[state] = markers(*own, *between)
         return self._wanted[state]
@@ -166,6 +178,9 @@ class Layout:
     def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:
         tool, reasoning = self.tool, self.reasoning
         roles: dict[str, Role] = {}
+        if calls and self.draft_style and not reasoning:
+            roles |= dict.fromkeys(self.draft_style._starts, Role.UNNAMED_START)
+            roles |= dict.fromkeys(self.draft_style._ends, Role.UNNAMED_END)
         if tool and calls and (tool.calls_in_reasoning or not in_reasoning):
             roles |= dict.fromkeys(self.openers.result_starts, Role.RESULT)
         if tool and calls and not in_reasoning:

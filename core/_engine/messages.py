@@ -17,8 +17,8 @@ from callsift._engine.sections import read_block
 from callsift._engine.standing import end_at_result, has_calls_ended, read_result_marker
 from callsift._engine.turn import OFFER, Turn
 from callsift._output.call import Call
-from callsift._output.collector import Wait
 from callsift._output.quotes import Quotes
+from callsift._output.read_call import Wait
 from callsift._text import repairs
 from callsift._text.faults import LimitExceeded, Malformed
 from callsift._text.source import ENDS, Reading, Source
@@ -44,6 +44,7 @@ def read_messages(turn: Turn) -> Reading[None]:
     """Read the rest of a turn that has proved to be made of messages, from a header on."""
     assert turn.layout.channels is not None
     turn.found = turn.layout.channels
+    turn.output.end_doubt()
     turn.output.content.forget_blank()
     turn.output.content.trim()
     return _read_messages(turn.layout.channels, turn, in_header=True)

@@ -107,13 +107,15 @@ def _read_fenced_calls(turn: Turn) -> Reading[bool]:
 
 def _read_fence(turn: Turn, line: str) -> Reading[None]:
     """Read the fence's first line, the calls that follow it, and its closer if that comes next."""
-    source, openers = turn.source, turn.layout.openers.every
+    source, openers, drop = turn.source, turn.layout.openers.every, turn.output.drop_framing
     closer = markers(line[: len(line) - len(line.lstrip(line[0]))])
     source.skip((yield from source.ahead(len(line))))
-    while not turn.output.content.visible and (yield from source.skip_space()):
+    drop(line)
+    while not turn.output.content.visible and (yield from source.pass_space(drop)):
         if (found := (yield from source.peek(closer))) in closer:
             source.skip(found)
-            yield from source.skip_space()
+            drop(found)
+            yield from source.pass_space(drop)
             return
         found = yield from source.peek(openers)
         opener = found if found in openers else ""

@@ -13,6 +13,7 @@ many families, whose tokens it cannot all list, so what has the shape of a bound
 import re
 from enum import Enum, auto
 
+from callsift._declare.reasoning import ReasoningParser
 from callsift._engine.layout import Layout
 from callsift._text.surplus import is_about_calls
 
@@ -37,8 +38,20 @@ class Start(Enum):
 
 def reasoning_start(layout: Layout, prompt: str | None, thinking: bool | None) -> Start:
     style = layout.reasoning
-    if style is None:
-        return Start.OUTSIDE
+    return _start_in(style, layout, prompt, thinking) if style else Start.OUTSIDE
+
+
+def opens_unnamed_reasoning(layout: Layout, prompt: str | None, thinking: bool | None) -> bool:
+    """Whether the output begins in reasoning, though no style is there to split that off."""
+    style = layout.draft_style
+    if layout.reasoning or not style or not (prompt or thinking):
+        return False
+    return _start_in(style, layout, prompt, thinking) is Start.OPEN
+
+
+def _start_in(
+    style: ReasoningParser, layout: Layout, prompt: str | None, thinking: bool | None
+) -> Start:
     if prompt is None:
         if thinking is None:
             return Start.OUTSIDE if style.starts_inside == "no" else Start.OPEN

@@ -89,7 +89,7 @@ class AnyLayout(Layout):
 
     def __init__(self, rivals: Rivals, tool: ToolParser, has_tools: bool) -> None:
         super().__init__(tool, rivals.style, reads_calls=True)
-        self.rivals, self.has_tools = rivals, has_tools
+        self.rivals, self.has_tools, self.is_guess = rivals, has_tools, True
         is_marked = not (tool.bare_start or all(map(self.is_bare, tool._openers)))
         has_own_ids = type(tool).make_id is not ToolParser.make_id
         self._id_maker = tool if is_marked or has_own_ids else rivals.own

@@ -11,15 +11,17 @@ from contextlib import suppress
 
 from callsift._engine.attempts import read_calls
 from callsift._engine.choosing import choose_format, choose_format_by_name
+from callsift._engine.closers import closes_reasoning
 from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
 from callsift._engine.messages import read_messages
 from callsift._engine.opening import pass_text, read_opening, read_prompted
-from callsift._engine.prompt import Start, prompted_opener, reasoning_start
+from callsift._engine.prompt import Start, opens_unnamed_reasoning, prompted_opener, reasoning_start
 from callsift._engine.standing import count_attempt, read_result_marker, wait_for
 from callsift._engine.turn import OFFER, Turn
-from callsift._output.collector import Wait
+from callsift._output.doubt import Doubt
 from callsift._output.quotes import Quotes
+from callsift._output.read_call import Wait
 from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, STOP, Reading
@@ -27,18 +29,30 @@ from callsift._text.source import ENDS, STOP, Reading
 _START_WINDOW = 400  # characters that may wait to learn whether they are reasoning or the answer
 
 
-def begin_text(turn: Turn, prompt: str | None, thinking: bool | None) -> Reading[None]:
-    """Set the starting state, and return the reader of the whole turn."""
-    start = reasoning_start(turn.layout, prompt, thinking)
+def begin_text(
+    turn: Turn, prompt: str | None, thinking: bool | None, is_unseen: bool = False
+) -> Reading[None]:
+    """Set the starting state, and return the reader of the whole turn.
+
+    `is_unseen` says that the caller cannot know the prompt, which may have opened reasoning.
+    """
+    layout, output = turn.layout, turn.output
+    start = reasoning_start(layout, prompt, thinking)
     if start is Start.OPEN:
-        turn.output.open_reasoning()
+        output.open_reasoning()
         return _TextReader(turn).read(False, "")
     if start is Start.CLOSED:
-        turn.output.close_reasoning()
+        output.close_reasoning()
     elif start is Start.ANSWERING:
-        turn.output.reasoned = True
+        output.reasoned = True
     is_unsure = start is Start.UNSURE
-    opener = prompted_opener(turn.layout, prompt)
+    opener = prompted_opener(layout, prompt)
+    if prompt is None and thinking is None:
+        if (is_unseen or layout.is_guess) and not output.defers_calls:
+            output.doubt = Doubt(holds_first=is_unseen and turn._whole_calls is True)
+    elif turn.reads_calls and not output.defers_calls:
+        if opens_unnamed_reasoning(layout, prompt, thinking):
+            output.doubt = Doubt(is_open=True)
     turn.opens_plainly = not (is_unsure or opener)
     return _TextReader(turn).read(is_unsure, opener)
 
@@ -85,7 +99,7 @@ class _TextReader:
                     yield from read_result_marker(turn, marker)
                 case Role.STRAY_CLOSER:
                     self._read_stray_closer(marker)
-                case Role.OWED_CLOSER if not output.content.quotes.is_in_code_or_string:
+                case Role.OWED_CLOSER if output.has_call and not self._is_in_code_or_string():
                     source.skip(marker)
                     output.content.trim()
                     turn.call.owed = None
@@ -93,20 +107,17 @@ class _TextReader:
                     source.skip(marker)
                     output.open_reasoning()
                     turn.reasoning_opener = marker
-                case Role.REASONING_START:
-                    self._kept_opener = not in_reasoning
-                    turn.keep_as_text(marker)
+                case Role.REASONING_START | Role.UNNAMED_START:
+                    self._keep_opener(marker)
+                case Role.REASONING_END | Role.UNNAMED_END if output.doubt:
+                    yield from self._read_doubtful_closer(marker)
                 case Role.REASONING_END if marker not in turn.reasoning_closers:
                     turn.keep_as_text(marker)
                 case Role.REASONING_END if in_reasoning:
                     source.skip(marker)
                     output.close_reasoning()
                 case Role.REASONING_END if self._is_stray_closer():
-                    source.skip(marker)
-                    if output.reasoned or output.content.visible:  # alone, it skips the reasoning
-                        output.report("stray_marker", "reasoning is closed a second time", marker)
-                    if not output.content.visible:
-                        output.close_reasoning()
+                    self._drop_closer(marker)
                 case Role.REASONING_END:
                     self._kept_opener = False
                     turn.keep_as_text(marker)
@@ -118,7 +129,7 @@ class _TextReader:
                     source.skip(marker)
                     output.content.frame()
                     turn.route(to_user=turn.layout.opens_answer(marker))
-                case Role.INLINE_TAG if not output.content.quotes.is_in_code_or_string:
+                case Role.INLINE_TAG if not self._is_in_code_or_string():
                     yield from self._read_inline_tag(marker)
                 case Role.STOP_TOKEN if (yield from self._ends_output()):
                     output.prose.trim()
@@ -164,9 +175,42 @@ class _TextReader:
             return not self._is_quoted()
         return not output.content.visible and not (reasoning.opens == "once" and output.reasoned)
 
+    def _keep_opener(self, opener: str) -> None:
+        """Pass on an opener of reasoning as text. The calls after it may be drafts all the same."""
+        turn, output = self.turn, self.turn.output
+        self._kept_opener = not output.in_reasoning
+        if self._kept_opener and turn.reads_calls and not output.defers_calls:
+            if not self._is_quoted():
+                output.begin_doubt()
+        turn.keep_as_text(opener)
+
+    def _read_doubtful_closer(self, closer: str) -> Reading[None]:
+        turn, output = self.turn, self.turn.output
+        is_stray, was_opened = self._is_stray_closer(), self._kept_opener
+        if not (yield from closes_reasoning(turn, closer)):
+            turn.keep_as_text(closer)
+            return
+        output.has_lone_closer |= output.content.visible and not was_opened
+        self._kept_opener = False
+        turn.invented_result = None  # it was only imagined
+        if is_stray:
+            self._drop_closer(closer)
+        else:
+            turn.source.skip(closer)
+        output.close_doubt("" if is_stray else closer)
+
+    def _drop_closer(self, closer: str) -> None:
+        output = self.turn.output
+        self.turn.source.skip(closer)
+        if output.reasoned or output.content.visible:  # alone, it skips the reasoning
+            output.report("stray_marker", "reasoning is closed a second time", closer)
+        if not output.content.visible:
+            output.close_reasoning()
+
     def _is_stray_closer(self) -> bool:
         output, reasoning = self.turn.output, self.turn.layout.reasoning
-        assert reasoning is not None
+        if reasoning is None:
+            return False
         if not output.content.visible:
             return True
         is_due = output.reasoned or reasoning.opens == "anywhere"
@@ -174,13 +218,15 @@ class _TextReader:
 
     def _is_quoted(self) -> bool:
         """Whether a marker here stands in a sentence, in code or in a string."""
-        content = self.turn.output.content
-        return content.mentions or content.quotes.is_in_code_or_string
+        return self.turn.output.content.mentions or self._is_in_code_or_string()
+
+    def _is_in_code_or_string(self) -> bool:
+        return self.turn.output.content.quotes.is_in_code_or_string
 
     def _is_quoted_wrapper(self, marker: str, marks: Markers) -> Reading[bool]:
         """A wrapper inside a quote is text, unless the answer ends with it."""
         source = self.turn.source
-        if not self.turn.output.content.quotes.is_in_code_or_string:
+        if not self._is_in_code_or_string():
             return False
         source.hold()
         source.skip(marker)
@@ -217,7 +263,7 @@ class _TextReader:
                 output.content.quotes = Quotes.after_call()
                 return
         elif not (self._is_quoted() or quotes.may_hold_example or self.turn.kept_call):
-            if output.completed or not output.content.visible:
+            if output.has_call or not output.content.visible:
                 self.turn.source.skip(marker)
                 output.report_surplus(marker)
                 return

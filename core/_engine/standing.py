@@ -15,7 +15,7 @@ import regex
 
 from callsift._declare.openers import Opener
 from callsift._engine.turn import Turn
-from callsift._output.collector import Wait
+from callsift._output.read_call import Wait
 from callsift._text.faults import LimitExceeded
 from callsift._text.source import Reading
 from callsift._text.surplus import sentence_goes_on

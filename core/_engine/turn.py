@@ -80,7 +80,7 @@ class Turn:
 
     @property
     def reasoning_closers(self) -> tuple[str, ...]:
-        style = self.layout.reasoning
+        style = self.layout.draft_style
         return style._closers_of(self.reasoning_opener) if style else ()
 
     @property
@@ -95,7 +95,7 @@ class Turn:
         source, output = self.source, self.output
         if not self.may_offer or source.ending or source.look_alikes:
             return False
-        is_behind = output.waiting or output.sent_ahead > output.started
+        is_behind = output.waiting or output.is_holding or output.sent_ahead > output.started
         return not (self.owed or is_behind or self.invented_result is not None)
 
     def route(self, *, to_user: bool) -> None:

@@ -19,7 +19,7 @@ from callsift._events import (
     Problem,
 )
 from callsift._limits import Limits
-from callsift._output.collector import CallText
+from callsift._output.keeping import CallText
 from callsift._request import Request
 from callsift._text.json_text import quote
 from callsift._tools.names import declared_name

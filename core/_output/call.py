@@ -15,7 +15,8 @@ from io import StringIO
 from typing import Literal, Protocol, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, Problem
-from callsift._output.collector import SURPLUS, Output, ReadCall, Wait
+from callsift._output.collector import SURPLUS, Output
+from callsift._output.read_call import ReadCall, Wait
 from callsift._text import repairs
 from callsift._text.faults import Malformed
 from callsift._text.json_text import quote
@@ -146,8 +147,11 @@ class Call(Sink):
 
     def _start(self) -> None:
         """Send the name and the arguments so far, unless the call has to wait."""
-        if self._wait is not Wait.TURN_END and not self._output.waiting:
-            self.index = self._output.start_call(self._id, self.name, self.arguments)
+        output = self._output
+        if self._wait is Wait.TURN_END or output.waiting or output.holds_next:
+            return
+        if not (output.holds_unmarked and self._is_unmarked):
+            self.index = output.start_call(self._id, self.name, self.arguments)
             self.live = True
 
     def identify(self, written_id: str | None) -> None:
@@ -164,7 +168,8 @@ class Call(Sink):
 
     @property
     def _needs_text(self) -> bool:
-        return bool(self.repairs) or self._waits or self._output.keeps_text
+        output = self._output
+        return bool(self.repairs) or self._waits or output.keeps_text or output.holds_next
 
     @property
     def _is_unmarked(self) -> bool:
@@ -217,6 +222,7 @@ class Call(Sink):
                 span,
                 text,
                 self._wait,
+                self._is_unmarked,
             )
         )
         self._reset()

@@ -5,12 +5,13 @@ Such a call is a *draft*. It waits here, with its text, until something settles 
     <think>Maybe <tool_call>...</tool_call> No.       more text: it was only reasoning
     <think><tool_call>...</tool_call></think>         the turn stops: it was a call
     dim(pct=40) failed.                               its line goes on: it was only content
+
+A call that has passed this test is held once more if the content may be reasoning: see `doubt.py`.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from enum import Enum, auto
 from io import StringIO
+from typing import Any
 
 from callsift._events import (
     CallAbort,
@@ -24,33 +25,12 @@ from callsift._events import (
     Reasoning,
 )
 from callsift._limits import Limits
+from callsift._output.doubt import Doubt, HeldCall
 from callsift._output.prose import Prose
+from callsift._output.read_call import ReadCall, TakenText, Wait
 
 SURPLUS = "a closer closes nothing"
 _NO_ARGUMENTS: dict[int, StringIO] = {}  # never changed; it keeps an idle stream small
-
-
-class Wait(Enum):
-    """What must come after a call, with no text before it, for the call to count."""
-
-    NOTHING = auto()
-    LINE_END = auto()
-    TURN_END = auto()
-
-
-@dataclass(slots=True)
-class ReadCall:
-    """A call that has been read to its end. Without a name, it is only the framing after one."""
-
-    id: str
-    name: str
-    arguments: StringIO
-    rest: str  # of the arguments, with their closing brace
-    index: int  # if its start has gone out, and else -1
-    problems: list[Problem]
-    span: tuple[int, int]
-    text: str
-    wait: Wait
 
 
 class Output:
@@ -65,7 +45,10 @@ class Output:
         "attempted",
         "completed",
         "content",
+        "doubt",
         "events",
+        "has_lone_closer",
+        "holds_unmarked",
         "prose",
         "reasoned",
         "reasoning",
@@ -79,7 +62,7 @@ class Output:
     defers_calls = keeps_text = False
 
     def __init__(self, limits: Limits) -> None:
-        self.events: list[Event] = []
+        self.events: list[Any] = []  # with a `HeldCall` in the place of each that is held
         self._limit = limits.call_size
         space = min(limits.header_size, limits.call_size)
         self.content, self.reasoning = Prose(Content, space), Prose(Reasoning, space)
@@ -92,9 +75,12 @@ class Output:
         self.completed = self.attempted = False
         self.waiting: list[ReadCall | str] = []  # the drafts, and the whitespace between them
         self.wait = Wait.NOTHING  # what they wait for
-        self.unstarted = 0  # the calls among them whose start has not gone out
+        self.unstarted = 0  # calls that wait or are held, and whose start has not gone out
         self._drafted_in = self.content
         self._draft_size = 0
+        self.doubt: Doubt | None = None  # while the content may be reasoning
+        self.has_lone_closer = False  # of reasoning that nothing was seen to open
+        self.holds_unmarked = False  # a call without a marker never streams, and tells its text
 
     @property
     def in_reasoning(self) -> bool:
@@ -106,7 +92,20 @@ class Output:
         if self.in_reasoning:
             return False
         is_drafted = bool(self.waiting) and self._drafted_in is self.content
-        return is_drafted or (self.completed and not self.content.has_words)
+        return is_drafted or (not self.content.has_words and self.has_call)
+
+    @property
+    def has_call(self) -> bool:
+        """Whether one has gone out, or is held."""
+        return self.completed or self.is_holding
+
+    def take_events(self) -> list[Event]:
+        """Return the events that wait for nothing, and forget them."""
+        if self.doubt and self.doubt.calls:
+            events, self.doubt.ready = self.doubt.ready, []
+        else:
+            events, self.events = self.events, []
+        return events
 
     def say(self, text: str) -> None:
         """Add text to the content or the reasoning, whichever is open."""
@@ -117,8 +116,15 @@ class Output:
                 text = words
             if words:
                 self.reject_drafts()
-        if text := self.prose.settle(text):
-            self.events.append(self.prose.event(text))
+        if settled := self.prose.settle(text):
+            self.events.append(self.prose.event(settled))
+        if self.doubt and self.doubt.calls:
+            self._follow_held(self.doubt, text)
+
+    def drop_framing(self, text: str) -> None:
+        """Leave out text that stands beside calls, such as their fence."""
+        if self.holds_unmarked and text:
+            self.events.append(TakenText(text, is_unmarked_call=False))
 
     def report(self, code: str, message: str, text: str, call_id: str | None = None) -> None:
         self.events.append(Problem(code, message, text, call_id))
@@ -132,6 +138,7 @@ class Output:
 
     def open_reasoning(self) -> None:
         self.reject_drafts()
+        self.end_doubt()
         self.content.forget_blank()
         self.reasoning.frame()
         self.prose = self.reasoning
@@ -175,10 +182,25 @@ class Output:
             self._count(len(call.text))
 
     def deliver(self, call: ReadCall) -> None:
-        self.prose.trim()
+        lead = self.prose.trim()
         self.attempted = True
+        call.arguments.write(call.rest)
+        is_held = self.holds_next if call.name and call.index < 0 else self.is_holding
+        if is_held:
+            self._hold(HeldCall(call, lead, self.content.visible))
+        else:
+            self._take_out(call, lead)
+
+    def _take_out(self, call: ReadCall, lead: str) -> None:
+        """Make a call of its text. `lead` is the newlines before it, which go too."""
+        if not call.name:
+            self.drop_framing(lead + call.text)
+        elif self.holds_unmarked and call.is_unmarked:
+            self.events.append(TakenText(lead + call.text, is_unmarked_call=True))
+        self._send(call)
+
+    def _send(self, call: ReadCall) -> None:
         if call.name:
-            call.arguments.write(call.rest)
             if (index := call.index) < 0:
                 index = self.start_call(call.id, call.name, call.arguments)
             elif index >= self.sent_ahead:
@@ -209,8 +231,12 @@ class Output:
             self._settle_drafts(are_calls=False)
 
     def reject_reasoning_drafts(self) -> None:
+        """The answer begins here, so no call in the reasoning before it was meant."""
         if self._drafted_in is self.reasoning:
             self.reject_drafts()
+        if self.doubt and self.doubt.is_closed:
+            self._settle_held(len(self.doubt.calls))
+            self.doubt = None
 
     @property
     def _drafts_text(self) -> str:
@@ -235,13 +261,18 @@ class Output:
             self.end_line()  # no sentence is that long
         if self._draft_size > self._limit:
             self._settle_drafts(are_calls=False)
-            message = f"the calls that wait are past the call_size limit of {self._limit}"
-            self.report("limit_exceeded", message, "")
+            self._report_limit()
+
+    def _report_limit(self) -> None:
+        message = f"the calls that wait are past the call_size limit of {self._limit}"
+        self.report("limit_exceeded", message, "")
 
     def _settle_drafts(self, *, are_calls: bool) -> None:
         drafts, prose = self.waiting, self._drafted_in
-        self.waiting, self.wait, self.unstarted, self._draft_size = [], Wait.NOTHING, 0, 0
+        self.waiting, self.wait, self._draft_size = [], Wait.NOTHING, 0
         for draft in drafts:
+            if isinstance(draft, ReadCall) and draft.name and draft.index < 0:
+                self.unstarted -= 1
             if isinstance(draft, str):
                 text = "" if are_calls and prose is self.reasoning else draft
             elif are_calls or draft.wait is Wait.NOTHING:
@@ -253,55 +284,114 @@ class Output:
             if text := prose.settle(text):
                 self.events.append(prose.event(text))
 
+    # Calls in content that may be reasoning
+
+    @property
+    def is_holding(self) -> bool:
+        return self.doubt is not None and bool(self.doubt.calls)
+
+    @property
+    def holds_next(self) -> bool:
+        """Whether a call that begins here will be held."""
+        return self.doubt is not None and self.doubt.holds_next(follows_prose=self.content.visible)
+
+    @property
+    def held_arguments(self) -> list[StringIO]:
+        calls = self.doubt.calls if self.doubt else ()
+        return [held.call.arguments for held in calls if held.call.name]
+
+    def begin_doubt(self) -> None:
+        """An opener of reasoning stays in the content. What stands before it is no reasoning."""
+        if not (self.doubt and self.doubt.is_open):
+            self.end_doubt()
+            self.doubt = Doubt(is_open=not self.content.visible)
+
+    def close_doubt(self, closer: str) -> None:
+        """A closer shows that the content so far was reasoning. `closer` is what stays of it."""
+        assert self.doubt is not None
+        if closer:
+            self.reject_drafts()
+        if text := self.content.settle(closer):
+            self.events.append(Content(text))
+        self.doubt.is_closed = True
+        if all(held.is_followed for held in self.doubt.calls):
+            self.reject_reasoning_drafts()
+
+    def end_doubt(self) -> None:
+        """No closer is to be expected any more."""
+        if self.doubt:
+            self.reject_reasoning_drafts()
+        if self.doubt:
+            self._settle_held(self.doubt.drafts(is_cut=False))
+            self.doubt = None
+
+    def _hold(self, held: HeldCall) -> None:
+        assert self.doubt is not None
+        if not self.doubt.calls:
+            self.doubt.ready, self.events = self.events, []
+        if not held.call.name:  # framing shares the fate of its call
+            held.is_followed = self.doubt.calls[-1].is_followed
+        self.doubt.calls.append(held)
+        self.events.append(held)
+        self.unstarted += bool(held.call.name)
+        self._count_held(self.doubt, len(held.call.text))
+
+    def _follow_held(self, doubt: Doubt, text: str) -> None:
+        """Take note of content that has come after a held call."""
+        if text.strip():
+            doubt.note_words()
+            if doubt.is_reasoning:
+                self._settle_held(len(doubt.calls))
+                self.reject_reasoning_drafts()
+                return
+        self._count_held(doubt, len(text))
+
+    def _count_held(self, doubt: Doubt, size: int) -> None:
+        doubt.size += size
+        if doubt.size > self._limit:
+            self._settle_held(len(doubt.calls))
+            self._report_limit()
+
+    def _settle_held(self, drafts: int) -> None:
+        """Give so many of the held calls back as text, from the first, and send the others."""
+        doubt = self.doubt
+        if not (doubt and doubt.calls):
+            return
+        line, self.events = self.events, doubt.ready
+        doubt.calls, doubt.ready, doubt.size = [], [], 0
+        for entry in line:
+            if type(entry) is not HeldCall:
+                self.events.append(entry)
+                continue
+            self.unstarted -= bool(entry.call.name)
+            if drafts > 0:
+                self._give_back(entry.call, entry.lead)
+            else:
+                self._take_out(entry.call, entry.lead)
+            drafts -= 1
+
+    def _give_back(self, call: ReadCall, lead: str) -> None:
+        if text := lead + call.text:
+            self.events.append(Content(text))
+
+    # The end
+
     def finish(self, reason: str) -> None:
+        cut = ""  # the calls that the turn might have gone on to disown
         if reason == "stop":
             self._settle_drafts(are_calls=True)
-        elif self.waiting:  # the turn might have gone on to disown them
-            text = self._drafts_text
+        elif self.waiting:
+            cut = self._drafts_text if self._drafted_in is self.content else ""
             self.reject_drafts()
-            if self._drafted_in is self.content:
-                self.report("truncated_call", "the output was cut off just after a call", text)
+        if self.doubt and self.doubt.calls:
+            drafts = self.doubt.drafts(is_cut=reason != "stop")
+            if drafts and not self.doubt.is_reasoning:
+                cut = "".join(held.call.text for held in self.doubt.calls) + cut
+            self._settle_held(drafts)
+        if cut:
+            self.report("truncated_call", "the output was cut off after a call", cut)
         if text := self.content.rest(beside_calls=self.attempted or self.completed):
             self.events.append(Content(text))
+        elif self.holds_unmarked and self.completed:
+            self.drop_framing(self.content.trim())
         self.events.append(Finish("tool_calls" if reason == "stop" and self.completed else reason))
-
-
-@dataclass(slots=True)
-class CallText(Content):
-    """The text of the call whose end comes next, or the framing after one. No user sees this."""
-
-    is_framing: bool
-
-
-class TextKeepingOutput(Output):
-    """Also tells how each call was written, for a filter that may have to give it back."""
-
-    __slots__ = ()
-
-    keeps_text = True
-
-    def say(self, text: str) -> None:
-        if text.isspace() and self.follows_call and not self.waiting:
-            self._keep_text(text, is_framing=True)
-        super().say(text)
-
-    def deliver(self, call: ReadCall) -> None:
-        self._keep_text(call.text, is_framing=not call.name)
-        super().deliver(call)
-
-    def _keep_text(self, text: str, *, is_framing: bool) -> None:
-        self.events.append(CallText(text, is_framing))
-
-
-class SplitOutput(Output):
-    """Splits off the reasoning, and leaves the calls as text for another stream to read."""
-
-    __slots__ = ()
-
-    defers_calls = True
-
-    def finish(self, reason: str) -> None:
-        if self.waiting and reason == "stop":
-            self.events.append(Content(self._drafts_text))
-            self.waiting = []
-        super().finish(reason)

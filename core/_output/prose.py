@@ -149,12 +149,14 @@ class Prose:
         self._quotes, self._recent = quotes, ""
         self._plain = self._has_letter = False
 
-    def trim(self) -> None:
-        """Drop the newlines that stand before this point. No quote goes on past it."""
-        self._held = self._held.rstrip(_NEWLINES)
+    def trim(self) -> str:
+        """Drop the newlines before this point, and return them. No quote goes on past it."""
+        held = self._held
+        self._held = held.rstrip(_NEWLINES)
         self._quotes, self._recent, self._last = None, "", ""
         self.has_news = self.has_words = self._plain = self._has_letter = False
         self.at_line_start = True
+        return held[len(self._held) :]
 
     def frame(self) -> None:
         """Drop the newlines on both sides of this point."""

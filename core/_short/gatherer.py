@@ -58,6 +58,8 @@ class Gatherer:
             if (stencils := self._stencils or self._pick(self.text)) is None:
                 return True
             for at, stencil in enumerate(stencils):
+                if self._turn.output.holds_unmarked and stencil.is_unmarked:
+                    continue
                 self._stencils = stencils[at:]
                 if self._read_on(stencil):
                     return True
@@ -89,7 +91,7 @@ class Gatherer:
         while len(text := self.text) + len(self._behind) <= MOST_GATHERED:
             if self._behind:
                 proof, lead = proof_of(stencil), stencil.joint
-                if text.startswith(proof.settled_by):
+                if text.startswith(proof.settled_by) and not self._turn.output.holds_next:
                     self._send(stencil)
                 if text in proof.unfinished:  # no text is due before the section has closed
                     return self._wait_for(max(len(text) + 1, stencil.least_sequel))

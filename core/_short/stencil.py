@@ -62,6 +62,10 @@ class Stencil:
         """The marker that begins `opening`, unless ordinary text may begin so too."""
         self.proof: Proof | None = None  # until `proof_of` is first asked
 
+    @property
+    def is_unmarked(self) -> bool:
+        return not (self.opener or self.layout.channels)
+
     def first_lead(self, text: str) -> str:
         """Return what stands before the first header: `opening`, after up to two newlines."""
         if text[:1] != "\n" or self.layout.channels:

@@ -22,6 +22,7 @@ _THINKING_OFF = {
     "think": False,
 }
 _FORMATS = ("response_format", "text.format", "output_config.format", "output_format")
+_TOKEN_LIMITS = ("max_output_tokens", "max_completion_tokens", "max_tokens", "options.num_predict")
 _BARE_SCHEMAS = ("format", "json_schema", "guided_json", "structured_outputs.json")
 
 
@@ -37,6 +38,12 @@ def arguments_in(body: object) -> dict[str, Any]:
     }
     is_off = any(_at(body, path) == off for path, off in _THINKING_OFF.items())
     return stated | {"thinking": False} if is_off else stated
+
+
+def token_limit_in(body: object) -> int | None:
+    """Return how many tokens the reply may have, if the body says."""
+    limits = (_at(body, path) for path in _TOKEN_LIMITS)
+    return next((limit for limit in limits if type(limit) is int and limit > 0), None)
 
 
 def _response_format(body: object) -> object:

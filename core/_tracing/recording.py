@@ -6,13 +6,13 @@ been read, which gives its place. Only a draft is settled later, so that carries
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any
 
 from callsift._engine.turn import Turn
 from callsift._events import Content, Problem, Reasoning
 from callsift._limits import Limits
-from callsift._output.collector import ReadCall, TextKeepingOutput, Wait
+from callsift._output.keeping import TextKeepingOutput
 from callsift._output.prose import Prose
+from callsift._output.read_call import ReadCall, Wait
 from callsift._text.source import Source
 from callsift._trace import Range
 from callsift.grammars._base import ToolParser
@@ -89,9 +89,10 @@ class _RecordedProse(Prose):
         self._move(len(settled), self.ranges)
         return settled
 
-    def trim(self) -> None:
-        super().trim()
+    def trim(self) -> str:
+        dropped = super().trim()
         self._drop_the_rest()
+        return dropped
 
     def forget_blank(self) -> None:
         super().forget_blank()
@@ -126,7 +127,6 @@ class Recording(TextKeepingOutput):
 
     content: _RecordedProse
     reasoning: _RecordedProse
-    events: list[Any]
 
     def __init__(self, limits: Limits, text: str) -> None:
         super().__init__(limits)
@@ -161,7 +161,7 @@ class Recording(TextKeepingOutput):
             self._drafts[call.span[0]] = self._begun(call.span, call.name, arguments, "")
         super().take(call)
 
-    def deliver(self, call: ReadCall) -> None:
+    def _send(self, call: ReadCall) -> None:
         start, end = call.span
         if call.name:
             self.calls.append(self._drafts.pop(start))
@@ -169,7 +169,12 @@ class Recording(TextKeepingOutput):
             if not any(problem.text == call.text.strip() for problem in call.problems):
                 self.calls[-1].end = end  # it is the call's framing, and not just surplus
         self.events.append(Subject(self.calls[-1:], call.span))
-        super().deliver(call)
+        super()._send(call)
+
+    def _give_back(self, call: ReadCall, lead: str) -> None:
+        start, end = call.span
+        self.content.ranges.append((start - len(lead), end))
+        super()._give_back(call, lead)
 
     def report(self, code: str, message: str, text: str, call_id: str | None = None) -> None:
         calls, chars = self._cut_drafts, self._range_of(text)

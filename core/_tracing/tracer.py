@@ -10,7 +10,7 @@ from callsift._engine.whole_ids import WholeOutput, as_id_list, whole_output
 from callsift._events import CallEnd, Problem
 from callsift._limits import Limits
 from callsift._message import Message, ToolCall
-from callsift._output.collector import CallText
+from callsift._output.keeping import CallText
 from callsift._text.cut_json import read_cut_json
 from callsift._text.repairs import CODES, REPEATED_KEY
 from callsift._trace import Attempt, Deviation, Range, Span, SpanKind, Status, Trace

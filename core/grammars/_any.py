@@ -5,6 +5,7 @@ import string
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import TypeVar
 
 from callsift._declare.base import Declaration
@@ -77,3 +78,17 @@ class AnyStyle(ReasoningParser):
 
     def _every_marker(self) -> Iterator[str]:
         return iter((*self._starts, *self._ends))
+
+
+class UsualStyles(AnyStyle):
+    """How a format's models may reason, for a parser that was loaded without a style."""
+
+    start = "<think>"
+    end = "</think>"
+
+    def __init__(self, tool: ToolParser) -> None:
+        self.vocab, self._usual = tool.vocab, tool.usual_reasoning
+
+    def members(self) -> Iterable[type[ReasoningParser]]:
+        usual = resolve_name(self._usual) if isinstance(self._usual, str) else self._usual
+        return (usual,) if usual else ()

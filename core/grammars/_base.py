@@ -19,7 +19,7 @@ from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._declare.tools import ToolFormat
 from callsift._output.call import Call
-from callsift._output.collector import Wait
+from callsift._output.read_call import Wait
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.markers import Markers, markers

@@ -86,6 +86,8 @@ class Relay:
         failure = None
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(_cancel_when_gone, request.receive, tasks.cancel_scope)
+            if wire:
+                tasks.start_soon(client.show_life)
             try:
                 await self._answer(request, url, b"".join(blocks), wire, client)
             except ProxyError as error:  # which the group would wrap in one of its own

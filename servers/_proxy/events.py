@@ -28,7 +28,8 @@ class Events:
         if data == b"[DONE]":
             return self._end() if self._ends_with_done else b""
         repaired = self.repairer.feed_all(given := json_object(data))
-        self.is_over = self.repairer.wire.is_over
+        if self.repairer.wire.is_over:
+            self._note_end()
         kept = b"".join(line + b"\n" for line in others if not line.startswith(b"event:"))
         frames = []
         for piece in repaired:
@@ -38,11 +39,17 @@ class Events:
             kept = b""
         return b"".join(frames)
 
+    def all_repaired(self, events: list[RawEvent]) -> bytes:
+        return b"".join([self.repaired(event) for event in events if not self.is_over])
+
+    def sign_of_life(self) -> bytes:
+        return b"".join(map(self.framing.frame, self.repairer.sign_of_life()))
+
     def close(self, last: list[RawEvent]) -> bytes:
         """The upstream has ended its response. Some leave out the last blank line, or `[DONE]`."""
         sent = b""
         with suppress(ProxyError):  # it has ended inside an event
-            sent = b"".join(map(self.repaired, last))
+            sent = self.all_repaired(last)
         if self.is_over:
             return sent
         if self.repairer.is_finished:
@@ -51,7 +58,7 @@ class Events:
         return sent + self.fail(ProxyError(502, "upstream_failed", message))
 
     def fail(self, error: ProxyError) -> bytes:
-        """Break any open call, and then tell the client why."""
+        """Spoil any call that is streaming, and then tell the client why."""
         self.is_over = True
         logged(error)
         last = self.repairer.finish_all(failed=True)
@@ -59,9 +66,13 @@ class Events:
         return b"".join(map(self.framing.frame, last))
 
     def _end(self) -> bytes:
-        self.is_over = True
         last = b"".join(map(self.framing.frame, self.repairer.finish_all()))
-        return last + _DONE if self._ends_with_done else last
+        self._note_end()
+        return last + _DONE if self._ends_with_done and not self.repairer.has_failed else last
+
+    def _note_end(self) -> None:
+        self.is_over = True
+        self.repairer.advise()
 
     def _frame(self, piece: Json, event: RawEvent) -> bytes:
         return self.framing.frame(piece, event.size)

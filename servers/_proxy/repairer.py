@@ -1,12 +1,13 @@
 """The repairer as the proxy uses it: it also tells the operator and the client of each problem."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from callsift import Parser
 from callsift.servers._repair.repairer import Repairer
 from callsift.servers._reporting.reporter import Reporter
-from callsift.servers._reporting.settings import whole_calls
+from callsift.servers._reporting.settings import warn_once
 from callsift.servers._wires.chat import ChatWire
 from callsift.servers._wires.decoded import Wire
 from callsift.servers._wires.shapes import Json
@@ -28,23 +29,44 @@ class ReportingRepairer(Repairer):
     """It takes dicts. In a stream, problems go with the event that finishes the reply."""
 
     def __init__(self, settings: ProxySettings, wire: type[Wire], body: Json) -> None:
-        super().__init__(
-            settings.parser, request=body, thinking=settings.thinking, whole_calls=whole_calls()
-        )
+        super().__init__(settings.parser, request=body, thinking=settings.thinking)
         if key := settings.reasoning_key:
             self._options = replace(self._options, reasoning_key=key, insists_on_key=True)
         self.asks_for_a_stream = body.get("stream")
-        self._told = 0
+        self._told, self._last = 0, {}
         self.reporters: list[Reporter] = []
         self._pipelines.reporters = self.reporters
-        self._wire = self.wire = wire(self._options)
+        self._kind, self._has_style = wire, any(settings.parser.reasoning_markers)
+
+    @cached_property
+    def wire(self) -> Wire:
+        """That of a stream."""
+        self._wire = self._opened(self._kind, is_stream=True)
+        return self._wire
+
+    def sign_of_life(self) -> list[Json]:
+        """Return an event if one is due, for when the upstream is slow while something is held."""
+        if self._pulse.is_due and any(one.is_holding for one in self._pipelines.opened):
+            return self._sign_of_life(self.wire)
+        return []
+
+    def advise(self) -> None:
+        """Tell the operator, once, what would serve the model better."""
+        if any(pipeline.has_lone_closer for pipeline in self._pipelines.opened):
+            flags = "--thinking" if self._has_style else "--thinking with --reasoning"
+            warn_once(
+                "callsift proxy: a reply closes reasoning that it did not open, so that stays in "
+                f"the content; {flags} would split the reasoning off"
+            )
 
     def backlog(self, bearable: int) -> int:
         """Return how much text the next event might have the repair read again."""
         return sum([pipeline.backlog(bearable) for pipeline in self._pipelines.opened])
 
     def completion(self, completion: T) -> T:
-        return cast(T, self._with_problems([self.wire.whole(cast(Json, completion))])[0])
+        repaired = self._opened(self._kind, is_stream=False).whole(cast(Json, completion))
+        self.advise()
+        return cast(T, self._with_problems([repaired])[0])
 
     def feed_all(self, piece: T) -> list[T]:
         repaired = super().feed_all(piece)

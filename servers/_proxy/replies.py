@@ -20,6 +20,7 @@ from callsift.servers._proxy.repairer import ProxySettings, ReportingRepairer
 from callsift.servers._proxy.upstream import Headers, end_to_end
 from callsift.servers._proxy.whole import repaired_apart, repaired_body
 from callsift.servers._wires.decoded import Wire
+from callsift.servers._wires.gate import PULSE_SECONDS
 from callsift.servers._wires.ollama import OllamaWire
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class ClientResponse:
 
     def __init__(self, send: Send, wire: type[Wire]) -> None:
         self._send, self._wire = send, wire
-        self._has_begun = self._is_busy = False
+        self._has_begun = self._is_busy = self._is_writing = False
         self._events: Events | None = None
         self._ready: list[bytes] = []  # events that go out before whatever is written next
 
@@ -83,6 +84,14 @@ class ClientResponse:
             await self._write(block)
         await self._end()
 
+    async def show_life(self) -> None:
+        """Run beside the reply, so that a held call shows life while the upstream is slow."""
+        while True:
+            await anyio.sleep(PULSE_SECONDS / 2)
+            events = self._events
+            if events and not (events.is_over or self._is_busy or self._is_writing):
+                await self._write(events.sign_of_life())
+
     async def fail(self, error: ProxyError, headers: Headers) -> None:
         """Tell the client. A body that is passing untouched stays unfinished, which it notices."""
         if (events := self._events) and not self._is_busy:
@@ -115,8 +124,12 @@ class ClientResponse:
         await self._end()
 
     async def _repair_block(self, events: Events, block: bytes) -> None:
-        began = monotonic()
-        for event in events.framing.split(block):
+        began, waiting = monotonic(), events.framing.split(block)
+        if len(waiting) > 1 and events.repairer.backlog(LITTLE // 2) > LITTLE:
+            # Each would go to a thread, so they go together.
+            self._ready.append(await self._step(len(block), events.all_repaired, waiting))
+            waiting = []
+        for event in waiting:
             if events.is_over:
                 break
             if self._ready and monotonic() - began > _TURN_SECONDS:
@@ -146,10 +159,11 @@ class ClientResponse:
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
     async def _write(self, block: bytes) -> None:
-        block = self._after_ready(block)
+        block, self._is_writing = self._after_ready(block), True
         for at in range(0, len(block), _LARGEST_WRITE):
             body = block[at : at + _LARGEST_WRITE]
             await self._send({"type": "http.response.body", "body": body, "more_body": True})
+        self._is_writing = False
 
     async def _end(self, block: bytes = b"") -> None:
         await self._send({"type": "http.response.body", "body": self._after_ready(block)})

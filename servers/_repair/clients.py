@@ -139,6 +139,8 @@ def _repaired(pieces: Iterable[T], repairer: Repairer) -> Generator[T, None, Non
     try:
         for piece in pieces:
             yield from repairer.feed_all(piece)
+            if repairer.has_failed:
+                break
     except Exception:
         yield from repairer.finish_all(failed=True)
         raise
@@ -152,6 +154,8 @@ async def _repaired_async(pieces: AsyncIterable[T], repairer: Repairer) -> Async
         async for piece in pieces:
             for repaired in repairer.feed_all(piece):
                 yield repaired
+            if repairer.has_failed:
+                break
     except Exception:
         for repaired in repairer.finish_all(failed=True):
             yield repaired

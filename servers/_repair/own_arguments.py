@@ -2,6 +2,7 @@
 
 {"pct": 40}            goes out as it comes
 {"pct": 40}{"pct": 5}  the second object waits, and becomes a second call
+{"pct": 40}{"on": 1}   may be one call in two parts, and so is broken
 {}{"pct": 40}          is one call, so the brace that closes an empty object waits
 "{\\"pct\\": 40}"        waits whole, and is decoded once more
 {"pct": 4,}            goes out but for its last brace, and is broken in the end
@@ -9,10 +10,11 @@
 
 import json
 import re
+from collections.abc import Collection
 from typing import NoReturn
 
 from callsift._text.json_text import escape
-from callsift.servers._repair.twins import meaning_of
+from callsift.servers._repair.sameness import are_separate_calls, exact_meaning
 
 _TOKEN = re.compile(r'[][{}"\\\x00-\x1f]')  # no other character changes where the text stands
 _SPACE = " \t\r\n"
@@ -44,7 +46,7 @@ class OwnArguments:
 
     @property
     def is_unfinished(self) -> bool:
-        return bool(self._depth) or not self.text.strip(_SPACE)
+        return bool(self._depth or self.cut_off) or not self.text.strip(_SPACE)
 
     def feed(self, text: str) -> str:
         """Take the next piece, and return what may go out now."""
@@ -64,10 +66,11 @@ class OwnArguments:
         self._is_holding |= bool(start)
         return ""
 
-    def objects(self, *, is_cut: bool) -> list[str] | None:
+    def objects(self, required: Collection[str], *, is_cut: bool) -> list[str] | None:
         """Return the arguments of each call that this comes to in the end, or None if it is broken.
 
-        If the output `is_cut` in this call, to have no arguments yet is to be unfinished.
+        `required` are the keys that its tool needs. If the output `is_cut` in this call, to have no
+        arguments yet is to be unfinished.
         """
         text = self.text
         if text.strip(_SPACE) in _NO_ARGUMENTS:
@@ -82,17 +85,20 @@ class OwnArguments:
         objects, rest = _split(text)
         if not objects or (rest and not (rest[0] == "{" and self.is_closed)):
             return None
-        self.cut_off = rest
-        if len(objects) == 1:
-            return objects if rest else [text]
-        self.repairs.add("several objects are glued together as the arguments")
+        if len(objects) == 1 and not rest:
+            return [text]
+        if objects[1:]:
+            self.repairs.add("several objects are glued together as the arguments")
         # A back end that sends the same arguments again has not made a second call.
         distinct: dict[str, str] = {}
         for one in objects:
-            distinct.setdefault(meaning_of(one), one)
+            distinct.setdefault(exact_meaning(one), one)
         if len(distinct) > 1 and (self.has_members or not self.is_closed):
             distinct.pop("{}", None)
-        return [*distinct.values()]
+        objects, self.cut_off = [*distinct.values()], rest
+        if (rest or objects[1:]) and not are_separate_calls(objects, rest, required):
+            return None
+        return objects
 
     def rest_of(self, arguments: str) -> str:
         """Return what is still to be sent, for the call to have these arguments."""

@@ -2,6 +2,9 @@
 
 They leave one after the other, numbered from 0. Each ends with `CallEnd` if its arguments are a
 JSON object, and else with `CallAbort` and a problem, whatever the finish reason says.
+
+The free text of a `custom` tool cannot show that it is whole. Such a call is cut unless the output
+goes on after it, or stops by itself.
 """
 
 import re
@@ -21,9 +24,11 @@ from callsift import (
     ToolParser,
 )
 from callsift.servers._repair.own_arguments import OwnArguments
-from callsift.servers._repair.twins import meaning_of
+from callsift.servers._repair.sameness import are_twins, is_empty
+from callsift.servers._repair.twins import LeakedCall
 from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.endings import Ending
+from callsift.servers._wires.shapes import as_text
 
 _MARKUP = re.compile(r"[<({]")
 _CUT = "the back end's call ends before its arguments do"
@@ -37,6 +42,8 @@ class _OwnCall:
     unsent: list[str] = field(default_factory=list)
     index: int | None = None  # once its start has gone out
     objects: list[str] | None = None  # what its arguments come to, once that is settled
+    size: int = 0  # of its arguments
+    is_over: bool = False  # by the back end's word
     has_ended: bool = False
 
 
@@ -52,6 +59,10 @@ class OwnCalls:
     @property
     def is_settled(self) -> bool:
         return not any(call.arguments.is_unfinished for call in self._unended)
+
+    @property
+    def has_unended(self) -> bool:
+        return bool(self._unended)
 
     def is_whole_name(self, name: str) -> bool:
         if not (declared := self._tools.declared):
@@ -69,6 +80,12 @@ class OwnCalls:
         if (call := self._calls.get(event.index)) is None or call.has_ended:
             message = "a call's arguments go on after its end, and that part is left out"
             return [Problem("stray_marker", message, event.text)] if event.text.strip() else []
+        if call.size > self._parser.limits.call_size:
+            return []
+        call.size += len(event.text)
+        if call.start.is_opaque:
+            call.unsent.append(event.text)
+            return []
         events: list[Event] = []
         if (text := call.arguments.feed(event.text)) is event.text and call.index == event.index:
             events.append(event)
@@ -78,37 +95,66 @@ class OwnCalls:
             call.unsent.append(text)
         return events if self._unended[-1].index is not None else events + self._advance()
 
-    def close(self, index: int) -> list[Event]:
+    def close(self, end: CallEnd | CallAbort) -> list[Event]:
         """End a call that the back end has ended, if nothing that may yet come can bear on it."""
-        if not self._unended or (first := self._unended[0]) is not self._calls.get(index):
+        if (call := self._calls.get(end.index)) is None or call.has_ended:
             return []
-        if first.index is None or not first.arguments.is_closed:
+        call.is_over = isinstance(end, CallEnd)
+        if call is not self._unended[0] or call.index is None:
             return []
-        first.objects = first.arguments.objects(is_cut=False)
-        return self._end(self._unended.popleft()) + (self._advance() if self._unended else [])
+        if call.is_over and not call.arguments.is_closed:
+            return []
+        return self._end_first(is_cut=not call.is_over) + self._advance()
 
-    def finish(self, ending: Ending, leaked: list[tuple[str, str]]) -> list[Event]:
-        """End all calls. `leaked` has the name and arguments of those that the text holds."""
+    def go_on(self) -> list[Event]:
+        """Text has come, so the output was not cut in a call that the back end has ended."""
+        if self._unended and (first := self._unended[0]).is_over and first.start.is_opaque:
+            return self._end_first(is_cut=False) + self._advance()
+        return []
+
+    def finish(self, ending: Ending, leaked: list[LeakedCall]) -> list[Event]:
+        """End all calls. `leaked` has those that the text holds."""
         for call in self._unended:
-            may_be_cut = ending != "unknown" or self._has_parameters(call.start.name)
-            is_cut = call is self._unended[-1] and ending != "stop" and bool(may_be_cut)
-            call.objects = call.arguments.objects(is_cut=is_cut)
-        if empty := [c for c in self._unended if c.objects and meaning_of(c.objects[0]) == "{}"]:
+            self._settle(call, is_cut=call is self._unended[-1] and self._may_cut(ending, call))
+        if empty := [c for c in self._unended if c.objects and is_empty(c.objects[0])]:
             self._fill(empty, leaked)
-        return [event for call in self._unended for event in self._end(call)]
+        events = [event for call in self._unended for event in self._end(call)]
+        self._unended.clear()
+        return events
+
+    def _may_cut(self, ending: Ending, call: _OwnCall) -> bool:
+        if ending != "unknown":
+            return ending != "stop"
+        if call.start.is_opaque:
+            return not call.is_over
+        return bool(self._has_parameters(call.start.name))
+
+    def _settle(self, call: _OwnCall, *, is_cut: bool) -> None:
+        """Decide what a call's arguments come to."""
+        if call.size > self._parser.limits.call_size:
+            call.objects = None
+        elif not call.start.is_opaque:
+            required = self._tools.schema(self._declared_name(call.start.name)).required
+            call.objects = call.arguments.objects(required, is_cut=is_cut)
+        elif not is_cut:
+            call.objects = [as_text({"input": "".join(call.unsent)})]
+
+    def _end_first(self, *, is_cut: bool) -> list[Event]:
+        self._settle(first := self._unended.popleft(), is_cut=is_cut)
+        return self._end(first)
 
     def _advance(self) -> list[Event]:
         """End each call that is whole and has another after it, and start the first that is not."""
         events: list[Event] = []
-        while True:
+        while len(self._unended) > 1:
             first = self._unended[0]
-            arguments, start = first.arguments, first.start
-            if len(self._unended) == 1 or not (arguments.is_closed or start.is_opaque):
+            if not (first.arguments.is_closed or first.start.is_opaque):
                 break
-            first.objects = arguments.objects(is_cut=False)
-            events += self._end(self._unended.popleft())
-        may_start = start.name and (arguments.has_members or not _MARKUP.search(start.name))
-        return events + self._start(first) if may_start else events
+            events += self._end_first(is_cut=False)
+        if self._unended and (name := (first := self._unended[0]).start.name):
+            if first.arguments.has_members or not _MARKUP.search(name):
+                events += self._start(first)
+        return events
 
     def _start(self, call: _OwnCall) -> list[Event]:
         if call.index is not None:
@@ -116,16 +162,19 @@ class OwnCalls:
         index = call.index = self._next_index()
         call_id = call.start.id or self._make_id(call.start.name, index)
         start = call.start = replace(call.start, index=index, id=call_id)
-        return [start, CallArguments(index, "".join(call.unsent))] if call.unsent else [start]
+        if start.is_opaque or not call.unsent:
+            return [start]
+        return [start, CallArguments(index, "".join(call.unsent))]
 
     def _end(self, call: _OwnCall) -> list[Event]:
         call.has_ended, arguments, name = True, call.arguments, call.start.name
-        if call.start.is_opaque:
-            return [*self._start(call), CallEnd(self._count - 1)]
         if not (call.objects and name):
-            problem = Problem(*_fault_of(call), name + arguments.text, call.start.id or None)
+            text = "".join(call.unsent) if call.start.is_opaque else arguments.text
+            problem = Problem(*self._fault_of(call), name + text, call.start.id or None)
             return [problem] if call.index is None else [CallAbort(call.index), problem]
         events, (first, *glued) = self._start(call), call.objects
+        if call.start.is_opaque:
+            return [*events, CallArguments(self._count - 1, first), CallEnd(self._count - 1)]
         if rest := arguments.rest_of(first):
             events.append(CallArguments(self._count - 1, rest))
         events.append(CallEnd(self._count - 1))
@@ -140,37 +189,43 @@ class OwnCalls:
             events.append(Problem("truncated_call", _CUT, name + arguments.cut_off))
         return events
 
-    def _fill(self, empty: list[_OwnCall], leaked: list[tuple[str, str]]) -> None:
+    def _fault_of(self, call: _OwnCall) -> tuple[str, str]:
+        if not call.start.name:
+            return "malformed_call", "a call has no name"
+        if call.size > (limit := self._parser.limits.call_size):
+            return "limit_exceeded", f"the back end's call is past the call_size limit of {limit}"
+        if call.arguments.is_unfinished:
+            return "truncated_call", _CUT
+        return "malformed_call", "the back end's call has arguments that are not one JSON object"
+
+    def _fill(self, empty: list[_OwnCall], leaked: list[LeakedCall]) -> None:
         """Find the arguments that the back end's parser has missed, in a name or in the text."""
-        given = [
-            (self._declared_name(call.start.name), meaning_of(one))
-            for call in self._calls.values()
-            for one in call.objects or ()
-        ]
-        spare = []  # the leaked calls that the back end does not have
-        for name, text in leaked:
-            if (name, meaning_of(text)) in given:
-                given.remove((name, meaning_of(text)))
-            else:
-                spare.append((name, text))
+        spare = list(leaked)  # those that the back end does not have
+        for call in self._calls.values():
+            name = self._declared_name(call.start.name)
+            for given in call.objects or ():
+                for one in spare:
+                    if one.name == name and are_twins(one.arguments, given):
+                        spare.remove(one)
+                        break
         for call in empty:
             name = self._declared_name(call.start.name)
             if call.index is None and (found := self._call_in_name(call.start.name)):
                 call.arguments.repairs.add("the name holds the whole call")
-                call.start = replace(call.start, name=found[0])
-            elif found := next((one for one in spare if one[0] == name), None):
+                call.start = replace(call.start, name=found.name)
+            elif found := next((one for one in spare if one.name == name), None):
                 call.arguments.repairs.add("the arguments were left in the text")
                 spare.remove(found)
             if found and not call.arguments.is_closed:
-                call.objects = [found[1]]
+                call.objects = [found.arguments]
 
-    def _call_in_name(self, name: str) -> tuple[str, str] | None:
+    def _call_in_name(self, name: str) -> LeakedCall | None:
         """Read a name such as `dim<arg_key>pct</arg_key>...`, which lacks only its outer tags."""
         for text in (f"<tool_call>{name}</tool_call>", name) if _MARKUP.search(name) else ():
             read = self._parser.parse(text, tools=self._tools.entries, prompt="", thinking=False)
             if len(read.tool_calls) == 1 and not read.content:
                 if (call := read.tool_calls[0]).name in self._tools.declared:
-                    return call.name, call.arguments
+                    return LeakedCall(call.name, call.arguments)
         return None
 
     def _next_index(self) -> int:
@@ -187,11 +242,3 @@ class OwnCalls:
             return None
         schema = self._tools.parameters(name)
         return isinstance(schema, Mapping) and any(map(schema.get, _GIVE_PARAMETERS))
-
-
-def _fault_of(call: _OwnCall) -> tuple[str, str]:
-    if not call.start.name:
-        return "malformed_call", "a call has no name"
-    if call.arguments.is_unfinished:
-        return "truncated_call", _CUT
-    return "malformed_call", "the back end's call has arguments that are no JSON object"

@@ -1,10 +1,11 @@
 """The repair of one output, as a filter on the events that a wire's decoder gives.
 
     content ----> Stream ----------+
-    reasoning --> ReasoningReader -+--> twins --> choice --> schemas --> logs, metrics
+    reasoning --> ReasoningReader -+--> twins --> choice --> schemas --> logs, metrics --> gate
     own calls --> OwnCalls --------+
 
-The choice and the schemas are the library's own filters, and the logs those of the hosts.
+The choice and the schemas are the library's own filters, and the logs and the gate
+are those of the hosts.
 """
 
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from functools import partial
 from typing import Any
 
 from callsift import (
+    CallAbort,
     CallArguments,
     CallEnd,
     Content,
@@ -27,18 +29,22 @@ from callsift import (
     WholeCalls,
 )
 from callsift._filters.chain import Filters
-from callsift._output.collector import CallText, Output, TextKeepingOutput
-from callsift._request import with_start
+from callsift._output.collector import Output
+from callsift._output.keeping import CallText, TextKeepingOutput
+from callsift._request import with_start, with_unseen_prompt
 from callsift._tools.names import declared_name
 from callsift.servers._repair.own_calls import OwnCalls
 from callsift.servers._repair.reasoning import ReasoningReader
 from callsift.servers._repair.twins import TwinFilter
 from callsift.servers._reporting.reporter import Reporter
+from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
+from callsift.servers._wires.gate import CallGate, WireEvent
+from callsift.servers._wires.shapes import never_streamed
 
 _LARGEST_PIECE = 1 << 18  # characters; no other thread runs while a pattern searches one
-_ARGUMENTS_ARE_CHEAPER = 16  # times, to go over again, than text that may hold calls
+_ARGUMENTS_ARE_CHEAPER = 64  # times, to go over again, than text that may hold calls
 _MARKED_CALLS_ONLY = {"type": "json_object"}  # as a `response_format`, which has that effect
 
 
@@ -56,15 +62,15 @@ class Pipelines:
     """Opens a pipeline for each output of one reply, and keeps the problems of them all."""
 
     def __init__(self, settings: RepairSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self.problems: list[Problem] = []
         self.opened: list[Pipeline] = []
         self.reporters: list[Reporter] | None = None  # a list, if problems are logged and counted
 
     def open(self, *, is_trial: bool = False) -> "Pipeline":
-        settings, reporter = self._settings, None
+        settings, reporter = self.settings, None
         if is_trial:
-            return Pipeline(settings, [], None)
+            return Pipeline(replace(settings, whole_calls=True), [], None)
         if self.reporters is not None:
             self.reporters.append(reporter := Reporter(settings.parser, settings.request))
         self.opened.append(Pipeline(settings, self.problems, reporter))
@@ -88,14 +94,37 @@ class Pipeline:
         self._may_end_in_reasoning = request.mode != "none" and parser.reads_calls  # with a call
         self._has_sent_words = False
         as_declared = partial(declared_name, declared=request._tools.declared)
-        self._own, self._twins = OwnCalls(parser, request, as_declared), TwinFilter(as_declared)
+        self._own = OwnCalls(parser, request, as_declared)
+        streams = settings.whole_calls is not True
+        self._twins = TwinFilter(as_declared, streams=streams, most_waiting=parser.limits.call_size)
         binding = request if request._may_refuse else None
         self._filters = Filters(request._tools, binding, settings.schemas, parser.limits)
         self._keeps_text = binding is not None
+        held = never_streamed(request.tools) if streams else ()
+        self._gate = CallGate(settings.whole_calls, held)
+        self._is_broken = False
+        self.has_cut_call = False
 
     @property
     def is_settled(self) -> bool:
-        return self._own.is_settled and all(s.settled and not s.in_reasoning for s in self._streams)
+        if not self._own.is_settled or self._twins.is_waiting:
+            return False
+        return all(stream.settled and not stream.in_reasoning for stream in self._streams)
+
+    @property
+    def is_holding(self) -> bool:
+        """Whether anything has come that the client has not been sent."""
+        is_read = all(stream.settled for stream in self._streams)
+        return not is_read or self._own.has_unended or self._twins.is_waiting
+
+    @property
+    def open_ending(self) -> str:
+        return self._gate.open_ending
+
+    @property
+    def has_lone_closer(self) -> bool:
+        """Whether the content has closed reasoning that only the prompt can have opened."""
+        return self._stream is not None and self._stream._output.has_lone_closer
 
     @property
     def _streams(self) -> Iterator[Stream]:
@@ -103,32 +132,29 @@ class Pipeline:
 
     def backlog(self, bearable: int) -> int:
         """Return how much text one more step might read again. It looks closer past `bearable`."""
-        if self._read_size > bearable and all(stream.settled for stream in self._streams):
-            self._read_size = 0
+        if self._read_size > bearable:
+            if all(stream.settled for stream in self._streams):
+                self._read_size = 0
+            elif self._stream and (call := self._stream._turn._call) and call.name:
+                # A call's text is never searched for calls again.
+                self._arguments_size, self._read_size = self._arguments_size + self._read_size, 0
         return self._read_size + self._arguments_size // _ARGUMENTS_ARE_CHEAPER
 
     def is_whole_name(self, name: str) -> bool:
         return self._own.is_whole_name(name)
 
-    def convert(self, events: list[Event]) -> list[Event]:
+    def convert(self, events: list[Event]) -> list[WireEvent]:
         converted: list[Event] = []
         for event in events:
-            if len(getattr(event, "text", "")) > _LARGEST_PIECE:
-                converted += (one for piece in _sliced(event) for one in self.convert([piece]))
-            elif type(event) is Content:
-                converted += self._read_content(event.text)
-            elif type(event) is CallArguments:
-                self._arguments_size += len(event.text)
-                converted += self._of_back_end(self._own.add(event))
-            elif type(event) is Reasoning:
-                converted += self._read_reasoning(event)
-            elif type(event) is OwnStart:
-                converted += self._begin_answer() + self._of_back_end(self._own.begin(event))
-            elif type(event) is CallEnd:
-                converted += self._of_back_end(self._own.close(event.index))
-        return converted
+            if len(getattr(event, "text", "")) <= _LARGEST_PIECE:
+                converted += self._read(event)
+            else:
+                converted += (one for piece in _sliced(event) for one in self._read(piece))
+        return self._through_gate(converted, None)
 
-    def finish(self, ending: Ending) -> list[Event]:
+    def finish(self, ending: Ending) -> list[WireEvent]:
+        if self._is_broken:
+            raise BrokenCallError
         events: list[Event] = []
         if self._reasoning:
             text, calls = self._reasoning.finish(ending)
@@ -141,11 +167,36 @@ class Pipeline:
             )
         elif self._blank:
             events.append(Content(self._blank))
-        events += self._of_back_end(self._own.finish(ending, self._twins.calls_of("text")))
+        events += self._of_back_end(self._own.finish(ending, self._twins.spare_calls))
         events += self._filtered([*self._twins.finish(), Finish(ending)])
-        if self._reporter:
-            self._reporter.finish(ending)
-        return events
+        return self._through_gate(events, ending)
+
+    def _through_gate(self, events: list[Event], ending: Ending | None) -> list[WireEvent]:
+        try:
+            return self._gate.convert(events)
+        except BrokenCallError:
+            self._is_broken, ending = True, ending or "abort"
+            raise
+        finally:
+            if ending and self._reporter:
+                self._reporter.finish(ending)
+
+    def _read(self, event: Event) -> list[Event]:
+        if type(event) is Content:
+            if self._own.has_unended and not event.text.isspace():
+                return self._of_back_end(self._own.go_on()) + self._read_content(event.text)
+            return self._read_content(event.text)
+        if type(event) is CallArguments:
+            self._arguments_size += len(event.text)
+            return self._of_back_end(self._own.add(event))
+        if type(event) is Reasoning:
+            return self._of_back_end(self._own.go_on()) + self._read_reasoning(event)
+        if type(event) is OwnStart:
+            if self._stream and _holds_a_call(self._stream):
+                self._twins.note_text_call()
+            return self._begin_answer() + self._of_back_end(self._own.begin(event))
+        assert isinstance(event, CallEnd | CallAbort)
+        return self._of_back_end(self._own.close(event))
 
     def _read_content(self, text: str) -> list[Event]:
         if self._reporter and self._reporter.text is not None:
@@ -153,14 +204,12 @@ class Pipeline:
         self._read_size += len(text)
         if self._stream is None:
             return self._read_first_content(self._blank + text)
-        events = self._stream.feed(text)
-        if not events or (self._has_sent_words and len(events) == 1 and type(events[0]) is Content):
-            return events  # no filter needs to see more than the first words
-        last = events[-1]
-        if type(last) is CallArguments:  # whose text is never searched for calls again
-            self._arguments_size, self._read_size = self._arguments_size + self._read_size, 0
-        elif not self._has_sent_words and type(last) is Content:
-            self._has_sent_words = not last.text.isspace()
+        if not (events := self._stream.feed(text)):
+            return events
+        if type(last := events[-1]) is Content and not self._twins.is_waiting:
+            if self._has_sent_words and len(events) == 1:
+                return events  # no filter needs to see more than the first words
+            self._has_sent_words = self._has_sent_words or not last.text.isspace()
         return self._of_text(events)
 
     def _read_first_content(self, text: str) -> list[Event]:
@@ -175,7 +224,8 @@ class Pipeline:
             request = with_start(request, prompt="", thinking=False)
         whole_calls, schemas = self._settings.whole_calls, self._settings.schemas
         output = (TextKeepingOutput if self._keeps_text else Output)(parser.limits)
-        self._stream = parser._open(request, whole_calls, schemas, output)
+        output.holds_unmarked = True
+        self._stream = parser._open(with_unseen_prompt(request), whole_calls, schemas, output)
         return self._begin_answer() + self._of_text(self._stream.feed(text))
 
     def _read_reasoning(self, event: Reasoning) -> list[Event]:
@@ -199,19 +249,26 @@ class Pipeline:
         return [Reasoning(text)] if text else []
 
     def _of_text(self, events: list[Event]) -> list[Event]:
-        return self._filtered(self._twins.convert("text", events))
+        return self._filtered(self._twins.of_text(events))
 
     def _of_back_end(self, events: list[Event]) -> list[Event]:
-        return events and self._filtered(self._twins.convert("back end", events))
+        return events and self._filtered(self._twins.of_back_end(events))
 
     def _filtered(self, events: list[Event]) -> list[Event]:
         events = self._filters.convert(events)
         for event in events:
             if type(event) is Problem:
                 self._problems.append(event)
+                self.has_cut_call = self.has_cut_call or event.code == "truncated_call"
         if self._reporter:
             self._reporter.note(events)
         return events
+
+
+def _holds_a_call(stream: Stream) -> bool:
+    """Whether a whole call waits in it, to learn if it was meant."""
+    output = stream._output
+    return not stream.settled and bool(output.waiting or output.is_holding)
 
 
 def _sliced(event: Any) -> Iterator[Event]:

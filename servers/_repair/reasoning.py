@@ -10,7 +10,7 @@ to the last newline, so it is released by finding each of the parser's pieces in
 """
 
 from callsift import Content, Event, Finish, Problem, Reasoning, Stream
-from callsift._output.collector import CallText
+from callsift._output.keeping import CallText
 from callsift.servers._wires.endings import STOPS, Ending
 
 

@@ -1,109 +1,187 @@
 """Merging the calls of two sources: the back end's own parser, and ours on its text.
 
-Some back ends parse a call and leave it in the text as well, and it must not run twice. So the
-source that gives the first call *leads*, and the other's calls wait for the end of the output.
-There, each one that repeats a call of the leader's is dropped, one for one.
+What a call in the text means depends on the back end's own calls, which may come after it:
+
+    it is one of them again       it is a *twin*, and the back end's counts
+    it has no marker              beside any of them, it is only an example, and stays text
+
+So a call in the text waits for the end of the output, and what comes after it waits behind it. Only
+if arguments are to stream does a marked call go out at once, and then the back end's is dropped.
 """
 
-import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from callsift import CallAbort, CallArguments, CallEnd, CallStart, Event
-from callsift._output.collector import CallText
+from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Event, Problem
+from callsift._output.keeping import CallText
+from callsift._output.read_call import TakenText
+from callsift.servers._repair.sameness import are_twins, rough_meaning
 
-CallSource: TypeAlias = Literal["back end", "text"]
-
-_OF_A_CALL = (CallStart, CallArguments, CallEnd, CallAbort)
+_OF_A_CALL = (CallStart, CallArguments, CallEnd, CallAbort, CallText)
 
 
-@dataclass(slots=True)
+class LeakedCall(NamedTuple):
+    name: str
+    arguments: str
+
+
+@dataclass(slots=True, eq=False)
 class _Seen:
-    name: str = ""
-    arguments: list[str] = field(default_factory=list)
+    """One call of either source."""
+
+    waits: bool
     events: list[Event] = field(default_factory=list)  # if it waits
+    id: str = ""
+    name: str = ""  # the declared one that it stands for
+    pieces: list[str] = field(default_factory=list)
+    text: str = ""  # as it was written, if it has no marker
+    follows_words: bool = False
+    is_twin: bool = False
+
+    @property
+    def arguments(self) -> str:
+        return "".join(self.pieces)
 
 
 class TwinFilter:
-    """`declared_name` turns a name into the declared one that it stands for."""
+    """`declared_name` turns a name into the declared one that it stands for.
 
-    def __init__(self, declared_name: Callable[[str], str]) -> None:
-        self._declared_name = declared_name
-        self._leader: CallSource | None = None
-        self._started = 0  # the leader's calls
-        self._open: dict[CallSource, _Seen] = {}
-        self._ended: dict[CallSource, list[_Seen]] = {"back end": [], "text": []}
+    Once more than `most_waiting` characters wait, they go out as if the output had ended.
+    """
 
-    def convert(self, source: CallSource, events: list[Event]) -> list[Event]:
-        """Take a source's events, and return those that need not wait."""
-        if len(events) == 1 and type(only := events[0]) is CallArguments and source == self._leader:
-            self._open[source].arguments.append(only.text)
-            return events
+    def __init__(
+        self, declared_name: Callable[[str], str], *, streams: bool, most_waiting: int
+    ) -> None:
+        self._declared_name, self._streams = declared_name, streams
+        self._room = self._most_waiting = most_waiting
+        self._own: list[_Seen] = []  # the calls that have ended
+        self._leaked: list[_Seen] = []
+        self._open_own: _Seen | None = None
+        self._open_leaked: _Seen | None = None
+        self._line: list[_Seen | Event] = []  # what waits of the text
+        self._framing = ""  # that belongs to the next call in it, as its fence does
+        self._has_own = self._has_words = False
+        self.text_leads = False
+        """A call in the text has come first, so the back end's own calls stand behind it."""
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._line)
+
+    @property
+    def spare_calls(self) -> list[LeakedCall]:
+        """The calls in the text, but for those that may be examples."""
+        sure = (call for call in self._leaked if not (call.text and call.follows_words))
+        return [LeakedCall(call.name, call.arguments) for call in sure]
+
+    def note_text_call(self) -> None:
+        self.text_leads = self.text_leads or not self._has_own
+
+    def of_back_end(self, events: list[Event]) -> list[Event]:
+        """Take events of the back end's own calls, and return those that need not wait."""
         passed: list[Event] = []
         for event in events:
-            if not isinstance(event, (*_OF_A_CALL, CallText)):
+            if not isinstance(event, _OF_A_CALL):
                 passed.append(event)
                 continue
-            self._leader = self._leader or source
-            call = self._open.get(source) or self._open.setdefault(source, _Seen())
-            (passed if source == self._leader else call.events).append(event)
-            if isinstance(event, CallArguments):
-                call.arguments.append(event.text)
-            elif isinstance(event, CallStart):
-                call.name = event.name
-                self._started += source == self._leader
-            elif isinstance(event, CallEnd):
-                self._ended[source].append(self._open.pop(source))
-            elif isinstance(event, CallAbort):
-                del self._open[source]
+            call = self._open_own = self._open_own or _Seen(waits=self.text_leads)
+            self._has_own = True
+            (call.events if call.waits else passed).append(event)
+            if self._follow(call, event, self._own):
+                self._open_own = None
         return passed
 
-    def calls_of(self, source: CallSource) -> list[tuple[str, str]]:
-        """Return the name and the arguments of each call that a source has completed."""
-        return [(self._declared_name(c.name), "".join(c.arguments)) for c in self._ended[source]]
+    def of_text(self, events: list[Event]) -> list[Event]:
+        """Take the parser's events, and return those that need not wait."""
+        passed: list[Event] = []
+        for event in events:
+            if isinstance(event, TakenText):
+                self._note_taken(event)
+            elif isinstance(event, CallText) and event.is_framing:
+                (self._line if self._line else passed).append(event)
+            elif isinstance(event, _OF_A_CALL):
+                call = self._open_leaked or self._begin_leaked("")
+                (call.events if call.waits else passed).append(event)
+                if self._follow(call, event, self._leaked):
+                    self._open_leaked = None
+            else:
+                if type(event) is Content:
+                    self._framing = ""
+                    self._has_words = self._has_words or not event.text.isspace()
+                (self._line if self._line else passed).append(event)
+            if self._line:
+                self._room -= len(getattr(event, "text", ""))
+        if self._room < 0 and self._open_leaked is None:
+            passed += self.finish()
+        return passed
 
     def finish(self) -> list[Event]:
-        """Return the calls that have waited and are no repeats, numbered on from the leader's."""
-        follower: CallSource = "text" if self._leader == "back end" else "back end"
-        if not (self._leader and self._ended[follower]):
-            return []
-        unclaimed = Counter((name, meaning_of(text)) for name, text in self.calls_of(self._leader))
+        """Return all that has waited, without the twins."""
+        self._mark_twins()
         events: list[Event] = []
-        for call, (name, text) in zip(self._ended[follower], self.calls_of(follower), strict=True):
-            unclaimed[meaning := (name, meaning_of(text))] -= 1
-            if unclaimed[meaning] < 0:
-                index, self._started = self._started, self._started + 1
-                events += (
-                    replace(event, index=index) if isinstance(event, _OF_A_CALL) else event
-                    for event in call.events
-                )
+        examples: set[str | None] = set()  # their ids
+        for entry in self._line:
+            if not isinstance(entry, _Seen):
+                if not (isinstance(entry, Problem) and entry.call_id in examples):
+                    events.append(entry)
+            elif entry.is_twin:
+                continue
+            elif entry.text and self._has_own:
+                events.append(Content(entry.text))
+                examples.add(entry.id)
+            elif entry.events and type(entry.events[-1]) is not CallAbort:
+                events += entry.events
+        for call in self._own:
+            events += [] if call.is_twin else call.events
+            call.events = []
+        for call in self._leaked:
+            call.waits = False
+        self._line, self._room = [], self._most_waiting
         return events
 
+    def _begin_leaked(self, text: str) -> _Seen:
+        self.note_text_call()
+        goes_at_once = self._streams and self.text_leads and not (text or self._line)
+        call = self._open_leaked = _Seen(not goes_at_once, follows_words=self._has_words)
+        if call.waits:
+            self._line.append(call)
+        call.text = text and self._framing + text
+        self._framing = ""
+        return call
 
-def meaning_of(arguments: str) -> str:
-    """Return a text that is the same for arguments that two parsers read from the same call.
+    def _note_taken(self, taken: TakenText) -> None:
+        if taken.is_unmarked_call:
+            self._begin_leaked(taken.text)
+            return
+        said = (one for one in reversed(self._line) if type(one) not in (Problem, CallText))
+        latest = next(said, None)
+        if not isinstance(latest, _Seen):
+            self._framing += taken.text
+        elif latest.text:
+            latest.text += taken.text
 
-    They may differ in spacing and in the order of keys, and one may give `"40"` for the other's 40.
-    """
-    try:
-        values = {key: _typed(value) for key, value in _loads(arguments).items()}
-        return json.dumps(values, sort_keys=True)
-    except (ValueError, RecursionError):
-        return arguments
+    def _follow(self, call: _Seen, event: Event, ended: list[_Seen]) -> bool:
+        """Take note of a call's event, and tell whether it is the last."""
+        if isinstance(event, CallArguments):
+            call.pieces.append(event.text)
+        elif isinstance(event, CallStart):
+            call.id, call.name = event.id, self._declared_name(event.name)
+        elif isinstance(event, CallEnd):
+            ended.append(call)
+        return isinstance(event, CallEnd | CallAbort)
 
-
-def _typed(value: object) -> object:
-    if isinstance(value, str):
-        with suppress(ValueError):
-            return _loads(value)
-    return value
-
-
-def _number(text: str) -> float:
-    return int(number) if (number := float(text)).is_integer() else number
-
-
-_loads = json.JSONDecoder(parse_float=_number).decode
+    def _mark_twins(self) -> None:
+        """Pair the calls of the two sources, one for one, and mark the one that is to go."""
+        if not (self._own and self._leaked):
+            return
+        unpaired: defaultdict[tuple[str, str], list[_Seen]] = defaultdict(list)
+        for own in self._own:
+            unpaired[own.name, rough_meaning(own.arguments)].append(own)
+        for call in self._leaked:
+            alike = unpaired[call.name, rough_meaning(call.arguments)]
+            twin = next((own for own in alike if are_twins(own.arguments, call.arguments)), None)
+            if twin:
+                alike.remove(twin)
+                (call if call.waits else twin).is_twin = True

@@ -26,9 +26,11 @@ def whole_calls() -> WholeCalls:
     setting = os.environ.get("CALLSIFT_WHOLE_CALLS", "").strip().lower()
     if setting in _ON + _OFF:
         return setting in _ON
-    if setting not in ("", "short"):
-        warn_once(f"CALLSIFT_WHOLE_CALLS must be 0, short or 1, not {setting!r}; using short")
-    return "short"
+    if setting == "short":
+        return "short"
+    if setting:
+        warn_once(f"CALLSIFT_WHOLE_CALLS must be 0, short or 1, not {setting!r}; using 1")
+    return True
 
 
 def schemas() -> Schemas:

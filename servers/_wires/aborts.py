@@ -1,13 +1,12 @@
-"""Making an aborted call unusable on a wire that cannot take it back.
+"""A call that has begun to stream, and then breaks.
 
-Clients complete partial JSON: given `{"path": "/data/bu`, LangChain and Anthropic's SDK both call
-the tool with `/data/bu`. None can mend a bracket of the wrong kind, so the arguments of an aborted
-call go on to `{"path": "/data/bu"]`.
+Only an error keeps every client from running it. Chat has no event that says that a call is done,
+so there its arguments are also spoiled, for a client that reads on past the error. Given
+`{"path": "/data/bu`, LangChain would call the tool with `/data/bu`, but it cannot mend a bracket of
+the wrong kind: `{"path": "/data/bu"]`. Some agents can.
 """
 
 import re
-
-from callsift import CallAbort, CallArguments, CallEnd, CallStart, Event
 
 # A bracket, or a string. The last string may lack its quote, and may stop inside an escape.
 _BRACKET_OR_STRING = re.compile(
@@ -15,8 +14,17 @@ _BRACKET_OR_STRING = re.compile(
 )
 
 
+class BrokenCallError(RuntimeError):
+    """A call whose arguments had begun to stream turned out broken, so the reply has failed."""
+
+    status, code = 502, "broken_call"
+
+    def __str__(self) -> str:
+        return "the model's tool call broke after it had begun to stream, and must not be run"
+
+
 def broken_ending(arguments: str) -> str:
-    """Return the text to send after an aborted call's `arguments`, so that no client runs it."""
+    """Return the text to send after an aborted call's `arguments`, so that they are no JSON."""
     open_brackets: list[str] = []
     string_end = ""
     for found in _BRACKET_OR_STRING.finditer(arguments):
@@ -33,33 +41,3 @@ def broken_ending(arguments: str) -> str:
 
 def _rest_of_escape(begun: str) -> str:
     return "0" * (len(r"\u0000") - len(begun)) if begun.startswith(r"\u") else begun
-
-
-class AbortBreaker:
-    """Follows one stream's events, and puts the broken ending in the place of each `CallAbort`."""
-
-    def __init__(self) -> None:
-        self._sent: list[str] = []
-        self.open_index = -1  # of the call that has begun and not ended
-
-    @property
-    def ending(self) -> str:
-        """What breaks the latest call."""
-        return broken_ending("".join(self._sent))
-
-    def convert(self, events: list[Event]) -> list[Event]:
-        if len(events) == 1 and type(only := events[0]) is CallArguments:
-            self._sent.append(only.text)
-            return events
-        converted = events
-        for position, event in enumerate(events):
-            if type(event) is CallArguments:
-                self._sent.append(event.text)
-            elif isinstance(event, CallStart):
-                self._sent, self.open_index = [], event.index
-            elif type(event) is CallEnd:
-                self.open_index = -1
-            elif type(event) is CallAbort:
-                converted, self.open_index = converted.copy(), -1
-                converted[position] = CallArguments(event.index, self.ending)
-        return converted

@@ -11,13 +11,13 @@ stays until something else must be written, and what stands behind it waits.
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
-from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Event, Reasoning
-from callsift.servers._wires.aborts import broken_ending
+from callsift import CallArguments, CallEnd, CallStart, Content, Reasoning
 from callsift.servers._wires.decoded import OwnStart, Repair
+from callsift.servers._wires.gate import CallDropped, CallHeld, WireEvent
 
 BlockKind: TypeAlias = Literal["text", "reasoning", "call"]
 Action: TypeAlias = Callable[[], None]
@@ -42,7 +42,7 @@ class BlockWriter(Protocol):
 
     def open(self, block: WireBlock) -> None: ...
     def write(self, block: WireBlock, text: str) -> None: ...
-    def close(self, block: WireBlock, *, is_broken: bool) -> None: ...
+    def close(self, block: WireBlock) -> None: ...
 
 
 class Placer:
@@ -51,7 +51,9 @@ class Placer:
         self._line: deque[WireBlock | Action] = deque()
         self._latest: WireBlock | None = None  # of the back end's
         self._open: WireBlock | None = None
-        self._after_call: list[Event] = []  # text that has come while a call is open
+        self._is_in_call = False  # one is open, or is held
+        self._after_call: list[WireEvent] = []  # text that has come meanwhile
+        self._interrupted: WireBlock | None = None  # while the repair holds the end of its text
         self._sent_ahead: dict[BlockKind, str] = {}  # whitespace that the repair still holds
         self._blank = ""  # whitespace that is not worth a new block
         self.has_valid_call = False
@@ -91,6 +93,9 @@ class Placer:
         if block and block.kind == "text" and block.last_text is None and not self._is_in_call:
             self.write(repair.convert([Content("\n")]))
             self._release_if_unchanged(block)
+            if block.last_text is None and not repair.is_settled:
+                self._interrupted = block
+                return
             self._sent_ahead["text"] = self._sent_ahead.get("text", "") + "\n"
             if repair.is_settled:
                 self._leave_line(lambda block: True)
@@ -110,7 +115,7 @@ class Placer:
 
     # What the repair gives
 
-    def write(self, events: list[Event]) -> None:
+    def write(self, events: Sequence[WireEvent]) -> None:
         for event in events:
             if type(event) is Content or type(event) is Reasoning:
                 if self._is_in_call:
@@ -120,22 +125,27 @@ class Placer:
             elif type(event) is CallArguments:
                 self._write(event.text)
             elif isinstance(event, CallStart):
-                self._leave_line(lambda block: block.has_ended)
+                self._begin_call()
                 if not isinstance(event, OwnStart):  # the parser drops the newlines before it
                     self._sent_ahead.clear()
                 self._switch_to(WireBlock("call", getattr(event, "origin", None), event))
-            elif type(event) is CallEnd or type(event) is CallAbort:
-                self._end_call(is_broken=type(event) is CallAbort)
+            elif type(event) is CallHeld:
+                self._begin_call()
+            elif type(event) is CallEnd:
+                self.has_valid_call = True
+                self._close()
+                self._end_call()
+            elif type(event) is CallDropped:
+                self._end_call()
 
     def finish(self) -> None:
         self._leave_line(lambda block: True)
         self._close()
 
-    @property
-    def _is_in_call(self) -> bool:
-        return self._open is not None and self._open.kind == "call"
-
     def _write_text(self, kind: BlockKind, text: str) -> None:
+        if self._interrupted and kind == "text":
+            if not (text := self._without_added_newline(self._interrupted, text)):
+                return
         if ahead := self._sent_ahead.pop(kind, ""):
             if ahead.startswith(text):
                 self._sent_ahead[kind] = ahead.removeprefix(text)
@@ -153,12 +163,21 @@ class Placer:
                 self._switch_to(WireBlock(kind))
         self._write(text)
 
-    def _end_call(self, *, is_broken: bool) -> None:
-        assert self._open is not None
-        if is_broken:
-            self._write(broken_ending("".join(self._open.sent)))
-        self.has_valid_call |= not is_broken
-        self._close(is_broken=is_broken)
+    def _without_added_newline(self, block: WireBlock, text: str) -> str:
+        """Take out the newline that `interrupt` has put after a block, once the text gets there."""
+        rest = "".join(block.given)[sum(map(len, block.sent)) :]
+        if rest.startswith(text):
+            return text
+        self._interrupted = None
+        return rest + text[len(rest) + 1 :] if text.startswith(rest + "\n") else text
+
+    def _begin_call(self) -> None:
+        if not self._is_in_call:
+            self._leave_line(lambda block: block.has_ended)
+        self._is_in_call = True
+
+    def _end_call(self) -> None:
+        self._is_in_call = False
         events, self._after_call = self._after_call, []
         self.write(events)
         self._advance()
@@ -196,12 +215,12 @@ class Placer:
             block.sent.append(text)
             block.behind -= len(text)
 
-    def _close(self, *, is_broken: bool = False) -> None:
+    def _close(self) -> None:
         if block := self._open:
             for rider in block.riders:
                 rider()
             self._open, block.is_closed = None, True
-            self._writer.close(block, is_broken=is_broken)
+            self._writer.close(block)
 
 
 def _takes(entry: WireBlock | Action, kind: BlockKind) -> bool:

@@ -8,6 +8,8 @@ from callsift.servers._wires.chat_shapes import REASONING_KEYS, text_in
 from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at
 
+_KNOWN_KINDS = ("function", "custom")
+
 
 @dataclass(slots=True, eq=False)
 class ChatCall:
@@ -15,11 +17,15 @@ class ChatCall:
 
     id: str
     name: str
-    is_opaque: bool
+    kind: str  # "function", "custom", or one that is not known and rides along whole
     number: int | None = None  # among the decoded calls, once its start has been given
     index: int | None = None  # on the wire, once the encoder has sent its start
     last_char: str = ""  # of its arguments so far
     riders: list[Json] = field(default_factory=list)  # what is left of its members, until sent
+
+    @property
+    def is_opaque(self) -> bool:
+        return self.kind != "function"
 
 
 class ChatDecoder:
@@ -33,20 +39,23 @@ class ChatDecoder:
         self._repeats_names = self._has_said_it_splits = False
         self._with_riders: dict[ChatCall, None] = {}
         self._continued: list[tuple[ChatCall, Json]] = []  # members whose riders are not noted yet
+        self.has_only_text = False
+        """Whether the latest delta's one member brought arguments for a held call, and no more."""
         self.is_verbatim = True
         """Whether the latest delta may go out as it came, if its events do."""
         self.reasoning_keys: tuple[str, ...] = ()  # under which the back end sends it
 
     def decode(self, delta: Json) -> list[Event]:
         events: list[Event] = []
-        self.is_verbatim = True
+        self.is_verbatim, self.has_only_text = True, False
         if self._continued:
             self._continued = []
         if "reasoning_content" in delta or "reasoning" in delta:
             events += self._reasoning_in(delta)
         if "tool_calls" in delta:
-            for member in objects_at(delta, "tool_calls"):
+            for member in (members := objects_at(delta, "tool_calls")):
                 events += self._read_more_arguments(member) or self._read_member(member)
+            self.has_only_text &= len(members) == 1
         if (content := delta.get("content")) and (text := text_in(content)):
             events.append(Content(text))
         return events
@@ -81,18 +90,22 @@ class ChatDecoder:
         return [Reasoning("")]
 
     def _read_more_arguments(self, member: Json) -> list[Event] | None:
-        """Read the commonest member, which only goes on with a call that has kept its index."""
+        """Read the commonest member, which only goes on with a call."""
         index, function = member.get("index"), member.get("function")
         call = self._latest.get(index) if type(index) is int else None
-        if not (call and call.index == call.number == index and type(function) is dict):
+        if not (call and call.number is not None and type(function) is dict) or self._is_whole:
             return None
         text = function.get("arguments")
         has_other_id = (member.get("id") or call.id) != call.id
         if not (text and type(text) is str) or function.get("name") or has_other_id:
             return None
         call.last_char = text.rstrip()[-1:] or call.last_char
-        self._continued.append((call, member))
-        return [CallArguments(member["index"], text)]
+        self.is_verbatim &= call.index == call.number == index
+        if call.index is None and len(member) == 2 and len(function) == 1:
+            self.has_only_text = True
+        else:
+            self._continued.append((call, member))
+        return [CallArguments(call.number, text)]
 
     def _read_member(self, member: Json) -> list[Event]:
         function, events, self.is_verbatim = object_at(member, "function"), list[Event](), False
@@ -110,6 +123,8 @@ class ChatDecoder:
             call.name += name
         elif name:  # the rest of a name that has gone out, since no tools are known
             call.riders.append({"function": {"name": name}})
+        if call.kind == "custom":
+            arguments = text_at(object_at(member, "custom"), "input")
         if call.number is None:
             call.id = call.id or _id_of(member)
             if arguments or self._is_whole or call.is_opaque or self._is_whole_name(call.name):
@@ -147,7 +162,9 @@ class ChatDecoder:
             function["arguments"] = ""
         if object_at(member, "function"):
             rider["function"] = function
-        if call.riders and not call.is_opaque:  # so that a call which waits takes no more room
+        if call.kind == "custom" and text_at(object_at(member, "custom"), "input"):
+            rider["custom"] = member["custom"] | {"input": ""}
+        if call.riders and call.kind in _KNOWN_KINDS:  # so that one which waits takes no more room
             rider = laid_over(call.riders.pop(), rider)
         call.riders.append(rider)
         self._with_riders[call] = None
@@ -156,15 +173,17 @@ class ChatDecoder:
 def laid_over(upper: Json, lower: Json) -> Json:
     """Merge two members of `tool_calls`. Of a field that both have, the upper one counts."""
     merged = lower | {key: value for key, value in upper.items() if value or key not in lower}
-    if object_at(upper, "function") and object_at(lower, "function"):
-        merged["function"] = laid_over(upper["function"], lower["function"])
+    for kind in _KNOWN_KINDS:
+        if object_at(upper, kind) and object_at(lower, kind):
+            merged[kind] = laid_over(upper[kind], lower[kind])
     return merged
 
 
 def _call_of(member: Json, name: str) -> ChatCall:
-    if is_opaque := _is_opaque(member):
-        name = text_at(object_at(member, member["type"]), "name")
-    return ChatCall(_id_of(member), name or (member["type"] if is_opaque else ""), is_opaque)
+    if not _is_opaque(member):
+        return ChatCall(_id_of(member), name, "function")
+    kind = member["type"]
+    return ChatCall(_id_of(member), text_at(object_at(member, kind), "name") or kind, kind)
 
 
 def _is_opaque(member: Json) -> bool:

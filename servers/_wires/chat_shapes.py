@@ -1,14 +1,25 @@
 """Calls and content in the shapes of OpenAI's chat completions."""
 
+import time
 from typing import Any, cast
 
-from callsift import CallArguments, CallStart, Event, ToolCall
-from callsift.servers._wires.shapes import Json
+from callsift import CallArguments, CallStart, ToolCall
+from callsift.servers._wires.shapes import Json, new_id
 
 REASONING_KEYS = ("reasoning_content", "reasoning")
 
 
-def call_delta(event: Event) -> dict[str, Any] | None:
+def chat_head(kind: str, model: str, response_id: str | None) -> Json:
+    response_id = response_id or new_id("chatcmpl-")
+    return {"id": response_id, "object": kind, "created": int(time.time()), "model": model}
+
+
+def finish_reason(reason: str) -> str:
+    """The wire has no word for these two, and `length` tells that the reply is incomplete."""
+    return "length" if reason in ("abort", "error") else reason
+
+
+def call_delta(event: object) -> dict[str, Any] | None:
     """Return the member of a delta's `tool_calls` for an event, if it has one."""
     if type(event) is CallArguments:
         return {"index": event.index, "function": {"arguments": event.text}}

@@ -5,7 +5,7 @@ A decoder turns one piece of a back end's reply into the library's own events, i
     Content(text)              not parsed yet, so it may hold markup
     Reasoning(text)            what the back end has split off; an empty one only says that it does
     OwnStart, CallArguments    a call that the back end has parsed. Two may overlap
-    CallEnd                    the back end says that one is over, if its wire has a word for that
+    CallEnd, CallAbort         the back end says that one is over, or cut, if its wire can say so
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from typing import Any, Protocol
 
 from callsift import CallStart, Event, Request
 from callsift.servers._wires.endings import Ending
+from callsift.servers._wires.gate import WireEvent
 from callsift.servers._wires.shapes import Json
 
 
@@ -23,7 +24,7 @@ class OwnStart(CallStart):
     origin: Any
     """The decoder's record of the call, from which the encoder restores all that rides along."""
     is_opaque: bool = False
-    """It is no function's call, so all of it rides along, and no arguments follow."""
+    """It is no function's call. Its arguments are free text, which never shows that it is whole."""
     may_omit_arguments: bool = False
     """On its wire, to give none is the proper way to say `{}`."""
 
@@ -38,9 +39,18 @@ class Repair(Protocol):
     def is_whole_name(self, name: str) -> bool:
         """Whether a name that comes in pieces can have no more of them."""
 
-    def convert(self, events: list[Event]) -> list[Event]: ...
+    @property
+    def has_cut_call(self) -> bool:
+        """Whether the output has ended inside a call."""
 
-    def finish(self, ending: Ending) -> list[Event]: ...
+    @property
+    def open_ending(self) -> str:
+        """What would spoil the arguments of the call that is streaming, if one is."""
+
+    def convert(self, events: list[Event]) -> list[WireEvent]:
+        """Raise `BrokenCallError` if a call breaks that has begun to stream, as `finish` does."""
+
+    def finish(self, ending: Ending) -> list[WireEvent]: ...
 
 
 class RepairOpener(Protocol):
@@ -68,6 +78,8 @@ class Wire:
     is_over = False
     """Nothing of the reply can follow."""
 
+    can_stream_calls = True
+
     def __init__(self, options: WireOptions) -> None:
         self._options = options
 
@@ -86,10 +98,18 @@ class Wire:
         raise NotImplementedError
 
     def feed(self, piece: Json) -> list[Json]:
+        """Raise `BrokenCallError` if a call breaks that has begun to stream."""
         raise NotImplementedError
 
     def finish(self, *, failed: bool) -> list[Json]:
-        """Return what is still due when the stream has ended, however it has."""
+        """Return what is still due when the stream has ended, however it has.
+
+        If it has `failed`, the client is told so in any case, and this does not raise.
+        """
+        raise NotImplementedError
+
+    def sign_of_life(self) -> list[Json]:
+        """Return an event that adds nothing to the reply."""
         raise NotImplementedError
 
     def error_events(self, status: int, code: str, message: str) -> list[Json]:

@@ -37,6 +37,18 @@ def stated_ending(reason: object) -> Ending:
     return (ending_of(reason, {}) or "error") if reason else "unknown"
 
 
+def is_at_limit(usage: Mapping[str, Any], limit: object) -> bool:
+    """Whether a reply has used all the tokens that it may. Not every back end says so itself."""
+    used = usage.get("completion_tokens") or usage.get("output_tokens") or usage.get("eval_count")
+    if type(used) is not int or type(limit) is not int or limit < 1:
+        return False
+    details = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
+    thought = details.get("reasoning_tokens") if isinstance(details, Mapping) else None
+    if type(thought) is int and used > limit:  # then the limit does not count reasoning
+        used -= thought
+    return used >= limit
+
+
 def with_cut_calls_as_text(last_events: list[Event], ending: Ending) -> list[Event]:
     """No wire carries problems, and after a stop no `length` tells that a call is missing."""
     if ending not in STOPS:

@@ -1,11 +1,13 @@
 """Anthropic's Messages."""
 
+from contextlib import suppress
 from functools import partial
 
 from callsift import CallArguments, CallEnd, Content, Event, Reasoning
+from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.blocks import BlockKind, Placer, WireBlock
 from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
-from callsift.servers._wires.endings import STOPS, Ending, stated_ending
+from callsift.servers._wires.endings import STOPS, Ending, is_at_limit, stated_ending
 from callsift.servers._wires.messages_writer import GivenBlock, MessagesWriter
 from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at
 
@@ -36,11 +38,12 @@ class MessagesWire(Wire):
     def whole(self, reply: Json) -> Json:
         if (blocks := objects_at(reply, "content")) != reply.get("content"):
             return reply
-        is_cut = bool(reply.get("stop_reason")) and _ending_of(reply) != "stop"
+        usage = object_at(reply, "usage")
+        is_cut = bool(reply.get("stop_reason")) and self._ending_of(reply, usage) != "stop"
         for index, block in enumerate(blocks):
             self._begin({"index": index, "content_block": block}, is_cut and block is blocks[-1])
             self._end({"index": index})
-        repaired = self._stopped(reply) | {"content": self._writer.content}
+        repaired = self._stopped(reply, usage) | {"content": self._writer.content}
         return reply if repaired == reply else repaired
 
     def feed(self, piece: Json) -> list[Json]:
@@ -52,19 +55,26 @@ class MessagesWire(Wire):
         elif kind == "content_block_stop":
             self._end(piece)
         elif kind == "message_delta" and (delta := object_at(piece, "delta")).get("stop_reason"):
-            piece = piece | {"delta": self._stopped(delta)}
+            piece = piece | {"delta": self._stopped(delta, object_at(piece, "usage"))}
             self._writer.events.append(piece)
         else:
-            if kind in ("error", "message_stop"):
-                self._finish("error" if kind == "error" else "unknown")
+            if kind == "error":
+                self._fail()
+            elif kind == "message_stop":
+                self._finish("unknown")
             self.is_over = piece.get("type") in ("error", "message_stop")
             self._writer.events.append(piece)
         return self._writer.take()
 
     def finish(self, *, failed: bool) -> list[Json]:
-        if not self.is_finished:  # on this wire, a stream that just ends has been cut
-            self._finish("error")
+        if failed:
+            self._fail()
+        else:
+            self._finish("error")  # on this wire, a stream that just ends has been cut
         return self._writer.take()
+
+    def sign_of_life(self) -> list[Json]:
+        return [{"type": "ping"}]
 
     def _begin(self, event: Json, may_be_cut: bool) -> None:
         """A back end closes the `input` of a call that was cut, so the reason has to tell."""
@@ -124,24 +134,34 @@ class MessagesWire(Wire):
     def _convert(self, *events: Event) -> None:
         self._placer.write(self._repair.convert(list(events)))
 
-    def _stopped(self, holder: Json) -> Json:
+    def _stopped(self, holder: Json, usage: Json) -> Json:
         """Finish, and return what has the stop reason with that corrected."""
-        self._finish(ending := _ending_of(holder))
-        if self._placer.has_valid_call and ending in STOPS:
+        self._finish(ending := self._ending_of(holder, usage))
+        if stated_ending(holder.get("stop_reason")) in STOPS:
             changes: Json = {"stop_sequence": None} if holder.get("stop_sequence") else {}
-            return holder | changes | {"stop_reason": "tool_use"}
+            if ending == "length" and self._repair.has_cut_call:
+                return holder | changes | {"stop_reason": "max_tokens"}
+            if self._placer.has_valid_call:
+                return holder | changes | {"stop_reason": "tool_use"}
         is_empty_promise = holder.get("stop_reason") == "tool_use" and not self._has_other_blocks
         return holder | {"stop_reason": "end_turn"} if is_empty_promise else holder
 
+    def _ending_of(self, holder: Json, usage: Json) -> Ending:
+        ending = stated_ending(holder.get("stop_reason"))
+        is_cut = ending in STOPS and is_at_limit(usage, self._options.token_limit)
+        return "length" if is_cut else ending
+
     def _finish(self, ending: Ending) -> None:
-        self.is_finished = True
-        self._placer.end_latest()
-        self._placer.write(self._repair.finish(ending))
-        self._placer.finish()
+        if not self.is_finished:
+            self.is_finished = True
+            self._placer.end_latest()
+            self._placer.write(self._repair.finish(ending))
+            self._placer.finish()
 
-
-def _ending_of(holder: Json) -> Ending:
-    return stated_ending(holder.get("stop_reason"))
+    def _fail(self) -> None:
+        """The client gets an error in any case, so a call that is streaming just stays open."""
+        with suppress(BrokenCallError):
+            self._finish("error")
 
 
 def _key_of(event: Json) -> object:

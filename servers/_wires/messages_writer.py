@@ -26,7 +26,7 @@ class GivenBlock:
 class MessagesWriter:
     def __init__(self) -> None:
         self.events: list[Json] = []
-        self.content: list[Json] = []  # without the calls that are broken
+        self.content: list[Json] = []
         self._index = -1
         self._opened: Json = {}
 
@@ -55,19 +55,13 @@ class MessagesWriter:
         delta = given["delta"] | {"type": kind, key: text}
         self.events.append(given | {"index": self._index, "delta": delta})
 
-    def close(self, block: WireBlock, *, is_broken: bool) -> None:
+    def close(self, block: WireBlock) -> None:
         self.pass_on((block.origin and block.origin.stop) or {"type": "content_block_stop"})
         text = "".join(block.sent)
         if not block.call:
             self.content.append(self._opened | {_KINDS[block.kind][2]: text})
-        elif not is_broken:
+        else:
             self.content.append(self._opened | {"input": as_object(text)})
-        elif text.endswith("{]") and text[:-2].rstrip().endswith("}"):
-            # The SDK ignores what follows a whole object, so only an error keeps it from the call.
-            message = "a call's arguments go on after their end"
-            self.events.append(
-                {"type": "error", "error": {"type": "api_error", "message": message}}
-            )
 
     def pass_on(self, event: Json) -> None:
         """Send an event of the open block."""

@@ -1,18 +1,23 @@
-"""Ollama's `/api/chat`. A call's arguments are an object here, so it goes out only once it ends."""
+"""Ollama's `/api/chat`. A call's arguments are an object here, so it never streams."""
 
-from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Event, Reasoning
+from callsift import CallArguments, CallEnd, CallStart, Content, Event, Reasoning
 from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
-from callsift.servers._wires.endings import stated_ending
+from callsift.servers._wires.endings import STOPS, is_at_limit, stated_ending
+from callsift.servers._wires.gate import WireEvent
 from callsift.servers._wires.shapes import Json, as_object, as_text, object_at, objects_at, text_at
+
+_IN_EVERY_LINE = frozenset({"model", "created_at", "message", "done"})
+_EMPTY = {"role": "assistant", "content": ""}
 
 
 class OllamaWire(Wire):
+    can_stream_calls = False
+
     def __init__(self, options: WireOptions) -> None:
         super().__init__(options)
         self._repair = options.open_repair()
         self._last: Json = {}
-        self._given = self._sent = 0  # calls
-        self._call: list[Event] = []  # the one that is open
+        self._given = 0  # calls
 
     @staticmethod
     def knows(piece: Json) -> bool:
@@ -30,26 +35,40 @@ class OllamaWire(Wire):
             return [piece]
         if piece.get("error"):
             return [*self.finish(failed=True), piece]
-        return [self._repaired(piece, is_last=bool(piece.get("done")))]
+        repaired = self._repaired(piece, is_last=bool(piece.get("done")))
+        is_emptied = repaired is not piece and repaired["message"] == _EMPTY
+        if is_emptied and not self.is_finished and _IN_EVERY_LINE.issuperset(repaired):
+            return []
+        return [repaired]
 
     def finish(self, *, failed: bool) -> list[Json]:
         if self.is_finished:
             return []
         self.is_finished = self.is_over = True  # a stream that just ends has been cut
-        empty = {"role": "assistant", "content": ""}
-        if (message := self._encode(self._repair.finish("error"), empty)) == empty:
-            return []
+        message = self._encode(self._repair.finish("error"), _EMPTY)
+        return [] if message == _EMPTY else [self._line_with(message)]
+
+    def sign_of_life(self) -> list[Json]:
+        return [self._line_with(dict(_EMPTY))]
+
+    def _line_with(self, message: Json) -> Json:
         envelope = {key: self._last[key] for key in ("model", "created_at") if key in self._last}
-        return [envelope | {"message": message, "done": False}]
+        return envelope | {"message": message, "done": False}
 
     def _repaired(self, piece: Json, *, is_last: bool) -> Json:
         self._last, message = piece, object_at(piece, "message")
-        events = self._repair.convert(self._decode(message))
+        events, changes = self._repair.convert(self._decode(message)), {}
         if is_last:
             self.is_finished = self.is_over = True
-            events += self._repair.finish(stated_ending(piece.get("done_reason")))
+            ending = stated_ending(piece.get("done_reason"))
+            is_cut = ending in STOPS and is_at_limit(piece, self._options.token_limit)
+            events += self._repair.finish("length" if is_cut else ending)
+            if is_cut and self._repair.has_cut_call:
+                changes["done_reason"] = "length"
         repaired = self._encode(events, message)
-        return piece if repaired == message else piece | {"message": repaired}
+        if repaired == message and not changes:
+            return piece
+        return piece | changes | {"message": repaired}
 
     def _decode(self, message: Json) -> list[Event]:
         thinking, events = text_at(message, "thinking"), list[Event]()
@@ -62,27 +81,25 @@ class OllamaWire(Wire):
             self._given += 1
         return [*events, Content(text)] if (text := text_at(message, "content")) else events
 
-    def _encode(self, events: list[Event], given: Json) -> Json:
+    def _encode(self, events: list[WireEvent], given: Json) -> Json:
         texts, calls = {"content": "", "thinking": ""}, []
         for event in events:
             if type(event) is Content or type(event) is Reasoning:
                 texts["content" if type(event) is Content else "thinking"] += event.text
-            elif isinstance(event, CallStart | CallArguments):
-                self._call.append(event)
-            elif isinstance(event, CallEnd | CallAbort):
-                calls += [self._member()] if type(event) is CallEnd else []
-                self._call = []
+            elif isinstance(event, CallStart):
+                start = event
+            elif type(event) is CallArguments:  # all of them, as the call has been held
+                calls.append(_member(start, event.text))
         message = given | {key: text for key, text in texts.items() if text or text_at(given, key)}
         if objects_at(given, "tool_calls"):
             del message["tool_calls"]
         return message | {"tool_calls": calls} if calls else message
 
-    def _member(self) -> Json:
-        start, *pieces = self._call
-        assert isinstance(start, CallStart)
-        arguments = as_object("".join(p.text for p in pieces if isinstance(p, CallArguments)))
-        member: Json = getattr(start, "origin", {"id": start.id, "function": {"index": 0}})
-        function = object_at(member, "function") | {"name": start.name, "arguments": arguments}
-        function |= {"index": self._sent} if "index" in function else {}
-        self._sent += 1
-        return member | {"function": function}
+
+def _member(start: CallStart, arguments: str) -> Json:
+    member: Json = getattr(start, "origin", {"id": start.id, "function": {"index": 0}})
+    function = object_at(member, "function") | {"name": start.name}
+    function["arguments"] = as_object(arguments)
+    if "index" in function:
+        function["index"] = start.index
+    return member | {"function": function}

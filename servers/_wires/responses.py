@@ -5,13 +5,15 @@ all items together, and says `completed` at the token limit too. So every event 
 over the back end's own.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from callsift import CallArguments, CallEnd, Content, Event, Problem, Reasoning
+from callsift import CallAbort, CallArguments, CallEnd, Content, Event, Reasoning
+from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.blocks import BlockKind, Placer, WireBlock
 from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
-from callsift.servers._wires.endings import STOPS, Ending
+from callsift.servers._wires.endings import STOPS, Ending, is_at_limit
 from callsift.servers._wires.responses_writer import (
     ADDED,
     DONE,
@@ -36,6 +38,7 @@ _DELTA_KINDS = {f"response.{part}.delta": kind for part, kind in _PART_KINDS.ite
 _TEXT_DONE = tuple(f"response.{part}.done" for part in _PART_KINDS)
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _CALL_TYPES = ("function_call", "custom_tool_call")
+_CALL_DELTAS = ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta")
 _ENDINGS: dict[object, Ending] = {"completed": "stop", "incomplete": "length", None: "unknown"}
 
 
@@ -59,7 +62,6 @@ class ResponsesWire(Wire):
         self._latest: _GivenItem | None = None
         self._calls = 0
         self._response: Json = {}  # as the back end last gave it
-        self._has_cut_call = False
 
     @staticmethod
     def knows(piece: Json) -> bool:
@@ -69,20 +71,21 @@ class ResponsesWire(Wire):
         if objects_at(reply, "output") != reply.get("output"):
             return reply
         repaired = self._finished(reply)
-        output = [one for at, one in enumerate(repaired["output"]) if at not in self._writer.broken]
-        return reply if (repaired := repaired | {"output": output}) == reply else repaired
+        return reply if repaired == reply else repaired
 
     def feed(self, piece: Json) -> list[Json]:
         kind, writer = text_at(piece, "type"), self._writer
         if not (self._response or self._latest) and type(piece.get("sequence_number")) is int:
             writer.sequence_number = piece["sequence_number"]
         if kind in _LAST_EVENTS:
+            if kind == "response.failed":
+                self._fail()
             given = {"status": kind.removeprefix("response.")} | object_at(piece, "response")
             response, self.is_over = self._finished(given), True
             kind = "response.incomplete" if response["status"] != given["status"] else kind
             writer.send(piece | {"type": kind, "response": response})
         elif kind == "error" or piece.get("error"):
-            self._finish("error")
+            self._fail()
             writer.send(piece)
         elif response := object_at(piece, "response"):
             self._response = response
@@ -98,17 +101,18 @@ class ResponsesWire(Wire):
         return writer.take()
 
     def finish(self, *, failed: bool) -> list[Json]:
-        self._finish("error")  # on this wire, a stream that just ends has been cut
+        if failed:
+            self._fail()
+        else:
+            self._finish("error")  # on this wire, a stream that just ends has been cut
+        return self._writer.take()
+
+    def sign_of_life(self) -> list[Json]:
+        self._writer.show_life(self._response)
         return self._writer.take()
 
     def error_events(self, status: int, code: str, message: str) -> list[Json]:
-        """The API's reference has a flat error, and its client raises only on a nested one."""
-        flat = {"type": "error", "code": code, "message": message, "param": None}
-        self._writer.send(flat | self.error_body(status, code, message))
-        if self._response:
-            error = {"code": "server_error", "message": message}
-            failed = {"status": "failed", "error": error, "output": self._writer.output}
-            self._writer.send({"type": "response.failed", "response": self._response | failed})
+        self._writer.fail(self._response, self.error_body(status, code, message))
         return self._writer.take()
 
     # Items
@@ -139,7 +143,8 @@ class ResponsesWire(Wire):
         if kind in _CALL_TYPES:
             name = f"{fields.get('namespace')}.{fields.get('name')}"
             name = name if name in self._shapes else text_at(fields, "name")
-            given.call = OwnStart(self._calls, text_at(fields, "call_id"), name, item)
+            call_id, is_custom = text_at(fields, "call_id"), kind == "custom_tool_call"
+            given.call = OwnStart(self._calls, call_id, name, item, is_opaque=is_custom)
             self._calls += 1
             self._convert(given.call)
         elif kind != "message":  # which opens with its first text, as it may turn out to have none
@@ -163,12 +168,14 @@ class ResponsesWire(Wire):
         self._placer.then(partial(self._writer.close_item, given.item))
 
     def _end_call(self, given: _GivenItem, index: int, fields: Json) -> None:
-        if fields.get("type") == "custom_tool_call":
-            text = as_text({"input": text_at(fields, "input")})
-            text = text[:-1] if fields.get("status") in ("incomplete", "in_progress") else text
+        is_custom = fields.get("type") == "custom_tool_call"
+        whole = text_at(fields, "input") if is_custom else as_text(fields.get("arguments"))
+        if text := _rest(whole, given.arguments):
+            self._convert(CallArguments(index, text))
+        if is_custom and fields.get("status") in ("incomplete", "in_progress"):
+            self._convert(CallAbort(index))
         else:
-            text = _rest(as_text(fields.get("arguments")), given.arguments)
-        self._convert(*([CallArguments(index, text)] if text else []), CallEnd(index))
+            self._convert(CallEnd(index))
 
     # Their events
 
@@ -183,7 +190,7 @@ class ResponsesWire(Wire):
         block = given.block if given.block and not given.block.has_ended else None
         if given.call:
             given.item.events[kind] = event
-            if kind == "response.function_call_arguments.delta" and text_at(event, "delta"):
+            if kind in _CALL_DELTAS and text_at(event, "delta"):
                 given.arguments.append(event["delta"])
                 self._convert(CallArguments(given.call.index, event["delta"]))
         elif given.is_read and kind in _DELTA_KINDS:
@@ -243,7 +250,8 @@ class ResponsesWire(Wire):
             parts = (p for item in self._writer.output for p in objects_at(item, "content"))
             texts = (text_at(p, "text") for p in parts if p.get("type") == "output_text")
             repaired["output_text"] = "".join(texts)
-        if self._has_cut_call and ending == "length" and response.get("status") == "completed":
+        is_cut = ending == "length" and self._repair.has_cut_call
+        if is_cut and response.get("status") == "completed":
             repaired |= {
                 "status": "incomplete",
                 "incomplete_details": {"reason": "max_output_tokens"},
@@ -252,19 +260,20 @@ class ResponsesWire(Wire):
 
     def _ending_of(self, response: Json) -> Ending:
         limit = response.get("max_output_tokens") or self._options.token_limit
-        used = object_at(response, "usage").get("output_tokens")
         ending = _ENDINGS.get(text_at(response, "status") or None, "error")
-        is_used_up = type(limit) is int and type(used) is int and used >= limit
-        return "length" if ending in STOPS and is_used_up else ending
+        is_cut = ending in STOPS and is_at_limit(object_at(response, "usage"), limit)
+        return "length" if is_cut else ending
+
+    def _fail(self) -> None:
+        """The client gets an error in any case, so a call that is streaming just stays open."""
+        with suppress(BrokenCallError):
+            self._finish("error")
 
     def _finish(self, ending: Ending) -> None:
         if not self.is_finished:
             self.is_finished = True
             self._placer.end_latest()
             events = self._repair.finish(ending)
-            self._has_cut_call = any(
-                type(e) is Problem and e.code == "truncated_call" for e in events
-            )
             self._writer.status = "completed" if ending in STOPS else "incomplete"
             self._placer.write(events)
             self._placer.finish()

@@ -39,7 +39,6 @@ class ResponsesWriter:
         self.events: list[Json] = []
         self.sequence_number = 0
         self.output: list[Json] = []
-        self.broken: set[int] = set()  # the indexes of such calls
         self.status = "completed"  # of an item that is closed from now on, unless it has its own
         self._item: OutputItem | None = None  # that has text or a call, and is open
         self._part: Part | None = None
@@ -51,6 +50,26 @@ class ResponsesWriter:
     def send(self, event: Json) -> None:
         self.events.append(event | {"sequence_number": self.sequence_number})
         self.sequence_number += 1
+
+    def show_life(self, response: Json) -> None:
+        """Codex's idle timer goes by events, and ignores comments."""
+        self.send({"type": "response.in_progress", "response": {"output": []} | response})
+
+    def fail(self, response: Json, error_body: Json) -> None:
+        """End with an error. A call that is open is never said to be done, and is left out.
+
+        The API's reference has a flat error, and its client raises only on a nested one.
+        """
+        code, message = error_body["error"]["code"], error_body["error"]["message"]
+        self.send({"type": "error", "code": code, "message": message, "param": None} | error_body)
+        if response:
+            is_in_call = self._item is not None and not self._item.has_text
+            failed = {
+                "status": "failed",
+                "error": {"code": "server_error", "message": message},
+                "output": self.output[:-1] if is_in_call else self.output,
+            }
+            self.send({"type": "response.failed", "response": response | failed})
 
     # Blocks
 
@@ -79,10 +98,10 @@ class ResponsesWriter:
         else:
             self._send_of_part("response.reasoning_text.delta", {"delta": text})
 
-    def close(self, block: WireBlock, *, is_broken: bool) -> None:
+    def close(self, block: WireBlock) -> None:
         text = "".join(block.sent)
         if block.call:
-            self._close_call(block, text, is_broken)
+            self._close_call(block, text)
             return
         assert self._part is not None
         part, defaults = (
@@ -140,23 +159,19 @@ class ResponsesWriter:
     # Calls
 
     def _open_call(self, block: WireBlock) -> None:
-        """No ending can spoil a `custom` tool's free text, so such a call waits for its own."""
+        """A call of another kind has no deltas of JSON, so it is written when it is closed."""
         self.close_current()
         if self._shape_of(block).kind == "function":
             item = self._call_item(block, "function_call", arguments="")
             self.open_item(item)
             self._item = item
 
-    def _close_call(self, block: WireBlock, arguments: str, is_broken: bool) -> None:
+    def _close_call(self, block: WireBlock, arguments: str) -> None:
         if item := self._item:
             self._send_of_item(item, "response.function_call_arguments.done", arguments=arguments)
             kept = {key: item.fields[key] for key in ("id", "call_id", "name", "type")}
-            status = "incomplete" if is_broken else "completed"
-            changes = {"status": status} if is_broken or "status" in item.fields else {}
+            changes = {"status": "completed"} if "status" in item.fields else {}
             self.close_item(item, **kept, **changes, arguments=arguments)
-            self.broken |= {len(self.output) - 1} if is_broken else set()
-        elif is_broken:
-            return
         elif self._shape_of(block).kind == "custom":
             self.open_item(item := self._call_item(block, "custom_tool_call", input=""))
             text = as_input(arguments)

@@ -28,6 +28,11 @@ def tool_shapes(tools: Iterable[object] | None) -> dict[str, ToolShape]:
     return {name: shape for name, shape in shapes.items() if shape != ToolShape("function", name)}
 
 
+def never_streamed(tools: Iterable[object] | None) -> set[str]:
+    """Return the names of the tools whose calls go out in another shape than JSON text."""
+    return {name for name, shape in tool_shapes(tools).items() if shape.kind != "function"}
+
+
 def _shapes_in(tool: object, namespace: str | None) -> Iterator[tuple[str, ToolShape]]:
     kind = _field(tool, "type")
     name = _field(_field(tool, "custom") or tool, "name")

@@ -1,8 +1,10 @@
 """What the hooks learn of a request, on its way to that request's detectors."""
 
+from functools import cached_property
 from typing import Any
 
 from callsift.servers._wires.endings import Ending
+from callsift.servers._wires.gate import Pulse
 
 
 class Context(str):
@@ -17,6 +19,10 @@ class Context(str):
     is_answer = False  # a `response_format` holds, so no text is a call without a marker
     is_routed = False  # nor is it if the first stage has seen the model mark it as its answer
     finish: dict[str, Any] | None = None  # of the choice that is being read
+
+    @cached_property
+    def pulse(self) -> Pulse:
+        return Pulse()
 
     @property
     def ending(self) -> Ending:

@@ -5,7 +5,7 @@ build some families' prompts and ids. Each hook wraps one method through SGLang'
 does nothing unless one of callsift's names is chosen.
 """
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from copy import copy
 from functools import cache, partial
 from importlib.util import find_spec
@@ -18,6 +18,7 @@ from callsift.servers._hosts.models import Model
 from callsift.servers._hosts.names import own_name
 from callsift.servers._reporting.metrics import count_call
 from callsift.servers._reporting.reporter import label_of
+from callsift.servers._wires.gate import Pulse
 from callsift.servers.sglang._context import Context
 from callsift.servers.sglang._grammar import fit_to_prompt, has_answer_format, unwrap_lark
 from callsift.servers.sglang._reasoning import ReasoningDetector
@@ -155,9 +156,27 @@ def _tool_parser(original: _Method, parser: Any, *arguments: Any, **keywords: An
 
 
 def _stream_content(original: _Method, serving: Any, *arguments: Any, **keywords: Any) -> Any:
+    chunks = original(serving, *arguments, **keywords)
     if "request" in keywords:
-        _note_outputs(keywords["request"], [keywords["content"]])
-    return original(serving, *arguments, **keywords)
+        context = _note_outputs(keywords["request"], [keywords["content"]])
+        if context is not None:
+            return _showing_life(chunks, context.pulse, keywords)
+    return chunks
+
+
+async def _showing_life(
+    chunks: AsyncIterator[str], pulse: Pulse, step: dict[str, Any]
+) -> AsyncIterator[str]:
+    """Pass on the chunks of one step. After a silence, one without any has an empty chunk."""
+    async for chunk in chunks:
+        pulse.beat()
+        yield chunk
+    if pulse.is_due:
+        from sglang.srt.entrypoints.openai.sse_utils import build_sse_content
+
+        pulse.beat()
+        reply_id = step["wire"].response_id(step["content"]["meta_info"]["id"])
+        yield build_sse_content(reply_id, step["created"], step["request"].model, step["index"])
 
 
 def _whole_response(
@@ -167,12 +186,14 @@ def _whole_response(
     return original(serving, request, outputs, *more, **keywords)
 
 
-def _note_outputs(request: Any, outputs: list[dict[str, Any]]) -> None:
+def _note_outputs(request: Any, outputs: list[dict[str, Any]]) -> Context | None:
     """Note why the outputs that are about to be read have ended, if it is the same for all."""
-    if isinstance(context := request.__pydantic_private__[_PREFIX_SLOT], Context):
-        first, *others = (output["meta_info"]["finish_reason"] for output in outputs)
-        context.finish = dict(first) if first and all(one == first for one in others) else None
-        context.request_id = outputs[0]["meta_info"]["id"]
+    if not isinstance(context := request.__pydantic_private__[_PREFIX_SLOT], Context):
+        return None
+    first, *others = (output["meta_info"]["finish_reason"] for output in outputs)
+    context.finish = dict(first) if first and all(one == first for one in others) else None
+    context.request_id = outputs[0]["meta_info"]["id"]
+    return context
 
 
 HOOKS: dict[str, _Method] = {

@@ -1,13 +1,19 @@
 """SGLang's second stage, which reads calls from what is left after the reasoning."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sglang.srt.function_call.base_format_detector import BaseFormatDetector
-from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
+from sglang.srt.function_call.core_types import (
+    StreamingParseResult,
+    ToolCallItem,
+    ToolCallParseError,
+)
 from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from xgrammar import StructuralTag
 
 from callsift import (
+    CallAbort,
     CallArguments,
     CallStart,
     Content,
@@ -19,12 +25,20 @@ from callsift import (
 )
 from callsift.servers._hosts.grammar import ANY_ANSWER, GrammarKind, grammar_text
 from callsift.servers._hosts.models import first_opener, written
+from callsift.servers._hosts.names import own_name
 from callsift.servers._hosts.streams import ReportedStream
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._reporting.settings import schemas, whole_calls
-from callsift.servers._wires.aborts import AbortBreaker
+from callsift.servers._wires.aborts import BrokenCallError
+from callsift.servers._wires.gate import CallGate, WireEvent
 from callsift.servers.sglang._context import Context
-from callsift.servers.sglang._server import Detector, grammar_kind, served_model, tool_namesake
+from callsift.servers.sglang._server import (
+    Detector,
+    grammar_kind,
+    served_model,
+    setting,
+    tool_namesake,
+)
 
 
 class ToolTag(StructuralTag):
@@ -55,7 +69,7 @@ class ToolDetector(BaseFormatDetector, Detector):
         self.context = Context()
         self.tool_choice: Any = "auto"
         self._reply: ReportedStream | None = None
-        self._aborts = AbortBreaker()
+        self._gate = CallGate(True)
 
     def has_tool_call(self, text: str) -> bool:
         """Whether the text needs reading, as even a wrapper or a cut-off call does."""
@@ -69,12 +83,13 @@ class ToolDetector(BaseFormatDetector, Detector):
         if self._reply is None:
             if not new_text:  # the first stage has yet to see how the answer begins
                 return _segments([])
-            self._reply = self._open(tools, whole_calls())
-        return _segments(self._aborts.convert(self._reply.feed(new_text)))
+            whole = whole_calls()
+            self._reply, self._gate = self._open(tools, whole), CallGate(whole)
+        return self._through_gate(self._reply.feed(new_text))
 
     def finish_streaming_segments(self, tools: list[Any]) -> list[Any]:
         reply, self._reply = self._reply, None
-        return _segments(self._aborts.convert(self._finish(reply) if reply else []))
+        return self._through_gate(self._finish(reply) if reply else [])
 
     def parse_streaming_increment(self, new_text: str, tools: list[Any]) -> StreamingParseResult:
         return _joined(self.parse_streaming_segments(new_text, tools))
@@ -94,8 +109,13 @@ class ToolDetector(BaseFormatDetector, Detector):
 
     def _open(self, tools: list[Any], whole: WholeCalls) -> ReportedStream:
         style, (_, closers) = self._reader.reasoning_style, self._reader.reasoning_markers
-        past_reasoning = f"{closers[0]}..." if style else None  # a prompt in mid-answer
-        prompt = self.bot_token if self._follows_opener else past_reasoning
+        prompt = None
+        if self._follows_opener:
+            prompt = self.bot_token
+        elif style:
+            prompt = f"{closers[0]}..."  # a prompt in mid-answer
+        elif self.context and not (closers or _has_other_first_stage()):
+            prompt = str(self.context)  # which may open reasoning that stays in the content
         # SGLang decides whether calls are to be read at all.
         choice = "auto" if self.tool_choice == "none" else self.tool_choice
         answer = ANY_ANSWER if self.context.is_answer or self.context.is_routed else None
@@ -108,17 +128,19 @@ class ToolDetector(BaseFormatDetector, Detector):
             return reply.feed(self.eot_token) + reply.finish("stop")
         return reply.finish(self.context.ending)
 
-    # SGLang does not finish the detector of an aborted request. It only sends whatever the first of
-    # these two lists holds beyond the second, so that is where an open call's broken ending goes.
+    def _through_gate(self, events: list[Event]) -> list[StreamingParseResult]:
+        try:
+            return _segments(self._gate.convert(events))
+        except BrokenCallError as error:
+            raise ToolCallParseError(str(error), error_type=error.code) from None
 
-    def _unsent_arguments(self) -> list[dict[str, str]]:
-        count = self._aborts.open_index + 1
-        return [{"arguments": self._aborts.ending}] * count if count else []
+    def _fail_open_call(self) -> list[Any]:
+        """SGLang does not finish the detector of an aborted request. It only reads this list."""
+        if self._gate.is_streaming:
+            self._through_gate([CallAbort(self._gate.calls - 1)])
+        return []
 
-    prev_tool_call_arr = property(_unsent_arguments, lambda self, _: None)
-    streamed_args_for_tool = property(
-        lambda self: [""] * (self._aborts.open_index + 1), lambda self, _: None
-    )
+    prev_tool_call_arr = property(_fail_open_call, lambda self, _: None)
 
     # Grammars. Without one of ours, SGLang forces a call with JSON, and reads that itself.
 
@@ -169,7 +191,13 @@ class ToolDetector(BaseFormatDetector, Detector):
         )
 
 
-def _segments(events: list[Event]) -> list[StreamingParseResult]:
+def _has_other_first_stage() -> bool:
+    """Whether one of SGLang's own parsers takes the reasoning off."""
+    name = setting("reasoning_parser")
+    return bool(name) and not own_name(name)
+
+
+def _segments(events: Sequence[WireEvent]) -> list[StreamingParseResult]:
     """Group events into runs of text, then calls, which SGLang sends in order."""
     segments = [StreamingParseResult()]
     for event in events:

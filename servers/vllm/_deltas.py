@@ -1,12 +1,18 @@
 """Events as vLLM's response objects."""
 
+from collections.abc import Sequence
+
 from vllm.entrypoints.generate.base.protocol import DeltaFunctionCall, DeltaMessage, DeltaToolCall
 
-from callsift import CallArguments, CallStart, Content, Event, Reasoning
+from callsift import CallArguments, CallStart, Content, Reasoning
+from callsift.servers._wires.gate import Pulse, WireEvent
 
 
-def delta_message(events: list[Event]) -> DeltaMessage | None:
-    """Join events into one delta, with one entry for each call."""
+def delta_message(events: Sequence[WireEvent], pulse: Pulse) -> DeltaMessage | None:
+    """Join events into one delta, with one entry for each call.
+
+    After a silence the delta is an empty one, which vLLM sends as a chunk.
+    """
     content = reasoning = ""
     calls: list[DeltaToolCall] = []
     for event in events:
@@ -31,4 +37,7 @@ def delta_message(events: list[Event]) -> DeltaMessage | None:
         fields["content"] = content
     if reasoning:
         fields["reasoning"] = reasoning
-    return DeltaMessage(**fields) if fields else None
+    if not (fields or pulse.is_due):
+        return None
+    pulse.beat()
+    return DeltaMessage(**fields)

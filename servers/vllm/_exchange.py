@@ -5,17 +5,19 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from vllm.exceptions import GenerationError
 from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 from vllm.tool_parsers.utils import get_function_tools, require_function_tools
 
-from callsift import Event, Message, Request, WholeCalls
+from callsift import Message, Request, WholeCalls
 from callsift.servers._hosts.grammar import ANY_ANSWER, may_reason
 from callsift.servers._hosts.models import model_of
 from callsift.servers._hosts.streams import Readable, ReportedStream
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._reporting.settings import schemas, whole_calls
-from callsift.servers._wires.aborts import AbortBreaker
+from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.endings import Ending
+from callsift.servers._wires.gate import CallGate, Pulse, WireEvent
 from callsift.servers.vllm._auto import flagged_template
 from callsift.servers.vllm._batches import Batches
 from callsift.servers.vllm._constraints import Constraint, constrain
@@ -46,7 +48,7 @@ class Exchange:
         self._context_size = getattr(options.get("model_config"), "max_model_len", None)
         self._prompt_ids: Sequence[int] = ()
         self._reply: ReportedStream | None = None
-        self._aborts = AbortBreaker()
+        self._gate, self.pulse = CallGate(True), Pulse()
         self._batches: Batches | None = None
         self._tokens, self._last_id = 0, -1
         self._counted = 0
@@ -92,10 +94,11 @@ class Exchange:
 
     def read_delta(
         self, text: str, token_ids: Sequence[int], request: Any, *, is_last: bool
-    ) -> list[Event]:
+    ) -> Sequence[WireEvent]:
         if self._reply is None:
             self._tokens, self._last_id, self.is_finished = 0, -1, False
             self._reply = self._open(request, whole := whole_calls())
+            self._gate = CallGate(whole)
             self._batches = Batches() if whole == "short" else None
         events = self._reply.feed(text, self._with_text(token_ids, text, is_last=is_last))
         if is_last:
@@ -103,7 +106,10 @@ class Exchange:
             self._reply, self.is_finished = None, True
         if events and self._batches:
             events = self._batches.convert(events)
-        return events and self._aborts.convert(events)
+        try:
+            return events and self._gate.convert(events)
+        except BrokenCallError as error:
+            raise GenerationError(str(error)) from None
 
     def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
         if len(token_ids) < self._counted:  # they are another output's

@@ -63,11 +63,14 @@ class ToolHalf(ToolParser):
     ) -> DeltaMessage | None:
         self._request = request
         events = self._exchange.read_delta(delta_text, delta_token_ids, request, is_last=False)
-        return delta_message(events)
+        return delta_message(events, self._exchange.pulse)
 
     def finish_streaming(self) -> DeltaMessage | None:
         request, self._request = self._request, None
-        return request and delta_message(self._exchange.read_delta("", (), request, is_last=True))
+        if not request:
+            return None
+        events = self._exchange.read_delta("", (), request, is_last=True)
+        return delta_message(events, self._exchange.pulse)
 
 
 class ReasoningHalf(ReasoningParser):
@@ -157,7 +160,7 @@ class ReasoningHalf(ReasoningParser):
         events = self._exchange.read_delta(delta_text, delta_token_ids, None, is_last=False)
         self._is_streaming = True
         self._has_content |= any(type(e) is Content and not e.text.isspace() for e in events)
-        return delta_message(events)
+        return delta_message(events, self._exchange.pulse)
 
     def has_engine_confirmed_reasoning_end(self) -> bool:
         # Wait for content, as the newlines after the closer are still this half's to drop.
@@ -169,4 +172,4 @@ class ReasoningHalf(ReasoningParser):
         self._is_streaming = False
         events = self._exchange.read_delta("", (), None, is_last=True)
         self._exchange.is_finished = False  # the count goes on, as the output does
-        return delta_message(events)
+        return delta_message(events, self._exchange.pulse)

@@ -70,14 +70,14 @@ class UnifiedParser(Parser):
             self._stream_state.prompt_reasoning_checked = True
             self.exchange.set_prompt(prompt_token_ids)
         events = self.exchange.read_delta(delta_text, delta_token_ids, request, is_last=finished)
-        if not (events or finished):
+        if not (events or finished or self.exchange.pulse.is_due):
             return None
         for event in events:
             if type(event) is CallStart:
                 event.id = self._id_of(event, request)
         if not request.include_reasoning:
             events = [event for event in events if type(event) is not Reasoning]
-        delta = delta_message(events)
+        delta = delta_message(events, self.exchange.pulse)
         if finished or (delta and not delta.reasoning):  # vLLM does not count reasoning either
             self._record(bool(delta and delta.tool_calls), request, is_streaming=True)
         return delta
