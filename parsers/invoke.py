@@ -24,8 +24,9 @@ class InvokeParser(TagParser):
     empty_call_end = "/>"
 
     name_pattern = regex.compile(r"""name\s*=\s*["']?(?P<name>[\w.:/@$-]+)["']?\s*""")
-    key_pattern = regex.compile(
-        r"""\s*name\s*=\s*(?:"(?P<key>.*)"|'(?P<key>.*)'|(?P<key>[^\s"']+))\s*"""
+    key_pattern = regex.compile(  # some models add DSML's attribute, which gives the type
+        r"""\s*name\s*=\s*(?:"(?P<key>.*?)"|'(?P<key>.*?)'|(?P<key>[^\s"']+))"""
+        r"""(?:\s+string\s*=\s*["']?(?:(?P<text>true)|(?P<json>false))["']?)?\s*"""
     )
 
 

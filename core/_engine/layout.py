@@ -53,6 +53,7 @@ class Layout:
         "declared_markers",
         "draft_style",
         "is_guess",
+        "padding_is_doubtful",
         "reads_calls",
         "reasoning",
         "reasons",
@@ -71,6 +72,8 @@ class Layout:
         self.reasons = bool(reasoning or self.channels)
         self.is_guess = isinstance(reasoning, AnyStyle)
         """Nobody has named the format or the style, as under `any`."""
+        self.padding_is_doubtful = False
+        """The format has newlines around its values, but may be reading one that has none."""
         self.draft_style = reasoning
         """The style in which calls are drafts, even if it is not there to be split off."""
         if tool and not self.reasons:

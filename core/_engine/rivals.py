@@ -17,6 +17,7 @@ from callsift._text.markers import Markers, is_ordinary_xml, markers
 from callsift.grammars._any import AnyFormat, AnyStyle, is_control_token, loaded
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
+from callsift.grammars._tag_format import TagFormat
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,19 @@ class Rivals:
         kinds = (rival.tool._kind_of(opener) for rival in self.by_opener[opener])
         return Opener.WORD if Opener.MARKER in kinds else Opener.BARE
 
+    def differ_in_padding(self, tool: ToolParser) -> bool:
+        """Whether a rival has this format's tags, and no newlines around values, as MiMo has."""
+        if not isinstance(tool, TagFormat):
+            return False
+        openers = tool._section_starts or tool._call_starts
+        others = (rival.tool for opener in openers for rival in self.by_opener.get(opener, ()))
+        return any(
+            isinstance(other, TagFormat)
+            and other._key_starts == tool._key_starts
+            and other.newline_padding != tool.newline_padding
+            for other in others
+        )
+
     def layout(self, tool: ToolParser, *, has_tools: bool) -> Layout:
         """Without `has_tools`, nothing could vouch for a call that has no marker."""
         if (key := (tool, has_tools)) not in self._layouts:
@@ -90,6 +104,7 @@ class AnyLayout(Layout):
     def __init__(self, rivals: Rivals, tool: ToolParser, has_tools: bool) -> None:
         super().__init__(tool, rivals.style, reads_calls=True)
         self.rivals, self.has_tools, self.is_guess = rivals, has_tools, True
+        self.padding_is_doubtful = rivals.differ_in_padding(tool)
         is_marked = not (tool.bare_start or all(map(self.is_bare, tool._openers)))
         has_own_ids = type(tool).make_id is not ToolParser.make_id
         self._id_maker = tool if is_marked or has_own_ids else rivals.own

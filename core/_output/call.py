@@ -23,6 +23,7 @@ from callsift._text.json_text import quote
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import Source
+from callsift._tools.fusions import MAY_FUSE, refuse_fused
 from callsift._tools.schema import ANYTHING, Schema
 from callsift._tools.tools import Tools
 
@@ -40,6 +41,8 @@ def check_whole_calls(whole_calls: object) -> None:
 class CallRules(Protocol):
     """What a call needs to know of the loaded parser."""
 
+    padding_is_doubtful: bool
+
     def make_id(self, name: str, index: int, written: str | None) -> str: ...
 
     def wanted_after_call(self, in_reasoning: bool, owed: Markers | None) -> Markers: ...
@@ -56,6 +59,7 @@ class Call(Sink):
     __slots__ = (
         "_id",
         "_output",
+        "_padding",
         "_read_name",
         "_rest_is_matched",
         "_rules",
@@ -114,6 +118,7 @@ class Call(Sink):
         self.keys: set[str] = set()
         self.arguments = StringIO()
         self.arguments.write("{")
+        self._padding: bool | None = None  # its values have newlines as framing, if that is known
         self._trial = False
         self.pieces.clear()
         self.repairs.clear()
@@ -202,6 +207,8 @@ class Call(Sink):
         if self._screen:
             self.flush()
             self._screen("", True)
+        if self.repairs and self.name and not MAY_FUSE.isdisjoint(self.repairs):
+            refuse_fused(self.repairs, self._so_far[1] + "}", self.schema, self.tools)
         if self.drafted:
             names, was_repaired = self.tools.declared, bool(self.repairs)
             if self._rules.abandons_draft(text, names, was_repaired=was_repaired):

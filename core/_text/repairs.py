@@ -17,6 +17,7 @@ NO_SECTION_CLOSER = _repair("missing_marker", "the section's closer is missing")
 NO_KEY_OPENER = _repair("missing_marker", "a key's opener is missing")
 NO_KEY_CLOSER = _repair("missing_marker", "a key's closer is missing")
 NO_VALUE_CLOSER = _repair("missing_marker", "a value's closer is missing")
+NO_VALUE_OPENER = _repair("missing_marker", "a value's opener is missing")
 NO_HEADER_END = _repair("missing_marker", "a header lacks its end marker")
 REPEATED_CALL_OPENER = _repair("stray_marker", "the call's opener is repeated")
 REPEATED_SECTION_OPENER = _repair("stray_marker", "the section's opener is repeated")
@@ -64,6 +65,7 @@ NO_NAME = _repair("wrong_key", "the name is missing, and only one tool is declar
 NO_ARGUMENTS = _repair("wrong_key", "the arguments are missing")
 NULL_ARGUMENTS = _repair("wrong_key", "the arguments are null")
 OTHER_KEY = _repair("wrong_key", "a key beside the name and the arguments is ignored")
+NO_VALUE = _repair("wrong_key", "a key without a value is left out")
 REPEATED_KEY = _repair("repeated_key", "an argument is given twice; JSON readers keep the last")
 
 # Values that hold markup

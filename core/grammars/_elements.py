@@ -24,6 +24,7 @@ from callsift._text.markers import Markers
 from callsift._text.source import ENDS, STOP, Reading, Source
 from callsift._tools.schema import Schema
 from callsift.grammars._base import ToolParser, id_in
+from callsift.grammars._remains import refuse_stray_tag
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.plain import plain_character
 from callsift.grammars._values.plain_tags import PlainTags
@@ -85,6 +86,9 @@ class ElementParser(ToolParser):
             )
         if tag in self._call_ends:
             source.skip(tag)
+            if not self._has_plain_tags:  # or the next may be any markup
+                keys, ends = self._element_starts, self._section_ends
+                yield from refuse_stray_tag(source, self._tags, keys, ends)
         elif tag in self._named_closers:
             yield from self._read_tag(source, tag)
         elif tag in self._section_ends:

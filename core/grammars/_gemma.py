@@ -17,6 +17,7 @@ from callsift.grammars._base import id_in
 from callsift.grammars._gemma_format import CLOSERS, OPENERS, GemmaFormat
 from callsift.grammars._gemma_items import PlainItems
 from callsift.grammars._gemma_lexer import GemmaLexer
+from callsift.grammars._remains import refuse_stray_argument
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.python import JSON_NUMBER, KEYWORDS, scalar
 from callsift.grammars._values.python_string import QUOTES, read_string
@@ -24,6 +25,8 @@ from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.value_end import call_plainly_ends, read_doubtful_value
 
 _NEXT_KEY = regex.compile(r",\s*(?:[^\s,:={}\[\]][^,:={}\[\]\n]*[:=]|[})])")
+_SOME_KEY = regex.compile(r"\s[\p{L}_]\w*+:(?!//)").search
+_BETWEEN_TAGS = regex.compile(r"(<[^<>\s]++>).*\1", regex.DOTALL).fullmatch
 _AFTER_QUOTES = regex.compile(r"\s*[,\])}<]")
 
 
@@ -61,12 +64,13 @@ class GemmaParser(GemmaFormat):
                 call.repair(repairs.IN_PARENTHESES)
             source.pos += 1
             yield from unnest(self._read_entries(source, call, call.schema, 1, CLOSERS[marker]))
+            yield from refuse_stray_argument(source, call)
 
     def _read_entries(
         self, source: Source, call: Call, schema: Schema, depth: int, closer: str
     ) -> Reading[None]:
         """Read an object's members or an array's items, through `closer`."""
-        count, after = 0, ","
+        count, after, follows_bare_string = 0, ",", False
         items = PlainItems(self._plain, source, schema, depth) if closer == "]" else None
         while after == ",":
             if items:
@@ -80,15 +84,21 @@ class GemmaParser(GemmaFormat):
                 key, after = yield from self._read_key(source, call, closer)
                 if key is None:
                     break
+                if follows_bare_string and schema.excludes(key):
+                    raise Malformed("expected a key, and not the rest of a string")
                 if depth == 1:
                     call.key(key)
                 else:
                     call.write(f"{separator}{quote(key)}: ")
                 inner, separator = schema.member(key), ""
             text, start = yield from source.word(self._value_marks[closer])
+            follows_bare_string = False
             if text.strip():
                 call.write(separator)
-                yield from self._read_bare(source, call, inner, closer, text, start)
+                string = yield from self._read_bare(source, call, inner, closer, text, start)
+                if string:
+                    _refuse_fused(string, schema)
+                    follows_bare_string = True
             elif start == closer == "]":
                 after = start
                 break
@@ -192,8 +202,11 @@ class GemmaParser(GemmaFormat):
 
     def _read_bare(
         self, source: Source, call: Call, schema: Schema, closer: str, text: str, marker: str
-    ) -> Reading[None]:
-        """Finish a value without delimiters, of which `text` has been read, up to `marker`."""
+    ) -> Reading[str]:
+        """Finish a value without delimiters, of which `text` has been read, up to `marker`.
+
+        Return it if it is a string.
+        """
         pieces = [text]
         value = None if marker in OPENERS else scalar(text.strip())
         # An undelimited string may hold quotes, brackets and commas.
@@ -212,6 +225,17 @@ class GemmaParser(GemmaFormat):
         if value and (value == "null" or schema.kinds - {"null"} != STRING):
             if exact or "string" not in schema.kinds:
                 call.write(value)
-                return
+                return ""
         call.repair(repairs.NO_DELIMITERS)
         call.write(quote(text))
+        return text
+
+
+def _refuse_fused(string: str, parent: Schema) -> None:
+    """A string without delimiters may have swallowed the next key, or have another format's."""
+    if parent.keys:
+        has_key = any(f"{key}:" in string for key in parent.keys)
+    else:
+        has_key = bool(_SOME_KEY(string))
+    if has_key or _BETWEEN_TAGS(string):
+        raise Malformed("expected a string's delimiters")

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 from callsift._declare.derive import Derived, framing, header_framing, opener, pattern, tags_in
@@ -18,10 +18,16 @@ from callsift._text.markers import Markers
 from callsift._text.source import Reading, Source
 from callsift.grammars._base import id_in
 from callsift.grammars._objects import TakesObjects
+from callsift.grammars._remains import refuse_stray_argument
 from callsift.grammars._values.json import read_json_arguments
 from callsift.grammars._values.plain import PlainArguments, PlainJson
 
 _BODY_STARTS = ("{", '"')
+
+
+def _is_name_of_a_call(call: Call, key: str) -> bool:
+    """The model may go on with a call that is a JSON object."""
+    return key == "name" and not call.schema.names(key)
 
 
 class HeaderParser(TakesObjects):
@@ -55,6 +61,7 @@ class HeaderParser(TakesObjects):
         call.begin(name, written_id)
         if found not in self._call_ends:
             yield from read_json_arguments(source, call)
+            yield from refuse_stray_argument(source, call, partial(_is_name_of_a_call, call))
         yield from self.close_call(source, call)
 
     def _plain_arguments(self, form: Form) -> PlainArguments:

@@ -6,7 +6,7 @@ The keys may come in any order. Arguments that come before the name wait in the 
 known. Without a marker, an object is a call only if it has no other keys, as it may be an answer.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import regex
 
@@ -18,6 +18,7 @@ from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser
+from callsift.grammars._remains import may_be_argument, refuse_stray_argument
 from callsift.grammars._values.json import (
     read_json_arguments,
     read_json_name,
@@ -82,7 +83,10 @@ class ObjectReader(ToolParser):
         listed = (yield from source.skip_space()) == "["
         source.pos += listed
         while True:
-            yield from self._read_object(source, call)
+            has_arguments = yield from self._read_object(source, call)
+            yield from refuse_stray_argument(
+                source, call, partial(self._may_begin_call, call, has_arguments)
+            )
             if listed or not self.call_end:
                 call.complete()
             row_end = source.tell()
@@ -112,7 +116,16 @@ class ObjectReader(ToolParser):
                 raise source.fault("another call or ']'", found)
             call.repair(repairs.NO_ARRAY_END)
 
-    def _read_object(self, source: Source, call: Call) -> Reading[None]:
+    def _may_begin_call(self, call: Call, has_arguments: bool, key: str) -> bool:
+        """Whether an object that follows a call, and has this key first, may be the next call."""
+        if not self.name_keys:
+            return key in call.tools.declared or not call.schema.names(key)
+        if key in self.argument_keys:
+            return has_arguments
+        return key in ("type", *self.name_keys, *self.id_keys, *self.label_keys, *self.wrapper_keys)
+
+    def _read_object(self, source: Source, call: Call) -> Reading[bool]:
+        """Read one call, and tell whether it had a key for its arguments."""
         if (yield from source.skip_space()) != "{":
             raise source.fault("a JSON object")
         source.pos += 1
@@ -120,13 +133,15 @@ class ObjectReader(ToolParser):
         if doubled := (call.drifted or not call.bare) and (yield from source.skip_space()) == "{":
             source.pos += 1
             call.repair(repairs.DOUBLED_BRACES)
-        yield from self._read_members(source, call)
+        has_arguments = yield from self._read_members(source, call)
         if doubled and (yield from source.skip_space()) == "}":
             source.pos += 1
+        return has_arguments
 
-    def _read_members(self, source: Source, call: Call) -> Reading[None]:
+    def _read_members(self, source: Source, call: Call) -> Reading[bool]:
         name = written_id = None
-        has_arguments = has_others = is_inner = False
+        has_arguments = is_inner = False
+        other_keys = []
         while True:
             key = yield from self._read_name(source, call)
             if (yield from source.skip_space()) != ":":
@@ -168,7 +183,7 @@ class ObjectReader(ToolParser):
                     if call.drifted or (call.bare and (call._is_unmarked or not call.name)):
                         call.evident = False
                         raise Malformed("expected only the keys of a call")
-                    has_others = True
+                    other_keys.append(key)
                     call.repair(repairs.OTHER_KEY)
                     if not may_be_framing:
                         yield from read_literal(source, Sink())
@@ -181,9 +196,12 @@ class ObjectReader(ToolParser):
                 call.repair(repairs.NO_OBJECT_END)
             if char != ",":
                 break
-        if not call.name or (has_others and not has_arguments):
+        if not call.name or (other_keys and not has_arguments):
             call.evident = call.evident and not call.bare
             raise Malformed("expected a name and arguments")
+        if other_keys and any(may_be_argument(call, key) for key in other_keys):
+            raise Malformed("expected each argument to stand among the arguments")
+        return has_arguments
 
     def _is_other_json(self, source: Source, key: str) -> Reading[bool]:
         """Tell a tool's definition, or an answer such as `{"search": "cats"}`, from a call."""

@@ -22,6 +22,7 @@ from callsift._text.json_text import quote
 from callsift._text.markers import Markers, markers
 from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._objects import TakesObjects
+from callsift.grammars._remains import refuse_stray_argument
 from callsift.grammars._values.plain_nested import PlainKeywords
 from callsift.grammars._values.python import EXPRESSION, read_comma, read_literal
 from callsift.grammars._values.writing import as_python, as_raw, in_quotes
@@ -59,6 +60,7 @@ class PythonCallParser(TakesObjects):
         is_loose = call.drifted and not listed  # whatever follows it may be prose
         while True:
             yield from self._read_one(source, call)
+            yield from refuse_stray_argument(source, call)
             call_end = source.tell()
             found = yield from source.follow(self._after_call)
             if listed and not found:

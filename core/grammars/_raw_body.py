@@ -25,6 +25,7 @@ from callsift._text.sink import Sink
 from callsift._text.source import CUT, STOP, Reading, Source
 from callsift._tools.schema import Schema
 from callsift.grammars._base import ToolParser, id_in
+from callsift.grammars._remains import refuse_stray_argument
 from callsift.grammars._values.json import read_json, read_json_arguments
 from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.writing import as_json, as_raw
@@ -70,6 +71,7 @@ class RawBodyParser(ToolParser):
         key = self.body_key or _only_key(call.schema)
         if not self.body_key and (yield from self._is_object_of_arguments(source, call.schema)):
             yield from read_json_arguments(source, call)
+            yield from refuse_stray_argument(source, call)
         elif key or not (yield from self._is_empty(source)):
             if not key and call.schema.excludes(_USUAL_KEY):
                 raise Malformed("expected a JSON object, as the tool has several arguments")

@@ -175,6 +175,14 @@ class TagFormat(TakesObjects):
             yield self._plain_form(body, argument=start + key + value)
 
     @cached_property
+    def _may_end_in_framing(self) -> bool:
+        """Whether a value's last newline may be the form's: before its closer, or in its place."""
+        if self.newline_padding or not self._form:
+            return self.newline_padding
+        after_closer = shape(self._form.argument).tail + self._form.between_arguments
+        return "\n" in after_closer + shape(self._form.call).after("arguments").head[:1]
+
+    @cached_property
     def _name_ends(self) -> Markers:
         return self.markers(self.name_end)
 

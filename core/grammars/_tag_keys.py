@@ -44,14 +44,14 @@ def read_key(parser: TagFormat, source: Source, opener: str) -> Reading[Key]:
     elif repair:  # a second missing tag would leave too little of a key
         raise source.fault("a key", marker)
     elif header and marker not in parser._value_ends:
-        return Key(opened_at, header, False, "a key without a value is left out")
+        return Key(opened_at, header, False, repairs.NO_VALUE)
     elif parser.key_closer and marker not in ENDS:
         found = source.patterns.find_all(pattern, text)
         if found and not found[0].start():
             source.seek(start + len(found[0][0].rstrip()))
             if (yield from source.ahead(1)) == "\n":
                 source.skip("\n")
-            return Key(opened_at, found[0], True, "a value's opener is missing")
+            return Key(opened_at, found[0], True, repairs.NO_VALUE_OPENER)
     if not marker:
         raise LimitExceeded("header_size", limit)
     return Key(opened_at, parser._match_header(source, pattern, text, marker))

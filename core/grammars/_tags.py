@@ -19,6 +19,7 @@ from callsift._text.sink import Sink
 from callsift._text.source import ENDS, STOP, Reading, Source
 from callsift._tools.schema import STRING, Kinds, Schema
 from callsift.grammars._base import id_in
+from callsift.grammars._remains import refuse_stray_tag
 from callsift.grammars._tag_format import TagFormat
 from callsift.grammars._tag_keys import Key, find_unopened_key, read_key
 from callsift.grammars._tag_lexer import TagLexer
@@ -28,7 +29,13 @@ from callsift.grammars._values.raw import RawValue
 from callsift.grammars._values.value_end import call_plainly_ends, read_doubtful_value
 
 _PLAIN_WORDS = regex.compile(r"[\w/.~][^<>{}\[\]\\\n]*+").fullmatch
+_ATTRIBUTE = regex.compile(r"""\S\s+[\w:-]+\s*=|["']\s+["']""").search
 _CONTAINERS = {"[": "array", "(": "array", "{": "object"}
+
+
+def _is_fused(key: str, found: Key, parent: Schema) -> bool:
+    """Whether an undeclared key may be two things, as `q string="true"` or `dimroom` is."""
+    return bool(_ATTRIBUTE(key)) or (bool(found.repair) and parent.excludes(key))
 
 
 class TagParser(TagFormat):
@@ -97,6 +104,7 @@ class TagParser(TagFormat):
             call.repair(repairs.SHARED_BLOCK)
         elif tag in self._call_ends:
             source.skip(tag)
+            yield from refuse_stray_tag(source, self._tags, self._key_starts, self._section_ends)
         elif tag in self._framing or self._stops_one_closer_short(source, tag):
             if not (self.closer_optional and tag == STOP and source.pos == source.end):
                 call.repair(repairs.NO_CALL_CLOSER)
@@ -136,12 +144,15 @@ class TagParser(TagFormat):
         self, source: Source, call: Call, parent: Schema, found: Key
     ) -> Reading[Key | None]:
         """Read a key's value. Return the next key, if that was read to see where the value ends."""
+        header = found.header
+        key = self._unquoted_key(call, self.unescape(header["key"]), parent)
+        if not parent.names(key) and _is_fused(key, found, parent):
+            raise Malformed("expected a key, and nothing else in its tag")
         if found.repair:
             call.repair(found.repair)
         if not found.has_value:
             return None
-        header = found.header
-        call.key(key := self._unquoted_key(call, self.unescape(header["key"]), parent))
+        call.key(key)
         schema = parent.member(key)
         kinds = self._kinds_after(header, schema.kinds)
         padded = self.newline_padding and (yield from source.ahead(1)) == "\n"
@@ -164,18 +175,37 @@ class TagParser(TagFormat):
     ) -> Reading[Key | None]:
         stops, key = self._value_stops, None
         value = RawValue(
-            sink, stops, schema, kinds, padded=self.newline_padding, python=self.python_values
+            sink, stops, schema, kinds, padded=self._may_end_in_framing, python=self.python_values
         )
         start = source.tell()
         marker = yield from value.scan(source)
         if ends := marker in self._value_ends:
             ends, key = yield from self._plainly_ends(source, call, marker)
+        has_closer = True
         if not ends:
             is_markup = "string" in kinds and not _PLAIN_WORDS(source.held(start))
             lexer = TagLexer(self, source, call, padded=padded, is_markup=is_markup)
-            yield from read_doubtful_value(source, call, value, lexer)
+            has_closer = yield from read_doubtful_value(source, call, value, lexer)
+        if has_closer and not self._is_padded(call, value, padded):
+            value.keep_newline()
         value.close(source.limits)
         return key
+
+    def _is_padded(self, call: Call, value: RawValue, begins_padded: bool) -> bool:
+        """Whether a newline before a value's closer is framing.
+
+        Under `any`, a relative that writes none may have written the call. Then only a value with
+        a newline on each side shows that they are framing.
+        """
+        if not (self.newline_padding and call._rules.padding_is_doubtful):
+            return self.newline_padding
+        if begins_padded and value.ends_in_newline:
+            call._padding = True
+        elif not begins_padded and call._padding is None:
+            call._padding = False
+        elif begins_padded and call._padding is False:
+            raise Malformed("expected a value's first newline to be either framing or data")
+        return bool(call._padding)
 
     def _plainly_ends(
         self, source: Source, call: Call, closer: str

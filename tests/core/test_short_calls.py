@@ -91,11 +91,19 @@ def test_a_long_call_begins_to_stream_no_later(name, value):
     assert first_event_at(parser, text, CallStart) == first_event_at(twin, text, CallStart)
 
 
-@pytest.mark.parametrize("name", ["hermes", "kimi_k2", "mistral", "cohere_command3"])
+@pytest.mark.parametrize("name", ["hermes", "kimi_k2"])
 def test_a_call_goes_out_at_its_closer(name):
     parser, twin = pair(name)
     text = parser.write({"tool_calls": [DIM, DIM]})
     assert first_event_at(parser, text, CallEnd) == first_event_at(twin, text, CallEnd)
+
+
+@pytest.mark.parametrize("name", ["mistral", "cohere_command3"])
+def test_one_without_a_closer_goes_out_as_the_next_begins(name):
+    parser, twin = pair(name)
+    text = parser.write({"tool_calls": [DIM, DIM]})
+    by_engine, gathered = (first_event_at(one, text, CallEnd) for one in (twin, parser))
+    assert by_engine <= gathered < text.rindex("dim")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,11 @@
-"""Reading a Python string literal as a JSON string. Nothing is evaluated."""
+"""Reading a Python string literal as a JSON string. Nothing is evaluated.
+
+Models forget to escape the string's own quote. That is repaired where it has one reading: in a
+word, or in a pair that opens and closes. Any other may be the string's real end:
+
+    'it's'    "print("hi")"             repaired
+    'hall, mode='eco'    'a' or 'b'     malformed
+"""
 
 import re
 import sys
@@ -19,6 +26,7 @@ _ESCAPES |= {char: char for char in "\\'\""}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
 _HEX = re.compile("[0-9a-fA-F]*").match
 _OCTAL = re.compile("[0-7]*").match
+_BEFORE_AN_OPENER = "([{=:,"
 _BRACE = markers("}")
 
 
@@ -47,11 +55,17 @@ def read_string(
             raise Truncated
         source.skip(marker)
         if marker == quote:
-            if len(quote) == 3 or (yield from source.sees(follower)):
+            if len(quote) == 3:
                 break
-            if not in_inner_quotes and (yield from source.ahead(1)) == ")":  # unlike `"f("x") + 1"`
+            before, after = source.held(source.tell() - 2)[0], (yield from source.ahead(1))
+            is_end = yield from source.sees(follower)
+            if not in_inner_quotes and (is_end or after == ")"):  # unlike `"f("x") + 1"`
                 break
-            in_inner_quotes = not in_inner_quotes
+            if not (quote == "'" and before.isalpha() and after.isalpha() and not in_inner_quotes):
+                is_placed = _closes if in_inner_quotes else _opens
+                if after and (is_end or not is_placed(before, after)):
+                    raise Malformed("expected a string's inner quotes to be escaped")
+                in_inner_quotes = not in_inner_quotes
             sink.repair(repairs.UNESCAPED_QUOTE)
             write(quote)
         elif marker != "\\":
@@ -65,6 +79,17 @@ def read_string(
         else:
             sink.write((yield from _read_escape(source)))
     sink.write('"')
+
+
+def _opens(before: str, after: str) -> bool:
+    """Whether a quote between these two characters is placed as an opening one is."""
+    if before.isspace():
+        return not after.isspace()
+    return before in _BEFORE_AN_OPENER or after.isalnum()
+
+
+def _closes(before: str, after: str) -> bool:
+    return not (after.isalnum() and (before in _BEFORE_AN_OPENER or before.isspace()))
 
 
 def _read_escape(source: Source) -> Reading[str]:

@@ -95,6 +95,17 @@ class RawValue:
     def write(self, text: str) -> None:
         self._sink.write(self._take(text))
 
+    @property
+    def ends_in_newline(self) -> bool:
+        """Whether one is held back, which `close` would drop."""
+        return self._newline
+
+    def keep_newline(self) -> None:
+        """Take that newline for the end of the value after all."""
+        if self._newline:
+            self._newline = self._padded = False
+            self.write("\n")
+
     def close(self, limits: Limits) -> None:
         self._sink.write('"' if self._streaming else self._typed("".join(self._held), limits))
 

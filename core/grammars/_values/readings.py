@@ -75,7 +75,7 @@ class _Open(NamedTuple):
     may_be_real: bool = False  # it stands where keys do, and the schema allows it
     is_loose: bool = False
     has_keys: bool = False  # it opens a well-formed call
-    may_be_next_calls: bool = False  # a key of some tool's, after a closer that matches nothing
+    may_be_next_calls: bool = False  # a key of some tool's, where keys stand or after a lost closer
 
 
 class _ReadingState(NamedTuple):
@@ -356,7 +356,8 @@ class Readings:
             is_argument = is_free and self._is_argument(state, tag)
             may_be_real = is_free and bool(tag.key) and self._may_be_next_key(state, tag)
             new = _Open(Kind.KEY, in_call, is_argument, may_be_real, is_loose)
-            if is_free and state.lost_any_closer and not is_loose and self._is_some_tools(tag.key):
+            is_suspect = state.lost_any_closer or (tag.in_place and self._tools.known)
+            if is_free and is_suspect and not is_loose and self._is_some_tools(tag.key):
                 new = new._replace(may_be_next_calls=True)
             if in_call and opened and opened[-1] == _Open(Kind.CALL):
                 # An earlier call that is still open was only an unfinished example.

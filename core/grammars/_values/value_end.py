@@ -31,8 +31,11 @@ class Lexer(Protocol):
         """Step over the next tag, or return None at the end. Text is reported before it is read."""
 
 
-def read_doubtful_value(source: Source, call: Call, value: RawValue, lexer: Lexer) -> Reading[None]:
-    """Read on from a value's first tag through its closer, streaming whatever must be data."""
+def read_doubtful_value(source: Source, call: Call, value: RawValue, lexer: Lexer) -> Reading[bool]:
+    """Read on from a value's first tag through its closer, streaming whatever must be data.
+
+    Return False if it has no closer.
+    """
     readings = lexer.readings()
     while True:
         start = source.tell()
@@ -51,6 +54,7 @@ def read_doubtful_value(source: Source, call: Call, value: RawValue, lexer: Lexe
         source.seek(outcome.end.end)
     else:
         call.repair(repairs.NO_VALUE_CLOSER)
+    return outcome.end.kind is Kind.VALUE_END
 
 
 def _look_ahead(
