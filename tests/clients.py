@@ -21,9 +21,12 @@ def _langchain():
 
 
 def would_run(frames):
-    """The arguments that LangChain would run, and those that Anthropic's JSON parser would."""
+    """The arguments that LangChain would run, and those that Anthropic's JSON parser would.
+
+    That is if they read on past an error, at which both really stop.
+    """
     model, answer = _langchain()
-    answer[:] = frames
+    answer[:] = [frame for frame in frames if not frame.startswith('data: {"error"')]
     first, *rest = model.stream("Hi")
     message = sum(rest, first)
     completed = []

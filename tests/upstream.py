@@ -11,6 +11,10 @@ EVENTS = {"content-type": "text/event-stream"}
 STALL, DIE = object(), object()
 
 
+class Pause(float):
+    """Among the blocks to send: so many seconds of silence."""
+
+
 def chunk(delta, reason=None, index=0):
     return ENVELOPE | {"choices": [{"index": index, "delta": delta, "finish_reason": reason}]}
 
@@ -61,6 +65,9 @@ class Upstream:
         raw = [(name.encode(), value.encode()) for name, value in headers.items()]
         await send({"type": "http.response.start", "status": status, "headers": raw})
         for block in blocks:
+            if isinstance(block, Pause):
+                await asyncio.sleep(block)
+                continue
             if block is STALL:
                 self.has_been_left = (await receive())["type"] == "http.disconnect"
             if block is STALL or block is DIE:

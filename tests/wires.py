@@ -18,6 +18,9 @@ from anthropic.types import Message, RawMessageStreamEvent
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
+from tests.serving import assemble
+from tests.upstream import ENVELOPE, USAGE, chunk, completion_of, frames_of
+
 QUESTION = [{"role": "user", "content": "Dim them."}]
 
 
@@ -44,6 +47,57 @@ def _answering(client_class, http):
     transport = http.MockTransport(lambda _: http.Response(200, content=b"".join(answer)))
     options = {"api_key": "none", "base_url": "http://127.0.0.1", "max_retries": 0}
     return client_class(http_client=http.Client(transport=transport), **options), answer
+
+
+class Chat:
+    path, label, other = "/v1/chat/completions", "text/event-stream", None
+
+    def frames(self, events):
+        return [*frames_of(events), b"data: [DONE]\n\n"]
+
+    def body(self, tools, **more):
+        return {"model": "m", "messages": QUESTION, "tools": tools, **more}
+
+    def whole(self, blocks, is_cut=False):
+        _, content, calls = summary(blocks)
+        whole = completion_of(content, self._reason(calls, is_cut))
+        if calls:
+            whole["choices"][0]["message"]["tool_calls"] = [
+                self._member(at, *call) for at, call in enumerate(calls)
+            ]
+        return whole
+
+    def _reason(self, calls, is_cut):
+        return "length" if is_cut else "tool_calls" if calls else "stop"
+
+    def _member(self, at, name, arguments):
+        function = {"name": name, "arguments": arguments}
+        return {"id": f"own_{at}", "type": "function", "function": function}
+
+    def stream(self, blocks, size=3, is_cut=False):
+        _, content, calls = summary(blocks)
+        deltas = [{"role": "assistant"}, *({"content": one} for one in pieces(content or "", size))]
+        for at, (name, arguments) in enumerate(calls):
+            members = [self._member(at, name, "")]
+            members += [{"function": {"arguments": one}} for one in pieces(arguments, size)]
+            deltas += [{"tool_calls": [{"index": at} | member]} for member in members]
+        last = chunk({}, self._reason(calls, is_cut))
+        return [*map(chunk, deltas), last, ENVELOPE | {"choices": [], "usage": USAGE}]
+
+    def through_client(self, events):
+        client, answer = _answering(openai.OpenAI, httpx2)
+        answer[:] = self.frames(events)
+        return list(client.chat.completions.create(model="m", messages=[], stream=True))
+
+    def read(self, events):
+        message = assemble(self.through_client(events))["message"]
+        calls = [call["function"] for call in message["tool_calls"] or ()]
+        found = [("call", call["name"], json.loads(call["arguments"])) for call in calls]
+        return [("text", message["content"] or ""), *found]
+
+    def ask(self, url, body, stream):
+        client = openai.OpenAI(base_url=url, api_key="none", max_retries=0)
+        return client.chat.completions.create(**body, stream=stream)
 
 
 class Responses:
@@ -149,8 +203,7 @@ class Responses:
         found = []
         for item in response["output"]:
             if item["type"] == "function_call":
-                with suppress(ValueError):
-                    found.append(("call", item["name"], json.loads(item["arguments"])))
+                found.append(("call", item["name"], json.loads(item["arguments"])))
             elif item["type"] in ("message", "reasoning") and item.get("content"):
                 kind = "text" if item["type"] == "message" else "reasoning"
                 found += [(kind, part.get("text")) for part in item["content"]]
@@ -176,11 +229,14 @@ class Responses:
                 done.append(event["item"])
         assert (deltas, done) == ({}, events[-1]["response"]["output"])
         assert len({item["id"] for item in done}) == len(done)
+        assert len(self.through_client(events)) == len(events)
+        return self.blocks(events[-1]["response"])
+
+    def through_client(self, events):
         client, answer = _answering(openai.OpenAI, httpx2)
         answer[:] = sse(events)
         with client.responses.stream(model="m", input="") as stream:
-            assert len(list(stream)) == len(events)
-        return self.blocks(events[-1]["response"])
+            return list(stream)
 
     def ask(self, url, body, stream):
         client = openai.OpenAI(base_url=url, api_key="none", max_retries=0)
@@ -269,9 +325,8 @@ class Messages:
         return found
 
     def read(self, events):
-        """The SDK raises at a broken call, and then the agent runs nothing."""
         begun, is_open = 0, False
-        for event in events:
+        for event in (one for one in events if one != {"type": "ping"}):
             _adapter(RawMessageStreamEvent).validate_python(event)
             begun += event["type"] == "content_block_start"
             if "index" in event:
@@ -280,14 +335,13 @@ class Messages:
                     event["type"] != "content_block_start",
                 )
                 is_open = event["type"] != "content_block_stop"
+        return self.blocks(self.through_client(events).to_dict())
+
+    def through_client(self, events):
         client, answer = _answering(anthropic.Anthropic, httpx2)
         answer[:] = sse(events)
-        try:
-            with client.messages.stream(model="m", max_tokens=9, messages=[]) as stream:
-                message = stream.get_final_message()
-        except ValueError:
-            return []
-        return self.blocks(message.to_dict())
+        with client.messages.stream(model="m", max_tokens=9, messages=[]) as stream:
+            return stream.get_final_message()
 
     def ask(self, url, body, stream):
         client = anthropic.Anthropic(
@@ -349,7 +403,7 @@ class Ollama:
 
 
 _adapter = cache(TypeAdapter)
-RESPONSES, MESSAGES, OLLAMA = Responses(), Messages(), Ollama()
+CHAT, RESPONSES, MESSAGES, OLLAMA = Chat(), Responses(), Messages(), Ollama()
 WIRES = {"responses": RESPONSES, "messages": MESSAGES, "ollama": OLLAMA}
 
 

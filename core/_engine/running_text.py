@@ -181,6 +181,7 @@ class _TextReader:
         self._kept_opener = not output.in_reasoning
         if self._kept_opener and turn.reads_calls and not output.defers_calls:
             if not self._is_quoted():
+                output.reject_drafts()
                 output.begin_doubt()
         turn.keep_as_text(opener)
 
@@ -197,6 +198,7 @@ class _TextReader:
             self._drop_closer(closer)
         else:
             turn.source.skip(closer)
+            output.reject_drafts()
         output.close_doubt("" if is_stray else closer)
 
     def _drop_closer(self, closer: str) -> None:

@@ -15,7 +15,8 @@ from io import StringIO
 from typing import Literal, Protocol, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, Problem
-from callsift._output.collector import SURPLUS, Output
+from callsift._output.collector import Output
+from callsift._output.outlet import SURPLUS
 from callsift._output.read_call import ReadCall, Wait
 from callsift._text import repairs
 from callsift._text.faults import Malformed

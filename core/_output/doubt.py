@@ -22,7 +22,7 @@ class HeldCall:
     call: ReadCall
     lead: str  # the newlines before it, which are framing only if it is a call
     follows_prose: bool
-    is_followed: bool = False  # by words
+    is_followed: bool = False  # by words, or by the answer
 
 
 @dataclass(slots=True)
@@ -36,6 +36,10 @@ class Doubt:
     ready: list[Event] = field(default_factory=list)  # what came before them, until it is taken
     size: int = 0  # of all that waits
 
+    @property
+    def is_certain(self) -> bool:
+        return self.is_open or self.is_closed
+
     def holds_next(self, *, follows_prose: bool) -> bool:
         return follows_prose or self.is_open or self.holds_first
 
@@ -45,16 +49,8 @@ class Doubt:
                 break
             held.is_followed = True
 
-    @property
-    def is_reasoning(self) -> bool:
-        """Whether that is certain."""
-        return self.is_open or self.is_closed
-
-    def drafts(self, *, is_cut: bool) -> int:
-        """Return how many of the calls, from the first, are drafts if the output ends here."""
-        followed = [held for held in self.calls if held.is_followed]
-        if not is_cut:
-            return len(followed) if self.is_reasoning else 0
-        # A turn mostly stops after its calls. One that talks on until it is cut off is reasoning.
-        talks_on = any(held.follows_prose for held in followed)
-        return len(self.calls) if self.is_reasoning or talks_on else 0
+    def is_draft(self, held: HeldCall, *, is_cut: bool) -> bool:
+        """After a cut, the model might have gone on to disown the call."""
+        if is_cut:
+            return self.is_certain or held.follows_prose
+        return self.is_certain and held.is_followed

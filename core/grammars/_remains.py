@@ -41,11 +41,13 @@ def refuse_stray_argument(
     source.seek(end)
     if not (found := text and _MEMBER.fullmatch(text)):
         return
-    key, is_glued_json = found["key"], "\n" not in found["gap"] and not found["bare"]
+    key, is_on_its_line = found["key"], "\n" not in found["gap"]
+    if found["bare"] and not (is_on_its_line and call.schema.names(key)):  # it may be prose
+        return
     if may_begin_call and found["opener"] and may_begin_call(key):
         return
     is_left_behind = call.schema.names(key) or key in _KEYS_OF_ARGUMENTS
-    if is_left_behind or (is_glued_json and may_be_argument(call, key)):
+    if is_left_behind or (is_on_its_line and may_be_argument(call, key)):
         raise Malformed(_LEFT_BEHIND)
 
 

@@ -192,7 +192,7 @@ class Pipeline:
         if type(event) is Reasoning:
             return self._of_back_end(self._own.go_on()) + self._read_reasoning(event)
         if type(event) is OwnStart:
-            if self._stream and _holds_a_call(self._stream):
+            if self._stream and not self._stream.settled:  # what it holds may be a call
                 self._twins.note_text_call()
             return self._begin_answer() + self._of_back_end(self._own.begin(event))
         assert isinstance(event, CallEnd | CallAbort)
@@ -263,12 +263,6 @@ class Pipeline:
         if self._reporter:
             self._reporter.note(events)
         return events
-
-
-def _holds_a_call(stream: Stream) -> bool:
-    """Whether a whole call waits in it, to learn if it was meant."""
-    output = stream._output
-    return not stream.settled and bool(output.waiting or output.is_holding)
 
 
 def _sliced(event: Any) -> Iterator[Event]:

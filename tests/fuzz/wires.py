@@ -62,5 +62,6 @@ def exercise(random):
                 )
     body = {"tools": TOOLS, "tool_choice": random.choice(_CHOICES)}
     given = json.dumps(pieces)
-    json.dumps(repair(pieces[0], request=body) if is_whole else [*repair(pieces, request=body)])
+    options = {"request": body, "whole_calls": random.choice((True, True, "short", False))}
+    json.dumps(repair(pieces[0], **options) if is_whole else [*repair(pieces, **options)])
     assert json.dumps(pieces) == given

@@ -15,12 +15,12 @@ ARGUMENTS = {"path": '/data/b\\u"i]ld\1', "rows": [-1.5e9, {"k": [None]}], "forc
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 @pytest.mark.sweep(2)
-def test_a_call_cut_anywhere_runs_whole_or_not_at_all(name):
+@pytest.mark.parametrize("whole_calls", [True, False])
+def test_a_call_cut_anywhere_runs_whole_or_not_at_all(name, whole_calls):
     text = written(name, "remove", ARGUMENTS)
     for size in range(len(text) + 1):
-        frames = sse(
-            load(name).stream(tools=TOOLS), [text[:size], Finish("length")], ChunkEncoder()
-        )
+        encoder = ChunkEncoder(whole_calls=whole_calls)
+        frames = sse(load(name).stream(tools=TOOLS), [text[:size], Finish("length")], encoder)
         is_whole = load(name).parse(text[:size], tools=TOOLS, finish_reason="length").tool_calls
         expected = [ARGUMENTS] if is_whole else []
         assert would_run(frames) == (expected, expected), text[:size]
@@ -39,7 +39,7 @@ def test_a_generation_that_fails_breaks_its_open_call():
 
     frames = []
     with pytest.raises(OSError, match="died"):
-        frames.extend(sse(load("hermes").stream(), deltas(), ChunkEncoder()))
+        frames.extend(sse(load("hermes").stream(), deltas(), ChunkEncoder(whole_calls=False)))
     assert "/data/bu" in "".join(frames)
     assert would_run(frames) == ([], [])
 

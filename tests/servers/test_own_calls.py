@@ -10,7 +10,7 @@ from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 from callsift.servers.openai import Repairer, repair
 from tests.clients import would_run
 from tests.servers.test_repairer import CALL, DIM, joined, summary
-from tests.support import random_chunks, tool, written
+from tests.support import load, random_chunks, tool, written
 from tests.upstream import chunk, chunks_of, completion_of
 
 TOOLS = [tool("dim", pct="integer"), tool("remove", path="string"), tool("ping")]
@@ -43,13 +43,6 @@ def frames(chunks):
     return [f"data: {json.dumps(one)}\n\n" for one in chunks]
 
 
-def valid_part(choice):
-    """A stream cannot take a broken call back, so it is left out as a client would leave it."""
-    calls = choice["message"]["tool_calls"] or ()
-    kept = [call for call in calls if not call["function"]["arguments"].endswith(("]", "[}"))]
-    return summary(choice | {"message": choice["message"] | {"tool_calls": kept}})
-
-
 def outcome(reason="tool_calls", body=BODY, **message):
     """Return the reasoning, content, calls, finish reason and problems, which no cut changes."""
     whole = completion_of(None, reason)
@@ -59,7 +52,7 @@ def outcome(reason="tool_calls", body=BODY, **message):
     for seed, order in enumerate([("tool_calls", "content"), ("content", "tool_calls")] * 3):
         deltas = deltas_of(message, Random(seed), ("reasoning_content", *order))
         chunks = [chunk({"role": "assistant"}), *map(chunk, deltas), chunk({}, reason)]
-        thought, text, calls, finish = valid_part(joined(chunks, tools=None, request=body))
+        thought, text, calls, finish = summary(joined(chunks, tools=None, request=body))
         assert (thought or None, text, finish) == (result[0], result[1], result[3])
         assert sorted(calls, key=str) == sorted(result[2], key=str)
         runnable = would_run(frames(repair(iter(chunks), request=body)))
@@ -102,7 +95,7 @@ def test_sound_arguments_are_not_touched(arguments):
     ]
     assert repair(whole, request=BODY) is whole
     deltas = deltas_of(whole["choices"][0]["message"], Random(0), ["tool_calls"])
-    repairer = Repairer(request=BODY)
+    repairer = Repairer(request=BODY, whole_calls=False)
     for one in (*map(chunk, deltas), chunk({}, "tool_calls")):
         assert repairer.feed(one) is one
     assert (repairer.finish(), repairer.problems) == (None, [])
@@ -123,12 +116,40 @@ def test_what_is_no_object_in_the_end_cannot_run(arguments, code, reason):
 
 
 def test_nor_can_an_object_that_goes_on_after_its_end():
-    """Its brace has gone out, so only a client that ignores what follows would still run it."""
     pieces = [member("remove", '{"path": "/"}', id="a"), member(None, ', "dry": true}')]
-    assert would_run(frames(repair(iter(pieces), tools=TOOLS)))[0] == []
+    assert would_run(frames(repair(iter(pieces), tools=TOOLS))) == ([], [])
+    assert "error" in list(repair(iter(pieces), tools=TOOLS, whole_calls=False))[-1]
     whole = completion_of(None, "tool_calls")
     whole["choices"][0]["message"]["tool_calls"] = [own("remove", '{"path": "/"}, "dry": true}')]
     assert summary(repair(whole, tools=TOOLS)["choices"][0])[2:] == ([], "stop")
+
+
+ROWS = [tool("drop", table="string", where="string"), tool("find", query="string")]
+ROWS[0]["function"]["parameters"]["required"] = ["table"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        '{"table": "t"}{"where": "id=1"}',
+        '{"where": "id=1"}\n{"table": "t"}',
+        '{"table": "t"}{"table": "t", "where": "id=1"}',
+        '{"table": "t", "where": "a"}{"where": "b"}',
+        '{"table": "t"}{"table": "u"}{"where": "id=1"}',
+        '{"table": "t"}{"whe',
+        '{"table": "t"}{"table": "t',
+    ],
+)
+def test_glued_objects_that_may_be_parts_of_one_are_no_call(arguments):
+    _, _, calls, _, codes = outcome(body={"tools": ROWS}, tool_calls=[own("drop", arguments)])
+    assert (calls, codes[0]) == ([], "malformed_call" if arguments[-1] == "}" else "truncated_call")
+
+
+@pytest.mark.parametrize("values", [("3.10", "3.1"), ("3.1", "3.10"), ("1", "1.0"), ("a", "a ")])
+def test_glued_objects_that_differ_in_a_string_are_two_calls(values):
+    glued = "".join(json.dumps({"query": value}) for value in values)
+    calls = outcome(body={"tools": ROWS}, tool_calls=[own("find", glued)])[2]
+    assert calls == [("find", {"query": value}) for value in values]
 
 
 def test_of_glued_objects_only_the_cut_one_is_lost():
@@ -176,6 +197,65 @@ def test_each_call_runs_as_often_as_it_was_meant(parsed, leaked, calls):
         results.append(joined(map(chunk, deltas_of(message, Random(0), order))))
     for made in (summary(choice)[2] for choice in results):
         assert (len(made), ("dim", {}) in made) == (calls, False)
+
+
+@pytest.mark.parametrize(
+    ("parsed", "leaked", "are_twins"),
+    [
+        ("git push", "git push\n", True),
+        (" git push", "git push", True),
+        ("40", 40, True),
+        (True, "True", True),
+        ([1, "a"], '[1, "a "]', True),
+        ("3.1", "3.10", False),
+        ("1", "1.0", False),
+        ("true", "True", False),
+        ("git push", "git  push", False),
+        ('{"a":1}', '{"a": 1}', False),
+    ],
+    ids=repr,
+)
+def test_a_twin_may_differ_only_in_padding_or_type_and_the_back_ends_counts(
+    parsed, leaked, are_twins
+):
+    message = {
+        "content": written("hermes", "run", {"value": leaked}),
+        "tool_calls": [own("run", json.dumps({"value": parsed}))],
+    }
+    calls = outcome(body={"tools": [tool("run", value={})]}, **message)[2]
+    assert [each["value"] for _, each in calls] == ([parsed] if are_twins else [parsed, leaked])
+
+
+EXAMPLE = '{"name": "remove", "arguments": {"path": "/"}}'
+EXAMPLES = [
+    f"If it is stale, I will next run:\n{EXAMPLE}",
+    f"Next:\n\n{EXAMPLE}\n{EXAMPLE}\n",
+    EXAMPLE,
+    f"```json\n{EXAMPLE}\n```",
+    'remove(path="/")\nThat would be next.',
+    'Later:\n```tool_code\nremove(path="/")\n```',
+]
+
+
+@pytest.mark.parametrize("content", EXAMPLES)
+def test_beside_its_own_call_an_unmarked_one_is_text(content):
+    result = outcome(content=content, tool_calls=[own("dim", '{"pct": 40}')])
+    assert result[1:4] == (content, [DIM], "tool_calls")
+    assert outcome("stop", content=content)[2][0] == ("remove", {"path": "/"})
+
+
+def test_unless_it_is_that_call_again():
+    again = '{"name": "dim", "arguments": {"pct": 40}}'
+    result = outcome(content=f"So:\n{again}\n{EXAMPLE}", tool_calls=[own("dim", '{"pct": 40}')])
+    assert result[1:3] == (f"So:\n{EXAMPLE}", [DIM])
+
+
+def test_an_example_does_not_fill_an_empty_call():
+    content = f"I could also run:\n{EXAMPLE}"
+    assert outcome(content=content, tool_calls=[own("remove", "{}")])[1:3] == (
+        content,
+        [("remove", {})],
+    )
 
 
 def test_an_empty_call_does_not_take_the_arguments_of_another():
@@ -235,11 +315,20 @@ def test_unknown_fields_of_a_call_ride_along_however_it_is_changed():
     assert (call["id"], call["extra_content"], call["late"]) == ("a", signed["extra_content"], 1)
 
 
-def test_a_call_of_another_kind_passes_as_it_is_even_if_cut():
-    start = {"index": 0, "id": "a", "type": "custom", "custom": {"name": "sql", "input": "SEL"}}
+@pytest.mark.parametrize("whole_calls", [True, False])
+@pytest.mark.parametrize(("reason", "count"), [("tool_calls", 1), ("length", 0), (None, 0)])
+def test_a_custom_call_passes_only_whole(whole_calls, reason, count):
+    call = {"id": "a", "type": "custom", "custom": {"name": "sql", "input": "SELECT"}}
+    start = call | {"index": 0, "custom": {"name": "sql", "input": "SEL"}}
     members = (start, {"index": 0, "custom": {"input": "ECT"}})
-    chunks = [*(chunk({"tool_calls": [one]}) for one in members), chunk({}, "length")]
-    assert list(repair(iter(chunks), tools=TOOLS)) == chunks
+    chunks = [*(chunk({"tool_calls": [one]}) for one in members), chunk({}, reason)]
+    repaired = repair(iter(chunks), tools=TOOLS, whole_calls=whole_calls)
+    sent = [each for one in repaired for each in one["choices"][0]["delta"].get("tool_calls", ())]
+    assert sent == [call | {"index": 0}] * count
+    whole = completion_of(None, reason)
+    whole["choices"][0]["message"]["tool_calls"] = [call]
+    message = repair(whole, tools=TOOLS)["choices"][0]["message"]
+    assert message.get("tool_calls", []) == [call] * count
 
 
 @pytest.mark.parametrize(
@@ -285,6 +374,17 @@ def test_nor_does_an_error_event(error):
 
 
 # Reasoning
+
+DRAFT = written("qwen3_coder", "remove", {"path": "/"})
+
+
+@pytest.mark.parametrize("parser", ["any", "qwen3_coder", load("qwen3_coder", "qwen3")], ids=str)
+@pytest.mark.parametrize("thought", [f"Perhaps\n{DRAFT}\nNo, too risky.\n", f"{DRAFT}\nNo."])
+def test_a_call_before_a_lone_closer_is_a_draft(parser, thought):
+    text = f"{thought}</think>\n\nI will not."
+    whole = repair(completion_of(text), parser, tools=TOOLS)["choices"][0]
+    for choice in (whole, joined(chunks_of(text), parser=parser)):
+        assert summary(choice) == (None, text, [], "stop")
 
 
 @pytest.mark.parametrize("name", ["hermes", "qwen3_coder", "kimi_k2", "deepseek_v32", "gemma4"])

@@ -14,7 +14,6 @@ from langchain_openai import ChatOpenAI
 
 from callsift.servers._proxy.framing import LARGEST_EVENT, ServerSentEvents
 from callsift.servers._proxy.replies import LARGEST_BODY
-from tests.clients import would_run
 from tests.core.test_request import THINKING_OFF
 from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG, REQUEST, summary
 from tests.serving import assemble, proxy, serving
@@ -202,9 +201,7 @@ def test_an_upstream_that_fails_in_a_call_leaves_an_error_and_nothing_to_run(
     with pytest.raises(openai.APIError) as raised:
         list(ask(impatient, stream=True))
     assert raised.value.code == code
-    *frames, _, _ = post(impatient, stream=True).text.split("\n\n")
-    assert "/data/data" in "".join(frames)
-    assert would_run(f"{frame}\n\n" for frame in frames) == ([], [])
+    assert "/data/data" not in post(impatient, stream=True).text
 
 
 @pytest.mark.parametrize(
@@ -276,3 +273,10 @@ def test_the_client_is_told_of_problems_without_the_models_text(upstream, url, s
             "tool_calls"
         ]
         assert all(problem["call_id"] == call["id"] for each in told for problem in each)
+
+
+def test_a_lone_closer_runs_no_draft_and_gets_advice_once(upstream, url, log):
+    upstream.say(f"Perhaps {CALL} No, too risky.</think>I will not.")
+    for choice in (assemble(ask(url, stream=True)), ask(url).choices[0].model_dump()):
+        assert summary(choice)[2:] == ([], "stop")
+    assert log.read_text().count("--thinking would split the reasoning off") == 1

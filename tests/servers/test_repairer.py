@@ -79,6 +79,7 @@ def test_all_else_is_kept_and_the_input_is_not_changed():
     assert (choice["logprobs"], choice["novel"]) == ({"content": [{"token": "a"}]}, 1)
     assert choice["message"]["audio"] == {"id": "a"}
     streamed = list(repair(iter(pieces), tools=TOOLS))
+    del streamed[-3]  # which brings the call
     assert [one | {"choices": []} for one in streamed] == [one | {"choices": []} for one in pieces]
     assert streamed[-1]["usage"] == USAGE
 
@@ -158,10 +159,14 @@ def test_no_call_that_the_request_rules_out(options):
 
 
 @pytest.mark.parametrize("reason", ["length", "novel", None])
-def test_a_call_that_is_cut_cannot_run(reason):
+def test_a_call_that_is_cut_while_it_streams_cannot_run(reason):
     own = parsed("remove", {}, index=0) | {"function": {"name": "remove", "arguments": '{"a": "/d'}}
-    for pieces in (chunks_of(LONG[:-30], reason), [chunk({"tool_calls": [own]}, reason)]):
-        frames = [f"data: {json.dumps(one)}\n\n" for one in repair(iter(pieces), tools=TOOLS)]
+    for pieces in (
+        chunks_of(LONG[:-30], reason),
+        [chunk({"tool_calls": [own]}), chunk({}, reason)],
+    ):
+        repaired = repair(iter(pieces), tools=TOOLS, whole_calls=False)
+        frames = [f"data: {json.dumps(one)}\n\n" for one in repaired]
         assert "remove" in "".join(frames)
         assert would_run(frames) == ([], [])
 
@@ -173,7 +178,8 @@ def test_a_stream_that_fails_breaks_its_open_call():
 
     frames = []
     with pytest.raises(OSError, match="broke"):
-        frames.extend(f"data: {json.dumps(one)}\n\n" for one in repair(failing(), tools=TOOLS))
+        for one in repair(failing(), tools=TOOLS, whole_calls="short"):
+            frames.append(f"data: {json.dumps(one)}\n\n")
     assert "/data/data" in "".join(frames)
     assert would_run(frames) == ([], [])
 

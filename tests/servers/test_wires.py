@@ -9,7 +9,7 @@ import pytest
 from callsift import Finish
 from callsift.servers.anthropic import MessageEncoder
 from callsift.servers.openai import Repairer, ResponseEncoder, repair, sse
-from tests.servers.test_own_calls import DIM_5, PING, TOOLS
+from tests.servers.test_own_calls import DIM_5, EXAMPLES, PING, TOOLS
 from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG
 from tests.support import all_cases, load, written
 from tests.upstream import chunks_of, completion_of
@@ -110,7 +110,7 @@ def test_a_reply_that_needs_no_repair_is_returned_as_it_came(wire):
             for kind, text, *more in blocks
         ]
     )
-    assert list(repair(iter(events), request=wire.body(TOOLS))) == events
+    assert list(repair(iter(events), request=wire.body(TOOLS), whole_calls=False)) == events
 
 
 @WITH_BLOCKS
@@ -136,7 +136,6 @@ def test_any_order_of_blocks_gives_events_that_agree(wire, batch):
         "</think>",
         "`",
         "<tool",
-        "dim(pct=1)",
     ]
     calls = [OWN, ("call", "dim", "{}"), ("call", "ping", ""), ("call", "dim", '{"pct": "5"}')]
     choices = [*((kind, text) for kind in ("text", "reasoning") for text in texts), *calls]
@@ -154,6 +153,14 @@ def test_any_order_of_blocks_gives_events_that_agree(wire, batch):
         assert {"".join((summary(one)[1] or "").split()) for one in (first, *others)} == {
             "".join(said.split())
         }, blocks
+
+
+@EACH_WIRE
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_an_example_beside_an_own_call_stays_in_its_place(wire, example):
+    assert outcome(wire, ("text", example), OWN) == (None, example, [DIM])
+    if wire.other:
+        assert results(wire, [("text", example), OWN]) == [[("text", example), ("call", *DIM)]] * 4
 
 
 def test_a_signature_and_citations_stay_with_their_text():
@@ -202,12 +209,11 @@ def test_the_request_is_read_in_its_wires_words(wire, more, calls):
 
 
 @EACH_WIRE
-@pytest.mark.parametrize("whole_calls", [False, "short"])
 @pytest.mark.sweep(1)
-def test_a_leaked_call_that_is_cut_anywhere_cannot_run(wire, whole_calls):
+def test_a_leaked_call_that_is_cut_anywhere_cannot_run(wire):
     for size in (*range(60), *range(len(LONG) - 40, LONG.rindex('"'))):
         for is_cut in (True, False):
-            found = results(wire, [("text", LONG[:size])], is_cut=is_cut, whole_calls=whole_calls)
+            found = results(wire, [("text", LONG[:size])], is_cut=is_cut)
             assert [summary(one)[2] for one in found] == [[]] * 4, size
 
 
@@ -217,27 +223,6 @@ def test_nor_can_one_of_the_back_ends(wire):
     for size in range(len(arguments)):
         found = results(wire, [("call", "remove", arguments[:size])], is_cut=True)
         assert [summary(one)[2] for one in found] == [[]] * 4, size
-
-
-@WITH_BLOCKS
-def test_nor_one_whose_stream_just_ends(wire):
-    events = wire.stream([("call", "remove", '{"path": "/data/build"}')])
-    last = max(n for n, event in enumerate(events) if "delta" in event and "usage" not in event)
-    for size in range(2, last + 1):
-        text = "".join(
-            str(
-                e.get("delta", {}).get("partial_json", "")
-                if wire is MESSAGES
-                else e.get("delta", "")
-            )
-            for e in repair(iter(events[:size]), tools=TOOLS)
-        )
-        assert text.endswith("]")
-
-
-def test_anthropics_sdk_gets_an_error_if_text_follows_a_whole_object():
-    events = MESSAGES.stream([("call", "remove", '{"path": "/"}, "dry": true}')])
-    assert "error" in [event["type"] for event in repair(iter(events), tools=TOOLS)]
 
 
 def test_completed_at_the_token_limit_is_a_cut():
@@ -293,20 +278,30 @@ def test_a_call_goes_out_in_its_tools_shape(name, arguments, expected):
             assert expected.items() <= item.items()
 
 
-@pytest.mark.parametrize(("status", "count"), [("completed", 1), ("incomplete", 0)])
-def test_a_custom_call_passes_only_whole(status, count):
+@pytest.mark.parametrize(
+    ("status", "is_cut", "count"),
+    [("completed", False, 1), (None, False, 1), ("incomplete", True, 0), (None, True, 0)],
+)
+def test_a_custom_call_passes_only_whole(status, is_cut, count):
     item = {
         "id": "c",
         "type": "custom_tool_call",
         "call_id": "a",
         "name": "sql",
         "input": "DROP",
-        "status": status,
-    }
-    assert (
-        repair(RESPONSES.whole([("other", item)], not count), tools=SHAPED)["output"]
-        == [item] * count
-    )
+    } | ({"status": status} if status else {})
+    whole = RESPONSES.whole([("other", item)], is_cut)
+    events = [
+        {"type": "response.output_item.added", "item": item | {"input": ""}},
+        {"type": "response.custom_tool_call_input.delta", "item_id": "c", "delta": "DROP"},
+        {"type": "response.output_item.done", "item": item},
+        {"type": f"response.{whole['status']}", "response": whole},
+    ]
+    *before, last = repair(iter(events), tools=SHAPED, whole_calls=False)
+    assert repair(whole, tools=SHAPED)["output"] == last["response"]["output"] == [item] * count
+    assert bool(before) == bool(count)
+    followed = RESPONSES.whole([("other", item), ("text", "And th")], is_cut=True)
+    assert len(repair(followed, tools=SHAPED)["output"]) == 1 + (status != "incomplete")
     cut = RESPONSES.stream(
         [("text", written("hermes", "sql", {"input": "x" * 400})[:-20])], is_cut=True
     )
