@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo demo-proxy test check test-hosts test-trainers test-llama test-litellm test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint bench-training compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-agents test-hosts test-trainers test-llama test-litellm test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint bench-training compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -18,6 +18,13 @@ demo-proxy: .venv/installed $(LLAMA_SERVER)
 
 test-llama: .venv/installed $(LLAMA_SERVER)
 	LLAMA_SERVER=$(LLAMA_SERVER) .venv/bin/python -m pytest tests/servers/test_llama_cpp*.py
+
+# A pattern for pytest's -k, such as `codex or pi`.
+AGENTS ?=
+
+# The agents run in a network namespace that has only loopback, which takes Linux.
+test-agents: .venv/installed .venv-agents/installed
+	unshare --net --map-root-user .venv/bin/python -m pytest tests/agents -k '$(AGENTS)' --numprocesses 2
 
 test-litellm: .venv/installed .venv-litellm
 	PYTHONPATH=.venv-litellm .venv/bin/python -m pytest tests/servers/test_clients.py -k litellm
@@ -132,6 +139,14 @@ fuzz: .venv/installed
 
 .venv-llama/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-llama --channel conda-forge 'llama.cpp=*=cpu*'
+
+.venv-agents/node/bin/node:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-agents/node --channel conda-forge 'nodejs=22'
+
+.venv-agents/installed: tests/agents/package.json | .venv-agents/node/bin/node
+	cp $< .venv-agents
+	cd .venv-agents && PATH="$$PWD/node/bin:$$PATH" npm install --no-audit --no-fund --no-package-lock
+	touch $@
 
 .venv-litellm: | .venv/installed
 	.venv/bin/python $(PIP) --target $@ litellm

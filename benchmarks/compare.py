@@ -10,13 +10,13 @@ from tqdm import tqdm
 
 import callsift
 from benchmarks import native, peers, speed
-from benchmarks.timing import Timing, floor, measure, ours, short
+from benchmarks.timing import Timing, floor, held, measure, ours
 from benchmarks.workloads import FORMATS, KINDS, workload
 from tests.support import tool
 
 CONTENDERS = {
     "floor": floor,
-    "short": short,
+    "held": held,
     "at once": ours,
     "transformers": peers.transformers,
     "vLLM": peers.vllm,
@@ -41,7 +41,7 @@ def run_cell(work, rounds: int, *, is_cold: bool = False) -> dict[str, Timing]:
                 timing = measure(contender, work, is_cold=is_cold)
             except peers.Unsupported:
                 continue
-            if name in ("short", "at once", "adapter") and not timing.correct:
+            if name in ("held", "at once", "adapter") and not timing.correct:
                 raise SystemExit(f"{name} is wrong on {work.format.name}")
             best[name] = min(known or timing, timing, key=lambda t: t.microseconds)
     return best
@@ -81,12 +81,12 @@ def plot(cells: dict, path: Path) -> None:
     sizes = (1, 10, 100)
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.6), sharey=True, layout="constrained")
     for panel, format in zip(panels, ("hermes", "qwen3_coder"), strict=True):
-        for name in ("short", *PEERS):
+        for name in ("held", *PEERS):
             timings = [cells[format, f"{size} KB"][name] for size in sizes]
             (line,) = panel.loglog(
                 sizes,
                 [t.microseconds for t in timings],
-                label=name.replace("short", "callsift"),
+                label=name.replace("held", "callsift"),
                 linewidth=2,
             )
             for size, timing in zip(sizes, timings, strict=True):
@@ -117,17 +117,17 @@ def main() -> None:
     headline = {key: cell for key, cell in cells.items() if key[1] in HEADLINE_KINDS}
     cold = {key: run_cell(works[key], options.rounds, is_cold=True) for key in tqdm(headline)}
     for title, ratios in {
-        "short, against the fastest peer": speedups(headline, PEERS, "short"),
-        "the same, one request between other work": speedups(cold, PEERS, "short"),
+        "held, against the fastest peer": speedups(headline, PEERS, "held"),
+        "the same, one request between other work": speedups(cold, PEERS, "held"),
         "at once, against the fastest peer": speedups(headline, PEERS, "at once"),
-        "short, against the faster host": speedups(headline, ("vLLM", "SGLang"), "short"),
+        "held, against the faster host": speedups(headline, ("vLLM", "SGLang"), "held"),
         "the adapter, against vLLM": speedups(headline, ("vLLM",), "adapter"),
     }.items():
         worst, mean = min(ratios, key=ratios.get), geometric_mean(ratios.values())
         print(f"{title}: {mean:.1f}x; least {ratios[worst]:.1f}x ({', '.join(worst)})")
     for kind in HEADLINE_KINDS:
         for peer, work in native.contests(kind):
-            theirs, own = speed.best((peer, work), (short, work), rounds=options.rounds * 3)
+            theirs, own = speed.best((peer, work), (held, work), rounds=options.rounds * 3)
             print(f"{kind}, {peer.__name__}: {theirs:.2f} us, ours {own:.2f}: {theirs / own:.1f}x")
     print("opening a stream with 100 tools: {:.1f} us; vLLM {:.1f} us".format(*opening_costs()))
     speed.main()

@@ -1,6 +1,6 @@
 """Looping output under caps on memory and time: `python -m benchmarks.degenerate`. Unix only.
 
-Each loop is timed at two sizes, whole and streamed, with short calls held as the hosts hold them.
+Each loop is timed at two sizes, whole and streamed, with calls held as the hosts hold them.
 It is read by its own format and by `any`. Exits 1 if one grows faster than linearly.
 """
 
@@ -27,7 +27,7 @@ _PROSE = "So the lamp in the den is much too bright, and it should be dimmed.\n"
 def seconds(parser, text: str, delta_size: int) -> float:
     deltas = [text[at : at + delta_size] for at in range(0, len(text), delta_size)]
     signal.alarm(SECONDS_CAP)
-    stream, began = parser.stream(tools=TOOLS, whole_calls="short"), process_time()
+    stream, began = parser.stream(tools=TOOLS, whole_calls=True), process_time()
     for delta in deltas:
         stream.feed(delta)
     stream.finish()

@@ -43,7 +43,7 @@ def main() -> None:
     for label, chunks in workloads().items():
         lines = [*map(json.dumps, chunks)]
         rounds = [
-            (seconds(Repairer(tools=TOOLS).feed, chunks), seconds(json.loads, lines))
+            (seconds(Repairer(tools=TOOLS).feed_all, chunks), seconds(json.loads, lines))
             for _ in range(ROUNDS)
         ]
         repaired, loaded = map(min, zip(*rounds, strict=True))

@@ -56,7 +56,7 @@ def small_call_under_any() -> dict[str, float]:
 
     def ratios(format):
         work = workload(format, "small call")
-        for whole_calls in ("short", False):
+        for whole_calls in (True, False):
             runs = [partial(ours, name=name, whole_calls=whole_calls) for name in ("any", "")]
             yield median(
                 truediv(*(measure(run, work).microseconds for run in runs)) for _ in range(15)
@@ -70,7 +70,7 @@ def small_call_under_any() -> dict[str, float]:
         )
 
     worst = map(max, zip(*map(ratios, FORMATS), strict=True))
-    return dict(zip(("short", "at once", "parse"), worst, strict=True))
+    return dict(zip(("held", "at once", "parse"), worst, strict=True))
 
 
 def cost_of_fit(kind: str) -> list[float]:
@@ -78,7 +78,7 @@ def cost_of_fit(kind: str) -> list[float]:
 
     def added(format) -> float:
         work = workload(format, kind)
-        runs = [partial(ours, whole_calls="short", schemas=one) for one in ("fit", "ignore")]
+        runs = [partial(ours, whole_calls=True, schemas=one) for one in ("fit", "ignore")]
         ratios = (truediv(*(measure(run, work).microseconds for run in runs)) for _ in range(31))
         return median(ratios) - 1
 
@@ -157,7 +157,7 @@ def idle_stream_bytes(first_delta: str | None) -> float:
     parser = callsift.load("hermes", "qwen3")
     parser.parse("Hello")
     tracemalloc.start()
-    streams = [parser.stream(tools=TOOLS, whole_calls="short") for _ in range(1000)]
+    streams = [parser.stream(tools=TOOLS, whole_calls=True) for _ in range(1000)]
     for stream in streams if first_delta else ():
         stream.feed(first_delta)
     size = tracemalloc.get_traced_memory()[0]

@@ -101,8 +101,8 @@ def ours(work: Workload, name: str = "", whole_calls: WholeCalls = False, **more
     return Driver(stream.feed, work.texts, stream.finish, assemble_events)
 
 
-def short(work: Workload) -> Driver:
-    return ours(work, whole_calls="short")
+def held(work: Workload) -> Driver:
+    return ours(work, whole_calls=True)
 
 
 class _Floor:

@@ -74,7 +74,7 @@ def make_app(name: str = MODEL) -> FastAPI:
         except (KeyError, TypeError, AttributeError) as error:
             raise HTTPException(400, f"a message or a tool is malformed: {error!r}") from error
         deltas = generate(prompt, chat.max_completion_tokens or chat.max_tokens, request)
-        stream = parser.stream(tools=chat.tools, tool_choice=chat.tool_choice, whole_calls="short")
+        stream = parser.stream(tools=chat.tools, tool_choice=chat.tool_choice, whole_calls=True)
         if chat.stream:
             frames = async_sse(stream, deltas, ChunkEncoder(name))
             return StreamingResponse(frames, media_type="text/event-stream")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import anthropic
+import httpx
 import openai
 
 from tests.hosts.support import reply_of
@@ -111,3 +112,29 @@ class Clients:
 
 def _reply(content, reasoning, calls):
     return {"content": content or None, "reasoning": reasoning or None, "tool_calls": calls}
+
+
+def raw_events(url, api, tools):
+    """Return the text of a stream, as far as it came."""
+    functions = [tool["function"] for tool in tools]
+    body = {"model": "m", "stream": True}
+    if api == "responses":
+        body |= {"input": "Hi", "tools": [{"type": "function", **one} for one in functions]}
+    elif api == "messages":
+        schemas = [{"name": one["name"], "input_schema": one["parameters"]} for one in functions]
+        body |= {"messages": QUESTION, "max_tokens": 999, "tools": schemas}
+    else:
+        api, body = "chat/completions", body | {"messages": QUESTION, "tools": tools}
+    lines = []
+    request = httpx.stream("POST", f"{url}/v1/{api}", json=body)
+    with suppress(httpx.RemoteProtocolError), request as response:
+        lines.extend(response.iter_lines())
+    return "\n".join(lines)
+
+
+def check_a_broken_call(url, api, tools, *, has_streamed):
+    """Either no byte of it has left, or the reply does not end as a sound one does."""
+    text = raw_events(url, api, tools)
+    has_call = any(sign in text for sign in ('"tool_calls":[', '"function_call"', '"tool_use"'))
+    ends = ('"finish_reason":"', "response.completed", "response.incomplete", "message_delta")
+    assert (has_call, any(end in text for end in ends)) == (has_streamed, not has_streamed), text

@@ -36,13 +36,13 @@ FAMILIES = [
     ("gemma4", "gemma4"),
     ("minimax_m2", "minimax_m2"),
 ]
-# For each setting, whether a client sees the start of a short broken call, and of a long one.
+# For each setting, whether a short broken call has begun to stream, and whether a long one has.
 WHOLE_CALL_SETTINGS = [
-    ("", (False, True)),
+    ("", (False, False)),
     ("short", (False, True)),
     ("0", (True, True)),
     ("1", (False, False)),
-    ("sometimes", (False, True)),
+    ("sometimes", (False, False)),
 ]
 EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 _CONTROL = re.compile(
@@ -70,7 +70,7 @@ def cases_of(parser, reasoning):
         case
         for case in all_cases()
         if case.parser == parser and case.reasoning in (reasoning, None) and case.tools
-        if reasoning or not case.reasoning
+        if case.reasoning == reasoning or "<think>" not in case.text
     ]
 
 

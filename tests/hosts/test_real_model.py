@@ -92,6 +92,21 @@ def test_the_generate_streamer(app, limit, stop, reason, calls):
     )
 
 
+def test_the_streamer_and_the_processor_take_a_request(app):
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    parser = callsift.load("hermes", vocab=callsift.Vocab.from_tokenizer(tokenizer))
+    request = callsift.Request([tool("vote", answer={"enum": ["yes"]})], "vote")
+    prompt = tokenizer.apply_chat_template(
+        QUESTION, add_generation_prompt=True, return_tensors="pt"
+    )
+    streamer = EventStreamer(parser, request=request, schemas="check", timeout=1)
+    grammar = GrammarProcessor(parser, tokenizer, request=request, strict=True)
+    options = {"streamer": streamer, "logits_processor": [grammar], "max_new_tokens": 40}
+    app.state.model.generate(**prompt, do_sample=False, **options)
+    message = callsift.Message.from_events(streamer)
+    assert ([call.name for call in message.tool_calls], message.problems) == (["vote"], [])
+
+
 @pytest.mark.parametrize("name", record_forced.FORMATS)
 def test_the_model_makes_valid_forced_calls(app, name):
     tokenizer, parser = AutoTokenizer.from_pretrained(MODEL), callsift.load(name)

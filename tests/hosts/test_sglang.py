@@ -7,6 +7,7 @@ import callsift
 from callsift.testing._walks import Walker
 from tests.clients import would_run
 from tests.hosts import new_models
+from tests.hosts.apis import check_a_broken_call
 from tests.hosts.sglang_server import Server
 from tests.hosts.support import (
     CALL,
@@ -15,6 +16,7 @@ from tests.hosts.support import (
     FORCED,
     TOOLS,
     WHOLE_CALL_SETTINGS,
+    Script,
     cases_of,
     expected_of,
     prompt_for,
@@ -23,6 +25,7 @@ from tests.hosts.support import (
     template_with,
 )
 from tests.samples import FORMATS
+from tests.serving import serving
 from tests.support import ROOT, load, run, written
 
 EITHER_WAY = pytest.mark.parametrize("per_delta", [None, 1], ids=["whole", "streamed"])
@@ -138,8 +141,7 @@ print(TestClient(app).get("/metrics").text)
 
 
 @pytest.mark.parametrize(("parser", "text"), [("hermes", CALL), ("glm47", written("glm47", **DIM))])
-def test_no_client_runs_a_call_that_was_cut(tmp_path, monkeypatch, parser, text):
-    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", "0")
+def test_no_client_runs_a_call_that_was_cut(tmp_path, parser, text):
     server = start(tmp_path, parser, None)
     for size in range(1, len(text) + 1):
         ran = []
@@ -152,21 +154,50 @@ def test_no_client_runs_a_call_that_was_cut(tmp_path, monkeypatch, parser, text)
     assert ran
 
 
-def test_no_client_runs_a_long_call_whose_request_was_aborted(qwen):
-    text = written("hermes", "dim", {"room": "den " * 100})
-    message = qwen.ask(CALL + text[:-30], 1, "abort", tools=TOOLS)["message"]
-    assert len(message["tool_calls"]) == 2
-    assert would_run(qwen.frames) == ([DIM["arguments"]], [DIM["arguments"]])
+@pytest.fixture
+def qwen_url(qwen):
+    with serving(qwen.app()) as url:
+        yield url
+
+
+@pytest.mark.parametrize("setting", ["", "0"])
+@pytest.mark.parametrize("finish", ["abort", "length"])
+def test_nor_one_whose_request_ends_in_it(qwen, qwen_url, monkeypatch, setting, finish):
+    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", setting)
+    qwen.manager.script = Script(written("hermes", "dim", {"room": "den " * 100})[:-30], 1, finish)
+    check_a_broken_call(qwen_url, "chat", TOOLS, has_streamed=bool(setting))
 
 
 @pytest.mark.parametrize(("setting", "sent"), WHOLE_CALL_SETTINGS)
-def test_whole_calls_from_the_environment(qwen, monkeypatch, caplog, setting, sent):
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_a_broken_call_is_held_or_fails_the_reply(qwen, qwen_url, monkeypatch, setting, sent, api):
     broken = CALL.replace("40", "4O")
     monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", setting)
     for text, is_sent in zip((broken, broken.replace("den", "den " * 80)), sent, strict=True):
-        message = qwen.ask(text, 1, tools=TOOLS)["message"]
-        assert (message["content"], bool(message["tool_calls"])) == (text, is_sent)
+        qwen.manager.script = Script(text)
+        check_a_broken_call(qwen_url, api, TOOLS, has_streamed=is_sent)
+
+
+def test_a_problem_is_logged_without_the_models_text(qwen, caplog):
+    broken = CALL.replace("40", "4O")
+    assert qwen.ask(broken, 1, tools=TOOLS)["message"]["content"] == broken
     assert ("malformed_call" in caplog.text, "den" in caplog.text) == (True, False)
+
+
+def test_a_held_call_comes_in_one_chunk_after_signs_of_life(qwen, monkeypatch):
+    text = CALL.replace("den", room := "den " * 300)
+    qwen.ask(text, 1, tools=TOOLS)
+    assert len(qwen.frames) < 6
+    monkeypatch.setattr("callsift.servers._wires.gate.PULSE_SECONDS", 0)
+    (call,) = reply(qwen.ask(text, 1, tools=TOOLS))["tool_calls"]
+    assert (call["arguments"]["room"], len(qwen.frames) > 300) == (room, True)
+
+
+@EITHER_WAY
+def test_with_only_a_tool_parser_a_draft_does_not_run(tmp_path, per_delta):
+    text = f"Perhaps {CALL} No.</think>I will not."
+    choice = start(tmp_path, "hermes", None).ask(text, per_delta, prompt="<think>", tools=TOOLS)
+    assert reply(choice) == {"content": text, "reasoning": None, "tool_calls": []}
 
 
 @EITHER_WAY

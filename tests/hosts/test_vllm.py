@@ -3,7 +3,6 @@
 import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from itertools import product
 
 import anthropic
@@ -12,6 +11,7 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 from callsift import Stream, Vocab
+from tests.hosts.apis import check_a_broken_call, raw_events
 from tests.hosts.support import (
     CALL,
     DIM,
@@ -148,12 +148,32 @@ def test_kimis_ids_count_the_calls_of_the_conversation(tmp_path, stream):
 
 
 @pytest.mark.parametrize(("setting", "sent"), WHOLE_CALL_SETTINGS)
-def test_whole_calls_from_the_environment(qwen, monkeypatch, setting, sent):
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_a_broken_call_is_held_or_fails_the_reply(qwen, monkeypatch, setting, sent, api):
     broken = CALL.replace("40", "4O")
     monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", setting)
     for text, is_sent in zip((broken, broken.replace("den", "den " * 80)), sent, strict=True):
-        message = qwen.ask(Script(text), True)["message"]
-        assert (message["content"], bool(message["tool_calls"])) == (text, is_sent)
+        qwen.engine.script = Script(text)
+        check_a_broken_call(qwen.url, api, TOOLS, has_streamed=is_sent)
+
+
+def test_a_held_call_comes_in_one_chunk_after_signs_of_life(qwen, monkeypatch):
+    qwen.engine.script = Script(CALL.replace("den", "den " * 300))
+    quiet = raw_events(qwen.url, "chat", TOOLS)
+    monkeypatch.setattr("callsift.servers._wires.gate.PULSE_SECONDS", 0)
+    lively = raw_events(qwen.url, "chat", TOOLS)
+    assert (quiet.count("data: ") < 6, lively.count("data: ") > 300) == (True, True)
+
+
+def test_a_cut_call_ends_as_length(qwen):
+    choice = qwen.ask(Script(CALL.replace("den", "den " * 80)[:-30], finish="length"), True)
+    assert (choice["message"]["tool_calls"], choice["finish_reason"]) == (None, "length")
+
+
+def test_with_only_a_tool_parser_a_draft_does_not_run(tmp_path):
+    with running(tmp_path, "hermes", None) as server:
+        script = Script(f"Perhaps {CALL} No.</think>I will not.")
+        assert not server.ask(script, True, prompt="<think>")["message"]["tool_calls"]
 
 
 @pytest.mark.parametrize(("setting", "longest"), [("short", range(32, 48)), ("0", range(1, 16))])
@@ -171,9 +191,8 @@ def test_a_long_call_streams_in_pieces(qwen, monkeypatch, setting, longest):
 
 
 @pytest.mark.parametrize(("server", "text"), [("qwen", CALL), ("glm", written("glm47", **DIM))])
-def test_no_client_runs_a_call_that_was_cut(request, monkeypatch, server, text):
+def test_no_client_runs_a_call_that_was_cut(request, server, text):
     server = request.getfixturevalue(server)
-    monkeypatch.setenv("CALLSIFT_WHOLE_CALLS", "0")
     ids = server.engine.tokenizer.encode(text, add_special_tokens=False)
     chat = ChatOpenAI(model="m", api_key="none", base_url=f"{server.url}/v1").bind_tools(TOOLS)
     messages = anthropic.Anthropic(base_url=server.url, api_key="none").messages
@@ -185,7 +204,7 @@ def test_no_client_runs_a_call_that_was_cut(request, monkeypatch, server, text):
         first, *rest = chat.stream("Hi")
         replies = [sum(rest, first), chat.invoke("Hi")]
         run = [call["args"] for reply in replies for call in reply.tool_calls]
-        with suppress(ValueError), messages.stream(tools=tools, **body) as events:
+        with messages.stream(tools=tools, **body) as events:
             run += [b.input for b in events.get_final_message().content if b.type == "tool_use"]
         assert run in ([], [DIM["arguments"]] * 3), (size, per_delta)
     assert run

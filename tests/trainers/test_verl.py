@@ -46,8 +46,12 @@ def test_a_cut_call_does_not_run(tokenizer):
 DRAFTED = f"{CALL} No.</think>Hi"
 
 
+@pytest.mark.parametrize("text", [DRAFTED, f"Perhaps {DRAFTED}"])
+def test_a_call_before_a_lone_closer_is_a_draft(tokenizer, text):
+    assert extract("callsift_hermes", tokenizer, text) == (text, [])
+
+
 def test_the_environment_says_that_reasoning_is_open(tokenizer, monkeypatch):
-    assert extract("callsift_hermes", tokenizer, DRAFTED)[1] != []
     monkeypatch.setenv("CALLSIFT_REASONING", "qwen3")
     monkeypatch.setenv("CALLSIFT_THINKING", "1")
     assert extract("callsift_hermes", tokenizer, DRAFTED) == ("Hi", [])
