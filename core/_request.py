@@ -11,7 +11,6 @@ from callsift._tools.tools import Tools
 
 # The second describes calls as well as answers, and so says nothing of what a text is.
 _FREE_FORMATS = ("text", "structural_tag")
-_FREE_CHOICE = ToolChoice("auto")
 
 
 @dataclass(frozen=True, init=False)
@@ -32,7 +31,8 @@ class Request:
 
     # These are no fields, so that neither a pickle nor a comparison has them.
     _tools: ClassVar[Tools]
-    _choice: ClassVar[ToolChoice] = _FREE_CHOICE
+    _choice: ClassVar[ToolChoice] = ToolChoice("auto")
+    _may_refuse: ClassVar[bool] = False  # the choice rules out some call
     _is_unseen: ClassVar[bool] = False  # see `with_unseen_prompt`
 
     def __init__(
@@ -51,6 +51,7 @@ class Request:
         if tool_choice != "auto" or parallel_tool_calls is not True:
             own["tool_choice"], own["parallel_tool_calls"] = tool_choice, parallel_tool_calls
             own["_choice"] = _choice_among(declared, tool_choice, parallel_tool_calls)
+            own["_may_refuse"] = self.allowed is not None or self.is_single
         if response_format is not None:
             own["response_format"] = response_format
         if prompt is not None or thinking is not None:
@@ -106,12 +107,6 @@ class Request:
             return True
         declared = self._tools.declared  # a namespace's tool is there under several names
         return name in declared and any(declared.get(one) is declared[name] for one in allowed)
-
-    @property
-    def _may_refuse(self) -> bool:
-        """Whether the choice rules out any call."""
-        choice = self._choice
-        return choice is not _FREE_CHOICE and (self.allowed is not None or choice.is_single)
 
 
 def _choice_among(tools: Tools, given: object, parallel_tool_calls: bool | None) -> ToolChoice:

@@ -145,7 +145,6 @@ class Stream:
         rest, gatherer = self._ids.flush() if self._ids else "", self._gatherer
         if gatherer and reason == "stop" and not rest and gatherer.finish():
             self._source.ending, self._gatherer = STOP, None
-            self._output.finish(reason)
             return self._take_events()
         self._turn.may_offer = False
         events = self._read(rest)

@@ -7,6 +7,7 @@ state's table is built on first use, so that running text is searched once for a
 
 from collections.abc import Iterable
 from enum import Enum, auto
+from typing import Any
 
 from callsift._declare.openers import Openers
 from callsift._declare.reasoning import ReasoningParser
@@ -59,6 +60,7 @@ class Layout:
         "reasons",
         "stop_tokens",
         "tool",
+        "usual_openings",
     )
 
     def __init__(
@@ -86,6 +88,8 @@ class Layout:
         self._formats = self._list_formats() if is_plugin else None
         every = {marker for half in self.halves for marker in half._every_marker()}
         self.declared_markers = sorted(every, key=lambda marker: (-len(marker), marker))
+        self.usual_openings: dict[bool | None, tuple[Any, str]] = {}
+        """How an output begins without a prompt, by `thinking`. `prompt.py` fills it in."""
         self._tables: dict[object, tuple[Markers, dict[str, Role]]] = {}
         self._wanted: dict[object, Markers] = {}
         self._inline: dict[Markers, Markers] = {}

@@ -36,6 +36,16 @@ class Start(Enum):
     UNSURE = auto()  # the model always reasons, but the prompt has not opened the block
 
 
+def opening_of(layout: Layout, prompt: str | None, thinking: bool | None) -> tuple[Start, str]:
+    """Return how reasoning stands, and the opener of a call that the output begins in, if any."""
+    if prompt is not None:
+        return reasoning_start(layout, prompt, thinking), prompted_opener(layout, prompt)
+    if (known := layout.usual_openings.get(thinking)) is None:
+        known = reasoning_start(layout, None, thinking), prompted_opener(layout, None)
+        layout.usual_openings[thinking] = known
+    return known
+
+
 def reasoning_start(layout: Layout, prompt: str | None, thinking: bool | None) -> Start:
     style = layout.reasoning
     return _start_in(style, layout, prompt, thinking) if style else Start.OUTSIDE

@@ -16,7 +16,7 @@ from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
 from callsift._engine.messages import read_messages
 from callsift._engine.opening import pass_text, read_opening, read_prompted
-from callsift._engine.prompt import Start, opens_unnamed_reasoning, prompted_opener, reasoning_start
+from callsift._engine.prompt import Start, opening_of, opens_unnamed_reasoning
 from callsift._engine.standing import count_attempt, read_result_marker, wait_for
 from callsift._engine.turn import OFFER, Turn
 from callsift._output.doubt import Doubt
@@ -37,7 +37,7 @@ def begin_text(
     `is_unseen` says that the caller cannot know the prompt, which may have opened reasoning.
     """
     layout, output = turn.layout, turn.output
-    start = reasoning_start(layout, prompt, thinking)
+    start, opener = opening_of(layout, prompt, thinking)
     if start is Start.OPEN:
         output.open_reasoning()
         return _TextReader(turn).read(False, "")
@@ -46,7 +46,6 @@ def begin_text(
     elif start is Start.ANSWERING:
         output.reasoned = True
     is_unsure = start is Start.UNSURE
-    opener = prompted_opener(layout, prompt)
     if prompt is None and thinking is None:
         if (is_unseen or layout.is_guess) and not output.defers_calls:
             output.doubt = Doubt(holds_first=is_unseen and turn._whole_calls is True)

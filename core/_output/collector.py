@@ -94,14 +94,6 @@ class Output(Outlet):
         else:
             self._count(len(call.text))
 
-    def count_as_read(self, sent: Iterable[str]) -> None:
-        """Take note of the calls that went out ahead, if the engine is never to read them."""
-        for arguments in sent:
-            self._keep_arguments(StringIO(arguments))
-        self.open_answer()
-        self.content.trim()
-        self.attempted = self.completed = True
-
     # Drafts
 
     def end_line(self) -> None:
@@ -164,6 +156,14 @@ class Output(Outlet):
                 self.events.append(prose.event(text))
 
     # The end
+
+    def finish_as_read(self, sent: Iterable[str]) -> None:
+        """End a turn whose last calls went out ahead, and which the engine is never to read."""
+        for arguments in sent:
+            self._keep_arguments(StringIO(arguments))
+        self.prose = self.content
+        self.reasoned = self.attempted = self.completed = True
+        self.events.append(Finish("tool_calls"))
 
     def finish(self, reason: str) -> None:
         cut = ""  # the calls that the turn might have gone on to disown

@@ -58,7 +58,7 @@ class Gatherer:
             if (stencils := self._stencils or self._pick(self.text)) is None:
                 return True
             for at, stencil in enumerate(stencils):
-                if self._turn.output.holds_unmarked and stencil.is_unmarked:
+                if stencil.is_unmarked and self._turn.output.holds_unmarked:
                     continue
                 self._stencils = stencils[at:]
                 if self._read_on(stencil):
@@ -80,7 +80,7 @@ class Gatherer:
         except Exception:
             return False
         turn = self._turn
-        turn.output.count_as_read(self._sent)
+        turn.output.finish_as_read(self._sent)
         turn.source.skip_rest()
         turn.found = stencil.layout.tool
         return True
@@ -101,8 +101,8 @@ class Gatherer:
                 lead = stencil.first_lead(text)
             if not text.startswith(lead):
                 is_announced = stencil.opener and stencil.opener in text and not self._behind
-                due = len(lead) if is_announced else len(text) + 1
-                return lead.startswith(text) and self._wait_for(due)
+                self.due = len(lead) if is_announced else len(text) + 1
+                return lead.startswith(text)
             if self._unsent:
                 return False
             if text.find(self.awaited, len(lead)) < 0:

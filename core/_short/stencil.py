@@ -60,11 +60,8 @@ class Stencil:
         """The text that follows the name, if the header begins with that."""
         self.opener = self._real_opener()
         """The marker that begins `opening`, unless ordinary text may begin so too."""
+        self.is_unmarked = not (self.opener or layout.channels)
         self.proof: Proof | None = None  # until `proof_of` is first asked
-
-    @property
-    def is_unmarked(self) -> bool:
-        return not (self.opener or self.layout.channels)
 
     def first_lead(self, text: str) -> str:
         """Return what stands before the first header: `opening`, after up to two newlines."""

@@ -2,7 +2,7 @@
 
 from callsift._engine.headers import open_body_in
 from callsift._engine.layout import Layout
-from callsift._engine.prompt import PROMPT_TAIL, Start, prompted_opener, reasoning_start
+from callsift._engine.prompt import PROMPT_TAIL, Start, opening_of
 from callsift._limits import Limits
 from callsift._message import Message, ToolCall
 from callsift._request import Request
@@ -37,8 +37,8 @@ def read_whole(
 def _opens_plainly(layout: Layout, prompt: str | None, thinking: bool | None) -> bool:
     if layout.channels:
         return open_body_in(layout.channels, prompt[-PROMPT_TAIL:]) < 0 if prompt else not thinking
-    start = reasoning_start(layout, prompt, thinking)
-    return start not in _MAY_BE_REASONING and not prompted_opener(layout, prompt)
+    start, opener = opening_of(layout, prompt, thinking)
+    return start not in _MAY_BE_REASONING and not opener
 
 
 def _read_calls(stencil: Stencil, text: str, start: int, tools: Tools) -> list[ToolCall] | None:

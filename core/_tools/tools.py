@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from callsift._tools.names import declared_name
 from callsift._tools.schema import ANYTHING, Schema
@@ -55,12 +56,16 @@ class Tools:
             raise ValueError(f"tool_choice names {unknown[0]!r}, which is not one of the tools")
 
     def _read(self) -> dict[str, object]:
-        functions: dict[str, object] = {}
-        for position, tool in enumerate(self.entries or ()):
-            if type(tool) is dict and type(inner := tool.get("function")) is dict:
-                if (name := inner.get("name")) and type(name) is str:  # by far the commonest shape
-                    functions[name] = inner
-                    continue
+        entries: Any = self.entries or ()
+        functions: dict[str, object]
+        try:  # chat's dicts are by far the commonest shape
+            functions = {tool["function"]["name"]: tool["function"] for tool in entries}
+            if "".join(functions) and "" not in functions:  # which raises unless each is a string
+                return functions
+        except (KeyError, TypeError):
+            pass
+        functions = {}
+        for position, tool in enumerate(entries):
             for name, function in functions_in(tool):
                 if name:
                     functions[name] = function

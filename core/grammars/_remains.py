@@ -8,7 +8,6 @@ To make the call would be to split it, and to run it without its `where`. So it 
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import regex
 
@@ -34,10 +33,12 @@ def refuse_stray_argument(
     Where calls are objects, `may_begin_call` tells the next one by its first key.
     """
     end, text = source.tell(), ""
-    with suppress(LimitExceeded):  # the call is whole, whatever comes after it
+    try:
         if (yield from source.skip_space()) in _FIRST_CHARACTERS:
             source.seek(end)
             text = yield from source.match(_MEMBER)
+    except LimitExceeded:  # the call is whole, whatever comes after it
+        pass
     source.seek(end)
     if not (found := text and _MEMBER.fullmatch(text)):
         return
@@ -54,10 +55,12 @@ def refuse_stray_argument(
 def refuse_stray_tag(source: Source, tags: Markers, keys: Markers, ends: Markers) -> Reading[None]:
     """Likewise after a call's closer, in a format of `tags`. `ends` are those of its section."""
     end, found = source.tell(), ""
-    with suppress(LimitExceeded):
+    try:
         if (found := (yield from source.follow(tags))) in ends:
             source.skip(found)
             found = yield from source.follow(tags)
+    except LimitExceeded:
+        pass
     source.seek(end)
     if found in keys:
         raise Malformed(_LEFT_BEHIND)

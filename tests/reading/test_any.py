@@ -36,6 +36,7 @@ NEED_A_NAME = {
     *("laguna-rendered", "llama3_json-tools-unknown", "llama4_json.vllm-rendered"),
     *("mimo-newlines-are-data", "musespark-no-recipient", "openai-doubled-header"),
     *("openai-opened-by-prompt", "qwen4-only-closer-ends", "trinity-call-in-think"),
+    "draft-in-unnamed-style",
 }
 MAJOR = re.compile(
     "hermes|qwen|llama|pythonic|deepseek|glm|kimi|mistral|gemma|openai|minimax"
