@@ -89,11 +89,14 @@ class Chat:
         answer[:] = self.frames(events)
         return list(client.chat.completions.create(model="m", messages=[], stream=True))
 
-    def read(self, events):
-        message = assemble(self.through_client(events))["message"]
-        calls = [call["function"] for call in message["tool_calls"] or ()]
+    def blocks(self, completion):
+        message = completion["choices"][0]["message"]
+        calls = [call["function"] for call in message.get("tool_calls") or ()]
         found = [("call", call["name"], json.loads(call["arguments"])) for call in calls]
         return [("text", message["content"] or ""), *found]
+
+    def read(self, events):
+        return self.blocks({"choices": [assemble(self.through_client(events))]})
 
     def ask(self, url, body, stream):
         client = openai.OpenAI(base_url=url, api_key="none", max_retries=0)
