@@ -12,7 +12,7 @@ from callsift import grammars
 from callsift.lint._rules import RULES
 from tests.support import ROOT, run
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 # These build environments, start servers or need a GPU. The host tests and CI cover them.
 NOT_RUN = ("make ", "pip ", "vllm ", "python -m sglang", "callsift proxy", "pytest")
 
@@ -47,7 +47,7 @@ def test_the_readme_shows_what_the_demo_prints():
     printed = re.sub(
         r"call_\w{24}", "call_…", run(sys.executable, ROOT / "examples" / "demo.py").stdout
     )
-    for line in blocks(PAGES[0], "text")[0].splitlines():
+    for line in blocks(ROOT / "README.md", "text")[0].splitlines():
         assert line == "..." or line in printed
 
 
