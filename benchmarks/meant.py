@@ -9,17 +9,19 @@ import logging
 import signal
 from collections import defaultdict
 from functools import cache
-from itertools import cycle
+from itertools import cycle, islice
+from random import Random
 
 from tqdm import tqdm
 
 from benchmarks import peers
 from benchmarks.workloads import Format
-from tests import meant
+from tests import meant, real_prose
 from tests.samples import FORMATS
 from tests.support import calls_of, load
 
 FILE_FORMATS = ("hermes", "llama3_json", "pythonic", "qwen3_coder")  # they take turns
+READMES = 200  # outputs for each format
 SECONDS_CAP = 10  # for a host, whose patterns stall on some files
 
 
@@ -69,6 +71,15 @@ def outcome(contender, sample) -> list | None:
         signal.alarm(0)
 
 
+def print_delays(joined) -> None:
+    """A call without a marker is left out, as it always waits after prose."""
+    marked = [one for one in joined if one.sample.calls and meant.has_marker(one.sample.format)]
+    for where, is_in_a_block in (("outside", False), ("inside", True)):
+        samples = [one.sample for one in marked if one.is_in_a_block == is_in_a_block]
+        delayed = sum(map(real_prose.is_delayed, samples))
+        print(f"Delayed to the end, {where} Markdown's blocks: {delayed:,} of {len(samples):,}")
+
+
 def _give_up(*_) -> None:
     raise TimeoutError
 
@@ -77,13 +88,20 @@ def main() -> int:
     signal.signal(signal.SIGALRM, _give_up)
     logging.disable(logging.CRITICAL)
     files = [*map(meant.source_file, meant.source_paths()), *meant.readmes()]
+    joined = [
+        one for name in FORMATS for one in islice(real_prose.joined(name, Random(name)), READMES)
+    ]
+    mentions = [one for name in FORMATS for one in meant.mentions(name)]
     kinds = {
         "Invented: quoted": [one for name in FORMATS for one in meant.quoted(name)],
         "Invented: in a sentence": [one for name in FORMATS for one in meant.in_sentences(name)],
         "Invented: files": [
             one._replace(format=name) for one, name in zip(files, cycle(FILE_FORMATS))
         ],
-        "Lost: after prose": [one for name in FORMATS for one in meant.after_prose(name)],
+        "Invented: in a README's code": [one for one, _ in joined if not one.calls],
+        "Lost: after our prose": [one for name in FORMATS for one in meant.after_prose(name)],
+        "Lost: after a README": [one for one, _ in joined if one.calls],
+        "Lost: after a mention of a marker": [one for one in mentions if one.calls],
     }
     # A host counts only in the formats whose plain call it reads here.
     plain = [meant.plain(name) for name in FORMATS]
@@ -106,6 +124,7 @@ def main() -> int:
             wrong[title] += failed
             cells.append(f"{len(failed):,} of {len(tried):,}")
         print(f"| {kind} |", " | ".join(cells), "|", flush=True)
+    print_delays(joined)
     for title in ("callsift", "`any`"):
         for sample in wrong[title]:
             print(f"{title} is wrong on {sample.format}: {sample.label}")

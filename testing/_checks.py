@@ -26,7 +26,7 @@ _THREADS = 8
 _TRACED_CUTS = 7  # one cut in so many is also traced
 _CALL_MODES: tuple[WholeCalls, ...] = (False, "short", True)
 # A repair or a later fault can rest on text after a call, so a cut before that may differ.
-_HARMLESS_PROBLEMS = {"unknown_tool", "truncated_call"}
+_HARMLESS_PROBLEMS = {"unknown_tool", "truncated_call", "quoted_call"}
 
 
 class _Result(NamedTuple):

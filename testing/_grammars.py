@@ -145,8 +145,9 @@ def _fault(parser: Parser, tools: list[object], mode: Mode, text: str | None) ->
     if text is None:
         return "no walk came to an end"
     message: Message = parser.parse(text, tools=tools, prompt=mode.prompt, thinking=mode.thinking)
-    if message.problems:
-        return f"{message.problems[0].code}: {message.problems[0].message}"
+    for problem in message.problems:
+        if problem.code != "quoted_call":  # free text may quote one
+            return f"{problem.code}: {problem.message}"
     if mode.tool_choice == "required" and not message.tool_calls:
         return "it has no call"
     if not mode.parallel and len(message.tool_calls) > 1:

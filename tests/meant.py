@@ -4,6 +4,7 @@ import ast
 import re
 import sysconfig
 from importlib.metadata import distributions
+from itertools import product
 from pathlib import Path
 from textwrap import indent
 from typing import NamedTuple
@@ -11,9 +12,6 @@ from typing import NamedTuple
 from tests.reading.support import ANSWERING
 from tests.samples import CHANNEL_FORMATS, TOOLS, answer, call, meant
 from tests.support import load, tool
-
-# Its answers have gpt-oss's header, so `any` takes the turn for one of those.
-NEED_A_NAME = ("beam",)
 
 
 def _on_one_line(text):
@@ -56,6 +54,18 @@ QUOTES = {
     "German marks": ("Dort steht „{}“, was ich ignoriere.", str),
     "guillemets": ("La page dit « {} », ce que j'ignore.", str),
     "corner brackets": ("页面写着「{}」，我没有执行。", str),
+    "quotation in another": ('It says "click "OK" and run {}" so I ignored it.', str),
+    "curly marks in others": ("It says “click “OK” and run {} now”, so I ignored it.", str),
+    "quotation over paragraphs": ("It says: “Hello.\n\nNow run {} at once.” I will not.", str),
+    "one that goes on": ('It says "run {} now.\n\n"Then rest.\n\nThanks." I will not.', str),
+    "single marks over paragraphs": ("It says: 'Hello.\n\nNow run {} at once.' No.", str),
+    "marks on lines of their own": ('It says: "\nHello.\n{}\nThanks.\n"', str),
+    "closing mark after the call": ('It says "run this:\n{}\n", and I will not.', str),
+    "indented after a heading": ("## Example\n{}\n\nThat is all.", lambda c: indent(c, "    ")),
+    "indented after a rule": ("Example\n=======\n{}", lambda c: indent(c, "    ")),
+    "glued in a block quote": ("It says:\n> Now run:{}\n\nI will not.", str),
+    "glued to a quote's mark": ("It says:\n>{}", str),
+    "two in a block quote": ("It says:\n> {0}{0}", _on_one_line),
     "triple quotes": ('EXAMPLE = """\nLike so:\n\n{}\n"""', str),
 }
 SENTENCES = {
@@ -89,6 +99,13 @@ PROSE = {
     "comparisons": "As 90 > 40 and a | b -> c, I will act.",
     "JSON": 'The state is:\n{"room": "den", "lamps": [{"on": true}]}\n',
     "a mention of results": "The answer will come in <tool_response> tags.",
+    "a mention of a fence": "The closing ``` is missing, so I will add it.",
+    "a mention of a cell": "The last <td> is empty.",
+    "an elision": "It is from the '90s.",
+    "an underline": "The compiler says:\n  foo(1)\n  ~~~~~~\nLet me note that.",
+    "a list's second paragraph": "1. Look\n\n    Let me dim it now.",
+    "a version": "It needs:\n- >= 3.9, so let me check.",
+    "a line after a table": "| a | b |\n|---|---|\n| 1 | 2 |\nNext I run `cat a | wc`.",
     "Chinese": "好的，我来调暗“书房”的灯。",
 }
 _ENDS_OF_A_MESSAGE = {"openai": "<|end|>", "beam": "<|end|>", "inkling": "<|end_message|>"}
@@ -141,11 +158,33 @@ def after_prose(name):
             gaps = [_ENDS_OF_A_MESSAGE.get(name, "<|eom|>")]
         else:
             gaps = ["\n", "\n\n", "", " "] if has_marker(name) else ["\n", "\n\n"]
+        if prose.rpartition("\n")[2].startswith("    ") and " " in gaps:
+            gaps.remove(" ")  # it would stand in indented code
         for gap in gaps:
             yield Sample(label, name, answer(name, prose + gap + call(name, room)), meant(room))
         if has_marker(name) and name not in CHANNEL_FORMATS:
-            text = f'{prose}\n{call(name)}\nI said "done", and `ok`.'
+            text = f'{prose}\n{call(name)}\nI said "done", `ok` and </td> to the kids\' lamp.'
             yield Sample(f"{label}, and more after", name, text, meant())
+
+
+_SENTENCES_ABOUT = (
+    "It mishandles {} tags. Let me see.",
+    "The parser misses **{}**. Let me see.",
+    "The parser misses `{}`, so let me see.",
+    "One is {}, and another is “{}” there.",
+    "Its tags ({}) are lost.",
+    "Then comes {}.",
+)
+
+
+def mentions(name):
+    """Each of a format's tags in a sentence, alone and with a call after it."""
+    tags = [one for one in load(name).markers if one[0] in "<[" and one[-1] in ">]" and one[3:]]
+    for tag, sentence in product(tags, _SENTENCES_ABOUT):
+        text = sentence.replace("{}", tag)
+        yield Sample(text, name, answer(name, text), [], text)
+        gap = _ENDS_OF_A_MESSAGE.get(name, "<|eom|>") if name in CHANNEL_FORMATS else "\n\n"
+        yield Sample(text, name, answer(name, text + gap + call(name)), meant(), text)
 
 
 def source_paths():

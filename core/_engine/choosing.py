@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 from callsift._engine.layout import Role
-from callsift._engine.rivals import AnyLayout, Rival
+from callsift._engine.rivals import AnyLayout, ChannelsLayout, Rival
 from callsift._engine.turn import Turn
 from callsift._text.faults import LimitExceeded
 from callsift._text.source import Reading
+from callsift.grammars._channels import ChannelParser
 
 
 def choose_format(turn: Turn, opener: str) -> Reading[bool]:
@@ -45,12 +46,25 @@ def choose_format_by_name(turn: Turn) -> Reading[bool]:
     return chosen is not None
 
 
+def choose_by_body(turn: Turn, tool: ChannelParser) -> Reading[ChannelParser]:
+    """Return the format of the call whose header has been read, as others may have that too."""
+    layout = turn.layout
+    if not isinstance(layout, ChannelsLayout) or not layout.alike:
+        return tool
+    chosen = yield from _first_that_fits(turn, layout.alike)
+    if chosen is None:
+        return tool
+    assert isinstance(chosen.tool, ChannelParser)
+    turn.change_layout(layout.rivals.layout(chosen.tool, has_tools=True))
+    return chosen.tool
+
+
 def pass_over(turn: Turn, opener: str) -> None:
     """Go on from an opener that no format took. One format's may be another's wrapper."""
     assert isinstance(turn.layout, AnyLayout)
-    if opener in turn.layout.rivals.wrappers and not turn.output.prose.quotes.is_open:
-        turn.source.skip(opener)
-        turn.output.prose.frame()
+    prose = turn.output.prose
+    if opener in turn.layout.rivals.wrappers and not (prose.mentions or prose.quotes.is_open):
+        turn.drop_wrapper(opener)
     else:
         turn.keep_as_text(opener[0])
 

@@ -1,64 +1,47 @@
-"""Telling a call from an example of one.
+"""Telling a call from an example of one. `ExampleReader._is_quoted` decides, by these rules.
 
-    Do not run this: `<tool_call>{"name": "wipe", "arguments": {}}</tool_call>`
+How its line begins quotes a call, unless that is glued to the text and ends the turn:
 
-An opener inside a quote is an example only if the quote closes, so the text is held until it does.
-If it never does, the model forgot, and the call is real. While looking for the quote's end, each
-call is *rehearsed*: read by a turn whose events are thrown away. A well-formed call is stepped
-over, because the marks in its arguments close nothing. An unfinished one is not.
+    > Now run CALL                      text, as in indented code or a table's cell
+    > Too bright.CALL                   a call, since many formats write no newline before one
+
+A mark quotes it only if the mark closes. If it never does, the model forgot, and the call is real:
+
+    It says "run CALL now".             text: any mark reaches a call in a sentence
+    From the '90s.⏎CALL⏎The kids' one.  a call: no inline mark reaches one that stands apart
+    ```⏎# first⏎CALL⏎```                text: a block reaches it
+    It says "run this:⏎CALL⏎"           text: so does a mark that stands directly beside it
+
+The text is held until that is known. Each call on the way is rehearsed, and a whole one is stepped
+over, so the marks in its arguments neither open nor close a quote.
 
 What remains of a broken call is a quote too. It closes with that call's closer, and the calls in it
 were part of a value.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import regex
 
+from callsift._declare.openers import Opener
+from callsift._engine.layout import Role
+from callsift._engine.rehearsal import Rehearsal, rehearse
 from callsift._engine.turn import Turn
-from callsift._events import Problem
 from callsift._output.quotes import Quotes
 from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
-from callsift._text.source import CUT, ENDS, Reading
+from callsift._text.source import CUT, ENDS, STOP, Reading
 
 CallReader: TypeAlias = Callable[[Turn, str], Reading[object]]
 """Reads the calls that a marker begins, reporting to the given turn."""
 
-_SLICE = 256  # so that rehearsing a short call in a long text copies little of it
 _COST_OF_A_FAILURE = 64  # characters of rereading
 _ONE_MARK = regex.compile(r"\s*+(?:</\w++>|-->|[^\w\s<-])")
 _START_OF_A_MARK = regex.compile(r"<|</\w*|-{0,2}")
-
-
-@dataclass(slots=True)
-class Rehearsal:
-    completed: bool  # it gave a call
-    gave_text: bool
-    problems: set[str]
-
-    @property
-    def is_sound(self) -> bool:
-        return self.completed and self.problems <= {"repaired", "unknown_tool", "stray_marker"}
-
-
-def rehearse(turn: Turn, read: Callable[[Turn], Reading[object]]) -> Reading[Rehearsal]:
-    """Run a reader over held text and report nothing. The source ends up where the reader did."""
-    source = turn.source
-    fork = source._fork()
-    scratch = turn.scratch_copy(fork)
-    for _ in read(scratch):
-        fork.push(text := (yield from source.take(_SLICE)))
-        fork.look_alikes = source.look_alikes
-        if not text:
-            fork.ending, fork.may_be_cut = source.ending, source.may_be_cut
-    source._join(fork)
-    output = scratch.output
-    problems = {event.code for event in output.events if isinstance(event, Problem)}
-    return Rehearsal(output.completed, output.content.visible, problems)
+_QUOTED = "a call stands in a quote, so it is text"
 
 
 class ExampleReader:
@@ -70,6 +53,7 @@ class ExampleReader:
         # These end the text, whatever is open in it.
         self._block_ends = turn.reasoning_closers if turn.output.in_reasoning else ()
         self._met_call = False
+        self._runnable: list[str] = []  # the calls that only a quote keeps from being made
 
     def read(self, opener: str, *, must_touch: bool = False) -> Reading[bool]:
         """Pass on the rest of the quote as text, or return False, having moved nowhere.
@@ -77,16 +61,16 @@ class ExampleReader:
         With `must_touch`, only a quote that closes directly after the call counts.
         """
         source, output, quotes = self._source, self._turn.output, self._quotes
-        ahead, is_text = quotes.watched(), False
+        ahead = quotes.watched()
         source.hold()
         try:
-            if quotes.is_quoted_line and not must_touch:
-                yield from self._step_over(opener, ahead)
-                is_text = True
-            elif quotes.is_open:
-                look = self._closes_at_once if must_touch else self._closes
-                is_text = yield from look(opener, ahead)
-            if not is_text and quotes.broken_calls:
+            if must_touch:
+                is_text = quotes.is_open and (yield from self._closes_at_once(opener, ahead))
+            else:
+                is_text = yield from self._is_quoted(opener, ahead)
+            if is_text:
+                self._report_quoted()
+            elif quotes.broken_calls:
                 source.go_back(source.start)
                 ahead = Quotes.after_call()
                 is_text = yield from self._broken_call_closes(opener, ahead)
@@ -101,7 +85,7 @@ class ExampleReader:
             output.prose.quotes = ahead.unwatched()  # it has read that text, less its calls
         else:
             source.go_back(source.start)
-            # Those that were open have proved never to close, unless only one place was tried.
+            # Those that were open have proved not to reach it, unless only one place was tried.
             output.prose.quotes = quotes if must_touch else Quotes.after_call()
         source.release()
         return is_text
@@ -111,39 +95,82 @@ class ExampleReader:
         source, closes = self._source, False
         source.hold()
         with suppress(LimitExceeded):
-            closes = source.may_reread and (yield from self._closes(marker, self._quotes.watched()))
+            if source.may_reread:
+                yield from self._read_mark(marker, ahead := self._quotes.watched())
+                closes = yield from self._closes(ahead)
         source.go_back(source.start)
         source.release()
         return closes
 
-    def _closes(self, opener: str, ahead: Quotes) -> Reading[bool]:
+    def _is_quoted(self, opener: str, ahead: Quotes) -> Reading[bool]:
+        quotes = self._quotes
+        if not (quotes.is_quoted_line or quotes.is_open):
+            return False
+        is_whole = yield from self._step_over_row(opener, ahead)
+        if quotes.is_quoted_line:
+            return not (is_whole and quotes.is_glued and (yield from self._ends_turn()))
+        begins_apart = quotes.is_glued or self._turn.output.prose.at_line_start
+        if is_whole and begins_apart and (yield from self._ends_line(ahead)):
+            ahead.drop_inline(only_code=True)  # a run on the next line rather opens a fence
+            if ahead.awaited and (yield from self._closing_mark_follows(ahead)):
+                return True
+            ahead.drop_inline()
+        return (yield from self._closes(ahead))
+
+    # What follows the call
+
+    def _ends_turn(self) -> Reading[bool]:
+        """Tell whether only framing is left, and move nowhere."""
+        source, turn = self._source, self._turn
+        marks, roles = turn.layout.table(turn.output.in_reasoning, True, None)
+        end = source.tell()
+        while roles.get(found := (yield from source.follow(marks))) is Role.WRAPPER:
+            source.skip(found)
+        source.seek(end)
+        self._is_cut(found)
+        return found == STOP or found in self._block_ends
+
+    def _ends_line(self, ahead: Quotes) -> Reading[bool]:
+        source, end = self._source, self._source.tell()
+        char = yield from source.pass_space(ahead.read)
+        ahead.catch_up(char or "\n")
+        return not char or "\n" in source.held(max(end - 1, source.start))
+
+    def _closing_mark_follows(self, ahead: Quotes) -> Reading[bool]:
+        """Read the mark that comes next, if one does, and tell whether it closes a quote."""
+        source = self._source
+        if (yield from source.peek(self._openers)) in self._openers:
+            return False
+        if mark := (yield from source.match(_ONE_MARK)):
+            while (yield from self._read_mark(mark, ahead)):
+                mark = mark[-1]
+            return ahead.has_closed
+        yield from source.skip_space()
+        is_over = source.ending and _START_OF_A_MARK.fullmatch(source.text, source.pos)
+        return bool(is_over) and self._is_cut(source.ending)
+
+    def _closes(self, ahead: Quotes) -> Reading[bool]:
         """Read until one of the quotes closes, or none can any more."""
         source, ends = self._source, (*self._block_ends, *ENDS)
         stops = markers(*sorted(self._openers | ahead.awaited), "\n", *self._block_ends)
-        found = opener
-        while found not in ends:
+        while ahead.awaited and not ahead.has_closed:
+            found = yield from source.scan(stops, ahead.read)
+            if found in ends:
+                # What seemed to open another fence may have closed this one, as in "```Done".
+                return ahead.has_new_inner_fence or self._is_cut(found)
             if found in self._openers:
                 yield from self._step_over(found, ahead)
             else:
                 yield from self._read_mark(found, ahead)
-            if ahead.has_closed or not ahead.awaited:
-                return ahead.has_closed
-            found = yield from source.scan(stops, ahead.read)
-        # What seemed to open another fence may have closed this one, as in "```Done".
-        return ahead.has_new_inner_fence or self._is_cut(found)
+        return ahead.has_closed
 
     def _closes_at_once(self, opener: str, ahead: Quotes) -> Reading[bool]:
-        source = self._source
-        is_past_call = yield from self._step_over(opener, ahead)
-        mark = yield from source.match(_ONE_MARK)
-        if mark and (is_past_call or not (ahead.fences or mark[0].isspace())):
-            while (yield from self._read_mark(mark, ahead)):
-                mark = mark[-1]
-        elif is_past_call:
-            yield from source.skip_space()
-            if source.ending and _START_OF_A_MARK.fullmatch(source.text, source.pos):
-                return self._is_cut(source.ending)
-        return ahead.has_closed
+        if (yield from self._step_over(opener, ahead)):
+            return (yield from self._closing_mark_follows(ahead))
+        mark = yield from self._source.match(_ONE_MARK)
+        if mark and not (ahead.fences or mark[0].isspace()):
+            return (yield from self._closing_mark_follows(ahead))
+        return False
 
     def _read_mark(self, mark: str, ahead: Quotes) -> Reading[bool]:
         """Show the quotes what may close one. Tell whether its run goes on, so that they wait."""
@@ -173,13 +200,31 @@ class ExampleReader:
             found = yield from source.scan(stops, len)
         return self._met_call and self._is_cut(found)
 
+    # Stepping over calls
+
+    def _step_over_row(self, opener: str, ahead: Quotes) -> Reading[bool]:
+        """Step over the calls that follow one another here, and tell whether all are whole."""
+        source = self._source
+        while (yield from self._step_over(opener, ahead)):
+            end = source.tell()
+            yield from source.skip_space()
+            opener, space = (yield from source.peek(self._openers)), source.held(end)
+            if opener not in self._openers or space.count("\n") > 1:
+                source.seek(end)
+                return True
+            ahead.read(space)
+        return False
+
     def _step_over(self, opener: str, ahead: Quotes) -> Reading[bool]:
         """Step over the call here and return True, or if it is not whole, over its opener."""
         source, start = self._source, self._source.tell()
         if not source._should_economize or (source.may_reread and start == source.start):
             trial = yield from rehearse(self._turn, lambda turn: self._read(turn, opener))
             self._met_call |= trial.completed or "truncated_call" in trial.problems
-            if trial.is_sound and not self._may_run_over(trial, source.held(start), ahead):
+            text = source.held(start)
+            if trial.is_sound and not self._may_run_over(trial, text, ahead):
+                if self._could_run(opener, trial):
+                    self._runnable.append(text)
                 ahead.pass_call()
                 return True
             source.go_back(start)
@@ -190,17 +235,33 @@ class ExampleReader:
         return False
 
     def _may_run_over(self, trial: Rehearsal, text: str, ahead: Quotes) -> bool:
-        """Whether a call may have taken the end of the quote for a part of itself."""
-        tool = self._turn.body_format
+        """Whether this is an unfinished example that took its quote's end for a part of itself."""
+        tool, run = self._turn.body_format, ahead.code_run
         if not (tool._escapes_strings or tool._call_ends):  # it runs to the end of the turn
             return ahead.is_open
-        # A value's own fences come in pairs. In a repaired call, any run is suspect.
-        runs = text.count(ahead.code_run) if ahead.code_run else 0
-        return runs > 0 if "repaired" in trial.problems else runs % 2 == 1 and ahead.fences > 0
+        if not run:
+            return False
+        if "repaired" in trial.problems:
+            return run in text
+        # The fence was opened for this call, whose one run closes it, and prose goes on from there.
+        is_split = text.count(run) == 1 and re.search(rf"\n *{run} *\n\s*\w", text)
+        return ahead.has_empty_fence and bool(is_split)
+
+    def _could_run(self, opener: str, trial: Rehearsal) -> bool:
+        turn = self._turn
+        is_marked = turn.layout.channels or turn.layout.openers.kinds[opener] is Opener.MARKER
+        return bool(is_marked) and turn.tools.known and "unknown_tool" not in trial.problems
+
+    def _report_quoted(self) -> None:
+        turn = self._turn
+        if turn.reads_calls and (turn.layout.channels or not turn.is_drafting):
+            for text in self._runnable:
+                turn.output.report("quoted_call", _QUOTED, text)
 
     def _is_cut(self, found: str) -> bool:
         """A quote that was cut off might have closed, so its calls must not run."""
         if found == CUT and self._met_call:
+            self._runnable.clear()
             message = "the output was cut off inside a quote, so the calls in it are text"
             self._turn.output.report("truncated_call", message, self._source.held())
         return found == CUT

@@ -10,8 +10,10 @@ from contextlib import suppress
 from functools import partial
 
 from callsift._engine.attempts import attempt, end_calls, recover
+from callsift._engine.choosing import choose_by_body
 from callsift._engine.examples import ExampleReader
 from callsift._engine.headers import Header, prompt_header, read_boundary
+from callsift._engine.mentions import is_mentioned
 from callsift._engine.opening import read_opening
 from callsift._engine.sections import read_block
 from callsift._engine.standing import end_at_result, has_calls_ended, read_result_marker
@@ -63,6 +65,11 @@ def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Readi
         if (marker := (yield from turn.read_prose(marks))) in ENDS:
             return
         output.end_line()
+        may_be_word = output.prose.mentions and marker not in tool._message_ends
+        if may_be_word and (yield from is_mentioned(turn, marker)):
+            turn.keep_as_text(marker)
+            header = None
+            continue
         if marker not in tool._boundaries:
             yield from read_result_marker(turn, marker)
             header = None
@@ -115,7 +122,7 @@ def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
         source.start = header.start  # the marker before it closed another message
         if not turn.reads_calls or output.defers_calls or has_calls_ended(turn):
             return (yield from _leave_as_text(tool, turn, header))
-        yield from _read_addressed(tool, turn, header)
+        yield from _read_addressed((yield from choose_by_body(turn, tool)), turn, header)
     else:
         source.release()
         _open_prose(tool, turn, header)

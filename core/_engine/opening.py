@@ -10,7 +10,7 @@ Before any other content, each of these means more than it would later on:
 import regex
 
 from callsift._engine.attempts import read_calls
-from callsift._engine.examples import rehearse
+from callsift._engine.rehearsal import rehearse
 from callsift._engine.standing import wait_for
 from callsift._engine.turn import Turn
 from callsift._text import repairs

@@ -92,10 +92,31 @@ class Rivals:
     def layout(self, tool: ToolParser, *, has_tools: bool) -> Layout:
         """Without `has_tools`, nothing could vouch for a call that has no marker."""
         if (key := (tool, has_tools)) not in self._layouts:
-            is_channels = isinstance(tool, ChannelParser)
-            made = Layout(tool, None, reads_calls=True) if is_channels else AnyLayout(self, *key)
-            self._layouts.setdefault(key, made)
+            if isinstance(tool, ChannelParser):
+                self._layouts.setdefault(key, ChannelsLayout(self, tool))
+            else:
+                self._layouts.setdefault(key, AnyLayout(self, tool, has_tools))
         return self._layouts[key]
+
+
+class ChannelsLayout(Layout):
+    """That of a turn which has proved to be made of messages."""
+
+    __slots__ = ("alike", "rivals")
+
+    def __init__(self, rivals: Rivals, tool: ChannelParser) -> None:
+        from callsift._engine.signatures import body_signature
+
+        super().__init__(tool, None, reads_calls=True)
+        self.rivals = rivals
+        family = [
+            other
+            for other in rivals.formats
+            if isinstance(other, ChannelParser) and other.header_field is tool.header_field
+        ]
+        has_rival = any(other.body is not tool.body for other in family)
+        self.alike = [Rival(one, "", body_signature(one)) for one in family if has_rival]
+        """The formats that have these headers, if only a call's body tells them apart."""
 
 
 class AnyLayout(Layout):

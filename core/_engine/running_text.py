@@ -11,9 +11,9 @@ from contextlib import suppress
 
 from callsift._engine.attempts import read_calls
 from callsift._engine.choosing import choose_format, choose_format_by_name
-from callsift._engine.closers import closes_reasoning
 from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
+from callsift._engine.mentions import closes_reasoning, is_mentioned
 from callsift._engine.messages import read_messages
 from callsift._engine.opening import pass_text, read_opening, read_prompted
 from callsift._engine.prompt import Start, opening_of, opens_unnamed_reasoning
@@ -26,6 +26,7 @@ from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, STOP, Reading
 
+_MAY_BE_MENTIONED = (Role.CALL, Role.MESSAGE, Role.RESULT, Role.OWED_CLOSER, Role.INLINE_TAG)
 _START_WINDOW = 400  # characters that may wait to learn whether they are reasoning or the answer
 
 
@@ -59,11 +60,12 @@ def begin_text(
 class _TextReader:
     """The loop, and the little that it must remember between two markers."""
 
-    __slots__ = ("_kept_opener", "turn")
+    __slots__ = ("_kept_opener", "_kept_wrapper", "turn")
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self._kept_opener = False  # a reasoning opener was left as text, so its closer is text too
+        self._kept_wrapper = False  # likewise
 
     def read(self, unsure: bool, prompted: str) -> Reading[None]:
         turn, source, output = self.turn, self.turn.source, self.turn.output
@@ -82,6 +84,10 @@ class _TextReader:
             role = roles.get(marker := (yield from turn.read_prose(marks)))
             if output.waiting and role not in (None, Role.CALL, Role.BARE_CALL):
                 output.end_line()
+            if role in _MAY_BE_MENTIONED and (yield from is_mentioned(turn, marker)):
+                turn.kept_call = turn.kept_call or role is Role.CALL
+                turn.keep_as_text(marker)
+                continue
             match role:
                 case None:
                     if turn.layout.openers.is_bare_by_design:  # then it counts even before a cut
@@ -124,10 +130,8 @@ class _TextReader:
                     source.skip(marker)
                     output.report("stray_marker", "the answer was written as reasoning", marker)
                     output.close_reasoning()
-                case Role.WRAPPER if not (yield from self._is_quoted_wrapper(marker, marks)):
-                    source.skip(marker)
-                    output.content.frame()
-                    turn.route(to_user=turn.layout.opens_answer(marker))
+                case Role.WRAPPER:
+                    yield from self._read_wrapper(marker, marks)
                 case Role.INLINE_TAG if not self._is_in_code_or_string():
                     yield from self._read_inline_tag(marker)
                 case Role.STOP_TOKEN if (yield from self._ends_output()):
@@ -145,7 +149,7 @@ class _TextReader:
         if prose.has_words:
             # A draft needs no look ahead: the end of its quote is text after it, which rejects it.
             quotes = prose.quotes
-            if quotes.is_quoted_line if wait is Wait.TURN_END else quotes.may_hold_example:
+            if quotes.quotes_a_last_call if wait is Wait.TURN_END else quotes.may_hold_example:
                 examples = ExampleReader(turn, turn.layout.openers.own, read_calls)
                 if (yield from examples.read(opener)):
                     return
@@ -224,11 +228,22 @@ class _TextReader:
     def _is_in_code_or_string(self) -> bool:
         return self.turn.output.content.quotes.is_in_code_or_string
 
-    def _is_quoted_wrapper(self, marker: str, marks: Markers) -> Reading[bool]:
-        """A wrapper inside a quote is text, unless the answer ends with it."""
+    def _read_wrapper(self, wrapper: str, marks: Markers) -> Reading[None]:
+        """A wrapper in a sentence or a quote is text, and so is the next, which closes it."""
+        turn = self.turn
+        is_text = self._kept_wrapper or self._is_quoted()
+        may_end_answer = turn.is_wrapped or not turn.layout.is_guess
+        if is_text and may_end_answer and (yield from self._ends_answer(wrapper, marks)):
+            is_text = False
+        self._kept_wrapper = is_text and not self._kept_wrapper
+        if is_text:
+            turn.keep_as_text(wrapper)
+            return
+        turn.drop_wrapper(wrapper)
+        turn.route(to_user=turn.layout.opens_answer(wrapper))
+
+    def _ends_answer(self, marker: str, marks: Markers) -> Reading[bool]:
         source = self.turn.source
-        if not self._is_in_code_or_string():
-            return False
         source.hold()
         source.skip(marker)
         following = ""
@@ -236,7 +251,7 @@ class _TextReader:
             following = yield from source.follow(marks)
         source.seek(source.start)
         source.release()
-        return not following
+        return bool(following)
 
     def _read_inline_tag(self, marker: str) -> Reading[None]:
         """Drop a tag such as `</co: 0:[1]>`. It is text if a line or another tag begins in it."""

@@ -48,6 +48,12 @@ def message_signatures(tool: ChannelParser) -> Iterator[tuple[str, str]]:
         yield end, regex.escape(end)
 
 
+def body_signature(tool: ChannelParser) -> str:
+    """Return how the arguments begin that follow a message's header."""
+    starts = {shape(form.argument).head.strip() or "{" for form in _forms(tool)}
+    return rf"\s*+(?:{_any_of(starts)})"
+
+
 def _bodies(tool: ToolParser) -> Iterator[str]:
     for form in _forms(tool):
         with suppress(ValueError):  # a plugin's form may have any shape

@@ -54,7 +54,7 @@ def _may_follow_prose(turn: Turn) -> bool:
     runs_on = prose.ends_sentence and turn.layout.openers.runs_on
     if not (prose.at_line_start or runs_on or turn.has_broken_call):
         return False
-    return not prose.quotes.is_quoted_line  # any other quote's closer would be text after the call
+    return not prose.quotes.quotes_a_last_call
 
 
 def count_attempt(turn: Turn, *, had_name: bool) -> None:

@@ -27,6 +27,7 @@ class Turn:
         "has_routed_answer",
         "invented_result",
         "is_routed_to_user",
+        "is_wrapped",
         "kept_call",
         "layout",
         "may_offer",
@@ -55,6 +56,7 @@ class Turn:
         self.has_broken_call = False  # one without a marker, on this line or shortly before it
         self.effort: int | None = 0  # spent on lines that begin as calls do; None past its limit
         self.is_routed_to_user = False  # the model has said that this text is its answer
+        self.is_wrapped = False  # a tag around the content has been dropped
         self.has_routed_answer = False  # it has said so of any text
         self.has_answer_format = False  # the request says that any text is
         self.invented_result: str | None = None  # what began one, or once it is reported, nothing
@@ -136,3 +138,8 @@ class Turn:
     def keep_as_text(self, marker: str) -> None:
         self.source.skip(marker)
         self.output.say(marker)
+
+    def drop_wrapper(self, wrapper: str) -> None:
+        self.source.skip(wrapper)
+        self.output.prose.frame()
+        self.is_wrapped = True

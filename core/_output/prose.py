@@ -13,7 +13,7 @@ from callsift._text.markers import Markers
 SENTENCE_ENDS = tuple(".!?。！？")
 
 _NEWLINES = "\r\n"
-_BEFORE_A_MENTION = tuple(" `'\"(")
+_BEFORE_A_MENTION = tuple(" `'\"([*_/“‘「")
 _BATCH = 1024  # characters that gather before `Quotes` reads them, which most replies never need
 
 
@@ -100,9 +100,8 @@ class Prose:
             self.visible = self.has_news = self.has_words = True
             self._held, self.at_line_start = "", False
             self._has_letter = last.isalpha() or (self._has_letter and "\n" not in text)
-            self._plain = (
-                self._has_letter and last not in NOTABLE and "<" not in recent[-LONGEST_TAG:]
-            )
+            tail = recent[-LONGEST_TAG:]
+            self._plain = self._has_letter and not (last in NOTABLE or "<" in tail or "``" in tail)
             return held + text
         body, unindented = text.rstrip(_NEWLINES), text.rstrip(" \t\r")
         if unindented:
@@ -118,7 +117,7 @@ class Prose:
         if len(held) > self._limit:
             settled, held = settled + held[: -self._limit], held[-self._limit :]
         self._held, self._has_letter = held, self._has_letter and "\n" not in text
-        self._plain = self._has_letter and not held and "<" not in recent[-LONGEST_TAG:]
+        self._plain = False
         return settled
 
     @property
@@ -139,7 +138,7 @@ class Prose:
     def quotes(self) -> Quotes:
         """What is open at a marker that stands here."""
         quotes = self._tracker()
-        quotes.read(self._recent)
+        quotes.read(self._recent + self._last[-1] if self._plain else self._recent)
         quotes.catch_up()
         self._recent = ""
         return quotes

@@ -1,24 +1,24 @@
-"""Following the quotes in running text, so that a call inside one can be told from a real one.
-
-Two kinds quote a call. Some need a closer, and quote nothing if that never comes:
+"""Following the marks that are open in running text. `_engine/examples.py` says what they quote.
 
     `code`    ``` fences    "quotation marks"    <pre>HTML</pre>    <!-- comments -->    | cells |
 
-The others are known by how their line begins: a block quote, and indented code.
+A mark opens a *block* if nothing follows it on its line. So does a fence, a tag or a triple quote
+that begins its line. Any other is *inline*.
 
-Models write Markdown loosely, so this is looser than CommonMark. A run of three or more backticks
-that is still open at the end of its line was a fence, even in `Like this: ```json`. Inside a fence,
-a line that begins with the same run closes it, unless a language follows, as when a ```markdown
-block shows a ```xml one. Such a line opens a fence within the fence.
+Models write Markdown loosely, so this is looser than CommonMark. `Like this: ```json` opens a
+fence, as only a language follows the run. Inside a fence, a line that begins with the same run
+closes it, unless a language follows, as when a ```markdown block shows a ```xml one. Such a line
+opens a fence within the fence.
 """
 
 import re
 from copy import copy
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
+
+from callsift._output.lines import Line
 
 _FENCE_SIZE = 3
 _LONGEST_MARK = 64
-_LONGEST_LINE = 512  # characters of a line's beginning that are kept
 _MOST_OPEN = 16
 _MARKER = "\0"  # stands for the marker that follows the text
 
@@ -34,42 +34,55 @@ _MARK = re.compile(
     rf"|<(?i:{_ELEMENTS})(?=[\s>])|</(?i:{_ELEMENTS})>"
     rf"""|\"\"\"|'''|\\[\\"]|[{re.escape(_MARK_CHARACTERS)}]"""
 )
-_BLOCK_QUOTE = re.compile(r"[ \t]*(?:(?:[-*+]|[0-9]+[.)])[ \t]+)*>").match  # perhaps in a list
-_INDENTED = re.compile(r" {4}| {0,3}\t").match
-_TABLE_RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+(?:\||\Z))++\s*").fullmatch  # |---|:--|
+_ONLY_OPENS = frozenset("“‘„‚«‹「『")
 _BEFORE_A_QUOTE = "([{=:,*_"
 _AFTER_A_QUOTE = ".,;:!?)]}"
+_LANGUAGE = re.compile(r" ?[\w+#-]{0,10}+ ?(?:\r?\Z|[{\[<])").match  # and the end, or the code
 
 NOTABLE = frozenset(f"`~\r\n<>|-{_MARK_CHARACTERS}")
-"""Once a line has a letter, `Quotes` need only be shown these, and the characters beside them."""
+"""Once a line has a letter, `Quotes` need only be shown these, and the words beside them."""
 LONGEST_TAG = len("</blockquote>")
-"""That does not hold within so many characters of a `<`."""
+"""That does not hold within so many characters of a `<`, or of a run of backticks."""
+
+
+_Reach: TypeAlias = Literal["line", "paragraph", "turn"]
 
 
 class _Quote(NamedTuple):
     closers: tuple[str, ...]
-    reach: Literal["line", "paragraph", "turn"]  # if it has not closed by then, it never does
+    reach: _Reach  # if it has not closed by then, it never does
     line: int  # on which it opened
+    is_block: bool = False
     is_watched: bool = False
 
     @property
     def is_code(self) -> bool:
         return self.closers[0][0] in "`~"
 
+    @property
+    def is_long_run(self) -> bool:
+        return self.is_code and len(self.closers[0]) >= _FENCE_SIZE
+
+    @property
+    def is_tag(self) -> bool:
+        return self.closers[0].endswith(">")
+
+    def watched(self) -> "_Quote":
+        """Once a call stands in a quotation, that is given the rest of the turn to close."""
+        reach = "turn" if self.reach == "paragraph" and not self.is_code else self.reach
+        return self._replace(is_watched=True, reach=reach)
+
 
 class Quotes:
     """What is open at the end of the text that has been read, however that text was cut."""
 
     __slots__ = (
+        "_after_opener",
         "_at_line_start",
-        "_cell",
-        "_columns",
+        "_last_visible",
         "_line",
-        "_may_be_code",
-        "_number",
         "_open",
         "_previous",
-        "_rows_have_edges",
         "_unread",
         "broken_calls",
         "follows_broken_call",
@@ -80,11 +93,10 @@ class Quotes:
         self._open: tuple[_Quote, ...] = ()  # the outermost first
         self._unread = ""  # the end of the text, in which a mark may still grow
         self._previous = "\n"  # the last character that was read
-        self._line, self._number = "", 0
+        self._last_visible = ""
+        self._after_opener: str | None = None  # what has come since, if a mark opened on this line
+        self._line = Line()
         self._at_line_start = True  # but for indentation and `>`
-        self._may_be_code = True  # the line before was blank, or indented code
-        self._columns = self._cell = 0  # of the table that this line is in; the bars on this line
-        self._rows_have_edges = True  # the table's rows begin with a bar
         self.broken_calls = 0  # calls that broke, and whose closers have not come yet
         self.follows_broken_call = False  # on this line
         self.has_closed = False  # one of the quotes that `watched` marked has
@@ -109,17 +121,25 @@ class Quotes:
 
     @property
     def is_quoted_line(self) -> bool:
-        """Whether this place is quoted whatever follows: after `>`, in indented code or a cell."""
-        is_code = self._may_be_code and _INDENTED(self._line)
-        column = self._cell - self._line.lstrip().startswith("|")
-        return bool(is_code or _BLOCK_QUOTE(self._line) or (self._cell and column < self._columns))
+        """Whether this line's beginning quotes it: with `>`, as indented code or as a cell."""
+        return self._line.is_quoted and not (self.is_glued and self._line.is_list_text)
+
+    @property
+    def quotes_a_last_call(self) -> bool:
+        """Whether a call here is quoted even if it ends the turn, so that no mark closes."""
+        return self._line.is_quoted and not self.is_glued
+
+    @property
+    def is_glued(self) -> bool:
+        """Whether a marker here would touch the text before it."""
+        return not (self._previous.isspace() or self._line.is_empty)
 
     @property
     def is_in_code_or_string(self) -> bool:
         """Whether a fence is open, or inline code or a string that began on this line."""
         return any(
             self._is_fence(quote)
-            or (quote.line == self._number and (quote.is_code or '"' in quote.closers))
+            or (quote.line == self._line.number and (quote.is_code or '"' in quote.closers))
             for quote in self._open
         )
 
@@ -132,14 +152,30 @@ class Quotes:
     def fences(self) -> int:
         return sum(map(self._is_fence, self._open))
 
+    @property
+    def has_empty_fence(self) -> bool:
+        """Whether a fence opened on the line before this one, and nothing stands in it yet."""
+        is_new = bool(self._open) and self._open[-1].line == self._line.number - 1
+        return is_new and self._is_fence(self._open[-1]) and self._line.is_blank
+
     # Looking ahead
 
     def watched(self) -> "Quotes":
         """Return a copy to look ahead with, which notes when a quote that is open now closes."""
         ahead = copy(self)
-        ahead._open = tuple(quote._replace(is_watched=True) for quote in self._open)
+        ahead._line = copy(self._line)
+        ahead._note_block()
+        ahead._open = tuple(quote.watched() for quote in ahead._open)
         ahead.has_closed = False
         return ahead
+
+    def drop_inline(self, *, only_code: bool = False) -> None:
+        """Give up the watched marks that open no block."""
+        dropped = [one for one in self._open if one.is_watched and not one.is_block]
+        if only_code:
+            dropped = [one for one in dropped if one.is_code]
+        self._open = tuple(one for one in self._open if one not in dropped)
+        self._after_opener = None
 
     @property
     def awaited(self) -> set[str]:
@@ -187,91 +223,168 @@ class Quotes:
             mark, at = found[0], found.end()
             if mark == "\n":
                 self._end_line()
+            elif mark == "|":
+                self._take_bar(text[at : at + 1] or following)
             else:
-                self._take(mark.lower(), text[at : at + 1] or following)
-                self._extend_line(mark)
+                self._take(mark, text[at : at + 1] or following)
         self._extend_line(text[at:end])
         self._unread = text[max(at, end) :]
 
     def _extend_line(self, text: str) -> None:
         if text:
-            self._line += text[: _LONGEST_LINE - len(self._line)]
-            self._at_line_start = self._at_line_start and not text.strip(" \t\r>")
-            self._previous = text[-1]
+            self._line.extend(text)
+            self._note_text(text)
+
+    def _note_text(self, text: str) -> None:
+        self._at_line_start = self._at_line_start and not text.strip(" \t\r>")
+        self._previous = text[-1]
+        self._last_visible = text.rstrip()[-1:] or self._last_visible
+        if self._after_opener is not None and len(self._after_opener) < LONGEST_TAG:
+            self._after_opener += text[: LONGEST_TAG - len(self._after_opener)]
 
     def _end_line(self) -> None:
-        line = self._line
-        is_blank = not line.strip()
         if self._open:
-            ended = ("line", "paragraph") if is_blank else ("line",)
-            self._open = tuple(quote for quote in self._open if quote.reach not in ended)
-        if not self._cell:
-            self._columns = 0
-        elif _TABLE_RULE(line):
-            self._columns = line.strip().strip("|").count("|") + 1
-            self._rows_have_edges = line.lstrip().startswith("|")
-        self._may_be_code = is_blank or (self._may_be_code and bool(_INDENTED(line)))
-        self._line, self._previous, self._at_line_start = "", "\n", True
-        self._cell, self._number, self.follows_broken_call = 0, self._number + 1, False
-        if self._columns and not self._rows_have_edges:
-            self._push(("|",), "line")
+            self._note_block()
+            self._open = tuple(filter(self._outlasts_line, self._open))
+        self._line.end()
+        self._previous, self._at_line_start = "\n", True
+        self._after_opener, self.follows_broken_call = None, False
+        self._open_cell()
+
+    def _outlasts_line(self, quote: _Quote) -> bool:
+        line = self._line
+        if quote.reach == "line" or (quote.reach == "paragraph" and line.is_blank):
+            return False
+        is_in_code = quote.line == line.number and line.is_indented and not line.is_list_text
+        return not is_in_code or (quote.is_block and (quote.is_long_run or quote.is_tag))
+
+    @property
+    def _ends_with_opener(self) -> bool:
+        """Whether nothing has followed the innermost mark, but a fence's language."""
+        if self._after_opener is None:
+            return False
+        quote = self._open[-1]
+        if quote.is_long_run:
+            return _LANGUAGE(self._after_opener) is not None
+        if quote.is_tag and self._last_visible == ">":
+            return True
+        return not self._after_opener.strip() and len(self._after_opener) < LONGEST_TAG
+
+    def _note_block(self) -> None:
+        if self._ends_with_opener:
+            quote = self._open[-1]
+            reach = "turn" if quote.is_long_run else quote.reach
+            self._open = (*self._open[:-1], quote._replace(is_block=True, reach=reach))
+
+    def _take_bar(self, following: str) -> None:
+        is_first = self._line.is_blank
+        self._close("|")
+        self._line.add_bar()
+        self._note_text("|")
+        if self._line.is_in_a_table or is_first or following == " ":  # unlike `|name|`
+            self._open_cell()
+
+    def _open_cell(self) -> None:
+        if self._line.has_room_for_a_cell:
+            self._keep(self._quote(("|",), "line"))
+            self._after_opener = None
 
     def _take(self, mark: str, following: str) -> None:
-        if mark == "|":
-            self._cell += 1
-            if self._close(mark) or not self._line.strip():
-                self._push((mark,), "line")
-        elif mark[0] in "`~":
-            self._take_run(mark, following)
+        opened = None
+        if mark[0] in "`~":
+            opened = self._take_run(mark, following)
         elif mark.startswith(("</", "-->")):
-            self._close(mark)
+            self._close(mark.lower())
         elif mark[0] == "<":
-            self._push(("-->" if mark == "<!--" else f"</{mark[1:]}>",), "turn")
+            closer = "-->" if mark == "<!--" else f"</{mark[1:].lower()}>"
+            opened = self._quote((closer,), "turn", is_block=self._line.is_empty)
         elif mark[0] != "\\" or mark == '\\"':
-            self._take_quotation_mark(mark, following)
+            opened = self._take_quotation_mark(mark, following)
+        self._extend_line(mark)
+        if opened:
+            self._keep(opened)
+            self._after_opener = ""
 
-    def _take_run(self, run: str, following: str) -> None:
+    # Each of these takes a mark, and returns the quote that it opens, if it does.
+
+    def _take_run(self, run: str, following: str) -> _Quote | None:
         is_long = len(run) >= _FENCE_SIZE
-        fence = next(filter(self._is_fence, reversed(self._open)), None) if is_long else None
-        if fence is None:
-            if (run[0] == "`" or self._at_line_start) and not self._closes(run, following):
-                self._push((run,), "turn" if is_long else "paragraph")
-        elif not run.startswith(fence.closers[0]):
-            return
-        elif not self._at_line_start:  # as in `print("```")`, or directly after the last line
+        if is_long and (fence := next(filter(self._is_fence, reversed(self._open)), None)):
+            return self._take_run_in(fence, run, following)
+        if is_long and self._line.is_empty:
+            if not any(one.is_watched and run in one.closers for one in self._open):
+                self._forget(run)  # a sentence has mentioned it
+                return self._quote((run,), "turn", is_block=True)
+        elif run[0] == "~":
+            return None
+        return None if self._closes(run, following) else self._quote((run,), "paragraph")
+
+    def _take_run_in(self, fence: _Quote, run: str, following: str) -> _Quote | None:
+        if not run.startswith(fence.closers[0]):
+            return None
+        if not self._at_line_start:  # as in `print("```")`, or directly after the last line
             if fence.is_watched and following in "\r\n":
                 self._close(fence.closers[0])
         elif following.isalpha():
-            self._keep(fence._replace(closers=(run,), is_watched=False))
+            return fence._replace(closers=(run,), is_watched=False)
         elif fence.is_watched or following.isspace() or following in ("<", _MARKER):
             self._close(fence.closers[0])
+        return None
 
-    def _take_quotation_mark(self, mark: str, following: str) -> None:
+    def _take_quotation_mark(self, mark: str, following: str) -> _Quote | None:
+        if self._is_apostrophe(mark, following):
+            return None
+        closers = _QUOTATION_MARKS.get(mark, ())
+        is_nested = mark in closers and self._is_placed_to_open(following)
+        if not is_nested and (self._close(mark) or not self._may_open(mark, following)):
+            return None
+        if self._line.is_empty:  # each paragraph of a long quotation may open it again
+            if any(one.is_watched and one.closers == closers for one in self._open):
+                return None
+            self._forget(closers[0])
+        is_block = len(mark) == _FENCE_SIZE and (self._line.is_empty or following.isalnum())
+        # Many a single mark is a stray. One that a colon or a capital vouches for may go on longer.
+        is_weak = mark in "'‘" and not (self._last_visible == ":" or following.isupper())
+        return self._quote(closers, "paragraph" if is_weak else "turn", is_block=is_block)
+
+    def _is_apostrophe(self, mark: str, following: str) -> bool:
+        """As in "it's", and in "`dim`'s"."""
         previous = self._previous
-        if mark in "'’" and previous.isalnum() and following.isalnum():  # an apostrophe
-            return
-        if self._closes(mark, following) or mark not in _QUOTATION_MARKS:
-            return
-        if following == _MARKER or len(mark) == _FENCE_SIZE:
-            self._push(_QUOTATION_MARKS[mark], "turn")
-        elif previous.isspace() or not (following.isspace() or following in _AFTER_A_QUOTE):
-            if not (previous.isdigit() or (mark == "'" and previous.isalnum())):  # 5", the cats'
-                self._push(_QUOTATION_MARKS[mark], "paragraph")
+        if mark not in "'’" or previous.isspace():
+            return False
+        if previous.isalnum():
+            return following.isalnum()
+        return following == "s" and previous in "`*)]"
 
-    def _closes(self, mark: str, following: str) -> bool:
-        """Close what `mark` closes, unless it is placed like an opener, as in ``The ` key, `a` ``.
+    def _may_open(self, mark: str, following: str) -> bool:
+        previous = self._previous
+        if mark not in _QUOTATION_MARKS:
+            return False
+        if mark in _ONLY_OPENS or len(mark) == _FENCE_SIZE or previous.isspace():
+            return True
+        if previous.isdigit() or (mark == "'" and previous.isalnum()):  # 5", the cats'
+            return False
+        return previous in ":=(" or not (following.isspace() or following in _AFTER_A_QUOTE)
+
+    def _is_placed_to_open(self, following: str) -> bool:
+        if self._previous in _BEFORE_A_QUOTE:
+            return following.isalnum() or following == _MARKER
+        return self._previous.isspace() and not (following.isspace() or following in _AFTER_A_QUOTE)
+
+    def _closes(self, run: str, following: str) -> bool:
+        """Close inline code, unless the run is placed like an opener, as in ``The ` key, `a` ``.
 
         The one that was open then proves to be a stray.
         """
-        previous, starts_word = self._previous, following.isalnum() or following == _MARKER
-        is_opener = (previous in _BEFORE_A_QUOTE and starts_word) or (
-            previous.isspace() and not (following.isspace() or following in _AFTER_A_QUOTE)
-        )
-        closes_itself = mark[0] in "`~" or mark in _QUOTATION_MARKS.get(mark, ())
-        if not (is_opener and closes_itself):
-            return self._close(mark)
-        self._open = tuple(quote for quote in self._open if mark not in quote.closers)
+        if not self._is_placed_to_open(following):
+            return self._close(run)
+        self._forget(run)
         return False
+
+    def _forget(self, closer: str) -> None:
+        """Give up the quotes that this would close."""
+        self._open = tuple(quote for quote in self._open if closer not in quote.closers)
+        self._after_opener = None
 
     def _close(self, mark: str) -> bool:
         """Close the innermost quote that `mark` closes, with what was opened inside it."""
@@ -281,15 +394,16 @@ class Quotes:
                 kept = [one for one in self._open[place + 1 :] if one.is_code and not quote.is_code]
                 self._open = (*self._open[:place], *kept)
                 self.has_closed = self.has_closed or quote.is_watched
+                self._after_opener = None
                 return True
         return False
 
-    def _push(self, closers: tuple[str, ...], reach: Literal["line", "paragraph", "turn"]) -> None:
-        self._keep(_Quote(closers, reach, self._number))
+    def _quote(self, closers: tuple[str, ...], reach: _Reach, *, is_block: bool = False) -> _Quote:
+        return _Quote(closers, reach, self._line.number, is_block)
 
     def _keep(self, quote: _Quote) -> None:
         """Where too many are open, the outermost and the innermost matter most."""
         self._open = (*self._open[: _MOST_OPEN - 1], quote)
 
     def _is_fence(self, quote: _Quote) -> bool:
-        return quote.is_code and quote.reach == "turn" and quote.line < self._number
+        return quote.is_long_run and quote.is_block and quote.line < self._line.number

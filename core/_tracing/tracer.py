@@ -67,6 +67,7 @@ class Tracer:
         found = [
             (CODES.get(problem.message, problem.code), problem.message, _place_of(subject))
             for problem, subject in reported
+            if problem.code != "quoted_call"  # which the verdict has as a marker in the text
         ]
         places = {chars for _, _, chars in found}
         for code, chars in verdict.found:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from callsift._events import Problem
 from callsift._message import Message
 from callsift._text.markers import is_tag
 from callsift._write.reply import CallToWrite, MessageToWrite, message_to_write
@@ -43,20 +44,26 @@ def difference(sent: MessageToWrite, message: Message) -> str:
         got.reasoning,
         len(got.calls),
     )
-    return "" if is_same and not message.problems else "the message"
+    return "" if is_same and not _faults_of(message) else "the message"
+
+
+def _faults_of(message: Message) -> list[Problem]:
+    """That the content quotes a call is no fault of the writing."""
+    return [problem for problem in message.problems if problem.code != "quoted_call"]
 
 
 def cause(sent: MessageToWrite, message: Message, markers: Iterable[str]) -> str:
     """Say why a reply came back as something else."""
+    faults = _faults_of(message)
     for field in ("reasoning", "content"):
         own, back = getattr(sent, field), getattr(message, field) or ""
         if own != back and own.strip() == back.strip():
             return f"whitespace at an end of the {field} is framing there, so strip it"
-        if own != back or message.problems or len(message.tool_calls) != len(sent.calls):
+        if own != back or faults or len(message.tool_calls) != len(sent.calls):
             if marker := next((one for one in markers if is_tag(one) and one in own), ""):
                 return f"the {field} holds the marker {marker!r}"
-    if message.problems:
-        return f"it would be read back with a problem ({message.problems[0].message})"
+    if faults:
+        return f"it would be read back with a problem ({faults[0].message})"
     if sent.content and len(message.tool_calls) < len(sent.calls):
         return "after this content, a call would be read as a quotation or as part of a sentence"
     return "it would be read back as something else"

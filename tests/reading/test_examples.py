@@ -2,10 +2,11 @@
 
 import pytest
 
-from callsift import CallStart, Content
+from callsift import CallEnd, CallStart, Content
+from tests.meant import has_marker
 from tests.reading.support import read
 from tests.samples import FORMATS, TEXT_FORMATS, TOOLS, answer, call, meant
-from tests.support import ROOT, calls_of, codes_of, load
+from tests.support import ROOT, calls_of, codes_of, load, written
 
 QUOTES = {
     "inline": "It would send `{}` if asked.",
@@ -32,7 +33,8 @@ def test_a_quoted_call_is_text(name):
     for label, quote in QUOTES.items():
         text = quote.format(call(name))
         message = read(name, answer(name, text))
-        assert (message.content, message.tool_calls, message.problems) == (text, [], []), label
+        assert (message.content, message.tool_calls) == (text, []), label
+        assert set(codes_of(message)) == ({"quoted_call"} if has_marker(name) else set()), label
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -122,6 +124,81 @@ def test_a_call_with_no_quote_open_before_it_streams(before):
 def test_text_flows_again_once_the_quote_has_closed(quote):
     text = f"{quote.format(call('hermes'))} So"
     assert "".join(event.text for event in load("hermes").stream().feed(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "tools", "count"),
+    [
+        ("Never `{0}`.", TOOLS, 1),
+        ("Never:\n```\n{0}\nor\n{0}\n```", TOOLS, 2),
+        ("> Run {0}", TOOLS, 1),
+        ("Never `{0}`.", TOOLS[1:], 0),
+        ("Never `{0}`.", None, 0),
+        ("<think>Never `{0}`.</think>No.", TOOLS, 0),
+    ],
+)
+def test_a_quoted_call_to_a_declared_tool_is_reported(text, tools, count):
+    message = read("hermes", text.format(call("hermes")), "qwen3", tools=tools)
+    problems = [(problem.code, problem.text) for problem in message.problems]
+    assert problems == [("quoted_call", call("hermes"))] * count
+
+
+@pytest.mark.parametrize("name", ["qwen3_coder", "glm47", "deepseek_v32", "hermes"])
+@pytest.mark.parametrize("room", ["```", "a\n```\n", "```py\na", "~~~~~~", '"', "</pre>"])
+@pytest.mark.parametrize("before", ["The ``` is missing.", "```sh\nls", "a\n~~~~~~", '<pre>"'])
+@pytest.mark.sweep(24)
+def test_a_calls_own_marks_neither_close_a_quote_nor_open_one(name, room, before):
+    first = written(name, "dim", {"room": room})
+    message = read(name, f"{before}\n{first}\nAnd:\n{call(name)}\nDone.")
+    assert calls_of(message) == [("dim", {"room": room}), *meant()]
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("> Too bright.{0}", 1),
+        ("> Too bright.{0}{0}\n", 2),
+        ("So:\n\n    dim(1){0}", 1),
+        ("| a | b |\n|-|-|\n| 1{0}", 1),
+        ("1. Look\n\n    I will.{0}\nDone.", 1),
+        ("> Too bright. {0}", 0),
+        ("> Too bright.{0} Or so.", 0),
+        ("> Too bright.{0}\n> Or so.", 0),
+        ("So:\n\n    dim(1){0}\nDone.", 0),
+        ("1. Like so:\n\n    {0}", 0),
+        ("- >{0}", 0),
+    ],
+)
+def test_a_call_that_is_glued_on_and_ends_the_turn_is_not_quoted_by_its_line(text, count):
+    assert len(read("glm47", text.format(call("glm47"))).tool_calls) == count
+
+
+def test_nor_is_it_made_if_the_turn_may_have_gone_on():
+    message = read("glm47", text := f"> Run:{call('glm47')}", finish="length")
+    assert (message.content, codes_of(message)) == (text, ["truncated_call"])
+
+
+@pytest.mark.parametrize("joint", ["\n", ""])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("It is from the '90s.", "Then the users' files."),
+        ("The last <td> is empty.", "It needs </td> too."),
+        ('You said "dim it.', 'It is 5" wide, you said."'),
+        ("It lacks a ``` there.", "So:\n```\nls\n```"),
+        ("Use ```python for code.", "```\nls\n```"),
+    ],
+)
+def test_no_inline_mark_reaches_a_call_that_stands_apart(before, after, joint):
+    text = f"{before}{joint}{call('hermes')}\n{after}"
+    message = read("hermes", text)
+    assert (message.content, calls_of(message)) == (f"{before}\n{after}", meant())
+    assert CallEnd in map(type, load("hermes").stream().feed(text))
+
+
+def test_a_mention_of_a_fence_does_not_turn_the_next_one_inside_out():
+    text = f"It lacks a ``` there.\n```\n{call('hermes')}\n```\nThat is the form."
+    assert not read("hermes", text).tool_calls
 
 
 @pytest.mark.parametrize("opener", ['It says "', "It says “", "<pre>", "<!-- ", "| a | "])

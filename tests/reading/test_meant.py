@@ -1,13 +1,14 @@
 """No call is invented and none is lost, on a sample of what `make bench-meant` counts."""
 
+from itertools import islice
 from random import Random
 
 import pytest
 
 from callsift.testing import check_output
-from tests import meant
+from tests import meant, real_prose
 from tests.samples import FORMATS
-from tests.support import calls_of, load, random_chunks
+from tests.support import calls_of, codes_of, load, random_chunks
 
 SAMPLED = 40  # of each format's outputs with a real call
 
@@ -18,7 +19,9 @@ def check(sample, name, random):
     about = f"{sample.label}, read by {name}: {sample.text[:400]!r}"
     assert calls_of(message) == sample.calls, about
     if not sample.calls:
-        assert (message.content, message.problems) == (sample.content, []), about
+        assert set(codes_of(message)) <= {"quoted_call"}, about
+    if sample.content is not None:
+        assert message.content == sample.content, about
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -27,7 +30,7 @@ def test_a_call_in_a_quote_or_in_a_sentence_is_text(name):
     random = Random(name)
     for sample in (*meant.quoted(name), *meant.in_sentences(name)):
         check(sample, name, random)
-        if name not in meant.NEED_A_NAME and not random.randrange(3):
+        if not random.randrange(3):
             check(sample, "any", random)
 
 
@@ -36,7 +39,23 @@ def test_a_call_in_a_quote_or_in_a_sentence_is_text(name):
 def test_a_call_after_prose_is_real(name):
     random, samples = Random(name), list(meant.after_prose(name))
     for sample in random.sample(samples, min(SAMPLED, len(samples))):
-        check(sample, name if name in meant.NEED_A_NAME else random.choice((name, "any")), random)
+        check(sample, random.choice((name, "any")), random)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.sweep(4)
+def test_a_marker_that_a_sentence_mentions_is_text_and_costs_no_call(name):
+    random, samples = Random(name), list(meant.mentions(name))
+    for sample in random.sample(samples, min(SAMPLED, len(samples))):
+        check(sample, random.choice((name, "any")), random)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.sweep(4)
+def test_a_call_after_a_readme_is_made_unless_it_stands_in_code(name):
+    random = Random(name)
+    for sample, _ in islice(real_prose.joined(name, random), SAMPLED // 2):
+        check(sample, name, random)
 
 
 @pytest.mark.parametrize("name", ["any", "pythonic", "llama3_json"])

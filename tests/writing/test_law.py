@@ -116,7 +116,7 @@ def test_the_text_goes_on_from_the_prompt(prompt, thought, text):
         (["hermes", "qwen3"], {"reasoning": "Hm", "content": "\nDone."}, "whitespace at an end"),
         (["hermes"], message(("f", {}), content="On it.\n"), "end of the content is framing"),
         (["hermes"], {"content": "<tool_call>{oops}"}, "holds the marker '<tool_call>'"),
-        (["glm47"], message(("f", {}), content="> Go"), "read as a quotation"),
+        (["glm47"], message(("f", {}), content="> Go "), "read as a quotation"),
         (["hermes"], {"thinking": "Hm", "content": "Done."}, "no reasoning style"),
         (["qwen3_coder"], message(("two words", {})), "the call to 'two words'"),
         (["hermes"], message(content='<tool_call>{"name": "f"}</tool_call>'), "the content"),
