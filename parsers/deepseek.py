@@ -15,15 +15,19 @@ import regex
 
 from callsift import Form
 from callsift.grammars import HeaderParser
-from callsift.parsers.invoke import InvokeParser
+from callsift.parsers.invoke import InvokeParser, NamedCallParser
 from callsift.parsers.think import PROMPTED_THINKING, SPACED_THINKING, OpenThinkParser, ThinkParser
 
 _END_OF_TURN = "<｜end▁of▁sentence｜>"
 _RESULTS = ("<｜tool▁outputs▁begin｜>", "<｜tool▁output▁begin｜>")
 _BARS = ("｜", "｜｜", "|", "||", "‖")  # what stands on each side of `DSML`, the written one first
-_SECTIONS = ("tool_calls", "function_calls", "toolcalls", "tool")  # each is seen in each model
+_SPACED_BARS = (" | ", " ｜ ", " | | ", " ｜｜ ")
+_PREFIXES = (*(f"{bar}DSML{bar}" for bar in (*_BARS, *_SPACED_BARS)), "| DSML |", "｜ DSML ｜")
+# Each is seen in each model.
+_SECTIONS = ("tool_calls", "function_calls", "toolcalls", "tool", "tool_use")
 # Each generation slips into the others' formats, and into plain tags when it drops its own prefix.
-_SIBLINGS = (*(f"{__name__}:DeepSeek{v}Parser" for v in ("V3", "V31", "V4", "V41")), InvokeParser)
+_GENERATIONS = tuple(f"{__name__}:DeepSeek{v}Parser" for v in ("V3", "V31", "V4", "V41"))
+_SIBLINGS = (*_GENERATIONS, InvokeParser, NamedCallParser)
 
 
 def dsml_form(prefix: str, section: str) -> Form:
@@ -82,7 +86,8 @@ class DeepSeekV4Parser(InvokeParser):
     )
 
     def spellings(self, marker: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(marker.replace("｜DSML｜", f"{bar}DSML{bar}") for bar in _BARS))
+        spelled = (marker.replace("｜DSML｜", prefix).replace("  ", " ") for prefix in _PREFIXES)
+        return tuple(dict.fromkeys(spelled))
 
 
 class DeepSeekV32Parser(DeepSeekV4Parser):

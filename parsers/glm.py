@@ -9,7 +9,7 @@ import regex
 
 from callsift import Form
 from callsift.grammars import TagParser
-from callsift.parsers.invoke import InvokeParser
+from callsift.parsers.invoke import InvokeParser, NamedCallParser
 from callsift.parsers.qwen import Qwen3CoderParser
 from callsift.parsers.think import OpenThinkParser, ThinkParser
 
@@ -28,7 +28,7 @@ class Glm47Parser(TagParser):
     stop_tokens = _STOP_TOKENS
     usual_tokens = ("<tool_call>", "</tool_call>", "<think>", "</think>")
     result_starts = ("<|observation|>",)
-    sibling_formats = (Qwen3CoderParser, InvokeParser)
+    sibling_formats = (Qwen3CoderParser, InvokeParser, NamedCallParser)
 
     name_pattern = regex.compile(r"(?P<name>[\w.:/@$-]+)(?:\s|\\n)*")
     key_pattern = regex.compile(r"\s*+(?P<key>[^\n]*\S)\s*+</arg_key>(?:\s|\\n)*")

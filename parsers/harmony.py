@@ -16,10 +16,28 @@ _MESSAGE_END = ("<|end|>", "<|call|>", "<|return|>")
 _NEXT_MESSAGE = "<|end|><|start|>assistant"
 
 
+class StrippedHarmony(HeaderParser):
+    """What is left of a call where a server has dropped the special tokens."""
+
+    form = Form("commentary to=functions.$name json$arguments")
+    other_forms = tuple(
+        Form(f"to=functions.$name{rest}$arguments") for rest in ("", " code", " commentary json")
+    )
+    call_start = tuple(
+        f"{role}{channel}to=functions."
+        for role in ("", "assistant", "assistant ")
+        for channel in ("commentary ", "analysis ", "")
+    )
+    opener_is_a_word = True
+
+    name_pattern = regex.compile(r"(?P<name>[\w./@$-]+)(?: +(?:commentary|analysis|json|code))*\s*")
+
+
 class _JsonBody(HeaderParser):
     form = Form("$arguments")
     call_end = _MESSAGE_END
     closer_optional = True  # it is also the stop token
+    sibling_formats = (StrippedHarmony,)
 
 
 class _BeamBody(InvokeParser):

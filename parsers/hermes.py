@@ -29,6 +29,7 @@ class HermesParser(JsonParser):
         "callsift.parsers.qwen:Qwen3CoderParser",
         "callsift.parsers.glm:Glm47Parser",
         "callsift.parsers.invoke:InvokeParser",
+        "callsift.parsers.invoke:NamedCallParser",
     )
 
     name_keys = ("name",)

@@ -30,6 +30,17 @@ class InvokeParser(TagParser):
     )
 
 
+class NamedCallParser(InvokeParser):
+    """No family's own format. Models make it up from `<tool_call>`, with JSON or tags inside."""
+
+    form = replace(InvokeParser.form, call='<tool_call name="$name">\n$arguments</tool_call>')
+
+    name_pattern = regex.compile(
+        r"""(?:id\s*=\s*\S+\s+)?name\s*=\s*["']?(?P<name>[\w.:/@$-]+)["']?"""
+        r"""(?:\s+id\s*=\s*\S+)?\s*"""
+    )
+
+
 class DotsParser(InvokeParser):
     name = "dots"
 

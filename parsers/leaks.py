@@ -13,7 +13,9 @@ from callsift import Form
 from callsift.grammars import HeaderParser, JsonParser, PythonCallParser
 from callsift.parsers.gemma import Gemma4Parser
 from callsift.parsers.glm import Glm47Parser
-from callsift.parsers.invoke import InvokeParser
+from callsift.parsers.harmony import StrippedHarmony
+from callsift.parsers.invoke import InvokeParser, NamedCallParser
+from callsift.parsers.muse import MuseBody
 
 
 class FunctionTagParser(HeaderParser):
@@ -27,6 +29,18 @@ class FunctionCallsParser(InvokeParser):
 
     form = replace(InvokeParser.form, section="<function_calls>\n$calls\n</function_calls>")
     section_optional = False
+
+
+class NameAttributeParser(NamedCallParser):
+    name = "name_attribute"
+
+
+class HeadlessMuseParser(MuseBody):
+    name = "muse"
+
+
+class StrippedHarmonyParser(StrippedHarmony):
+    name = "openai"
 
 
 class ToolRequestParser(JsonParser):
@@ -71,6 +85,9 @@ class _PlainPython(PythonCallParser):
 WITH_AN_OPENER = (
     FunctionTagParser,
     FunctionCallsParser,
+    NameAttributeParser,
+    HeadlessMuseParser,
+    StrippedHarmonyParser,
     ToolRequestParser,
     ToolCodeParser,
     PrintedToolCodeParser,

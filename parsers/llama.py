@@ -37,7 +37,6 @@ class Llama3JsonParser(JsonParser):
     name_pattern = regex.compile(r"(?P<name>\S.*)")
     argument_keys = ("parameters", "arguments")
     separators = (";", ",")
-    python_dicts = True
     sibling_formats = (f"{__name__}:PythonicParser", Qwen3CoderParser)  # `<function=dim>{...}`
 
 

@@ -13,7 +13,7 @@ from callsift.parsers.invoke import InvokeParser
 _NEXT_MESSAGE = "<|eom|><|start|>assistant"
 
 
-class _MuseBody(InvokeParser):
+class MuseBody(InvokeParser):
     form = Form(
         '<atem:invoke name="$name">\n$arguments</atem:invoke>',
         section="<atem:function_calls>\n$calls\n</atem:function_calls>",
@@ -35,7 +35,7 @@ class MuseParser(ChannelParser):
     header_start = ("<|start|>", "to=", "<|message|>")
     message_start = "<|message|>"
     message_end = ("<|eom|>", "<|eot|>")
-    body = _MuseBody
+    body = MuseBody
 
     header_field = regex.compile(
         r"<\|start\|>(?P<author>tool(?: [\w.-]+)?)"

@@ -16,7 +16,7 @@ import regex
 
 from callsift import Form
 from callsift.grammars import TagParser
-from callsift.parsers.invoke import InvokeParser
+from callsift.parsers.invoke import InvokeParser, NamedCallParser
 from callsift.parsers.think import SPACED_THINKING, ThinkParser
 
 
@@ -46,7 +46,7 @@ class Qwen3CoderParser(TagParser):
     name_end = "\n"
     key_start = _spaced("<", "parameter", "=")
     value_end = _spaced("</", "parameter", ">")
-    sibling_formats = (InvokeParser, "callsift.parsers.glm:Glm47Parser")
+    sibling_formats = (InvokeParser, NamedCallParser, "callsift.parsers.glm:Glm47Parser")
 
 
 class MiMoParser(Qwen3CoderParser):

@@ -37,7 +37,6 @@ class AnyParser(AnyFormat):
     label_keys = ("index",)
     string_arguments = True
     separators = (",", ";")
-    python_dicts = True
     writes_fences = True
     sibling_formats = leaks.WITHOUT_ONE
     reasoning = AnyReasoningParser

@@ -101,7 +101,7 @@ class CallsGrammar:
         return row(repeat('"\\n"', fewest, max(len(text) - len(rest), 2)), self._rules.markup(rest))
 
     def _call(self, name: str, text: Shape) -> Expression:
-        holes = {"index": _COUNTER, "number": _COUNTER, "id": _ID}
+        holes = {"index": _COUNTER, "number": _COUNTER, "id": _ID, "label": _ID}
         return filled(
             self._rules,
             text,

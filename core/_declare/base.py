@@ -26,6 +26,7 @@ from callsift._text.patterns import trust_if_built_in, trusted_patterns
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+_AROUND_CONTENT = ("answer", "preamble", "turn")
 # Added since the first release, so a plugin may have an attribute of its own with a similar name.
 _LATER_ATTRIBUTES = frozenset(
     {
@@ -154,8 +155,8 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     @classmethod
     def _derive(cls, form: Form) -> Derived:
         """Return the attributes that follow from a form, or raise `ValueError`."""
-        answer = shape(form.answer)
-        return {"content_wrappers": marker(answer.head) + marker(answer.tail)}
+        around = (text for field in _AROUND_CONTENT for text in shape(getattr(form, field)).texts)
+        return {"content_wrappers": tuple(dict.fromkeys(m for one in around for m in marker(one)))}
 
     def _forms(self) -> Iterator[Form]:
         """Yield the forms, and for a class that states none, guesses to be tried in turn."""

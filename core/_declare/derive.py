@@ -46,6 +46,7 @@ _HOLE_PATTERNS = {
     "id": r"(?P<id>[\w.:-]+?)",
     "index": r"(?P<id>[0-9]+)",
     "number": r"[0-9]+",
+    "label": r"[\w.:/@$ -]+?",
     "type": r"(?:(?P<text>string)|(?P<json>[a-z]+))",
     "is_string": r"(?:(?P<text>true)|(?P<json>false))",
 }

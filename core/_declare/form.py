@@ -8,7 +8,7 @@ from callsift._declare.shape import Shape, shape
 
 # For each field that has holes: those that it must have, and those that it may.
 _HOLES = {
-    "call": ((), ("name", "arguments", "id", "index", "number", "body")),
+    "call": ((), ("name", "arguments", "id", "index", "number", "label", "body")),
     "section": (("calls",), ()),
     "argument": (("key", "value"), ("type", "is_string")),
     "string": (("value",), ()),
@@ -22,6 +22,7 @@ _CHOICES = {
     "values": ("json", "json_strings", "python_scalars", "python"),
     "sort_keys": (False, True, "ignore_case"),
 }
+LABEL = "default"  # what is written for `$label`
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class Form:
     call: str = ""
     """One call: `$name`, `$arguments`, and perhaps `$id`, `$index` (from 0) or `$number` (from 1).
 
+    `$label` is a field that says nothing, such as a server's name. It is read and dropped.
     In a channel format, `$body` stands for the call as the class in `body` writes it.
     """
     _: KW_ONLY

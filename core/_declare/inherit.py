@@ -64,7 +64,9 @@ def respell(cls: type, form: Form, derived: Derived) -> Form:
         new = listed(getattr(cls, attribute))
         if attribute == "content_wrappers" and len(new) == len(old):
             for before, after in zip(old, new, strict=True):
-                form = replace(form, answer=form.answer.replace(literal(before), literal(after)))
+                texts = {field: getattr(form, field) for field in ("answer", "preamble", "turn")}
+                changes = {f: t.replace(literal(before), literal(after)) for f, t in texts.items()}
+                form = replace(form, **changes)
         elif attribute == "string_delimiter" and new:
             form = replace(form, string=f"{literal(new[0])}${{value}}{literal(new[0])}")
         elif attribute in _PLACES and new[:1] != old[:1]:

@@ -91,8 +91,6 @@ class ToolFormat(Declaration):
     def _check_complete(cls) -> None:
         if not cls.bare_start:
             cls._require("call_start")
-        if cls.section_start:
-            cls._require("section_end")
 
     def _header_ends(self, *declared: str | tuple[str, ...]) -> Markers:
         """Markers that end a header. No header may swallow the framing of another call."""

@@ -108,7 +108,8 @@ class ExampleReader:
             return False
         is_whole = yield from self._step_over_row(opener, ahead)
         if quotes.is_quoted_line:
-            return not (is_whole and quotes.is_glued and (yield from self._ends_turn()))
+            follows_text = quotes.is_glued and not self._turn.kept_call  # and not a call's start
+            return not (is_whole and follows_text and (yield from self._ends_turn()))
         begins_apart = quotes.is_glued or self._turn.output.prose.at_line_start
         if is_whole and begins_apart and (yield from self._ends_line(ahead)):
             ahead.drop_inline(only_code=True)  # a run on the next line rather opens a fence

@@ -14,7 +14,7 @@ from callsift._engine.choosing import choose_by_body
 from callsift._engine.examples import ExampleReader
 from callsift._engine.headers import Header, prompt_header, read_boundary
 from callsift._engine.mentions import is_mentioned
-from callsift._engine.opening import read_opening
+from callsift._engine.opening import read_at_opener, read_opening
 from callsift._engine.sections import read_block
 from callsift._engine.standing import end_at_result, has_calls_ended, read_result_marker
 from callsift._engine.turn import OFFER, Turn
@@ -70,6 +70,10 @@ def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Readi
             turn.keep_as_text(marker)
             header = None
             continue
+        if marker in tool._headless_openers:
+            yield from _read_headless(turn, marker, is_text=left_as_text)
+            header = None
+            continue
         if marker not in tool._boundaries:
             yield from read_result_marker(turn, marker)
             header = None
@@ -81,6 +85,16 @@ def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Readi
         if turn.is_worth_offering and not left_as_text:
             yield OFFER
         header = yield from read_boundary(tool, turn, marker, keep_marker=closes_text)
+
+
+def _read_headless(turn: Turn, opener: str, *, is_text: bool) -> Reading[None]:
+    """Read a call that has its own markers, and stands in the content without a header."""
+    if is_text or turn.kept_call or not turn.reads_calls or turn.output.defers_calls:
+        turn.keep_as_text(opener)
+        return
+    turn.call.repair(repairs.NO_HEADER)
+    yield from read_at_opener(turn, opener)
+    turn.call.repairs.clear()
 
 
 def _read_example(tool: ChannelParser, turn: Turn, marker: str) -> Reading[bool]:

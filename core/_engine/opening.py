@@ -1,4 +1,4 @@
-"""The start of a reply, and what follows a call, where a call needs no opener.
+"""Where a call may begin: at an opener, and without one at the start of a reply or after a call.
 
 Before any other content, each of these means more than it would later on:
 
@@ -10,9 +10,11 @@ Before any other content, each of these means more than it would later on:
 import regex
 
 from callsift._engine.attempts import read_calls
+from callsift._engine.examples import ExampleReader
 from callsift._engine.rehearsal import rehearse
-from callsift._engine.standing import wait_for
-from callsift._engine.turn import Turn
+from callsift._engine.standing import count_attempt, wait_for
+from callsift._engine.turn import OFFER, Turn
+from callsift._output.read_call import Wait
 from callsift._text import repairs
 from callsift._text.faults import LimitExceeded
 from callsift._text.json_scanner import JsonScanner
@@ -72,6 +74,30 @@ def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
     if char in "{[":
         yield from pass_text(turn, char)
     return char in "{["
+
+
+def read_at_opener(turn: Turn, opener: str) -> Reading[None]:
+    """Read the calls that an opener in running text begins, or pass it on as text."""
+    output, prose = turn.output, turn.output.prose
+    if (wait := wait_for(turn, opener)) is None:
+        turn.keep_as_text(opener[0])
+        return
+    if prose.has_words:
+        # A draft needs no look ahead: the end of its quote is text after it, which rejects it.
+        quotes = prose.quotes
+        if quotes.quotes_a_last_call if wait is Wait.TURN_END else quotes.may_hold_example:
+            examples = ExampleReader(turn, turn.layout.openers.own, read_calls)
+            if (yield from examples.read(opener)):
+                return
+    if wait is not Wait.TURN_END and turn.is_worth_offering:
+        if not (output.in_reasoning or prose.mentions):
+            yield OFFER
+    is_after_prose = wait is Wait.TURN_END and not (turn.is_drafting or output.follows_call)
+    is_call = yield from read_calls(turn, opener, wait)
+    if is_after_prose:
+        count_attempt(turn, had_name=is_call)
+    if not is_call:
+        yield from pass_text(turn, opener[0])
 
 
 def pass_text(turn: Turn, first: str) -> Reading[None]:

@@ -9,19 +9,16 @@ is once the answer has begun.
 
 from contextlib import suppress
 
-from callsift._engine.attempts import read_calls
 from callsift._engine.choosing import choose_format, choose_format_by_name
-from callsift._engine.examples import ExampleReader
 from callsift._engine.layout import Role
 from callsift._engine.mentions import closes_reasoning, is_mentioned
 from callsift._engine.messages import read_messages
-from callsift._engine.opening import pass_text, read_opening, read_prompted
+from callsift._engine.opening import read_at_opener, read_opening, read_prompted
 from callsift._engine.prompt import Start, opening_of, opens_unnamed_reasoning
-from callsift._engine.standing import count_attempt, read_result_marker, wait_for
-from callsift._engine.turn import OFFER, Turn
+from callsift._engine.standing import read_result_marker
+from callsift._engine.turn import Turn
 from callsift._output.doubt import Doubt
 from callsift._output.quotes import Quotes
-from callsift._output.read_call import Wait
 from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, STOP, Reading
@@ -96,10 +93,13 @@ class _TextReader:
                 case Role.MESSAGE if (yield from self._begins_messages(marker)):
                     yield from read_messages(turn)
                     return
+                case Role.MESSAGE:
+                    turn.kept_call = True
+                    turn.keep_as_text(marker)
                 case Role.CALL | Role.BARE_CALL if output.defers_calls and not in_reasoning:
                     yield from turn.read_prose(markers())
                 case Role.CALL | Role.BARE_CALL:
-                    yield from self._read_opener(marker)
+                    yield from read_at_opener(turn, marker)
                 case Role.RESULT:
                     yield from read_result_marker(turn, marker)
                 case Role.STRAY_CLOSER:
@@ -140,28 +140,6 @@ class _TextReader:
                     yield from read_result_marker(turn, marker)
                 case _:
                     turn.keep_as_text(marker)
-
-    def _read_opener(self, opener: str) -> Reading[None]:
-        turn, output, prose = self.turn, self.turn.output, self.turn.output.prose
-        if (wait := wait_for(turn, opener)) is None:
-            turn.keep_as_text(opener[0])
-            return
-        if prose.has_words:
-            # A draft needs no look ahead: the end of its quote is text after it, which rejects it.
-            quotes = prose.quotes
-            if quotes.quotes_a_last_call if wait is Wait.TURN_END else quotes.may_hold_example:
-                examples = ExampleReader(turn, turn.layout.openers.own, read_calls)
-                if (yield from examples.read(opener)):
-                    return
-        if wait is not Wait.TURN_END and turn.is_worth_offering:
-            if not (output.in_reasoning or prose.mentions):
-                yield OFFER
-        is_after_prose = wait is Wait.TURN_END and not (turn.is_drafting or output.follows_call)
-        is_call = yield from read_calls(turn, opener, wait)
-        if is_after_prose:
-            count_attempt(turn, had_name=is_call)
-        if not is_call:
-            yield from pass_text(turn, opener[0])
 
     def _begins_messages(self, opener: str) -> Reading[bool]:
         content = self.turn.output.content

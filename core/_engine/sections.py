@@ -43,10 +43,10 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
             if found in ENDS:
                 raise Truncated
         yield from read_body(tool, source, call)
-        if not tool._section_ends:
+        if not (tool._section_ends or in_section):
             return
         has_no_marker = call.bare and call._is_unmarked and not in_section
-        call.owed = None if has_no_marker else tool._section_ends
+        call.owed = None if has_no_marker else tool._section_ends or None
         call_end = source.tell()
         found = yield from source.follow(tool._framing)
         found = found or (yield from tool._skip_surplus(source, call, tool._framing))
@@ -55,6 +55,9 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
     if found in tool._section_ends:
         source.skip(found)
         call.owed = None
+    elif not tool._section_ends:  # the section ends with its last call
+        call._strays.clear()
+        source.seek(call_end)
     elif found in ENDS and in_section:
         source.skip_rest()
         call.repair(repairs.NO_SECTION_CLOSER)

@@ -194,10 +194,16 @@ class Call(Sink):
 
     def key(self, key: str) -> None:
         """Write the key of the next argument."""
+        if "\\_" in key and self.means_plain_key(key):
+            self.repair(repairs.MARKDOWN_KEY)
+            key = key.replace("\\_", "_")
         if key in self.keys:
             self.repair(repairs.REPEATED_KEY)
         self.write(f", {quote(key)}: " if self.keys else f"{quote(key)}: ")
         self.keys.add(key)
+
+    def means_plain_key(self, key: str) -> bool:
+        return self.schema.names(key.replace("\\_", "_")) and not self.schema.names(key)
 
     def complete(self) -> None:
         """End the call at the text read so far. The same writer then takes the next call."""
@@ -239,6 +245,14 @@ class Call(Sink):
     def set_aside(self, text: str, why: str) -> None:
         """Report what has been read as a stray, and give `text`, a part of it, to the content."""
         self._output.report("stray_marker", why, self._source.held())
+        self._output.say(text)
+        self._source.hold()
+
+    def give_up(self, fault: Malformed) -> None:
+        """Give the text read so far back as a broken call. The same writer takes the next one."""
+        text, call_id, so_far = self._source.held(), self._sent_id, self._so_far
+        self.abort()
+        self._output.report_broken(Problem(fault.code, str(fault), text, call_id), *so_far)
         self._output.say(text)
         self._source.hold()
 

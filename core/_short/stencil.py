@@ -26,7 +26,7 @@ from callsift.grammars._values.plain import (
 
 Matcher: TypeAlias = Callable[[str, int], re.Match[str] | None]
 
-SAMPLE_HOLES = {"name": "Dim_2-x", "id": "abcDEF789", "index": "7", "number": "8"}
+SAMPLE_HOLES = {"name": "Dim_2-x", "id": "abcDEF789", "index": "7", "number": "8", "label": "a-B"}
 
 _NUMBER = "0|[1-9][0-9]{0,8}"
 
@@ -115,6 +115,7 @@ class Stencil:
             "id": "(?P<id>[A-Za-z0-9]{1,64})",
             "index": f"(?P<index>{_NUMBER})",
             "number": f"(?:{_NUMBER})",
+            "label": "[A-Za-z][A-Za-z0-9_-]{0,63}",
         }
 
     @cached_property

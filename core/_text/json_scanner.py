@@ -21,7 +21,10 @@ from callsift._text.sink import Sink
 from callsift._text.source import Reading, Source
 
 _Stack: TypeAlias = "tuple[State, _Stack, int] | None"  # where to return, what is below, the depth
+ReadLiteral: TypeAlias = Callable[[Source, Sink, int], Reading[None]]
+"""Reads the literal that stands here, inside so many containers, and writes it as JSON."""
 
+_PYTHON_VALUES = "'(TFN"  # the first characters of those that are no JSON
 _STRING_TEXT = re.compile(r'(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\["\\/bfnrt])*+').match
 _NOTHING = markers()
 _MOST_SPACE = 256  # after a comma, that gathers delta by delta
@@ -89,10 +92,13 @@ class JsonScanner:
             pos += 1
         return pos
 
-    def read(self, source: Source, sink: Sink, *, mends: bool = False) -> Reading[None]:
+    def read(
+        self, source: Source, sink: Sink, *, mends: bool = False, python: ReadLiteral | None = None
+    ) -> Reading[None]:
         """Write the rest of the value to `sink`, all but its closing character.
 
-        If it `mends`, a trailing comma and an invalid escape are repaired.
+        If it `mends`, a trailing comma and an invalid escape are repaired. Keys and values that are
+        written as in Python go to that reader.
         """
         outside = source.tell() - 1
         while True:
@@ -123,6 +129,10 @@ class JsonScanner:
             elif mends and state is ESCAPE:
                 yield from read_with_backslashes(source, sink, outside)
                 self._state, outside = STRING, source.tell() + 1
+            elif python and char in (_PYTHON_VALUES if "{" in state else "'") and '"' in state:
+                sink.write(self._comma)
+                yield from python(source, sink, self._depth)
+                self._state, self._comma, outside = state['"'][1], "", source.tell()
             elif mends and self._comma and char == ("}" if state is NEXT_KEY else "]"):
                 sink.repair(repairs.TRAILING_COMMA)
                 sink.write(self._comma[1:])

@@ -2,9 +2,13 @@ r"""Reading a JSON string in which the model did not double a backslash, as in `
 
 An invalid escape has one reading: its backslash is meant. That makes any `\n` or `\t` in the same
 string doubtful, as in `"C:\data\new"`, so such a string stays malformed.
+
+In a declared key, as in `"fade\_ms"`, the backslash is rather Markdown's.
 """
 
 import re
+
+import regex
 
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
@@ -19,6 +23,9 @@ _STOPS = markers('"', "\\")
 _ENDS_IN_A_PLAIN_STRING = re.compile(
     rf'(?:[^"]*+"(?:[^"\\]++|\\.)*+")*+[^"]*+"(?:[^"\\]++|\\[^{_LETTERS}])*+\\', re.DOTALL
 ).fullmatch
+_START_OF_A_KEY = re.compile(r'"([\w.-]++\\)\Z').search
+_REST_OF_A_KEY = regex.compile(r'_(?:[\w.-]|\\_)*+"\s*+:')
+_LONGEST_KEY = 128
 _TWO_READINGS = "expected a string's escapes to be all valid, or all meant as backslashes"
 
 
@@ -34,6 +41,8 @@ def read_with_backslashes(source: Source, sink: Sink, outside: int) -> Reading[N
     def shortcut(delta: str) -> str | None:
         return escape(delta) if _STOPS.firsts.isdisjoint(delta) else None
 
+    if (yield from _read_markdown_key(source, sink, outside)):
+        return
     if not _ENDS_IN_A_PLAIN_STRING(source.held(outside)):
         raise Malformed(_TWO_READINGS)
     sink.repair(repairs.INVALID_ESCAPE)
@@ -48,3 +57,16 @@ def read_with_backslashes(source: Source, sink: Sink, outside: int) -> Reading[N
         is_valid = pair[1] in '"\\/'
         source.skip(pair if is_valid else "\\")
         sink.write(pair if is_valid else "\\\\")
+
+
+def _read_markdown_key(source: Source, sink: Sink, outside: int) -> Reading[bool]:
+    start = _START_OF_A_KEY(source.held(max(outside, source.tell() - _LONGEST_KEY)))
+    if not (start and (found := (yield from source.match(_REST_OF_A_KEY)))):
+        return False
+    rest = found.partition('"')[0]
+    if not sink.means_plain_key(start[1] + rest):
+        return False
+    sink.repair(repairs.MARKDOWN_KEY)
+    sink.write("u005f" + rest[1:].replace("\\_", "_"))  # the first backslash may have gone out
+    source.skip(rest)
+    return True

@@ -19,3 +19,7 @@ class Sink:
         """Note a deviation that had only one reading."""
         if message not in self.repairs:
             self.repairs.append(message)
+
+    def means_plain_key(self, key: str) -> bool:
+        """Whether a key with Markdown's `\\_` in it is a declared one without the backslashes."""
+        return False

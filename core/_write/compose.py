@@ -9,7 +9,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from callsift._declare.form import Form
+from callsift._declare.form import LABEL, Form
 from callsift._declare.shape import shape
 from callsift._engine.layout import Layout
 from callsift._engine.prompt import Start, prompted_opener, reasoning_start
@@ -86,6 +86,7 @@ def _call(tool: ToolParser, form: Form, call: CallToWrite, position: int) -> str
         id=tool.make_id(call.name, position, call.id or None),
         index=_index(tool, call, position),
         number=str(position + 1),
+        label=LABEL,
     )
 
 

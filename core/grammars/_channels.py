@@ -155,8 +155,13 @@ class ChannelParser(ToolParser):
         return self.markers(self.message_end, self.header_start)
 
     @cached_property
+    def _headless_openers(self) -> Markers:
+        """The body's own, which show a call even where its header is missing."""
+        return markers(*sorted(self._body._openers - self._boundaries))
+
+    @cached_property
     def _prose_stops(self) -> Markers:
-        return markers(*sorted(self._boundaries | self._result_starts))
+        return markers(*sorted(self._boundaries | self._result_starts | self._headless_openers))
 
     @cached_property
     def _between_messages(self) -> Markers:

@@ -16,7 +16,7 @@ from callsift._text.source import Reading, Source
 from callsift.grammars._objects import ObjectReader
 from callsift.grammars._values.plain import PlainArguments, PlainJson
 
-_STAND_INS = {"name": "$name", "arguments": '"$arguments"', "number": "1"}
+_STAND_INS = {"name": "$name", "arguments": '"$arguments"', "number": "1", "label": "a"}
 _STAND_INS |= dict.fromkeys(("id", "index"), _AN_ID := "987654321")
 _OBJECT_START = regex.compile(r'\{\s*"')
 
@@ -46,7 +46,7 @@ class JsonParser(ObjectReader):
         call = shape(form.call)
         head, tail = _OBJECT_START.split(call.head)[0], call.tail.rpartition("}")[2]
         framing, bracketed = list_framing(form, head, tail)
-        bare_start = ("[{", "[ ", "[\n") if bracketed else ('{"', "{ ", "{\n")
+        bare_start = ("[{", "[ ", "[\n") if bracketed else ('{"', "{'", "{ ", "{\n")
         separator = form.between.strip()
         return {
             **framing,

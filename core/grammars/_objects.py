@@ -18,6 +18,7 @@ from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
 from callsift.grammars._base import ToolParser
+from callsift.grammars._broken_items import read_item
 from callsift.grammars._remains import may_be_argument, refuse_stray_argument
 from callsift.grammars._values.json import (
     read_json_arguments,
@@ -25,9 +26,8 @@ from callsift.grammars._values.json import (
     read_object_or_string,
 )
 from callsift.grammars._values.plain import SCHEMA_START
-from callsift.grammars._values.python import read_dict_members, read_literal
+from callsift.grammars._values.python import read_literal
 
-_PYTHON_KEY = regex.compile(r"\{\s*'")
 _SCHEMA = regex.compile(SCHEMA_START)
 _LABEL = regex.compile(r'"?([A-Za-z0-9_.:-]{1,128})"?').fullmatch
 
@@ -65,8 +65,8 @@ class ObjectReader(ToolParser):
     """Keys of an outer object that has only a list of calls, as in `{"tool_calls": [...]}`."""
     separators: Strings = (",",)
     """Characters that may stand between two objects."""
-    python_dicts: Flag = False
-    """Whether a single-quoted dict is repaired."""
+    python_dicts: Flag = True
+    """False if a call's own keys and its name are not to be repaired in single quotes."""
     string_arguments: Flag = False
     """True if arguments that are encoded as a JSON string are no deviation."""
 
@@ -83,11 +83,12 @@ class ObjectReader(ToolParser):
         listed = (yield from source.skip_space()) == "["
         source.pos += listed
         while True:
-            has_arguments = yield from self._read_object(source, call)
-            yield from refuse_stray_argument(
-                source, call, partial(self._may_begin_call, call, has_arguments)
-            )
-            if listed or not self.call_end:
+            reader = self._read_whole_object(source, call)
+            if not listed:
+                yield from reader
+            elif (yield from read_item(source, call, reader)):
+                call.complete()
+            if not (listed or self.call_end):
                 call.complete()
             row_end = source.tell()
             char = yield from source.skip_space()
@@ -115,6 +116,11 @@ class ObjectReader(ToolParser):
             if separated or not found:
                 raise source.fault("another call or ']'", found)
             call.repair(repairs.NO_ARRAY_END)
+
+    def _read_whole_object(self, source: Source, call: Call) -> Reading[None]:
+        has_arguments = yield from self._read_object(source, call)
+        may_begin_call = partial(self._may_begin_call, call, has_arguments)
+        yield from refuse_stray_argument(source, call, may_begin_call)
 
     def _may_begin_call(self, call: Call, has_arguments: bool, key: str) -> bool:
         """Whether an object that follows a call, and has this key first, may be the next call."""
@@ -223,11 +229,8 @@ class ObjectReader(ToolParser):
 
     def _read_arguments(self, source: Source, call: Call) -> Reading[None]:
         char = yield from source.skip_space()
-        if char == "{" and self.python_dicts and (yield from source.sees(_PYTHON_KEY)):
-            call.repair(repairs.PYTHON_DICT)
-            source.pos += 1
-            yield from read_dict_members(source, call, 1)
-        elif char == "n" and "null".startswith(word := (yield from source.ahead(4))):
+        word = (yield from source.ahead(4)) if char in ("n", "N") else ""
+        if word and ("null".startswith(word) or "None".startswith(word)):
             source.skip(word)
             call.repair(repairs.NULL_ARGUMENTS)
         elif self.string_arguments:

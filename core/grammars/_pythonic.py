@@ -21,6 +21,7 @@ from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers, markers
 from callsift._text.source import CUT, ENDS, Reading, Source
+from callsift.grammars._broken_items import read_item
 from callsift.grammars._objects import TakesObjects
 from callsift.grammars._remains import refuse_stray_argument
 from callsift.grammars._values.plain_nested import PlainKeywords
@@ -59,8 +60,8 @@ class PythonCallParser(TakesObjects):
         source.pos += listed
         is_loose = call.drifted and not listed  # whatever follows it may be prose
         while True:
-            yield from self._read_one(source, call)
-            yield from refuse_stray_argument(source, call)
+            reader = self._read_one(source, call)
+            yield from read_item(source, call, reader) if listed else reader
             call_end = source.tell()
             found = yield from source.follow(self._after_call)
             if listed and not found:
@@ -115,6 +116,7 @@ class PythonCallParser(TakesObjects):
         source.pos += 1
         if not call.name:
             call.begin(header["name"])
+        yield from refuse_stray_argument(source, call)
 
     def _holds_a_call(self, call: Call, value: str) -> bool:
         """If so, the quote that seems to end the string may be one of that call's."""

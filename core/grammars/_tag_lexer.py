@@ -33,7 +33,9 @@ class TagLexer:
         tag.in_place = not self._padded or source.previous == "\n"
         marker = yield from find_unopened_key(parser, source, marker)
         if marker in parser._key_starts or marker == UNOPENED_KEY:
+            is_spaced = source.previous == " "
             yield from self._read_key(tag, marker)
+            tag.is_word = is_spaced and self._goes_on((yield from source.ahead(1)))
         elif marker in parser._call_starts:
             yield from self._read_name(tag, marker)
         elif marker:
@@ -45,6 +47,10 @@ class TagLexer:
                 tag.kind = Kind.SURPLUS
         tag.end = source.tell()
         return tag
+
+    def _goes_on(self, char: str) -> bool:
+        """Whether this character after a key rather goes on with a sentence than begins a value."""
+        return char not in "\r\n" if self._padded else char in tuple(" .,;:)")
 
     def _read_key(self, tag: Tag, opener: str) -> Reading[None]:
         parser, source = self._parser, self._source

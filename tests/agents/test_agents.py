@@ -110,7 +110,9 @@ def test_the_next_request_holds_nothing_of_a_broken_call(agent, run, path, mode)
     other = path.with_name("other.py")
     broken = leaked(agent, other).replace('print(\\"hi\\", 9', 'print("hi", 9')
     history = run(mode, ("text", f"{leaked(agent, path)}\n{broken}"))
-    assert all(arguments == agent.call(path, FILE)[1] for arguments in history)
+    # opencode notes a call that the stream's error has ended, without its arguments.
+    allowed = [agent.call(path, FILE)[1], *([{}] if mode == "streamed" else [])]
+    assert [arguments for arguments in history if arguments not in allowed] == []
     assert (path.exists() or mode == "streamed", other.exists()) == (True, False)
 
 

@@ -80,6 +80,8 @@ MENDED = {
     repairs.DRIFTED: (("hermes", erase(ONE)), [LOGS]),
     repairs.OTHER_WRAPPER: (("qwen3_coder", f"<tools>{erase(ONE)}</tools>"), [LOGS]),
     repairs.PYTHON_DICT: (("llama3_json", erase(ONE).replace('"', "'")), [LOGS]),
+    repairs.PYTHON_LITERAL: (hermes(erase("{\"table\": 'logs', 'where': 'old'}")), [OLD]),
+    repairs.NO_HEADER: (("muse", written("muse", *OLD).partition("<|message|>")[2]), [OLD]),
     repairs.JSON_ARGUMENTS: (qwen(ONE), [LOGS]),
     repairs.IN_PARENTHESES: (gemma("call:erase(table:§logs§,where:§old§)"), [OLD]),
     repairs.TRAILING_COMMA: (hermes(erase('{"table": "logs",}')), [LOGS]),
@@ -118,8 +120,8 @@ MENDED = {
         [("erase", {"table": "a </arg_value></tool_call> b"})],
     ),
 }
-# These need other tools or a plugin, and have tests of their own below.
-APART = {repairs.NO_NAME, repairs.FORBIDDEN_KEY, repairs.CLOSER_IN_BODY}
+# These need other tools or a plugin, and have tests of their own.
+APART = {repairs.MARKDOWN_KEY, repairs.NO_NAME, repairs.FORBIDDEN_KEY, repairs.CLOSER_IN_BODY}
 
 DOUBTFUL = {
     # An argument stands just outside its call.
@@ -142,6 +144,7 @@ DOUBTFUL = {
     "without a marker": ("any", f'erase{ONE}\n{{"where": "old"}}'),
     # A quote is missing, or is the string's real end.
     "swallowed key": ("pythonic", "[erase(table='logs, where='old')]"),
+    "swallowed key in JSON": hermes(erase("""{"table": 'logs, 'where': 'old'}""")),
     "swallowed item": ("pythonic", "[erase(options={'a': ['b, 'c']})]"),
     "operator": ("pythonic", "[erase(table='logs' or 'old')]"),
     "two strings": ("pythonic", '[erase(table="logs""old")]'),

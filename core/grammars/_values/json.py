@@ -17,6 +17,7 @@ from callsift._text.markers import markers
 from callsift._text.sink import Sink
 from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._values.encoded import read_encoded
+from callsift.grammars._values.python import read_dict_members, read_literal
 
 _NOTHING = markers()
 _BULK_SIZE = 32  # with less text at hand, the value is unlikely to be all there
@@ -65,9 +66,20 @@ def read_object_or_string(source: Source, call: Sink) -> Reading[None]:
     else:
         source.pos += 1
         mark = source.tell()
-        if (yield from source.skip_space()) != "}":
+        char = yield from source.skip_space()
+        if char == "'":  # then its other strings have Python's escapes too
+            call.repair(repairs.PYTHON_DICT)
+            yield from read_dict_members(source, call, 1)
+            return
+        if char != "}":
             call.write(source.held(mark))
-        yield from JsonScanner("{", 1, source.limits.depth).read(source, call, mends=True)
+        scanner = JsonScanner("{", 1, source.limits.depth)
+        yield from scanner.read(source, call, mends=True, python=_read_python)
+
+
+def _read_python(source: Source, sink: Sink, depth: int) -> Reading[None]:
+    yield from read_literal(source, sink, depth)
+    sink.repair(repairs.PYTHON_LITERAL)
 
 
 def _read_decoded(source: Source, call: Sink) -> Reading[None]:

@@ -15,7 +15,7 @@ from callsift._tools.tools import Tools
 from callsift.grammars._values.json import end_of_json
 
 PLAIN_DEPTH = 16  # levels of nesting
-SCHEMA_START = r'\{\s*"type"\s*:\s*"object"\s*,\s*"(?:properties|required)"'
+SCHEMA_START = r"""\{\s*["']type["']\s*:\s*["']object["']\s*,\s*["'](?:properties|required)["']"""
 
 _looks_like_a_schema = re.compile(SCHEMA_START).match
 _WORD_CHARACTER = "[A-Za-z0-9_-]"

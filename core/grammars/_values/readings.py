@@ -44,6 +44,7 @@ class Tag:
     key: str = ""
     is_damaged: bool = False  # a key that needs a repair, and so is a loose one if it is data
     in_place: bool = True  # it begins a line, if this format's tags do
+    is_word: bool = False  # a key that stands in mid-line, as a word of a sentence does
     glued: bool = False  # not even whitespace stands before it
     follows_calls: bool = False  # it is text, but begins with a marker such as `</think>`
 
@@ -51,7 +52,7 @@ class Tag:
     def traits(self) -> tuple[object, ...]:
         """All that matters of it to a reading, but for its place."""
         flags = self.is_damaged, self.in_place, self.glued, self.follows_calls, self.is_mention
-        return self.kind, self.key, *flags
+        return self.kind, self.key, self.is_word, *flags
 
     @property
     def is_mention(self) -> bool:
@@ -228,7 +229,7 @@ class Readings:
         return self._repairs and (is_closer or self._may_be_next_key(state, tag))
 
     def _may_be_next_key(self, state: _ReadingState, tag: Tag) -> bool:
-        is_sound = tag.kind is Kind.KEY and tag.in_place and not tag.is_damaged
+        is_sound = tag.kind is Kind.KEY and tag.in_place and not (tag.is_damaged or tag.is_word)
         return is_sound and self._is_new(state, tag.key)
 
     def _is_new(self, state: _ReadingState, key: str) -> bool:
@@ -352,7 +353,7 @@ class Readings:
         if kind in (Kind.KEY, Kind.LOOSE_KEY):
             is_loose = kind is Kind.LOOSE_KEY or tag.is_damaged
             in_call = (state.in_call or not self._has_opener) and not is_loose
-            is_free = state.place is _Place.VALUE and not in_call
+            is_free = state.place is _Place.VALUE and not (in_call or tag.is_word)
             is_argument = is_free and self._is_argument(state, tag)
             may_be_real = is_free and bool(tag.key) and self._may_be_next_key(state, tag)
             new = _Open(Kind.KEY, in_call, is_argument, may_be_real, is_loose)
