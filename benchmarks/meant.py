@@ -17,7 +17,7 @@ from tqdm import tqdm
 from benchmarks import peers
 from benchmarks.workloads import Format
 from tests import meant, real_prose
-from tests.samples import FORMATS
+from tests.samples import FORMATS, NOT_IN_ANY
 from tests.support import calls_of, load
 
 FILE_FORMATS = ("hermes", "llama3_json", "pythonic", "qwen3_coder")  # they take turns
@@ -109,6 +109,7 @@ def main() -> int:
         title: {one.format for one in plain if outcome(contender, one) == one.calls}
         for title, contender in CONTENDERS.items()
     }
+    readable["`any`"] -= set(NOT_IN_ANY)
     print("| Calls |", " | ".join(CONTENDERS), "|\n|---|" + "--:|" * len(CONTENDERS))
     print("| Formats read |", " | ".join(str(len(names)) for names in readable.values()), "|")
     wrong = defaultdict(list)

@@ -7,7 +7,7 @@ from importlib import import_module
 _FAMILIES = (
     "hermes qwen llama gemma mistral deepseek glm kimi harmony minimax apertus arrays cohere ergo "
     "ernie gigachat granite hunyuan inkling internlm invoke k2_horizon lfm muse olmo plamo seed "
-    "think"
+    "think apriel functionary hyperclova mirothinker solar"
 )
 
 

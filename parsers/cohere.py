@@ -1,4 +1,4 @@
-"""Cohere Command R7B, A and A Plus. Ids are counters, and the answer is wrapped.
+"""Cohere's Command. In R7B, A and A Plus, ids are counters, and the answer is wrapped.
 
 <|START_ACTION|>[{"tool_call_id": "0", "tool_name": "dim", "parameters": {}}]<|END_ACTION|>
 """
@@ -31,6 +31,24 @@ class Command4Parser(Command3Parser):
     name = "cohere_command4"
 
     form = replace(Command3Parser.form, answer="<|START_TEXT|>$content<|END_TEXT|>")
+
+
+class CommandRParser(JsonParser):
+    """Command R and R+, whose opener is a word and a fence."""
+
+    name = "cohere_command_r"
+    aliases = ("command_r_plus",)
+
+    form = Form(
+        '{\n        "tool_name": "$name",\n        "parameters": $arguments\n    }',
+        section="Action:\n```json\n[\n    $calls\n]```",
+        between=",\n    ",
+        indent=4,
+        preamble="$content\n",
+    )
+    call_start = "Action: ```json"
+    opener_is_a_word = True
+    stop_tokens = Command3Parser.stop_tokens
 
 
 class Command3ReasoningParser(ReasoningParser):

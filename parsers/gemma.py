@@ -56,3 +56,10 @@ class Gemma4ReasoningParser(ReasoningParser):
     reasons_unasked = False
     opens = "anywhere"
     stop_tokens = Gemma4Parser.stop_tokens
+
+
+class MedGemmaReasoningParser(ReasoningParser):
+    name = "medgemma"
+
+    form = Form(reasoning="<unused94>thought\n$reasoning<unused95>")
+    stop_tokens = "<end_of_turn>"

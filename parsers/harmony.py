@@ -20,17 +20,18 @@ class StrippedHarmony(HeaderParser):
     """What is left of a call where a server has dropped the special tokens."""
 
     form = Form("commentary to=functions.$name json$arguments")
-    other_forms = tuple(
-        Form(f"to=functions.$name{rest}$arguments") for rest in ("", " code", " commentary json")
+    other_forms = (
+        Form("commentary to=functions.$name$arguments"),
+        Form("analysis to=functions.$name code$arguments"),
     )
     call_start = tuple(
-        f"{role}{channel}to=functions."
+        f"{role}{channel} to=functions."
         for role in ("", "assistant", "assistant ")
-        for channel in ("commentary ", "analysis ", "")
+        for channel in ("commentary", "analysis")
     )
     opener_is_a_word = True
 
-    name_pattern = regex.compile(r"(?P<name>[\w./@$-]+)(?: +(?:commentary|analysis|json|code))*\s*")
+    name_pattern = regex.compile(r"(?P<name>[\w./@$-]+)(?: +(?:json|code))?\s*")
 
 
 class _JsonBody(HeaderParser):
@@ -72,7 +73,7 @@ class HarmonyParser(ChannelParser):
     header_field = regex.compile(
         r"<\|start\|>(?!assistant)(?P<author>[\w.-]+)(?= to=assistant|<\|channel\|>)"
         r"|<\|channel\|> *(?P<channel>analysis|commentary|final)?|to=(?P<recipient>[^\s<{]+)"
-        r"|<\|start\|>|<\|constrain\|>|<\|message\|>|assistant|(?:json|code|xml)\b"
+        r"|<\|start\|>|<\|constrain\|>|<\|message\|>|assistant|(?:json|code|xml|commentary)\b"
     )
     reasoning_routes = ("analysis",)
     plain_recipients = ("assistant", "user", "all")

@@ -11,17 +11,13 @@ import regex
 
 from callsift import Form
 from callsift.grammars import HeaderParser, JsonParser, PythonCallParser
+from callsift.parsers.cohere import CommandRParser
+from callsift.parsers.functionary import FunctionaryV32Parser
 from callsift.parsers.gemma import Gemma4Parser
 from callsift.parsers.glm import Glm47Parser
 from callsift.parsers.harmony import StrippedHarmony
 from callsift.parsers.invoke import InvokeParser, NamedCallParser
 from callsift.parsers.muse import MuseBody
-
-
-class FunctionTagParser(HeaderParser):
-    name = "function_tag"
-
-    form = Form("<function=$name>$arguments</function>")
 
 
 class FunctionCallsParser(InvokeParser):
@@ -83,7 +79,6 @@ class _PlainPython(PythonCallParser):
 
 
 WITH_AN_OPENER = (
-    FunctionTagParser,
     FunctionCallsParser,
     NameAttributeParser,
     HeadlessMuseParser,
@@ -93,3 +88,5 @@ WITH_AN_OPENER = (
     PrintedToolCodeParser,
 )
 WITHOUT_ONE = (_StrippedHeader, Gemma4Parser, _PlainPython, Glm47Parser)
+COULD_BE_PROSE = (CommandRParser, FunctionaryV32Parser)
+"""Left out of `any`: `Action:` before a fence may begin an example, and `>>>` a line of Python."""

@@ -42,4 +42,5 @@ class AnyParser(AnyFormat):
     reasoning = AnyReasoningParser
 
     def members(self) -> list[Any]:
-        return [*_registered("tool"), *leaks.WITH_AN_OPENER]
+        registered = (one for one in _registered("tool") if one not in leaks.COULD_BE_PROSE)
+        return [*registered, *leaks.WITH_AN_OPENER]

@@ -108,7 +108,8 @@ PROSE = {
     "a line after a table": "| a | b |\n|---|---|\n| 1 | 2 |\nNext I run `cat a | wc`.",
     "Chinese": "好的，我来调暗“书房”的灯。",
 }
-_ENDS_OF_A_MESSAGE = {"openai": "<|end|>", "beam": "<|end|>", "inkling": "<|end_message|>"}
+_ENDS_OF_A_MESSAGE = dict.fromkeys(("openai", "beam", "solar_open"), "<|end|>")
+_ENDS_OF_A_MESSAGE["inkling"] = "<|end_message|>"
 
 
 class Sample(NamedTuple):
@@ -145,9 +146,9 @@ def quoted(name):
 def in_sentences(name):
     for label, around in () if has_marker(name) else SENTENCES.items():
         text = around.format(call(name))
-        # Phi-4's opener is a word. That is as good as a marker, unless its line goes on.
-        if name != "phi4_mini_json" or "{} " in around:
-            yield Sample(label, name, text, [], text)
+        # An opener that is a word is as good as a marker, unless its line goes on.
+        if not load(name).tool_format.opener_is_a_word or "{} " in around:
+            yield Sample(label, name, answer(name, text), [], text)
 
 
 def after_prose(name):

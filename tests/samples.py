@@ -1,12 +1,15 @@
 """The call `dim(room=..., pct=40)`, as every built-in format writes it."""
 
 from callsift.grammars import ChannelParser
+from callsift.parsers.leaks import COULD_BE_PROSE
 from tests.support import built_in, tool, written
 
 TOOLS = [tool("dim", room="string", pct="integer"), tool("ping")]
 FORMATS = [parser.name for parser in built_in("tool")]
 CHANNEL_FORMATS = [parser.name for parser in built_in("tool") if issubclass(parser, ChannelParser)]
-TEXT_FORMATS = [name for name in FORMATS if name not in CHANNEL_FORMATS]
+# Those whose output begins as running text. Functionary v3.2's begins with a name.
+TEXT_FORMATS = [name for name in FORMATS if name not in (*CHANNEL_FORMATS, "functionary_v32")]
+NOT_IN_ANY = [parser.name for parser in COULD_BE_PROSE]
 
 _ANSWER_HEADERS = {
     "openai": "<|channel|>final<|message|>",
@@ -14,6 +17,8 @@ _ANSWER_HEADERS = {
     "muse": " to=user<|message|>",
     "musespark": " to=user<|message|>",
     "inkling": "<|content_text|>",
+    "solar_open": "<|content|>",
+    "functionary_v32": "all\n",
 }
 
 

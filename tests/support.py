@@ -32,6 +32,8 @@ _AROUND_A_MESSAGE = {
     **dict.fromkeys(("openai", "beam"), ("<|start|>assistant", "<|call|>")),
     **dict.fromkeys(("muse", "musespark"), ("<|start|>assistant", "<|eom|>")),
     "inkling": ("<|message_model|>", ""),
+    "functionary_v32": (">>>", ""),
+    "solar_open": ("<|begin|>assistant", "<|calls|>"),
 }
 
 load = cache(callsift.load)

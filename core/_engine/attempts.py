@@ -22,7 +22,14 @@ from callsift._engine.turn import Turn
 from callsift._events import Problem
 from callsift._output.quotes import Quotes
 from callsift._output.read_call import Wait
-from callsift._text.faults import LimitExceeded, Malformed, PluginFault, Truncated, Unreadable
+from callsift._text.faults import (
+    LimitExceeded,
+    Malformed,
+    PluginFault,
+    TooManyCalls,
+    Truncated,
+    Unreadable,
+)
 from callsift._text.markers import markers
 from callsift._text.source import STOP, Reading
 from callsift._text.surplus import next_surplus
@@ -165,6 +172,8 @@ def recover(turn: Turn, fault: Unreadable) -> None:
     is_unmarked, is_next_call = call._is_unmarked, is_dropped or call.name in turn.tools.declared
     call_id, so_far = call._sent_id, call._so_far
     call.abort()
+    if isinstance(fault, TooManyCalls):
+        turn.effort = None
     if is_next_call:  # so the line held only calls, and the earlier ones stay
         output.end_line()
     if is_reported:

@@ -116,9 +116,8 @@ class Layout:
     @property
     def active_markers(self) -> set[str]:
         """Every marker that can act on running text."""
-        headers = (
-            self.channels._boundaries | self.channels._headless_openers if self.channels else ()
-        )
+        tool = self.channels
+        headers = tool._boundaries | tool._headless_openers if tool else ()
         return {*self.table(False, True, None)[0], *headers}
 
     def for_request(self, has_tools: bool) -> "Layout":

@@ -36,14 +36,15 @@ def message_signatures(tool: ChannelParser) -> Iterator[tuple[str, str]]:
     """Yield how a turn's messages may begin: an opener if there is one, and its signature."""
     for form in _forms(tool):
         joint = form.between[max(map(form.between.rfind, tool._header_starts)) :]
-        for text in (form.reasoning, form.answer, form.preamble, form.call):
-            header = _first_field(shape(text))
+        calls = shape(form.section).before("calls").then(shape(form.call))
+        for message in (*map(shape, (form.reasoning, form.answer, form.preamble)), calls):
+            header = _first_field(message)
             for whole in (header, Shape((joint,), ()).then(header)):
                 opener = tool._header_starts.at(start := whole.head.lstrip(), 0, len(start))
                 if opener or (whole.holes and not start):
                     yield opener, pattern(whole).text.removesuffix(r"\s*+")
     for opener in sorted(tool._call_openers):  # the name before it may have gone out as content
-        yield opener, regex.escape(opener) + r"\s*+\{"
+        yield opener, call_signature(tool._body, opener).pattern
     for end in sorted(tool._message_ends):  # the prompt may have written the whole first header
         yield end, regex.escape(end)
 

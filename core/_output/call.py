@@ -19,7 +19,7 @@ from callsift._output.collector import Output
 from callsift._output.outlet import SURPLUS
 from callsift._output.read_call import ReadCall, Wait
 from callsift._text import repairs
-from callsift._text.faults import Malformed
+from callsift._text.faults import Malformed, TooManyCalls
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
@@ -32,6 +32,7 @@ WholeCalls: TypeAlias = bool | Literal["short"]
 
 SHORT_CALL = 256  # characters of arguments that `whole_calls="short"` holds back
 _TRIAL_SIZE = 200
+_MOST_CALLS = 1024  # in one reply, past which none counts that has no marker
 
 
 def check_whole_calls(whole_calls: object) -> None:
@@ -143,6 +144,8 @@ class Call(Sink):
         if self.name:
             raise RuntimeError("begin() came twice, without complete()")
         self.name, self.evident = name, True
+        if self._is_unmarked and self._output.started + self._output.unstarted >= _MOST_CALLS:
+            raise TooManyCalls(_MOST_CALLS)
         if self.announced not in ("", name):
             self.repair(repairs.OTHER_NAME_IN_HEADER)
         self.identify(written_id)
@@ -194,7 +197,7 @@ class Call(Sink):
 
     def key(self, key: str) -> None:
         """Write the key of the next argument."""
-        if "\\_" in key and self.means_plain_key(key):
+        if "\\_" in key and self._means_plain_key(key):
             self.repair(repairs.MARKDOWN_KEY)
             key = key.replace("\\_", "_")
         if key in self.keys:
@@ -202,7 +205,7 @@ class Call(Sink):
         self.write(f", {quote(key)}: " if self.keys else f"{quote(key)}: ")
         self.keys.add(key)
 
-    def means_plain_key(self, key: str) -> bool:
+    def _means_plain_key(self, key: str) -> bool:
         return self.schema.names(key.replace("\\_", "_")) and not self.schema.names(key)
 
     def complete(self) -> None:
@@ -248,7 +251,7 @@ class Call(Sink):
         self._output.say(text)
         self._source.hold()
 
-    def give_up(self, fault: Malformed) -> None:
+    def _give_up(self, fault: Malformed) -> None:
         """Give the text read so far back as a broken call. The same writer takes the next one."""
         text, call_id, so_far = self._source.held(), self._sent_id, self._so_far
         self.abort()

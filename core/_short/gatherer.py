@@ -117,7 +117,8 @@ class Gatherer:
     def _wait_in_call(self, stencil: Stencil, start: int) -> bool:
         """Wait for the end of the call whose header begins at `start`, while it may be short."""
         text = self.text
-        if not stencil.opener:
+        is_announced = stencil.opener or (stencil.layout.channels and stencil.after_name is None)
+        if not is_announced:
             if not (due := self._vouched_for_at(stencil, start)):
                 return False
             if due > len(text):

@@ -29,6 +29,15 @@ class LimitExceeded(Unreadable):
         super().__init__(f"the call is past the {limit} limit of {value}")
 
 
+class TooManyCalls(Unreadable):
+    """The model is looping."""
+
+    code = "limit_exceeded"
+
+    def __init__(self, most: int) -> None:
+        super().__init__(f"after {most} calls, those without a marker are text")
+
+
 class PluginFault(Unreadable):
     """A plugin's code made a mistake. The text may be a perfectly good call."""
 

@@ -64,7 +64,7 @@ def _read_markdown_key(source: Source, sink: Sink, outside: int) -> Reading[bool
     if not (start and (found := (yield from source.match(_REST_OF_A_KEY)))):
         return False
     rest = found.partition('"')[0]
-    if not sink.means_plain_key(start[1] + rest):
+    if not sink._means_plain_key(start[1] + rest):
         return False
     sink.repair(repairs.MARKDOWN_KEY)
     sink.write("u005f" + rest[1:].replace("\\_", "_"))  # the first backslash may have gone out

@@ -20,6 +20,6 @@ class Sink:
         if message not in self.repairs:
             self.repairs.append(message)
 
-    def means_plain_key(self, key: str) -> bool:
+    def _means_plain_key(self, key: str) -> bool:
         """Whether a key with Markdown's `\\_` in it is a declared one without the backslashes."""
         return False

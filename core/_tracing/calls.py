@@ -93,7 +93,7 @@ def _of_section(
     head, tail = (whole[0], places[0][0]), (places[-1][1], whole[1])
     written = text[slice(*head)]
     if row.follows_content and (marker := shape(form.form.preamble).tail.strip()):
-        if not text[: head[1]].rstrip().endswith(marker):
+        if not any(text[:end].rstrip().endswith(marker) for end in head):
             yield "missing_marker", (head[0], head[0])
     if code := form.head_deviation(written):
         yield code, head

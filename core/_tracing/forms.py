@@ -32,6 +32,7 @@ _HOLES = {
 }
 # What fills a hole in a call's JSON object, as a value or inside a string.
 _STAND_INS = {"id": "987654321", "index": "123456789", "number": "123456789", "arguments": "{}"}
+_STAND_INS["label"] = "555555555"
 _OBJECT_START = re.compile(r'\{\s*"')
 _SPACE = re.compile(r"\s*").match
 _load = json.JSONDecoder(parse_int=len).decode  # Python refuses an integer of thousands of digits
@@ -150,7 +151,7 @@ def _object_deviation(written: Any, expected: dict[str, Any]) -> str:
 
 def _fills_holes(value: str, wanted: str) -> bool:
     pattern = re.escape(wanted)
-    for hole in ("id", "index"):
+    for hole in ("id", "index", "label"):
         pattern = pattern.replace(_STAND_INS[hole], _HOLES[hole])
     return re.fullmatch(pattern, value) is not None
 

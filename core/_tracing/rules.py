@@ -54,6 +54,7 @@ class Rulebook:
             found = {marker for marker, role in roles.items() if role not in _ORDINARY}
             if channels := layout.channels:
                 found |= channels._boundaries | channels._message_starts
+                found |= channels._headless_openers
             found |= set(layout.body._spell(layout.body.header_tokens) if layout.body else ())
             tags = (one for one in found if is_tag(one) or roles.get(one) in _REASONING)
             self._markers[layout] = markers(*sorted(tags))

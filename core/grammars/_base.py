@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import regex
 
 from callsift._declare.derive import Derived, header_framing
+from callsift._declare.fields import listed
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._declare.tools import ToolFormat
@@ -100,6 +101,9 @@ class ToolParser(ToolFormat):
         if not form.call:
             raise ValueError("must state `call`, the text of one call")
         derived = {**super()._derive(form), **cls._derive_call(form)}
+        if isinstance(wrappers := derived["content_wrappers"], tuple):
+            openers = listed(cls.call_start)  # in which a preamble may end
+            derived["content_wrappers"] = tuple(one for one in wrappers if one not in openers)
         if cls.bare_start:  # a model whose own calls have an opener leaves it out only at the start
             derived["bare_after_text"] = not derived["call_start"]
         return derived

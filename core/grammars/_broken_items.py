@@ -40,7 +40,7 @@ def read_item(source: Source, call: Call, reader: Reading[None]) -> Reading[bool
             source.go_back(min(failed_at, source.tell()))
             source.seek(failed_at)
             raise
-        call.give_up(fault)
+        call._give_up(fault)
         return False
     return True
 

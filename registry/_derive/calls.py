@@ -34,7 +34,6 @@ def in_running_text(frame: Frame) -> Iterator[Halves]:
                 notation.grammar,
                 [form, *_without_id(notation, frame.calls)],
                 **notation.attributes,
-                content_wrappers=frame.wrappers,
                 stop_tokens=frame.stop_tokens,
             )
             yield Halves(tool, style)

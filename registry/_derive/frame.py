@@ -4,6 +4,7 @@
 the block                 the wrapper               a stop token
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from callsift.registry._blueprint import Blueprint, each_once
@@ -25,8 +26,10 @@ _NO_WRAPPER = "", ""
 
 
 class Frame:
-    def __init__(self, marked: Marked) -> None:
-        self._marked, self._block = marked, find_block(marked)
+    """`prompted` is the opener of a call, if the prompt has written that."""
+
+    def __init__(self, marked: Marked, prompted: str = "") -> None:
+        self._marked, self._block, self._prompted = marked, find_block(marked), prompted
         head, found, after = self._turn(content=True).partition(CONTENT)
         if not found:
             raise Underivable("the template does not print an answer", marked.probes.plain)
@@ -46,6 +49,8 @@ class Frame:
     def turn_fields(self) -> dict[str, Any]:
         """Return the fields of a tool format's form that say where content goes."""
         fields = {"answer": form_text(CONTENT.join(self._wrapper))}
+        if self._prompted:
+            fields["prompted"] = self._prompted
         before, found, after = self._turn(ONE_ARGUMENT, content=True).partition(CONTENT)
         gap = after.removesuffix(after.lstrip())
         if found and NAME in before:
@@ -56,20 +61,17 @@ class Frame:
             fields["preamble"] = form_text(CONTENT + gap)
         return fields
 
-    @property
-    def wrappers(self) -> tuple[str, ...]:
-        """Those that a form's `answer` does not show."""
-        return each_once(*map(str.strip, self._preamble)) if self._preamble != self._wrapper else ()
-
     def style(self) -> Blueprint | None:
         return self._block.style(self._marked.probes, self.stop_tokens) if self._block else None
 
     def _turn(self, *arguments: dict[str, Any], content: bool = False) -> str:
-        text = self._marked.turn(*arguments, content=content)
+        text = self._prompted + self._marked.turn(*arguments, content=content)
         return self._block.taken_off(text) if self._block else text
 
     def _find_wrapper(self, head: str, after: str) -> tuple[str, str]:
         """Each tag before an answer is closed by one after it, unless calls stand in it too."""
+        if self._prompted:  # the answer is addressed as a call is
+            return head, ""
         opened, closers = len(TAG.findall(head)), list(TAG.finditer(after))
         if not 0 < opened <= len(closers):
             return _NO_WRAPPER
@@ -98,6 +100,16 @@ class Frame:
         opened = TAG.findall(head.removesuffix(shared_end(head, joint)))
         closed = TAG.findall(tail.removeprefix(shared_start(tail, joint)))
         return "".join(closed[len(opened) :][:1])
+
+
+def frames(marked: Marked) -> Iterator[Frame]:
+    """Yield the frame, and another if the prompt ends with what stands before a second call."""
+    yield (plain := Frame(marked))
+    prompt, two = marked.with_prompt(ONE_ARGUMENT, ONE_ARGUMENT)
+    if two.startswith(NAME) and two.count(NAME) == 2:
+        opener = shared_end(prompt, two.rpartition(NAME)[0]).lstrip()
+        if opener and not any(token in opener for token in plain.stop_tokens):
+            yield Frame(marked, opener)
 
 
 def before_any(ends: tuple[str, ...], text: str) -> str:

@@ -8,7 +8,7 @@ import json
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 from callsift._message import Message, ToolCall
 from callsift._parser import Parser
@@ -16,7 +16,7 @@ from callsift.registry._blueprint import Halves
 from callsift.registry._derive.arguments import notations
 from callsift.registry._derive.calls import in_running_text
 from callsift.registry._derive.channels import MessageHeaders
-from callsift.registry._derive.frame import Frame
+from callsift.registry._derive.frame import frames
 from callsift.registry._derive.marked import Marked, Underivable
 from callsift.registry._faults import template_warnings
 from callsift.registry._holes import TAG
@@ -102,7 +102,10 @@ def _prove(probes: Probes, trial: Trial) -> Proven:
         raise Underivable("the template prints a call's id, but not its name", trial.probes[0])
     marked = Marked(probes, trial.dialect)
     messages = MessageHeaders.of(marked)
-    candidates = messages.candidates() if messages else in_running_text(Frame(marked))
+    if messages:
+        candidates = messages.candidates()
+    else:
+        candidates = chain.from_iterable(map(in_running_text, frames(marked)))
     tests, sound = _turns(probes, trial, marked.thinking), []
     if not any(notations(marked.turn)):
         raise Underivable("the arguments are in no notation that a grammar reads", trial.probes[0])

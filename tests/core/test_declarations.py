@@ -23,7 +23,6 @@ from tests.support import calls_of, load
         (HermesParser, {"required_tokens": "<a>"}, "required_tokens"),
         (HermesParser, {"name_pattern": "(?P<name>.*)"}, "name_pattern"),
         (HermesParser, {"name_pattern": re.compile(".*")}, "name_pattern"),
-        (HermesParser, {"section_start": "<a>"}, "section_end"),
         (TagParser, {"call_start": "<a>", "call_end": "</a>"}, "key_start"),
         (ToolParser, {"call_start": "<a>"}, "read_call"),
         (HarmonyParser, {"body": JsonParser}, "body"),

@@ -133,3 +133,10 @@ def test_what_follows_a_call_does_not_count_against_it(name, after):
     parser = callsift.load(name, limits=Limits(call_size=400))
     text = written(name, "f", {"text": "a"}) + "<|python_end|>" * (name == "pythonic") + after
     assert calls_of(check_output(parser, text, tools=TOOLS)) == [("f", {"text": "a"})]
+
+
+@pytest.mark.parametrize("line", ["f()\n", "f{}\n", '{"name": "f", "arguments": {}}\n'])
+def test_a_loop_of_calls_without_a_marker_is_refused_from_some_point_on(line):
+    message = load("any").parse(line * 1100, tools=["f"], thinking=False)
+    assert (len(message.tool_calls), message.content.count("f")) == (1024, 76)
+    assert codes_of(message).count("limit_exceeded") == 1

@@ -28,8 +28,8 @@ TOOLS = [tool("dim", room="string", pct="integer", steps={"type": "array"})]
 ARGUMENTS = {"pct": 40, "room": "den"}
 DIM = {"function": {"name": "dim", "arguments": ARGUMENTS}}
 CALL = '<tool_call>\n{"name": "dim", "arguments": {"pct": 40}}\n</tool_call>'
-# Beam's calls have no closer that a gatherer could wait for.
-STENCILED = [one.name for one in built_in("tool") if one.name != "beam"]
+# Beam's calls have no closer that a gatherer could wait for, and Functionary's begin in the prompt.
+STENCILED = [one.name for one in built_in("tool") if one.name not in ("beam", "functionary_v32")]
 
 
 @pytest.fixture

@@ -36,7 +36,8 @@ NEED_A_NAME = {
     *("laguna-rendered", "llama3_json-tools-unknown", "llama4_json.vllm-rendered"),
     *("mimo-newlines-are-data", "musespark-no-recipient", "openai-doubled-header"),
     *("openai-opened-by-prompt", "qwen4-only-closer-ends", "trinity-call-in-think"),
-    "draft-in-unnamed-style",
+    *("draft-in-unnamed-style", "apriel-opened-by-prompt", "cohere_command_r-after-a-plan"),
+    *("functionary_v32-opens-with-a-call", "functionary_v32-content-first"),
 }
 MAJOR = re.compile(
     "hermes|qwen|llama|pythonic|deepseek|glm|kimi|mistral|gemma|openai|minimax"

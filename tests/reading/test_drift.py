@@ -44,6 +44,8 @@ def test_a_reply_may_begin_with_a_body(name):
     for opener in filter(None, openers):
         if opener.endswith((" ", "=")):  # it is part of the tag that holds the name
             break
+        if "$label" in tool.form.call:  # the body does not begin with the name
+            break
         text = text.replace(opener, "", 1)
         message = read(name, text)
         assert (calls_of(message), message.content) == (meant(), None), text
@@ -190,7 +192,7 @@ def test_a_name_is_not_split_from_a_key_in_two_ways():
 def test_a_name_or_key_may_stand_in_quotes(name, word):
     if f'"{word}"' not in (text := call(name)):
         message = read(name, text.replace(word, f'"{word}"'))
-        is_bare = name == "pythonic" and word == "dim"  # that is a list of strings
+        is_bare = name in ("pythonic", "functionary_v32") and word == "dim"  # that is Python
         assert calls_of(message) == ([] if is_bare else meant())
 
 

@@ -7,13 +7,14 @@ import pytest
 
 from callsift.testing import check_output
 from tests import meant, real_prose
-from tests.samples import FORMATS
+from tests.samples import FORMATS, NOT_IN_ANY
 from tests.support import calls_of, codes_of, load, random_chunks
 
 SAMPLED = 40  # of each format's outputs with a real call
 
 
 def check(sample, name, random):
+    name = sample.format if sample.format in NOT_IN_ANY else name
     chunks = random_chunks(sample.text, random)
     message = check_output(load(name), chunks, tools=sample.tools, prompt_tail=sample.prompt)
     about = f"{sample.label}, read by {name}: {sample.text[:400]!r}"

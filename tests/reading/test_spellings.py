@@ -6,7 +6,7 @@ import pytest
 
 from callsift.grammars import HeaderParser, JsonParser
 from tests.reading.support import read
-from tests.samples import FORMATS, answer, call, meant
+from tests.samples import FORMATS, NOT_IN_ANY, answer, call, meant
 from tests.support import calls_of, codes_of, load, tool, written
 
 JSON_FORMATS = [
@@ -26,7 +26,7 @@ def test_pythons_literals_are_repaired_in_every_json_format(name):
     arguments = {"room": "True, None", "on": True, "scene": None}
     text = written(name, "dim", arguments).replace("true", "True").replace("null", "None")
     for spelled in (text, text.replace('"', "'")):
-        for reader in (name, "any"):
+        for reader in (name, name if name in NOT_IN_ANY else "any"):
             message = read(reader, spelled, tools=TOOLS)
             assert calls_of(message) == [("dim", arguments)], (reader, spelled)
             assert set(codes_of(message)) == {"repaired"}
@@ -85,7 +85,7 @@ SPELLINGS = [
     ("openai", 'commentary to=functions.dim json{"room":"den","pct":40}'),
     ("openai", 'assistantcommentary to=functions.dim json {"room":"den","pct":40}'),
     ("openai", 'analysis to=functions.dim code{"room":"den","pct":40}'),
-    ("openai", ' to=functions.dim commentary json{"room":"den","pct":40}'),
+    ("openai", 'commentary to=functions.dim{"room":"den","pct":40}'),
     ("hermes", '<tool_call name="dim">{"room": "den", "pct": 40}</tool_call>'),
     ("glm47", '<tool_call name="dim" id="c1">\n{"room": "den", "pct": 40}\n</tool_call>'),
     ("deepseek_v4", '<tool_call id="c1" name="dim">\n{"room": "den", "pct": 40}\n</tool_call>'),
@@ -121,6 +121,11 @@ def test_and_is_text_in_a_quote(name, text, around):
 def test_stripped_harmony_must_stand_alone(name, text):
     message = read(name, text)
     assert (message.content, message.tool_calls) == (text, [])
+
+
+def test_its_own_format_also_reads_it_with_the_recipient_first():
+    text = ' to=functions.dim commentary json{"room":"den","pct":40}'
+    assert calls_of(read("openai", text)) == meant()
 
 
 def test_a_call_without_its_header_is_reported_and_a_draft_is_not_made():
