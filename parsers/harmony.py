@@ -24,10 +24,13 @@ class StrippedHarmony(HeaderParser):
         Form("commentary to=functions.$name$arguments"),
         Form("analysis to=functions.$name code$arguments"),
     )
-    call_start = tuple(
-        f"{role}{channel} to=functions."
-        for role in ("", "assistant", "assistant ")
-        for channel in ("commentary", "analysis")
+    call_start = (
+        *(
+            f"{role}{channel} to=functions."
+            for role in ("", "assistant", "assistant ")
+            for channel in ("commentary", "analysis")
+        ),
+        "analysis",  # with which a reply begins that has reasoning before its call
     )
     opener_is_a_word = True
 

@@ -97,6 +97,8 @@ def read_at_opener(turn: Turn, opener: str) -> Reading[None]:
     if is_after_prose:
         count_attempt(turn, had_name=is_call)
     if not is_call:
+        if not prose.visible and opener[0].isalnum():
+            turn.opens_with_a_word = True
         yield from pass_text(turn, opener[0])
 
 

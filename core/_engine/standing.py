@@ -39,19 +39,21 @@ def wait_for(turn: Turn, opener: str) -> Wait | None:
         wait = output.wait if output.follows_call and output.waiting else Wait.LINE_END
     elif kind is Opener.WORD:
         wait = Wait.TURN_END if prose.mentions else Wait.LINE_END
-    elif kind is Opener.BARE and _may_follow_prose(turn):
+    elif kind is Opener.BARE and _may_follow_prose(turn, opener):
         wait = Wait.TURN_END
     else:
         return None
     return None if has_calls_ended(turn) else wait
 
 
-def _may_follow_prose(turn: Turn) -> bool:
+def _may_follow_prose(turn: Turn, opener: str) -> bool:
     prose = turn.output.prose
     if turn.effort is None or not turn.tools.known:
         return False
     turn.has_broken_call = turn.has_broken_call and prose.quotes.follows_broken_call
     runs_on = prose.ends_sentence and turn.layout.openers.runs_on
+    if turn.opens_with_a_word and opener[0].isalnum():
+        runs_on = not prose.mentions
     if not (prose.at_line_start or runs_on or turn.has_broken_call):
         return False
     return not prose.quotes.quotes_a_last_call

@@ -32,6 +32,7 @@ class Turn:
         "layout",
         "may_offer",
         "opens_plainly",
+        "opens_with_a_word",
         "output",
         "reads_calls",
         "reasoning_opener",
@@ -63,6 +64,7 @@ class Turn:
         self.found: ToolParser | None = None  # the format of the latest call
         self.may_offer = False  # short calls can be read without the engine
         self.opens_plainly = False  # the prompt has opened no reasoning, call or message body
+        self.opens_with_a_word = False  # an opener that is one, so others may run on from the text
         self._call: Call | None = None
 
     @property
@@ -127,7 +129,7 @@ class Turn:
         inline = self.layout.within_a_line(marks)
         if self.effort is None and not output.follows_call:
             marks = inline
-        elif output.waiting or self.has_broken_call:
+        elif output.waiting or self.has_broken_call or self.opens_with_a_word:
             inline = marks
         prose.watch_for(marks, inline)
         shortcut = None if output.waiting else prose.shortcut

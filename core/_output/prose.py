@@ -7,7 +7,8 @@ cannot be taken back, so newlines at the end are held until more text or a marke
 from functools import lru_cache
 
 from callsift._events import Content, Reasoning
-from callsift._output.quotes import LONGEST_TAG, NOTABLE, Quotes
+from callsift._output.marks import LONGEST_TAG, NOTABLE
+from callsift._output.quotes import Quotes
 from callsift._text.markers import Markers
 
 SENTENCE_ENDS = tuple(".!?。！？")
@@ -101,7 +102,7 @@ class Prose:
             self._held, self.at_line_start = "", False
             self._has_letter = last.isalpha() or (self._has_letter and "\n" not in text)
             tail = recent[-LONGEST_TAG:]
-            self._plain = self._has_letter and not (last in NOTABLE or "<" in tail or "``" in tail)
+            self._plain = self._has_letter and not (last in NOTABLE or "<" in tail or "`" in tail)
             return held + text
         body, unindented = text.rstrip(_NEWLINES), text.rstrip(" \t\r")
         if unindented:

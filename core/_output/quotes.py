@@ -11,66 +11,25 @@ closes it, unless a language follows, as when a ```markdown block shows a ```xml
 opens a fence within the fence.
 """
 
-import re
 from copy import copy
-from typing import Literal, NamedTuple, TypeAlias
 
 from callsift._output.lines import Line
-
-_FENCE_SIZE = 3
-_LONGEST_MARK = 64
-_MOST_OPEN = 16
-_MARKER = "\0"  # stands for the marker that follows the text
-
-# Each opening mark, with the marks that may close it.
-_QUOTATION_MARKS = {mark: (mark,) for mark in ('"""', "'''", '"', "'", '\\"', "”", "＂")} | {
-    marks[0]: tuple(marks[1:])
-    for marks in ("“”", "‘’", "„“”", "‚‘’", "«»", "»«", "‹›", "「」", "『』")
-}
-_MARK_CHARACTERS = "".join(sorted({*"".join(sum(_QUOTATION_MARKS.values(), (*_QUOTATION_MARKS,)))}))
-_ELEMENTS = "pre|code|samp|kbd|tt|xmp|textarea|blockquote|q|td|th"
-_MARK = re.compile(
-    rf"\n|\||`{{1,{_LONGEST_MARK}}}|~{{{_FENCE_SIZE},{_LONGEST_MARK}}}|<!--|-->"
-    rf"|<(?i:{_ELEMENTS})(?=[\s>])|</(?i:{_ELEMENTS})>"
-    rf"""|\"\"\"|'''|\\[\\"]|[{re.escape(_MARK_CHARACTERS)}]"""
+from callsift._output.marks import (
+    A_MARKER,
+    FENCE_SIZE,
+    LONGEST_MARK,
+    LONGEST_TAG,
+    MARK,
+    ONLY_A_LANGUAGE,
+    QUOTATION_MARKS,
+    Quote,
+    Reach,
+    is_apostrophe,
+    is_placed_to_open,
+    may_open,
 )
-_ONLY_OPENS = frozenset("“‘„‚«‹「『")
-_BEFORE_A_QUOTE = "([{=:,*_"
-_AFTER_A_QUOTE = ".,;:!?)]}"
-_LANGUAGE = re.compile(r" ?[\w+#-]{0,10}+ ?(?:\r?\Z|[{\[<])").match  # and the end, or the code
 
-NOTABLE = frozenset(f"`~\r\n<>|-{_MARK_CHARACTERS}")
-"""Once a line has a letter, `Quotes` need only be shown these, and the words beside them."""
-LONGEST_TAG = len("</blockquote>")
-"""That does not hold within so many characters of a `<`, or of a run of backticks."""
-
-
-_Reach: TypeAlias = Literal["line", "paragraph", "turn"]
-
-
-class _Quote(NamedTuple):
-    closers: tuple[str, ...]
-    reach: _Reach  # if it has not closed by then, it never does
-    line: int  # on which it opened
-    is_block: bool = False
-    is_watched: bool = False
-
-    @property
-    def is_code(self) -> bool:
-        return self.closers[0][0] in "`~"
-
-    @property
-    def is_long_run(self) -> bool:
-        return self.is_code and len(self.closers[0]) >= _FENCE_SIZE
-
-    @property
-    def is_tag(self) -> bool:
-        return self.closers[0].endswith(">")
-
-    def watched(self) -> "_Quote":
-        """Once a call stands in a quotation, that is given the rest of the turn to close."""
-        reach = "turn" if self.reach == "paragraph" and not self.is_code else self.reach
-        return self._replace(is_watched=True, reach=reach)
+_MOST_OPEN = 16
 
 
 class Quotes:
@@ -90,7 +49,7 @@ class Quotes:
     )
 
     def __init__(self) -> None:
-        self._open: tuple[_Quote, ...] = ()  # the outermost first
+        self._open: tuple[Quote, ...] = ()  # the outermost first
         self._unread = ""  # the end of the text, in which a mark may still grow
         self._previous = "\n"  # the last character that was read
         self._last_visible = ""
@@ -197,12 +156,12 @@ class Quotes:
 
     def read(self, text: str) -> None:
         text = self._unread + text
-        if len(text) > 2 * _LONGEST_MARK:
-            self._read_marks(text, len(text) - _LONGEST_MARK, "")
+        if len(text) > 2 * LONGEST_MARK:
+            self._read_marks(text, len(text) - LONGEST_MARK, "")
         else:
             self._unread = text
 
-    def catch_up(self, following: str = _MARKER) -> None:
+    def catch_up(self, following: str = A_MARKER) -> None:
         """Read the last marks too, given the character after them. By default a marker follows."""
         self._read_marks(self._unread, len(self._unread), following)
 
@@ -215,7 +174,7 @@ class Quotes:
     def _read_marks(self, text: str, end: int, following: str) -> None:
         """Read up to `end`, and through a mark that begins before it."""
         at = 0
-        for found in _MARK.finditer(text):
+        for found in MARK.finditer(text):
             if found.start() >= end:
                 break
             if found.start() > at:
@@ -251,7 +210,7 @@ class Quotes:
         self._after_opener, self.follows_broken_call = None, False
         self._open_cell()
 
-    def _outlasts_line(self, quote: _Quote) -> bool:
+    def _outlasts_line(self, quote: Quote) -> bool:
         line = self._line
         if quote.reach == "line" or (quote.reach == "paragraph" and line.is_blank):
             return False
@@ -265,7 +224,7 @@ class Quotes:
             return False
         quote = self._open[-1]
         if quote.is_long_run:
-            return _LANGUAGE(self._after_opener) is not None
+            return ONLY_A_LANGUAGE(self._after_opener) is not None
         if quote.is_tag and self._last_visible == ">":
             return True
         return not self._after_opener.strip() and len(self._after_opener) < LONGEST_TAG
@@ -307,8 +266,8 @@ class Quotes:
 
     # Each of these takes a mark, and returns the quote that it opens, if it does.
 
-    def _take_run(self, run: str, following: str) -> _Quote | None:
-        is_long = len(run) >= _FENCE_SIZE
+    def _take_run(self, run: str, following: str) -> Quote | None:
+        is_long = len(run) >= FENCE_SIZE
         if is_long and (fence := next(filter(self._is_fence, reversed(self._open)), None)):
             return self._take_run_in(fence, run, following)
         if is_long and self._line.is_empty:
@@ -319,7 +278,7 @@ class Quotes:
             return None
         return None if self._closes(run, following) else self._quote((run,), "paragraph")
 
-    def _take_run_in(self, fence: _Quote, run: str, following: str) -> _Quote | None:
+    def _take_run_in(self, fence: Quote, run: str, following: str) -> Quote | None:
         if not run.startswith(fence.closers[0]):
             return None
         if not self._at_line_start:  # as in `print("```")`, or directly after the last line
@@ -327,56 +286,32 @@ class Quotes:
                 self._close(fence.closers[0])
         elif following.isalpha():
             return fence._replace(closers=(run,), is_watched=False)
-        elif fence.is_watched or following.isspace() or following in ("<", _MARKER):
+        elif fence.is_watched or following.isspace() or following in ("<", A_MARKER):
             self._close(fence.closers[0])
         return None
 
-    def _take_quotation_mark(self, mark: str, following: str) -> _Quote | None:
-        if self._is_apostrophe(mark, following):
+    def _take_quotation_mark(self, mark: str, following: str) -> Quote | None:
+        if is_apostrophe(self._previous, mark, following):
             return None
-        closers = _QUOTATION_MARKS.get(mark, ())
-        is_nested = mark in closers and self._is_placed_to_open(following)
-        if not is_nested and (self._close(mark) or not self._may_open(mark, following)):
+        closers = QUOTATION_MARKS.get(mark, ())
+        is_nested = mark in closers and is_placed_to_open(self._previous, following)
+        if not is_nested and (self._close(mark) or not may_open(self._previous, mark, following)):
             return None
         if self._line.is_empty:  # each paragraph of a long quotation may open it again
             if any(one.is_watched and one.closers == closers for one in self._open):
                 return None
             self._forget(closers[0])
-        is_block = len(mark) == _FENCE_SIZE and (self._line.is_empty or following.isalnum())
+        is_block = len(mark) == FENCE_SIZE and (self._line.is_empty or following.isalnum())
         # Many a single mark is a stray. One that a colon or a capital vouches for may go on longer.
         is_weak = mark in "'‘" and not (self._last_visible == ":" or following.isupper())
         return self._quote(closers, "paragraph" if is_weak else "turn", is_block=is_block)
-
-    def _is_apostrophe(self, mark: str, following: str) -> bool:
-        """As in "it's", and in "`dim`'s"."""
-        previous = self._previous
-        if mark not in "'’" or previous.isspace():
-            return False
-        if previous.isalnum():
-            return following.isalnum()
-        return following == "s" and previous in "`*)]"
-
-    def _may_open(self, mark: str, following: str) -> bool:
-        previous = self._previous
-        if mark not in _QUOTATION_MARKS:
-            return False
-        if mark in _ONLY_OPENS or len(mark) == _FENCE_SIZE or previous.isspace():
-            return True
-        if previous.isdigit() or (mark == "'" and previous.isalnum()):  # 5", the cats'
-            return False
-        return previous in ":=(" or not (following.isspace() or following in _AFTER_A_QUOTE)
-
-    def _is_placed_to_open(self, following: str) -> bool:
-        if self._previous in _BEFORE_A_QUOTE:
-            return following.isalnum() or following == _MARKER
-        return self._previous.isspace() and not (following.isspace() or following in _AFTER_A_QUOTE)
 
     def _closes(self, run: str, following: str) -> bool:
         """Close inline code, unless the run is placed like an opener, as in ``The ` key, `a` ``.
 
         The one that was open then proves to be a stray.
         """
-        if not self._is_placed_to_open(following):
+        if not is_placed_to_open(self._previous, following):
             return self._close(run)
         self._forget(run)
         return False
@@ -398,12 +333,12 @@ class Quotes:
                 return True
         return False
 
-    def _quote(self, closers: tuple[str, ...], reach: _Reach, *, is_block: bool = False) -> _Quote:
-        return _Quote(closers, reach, self._line.number, is_block)
+    def _quote(self, closers: tuple[str, ...], reach: Reach, *, is_block: bool = False) -> Quote:
+        return Quote(closers, reach, self._line.number, is_block)
 
-    def _keep(self, quote: _Quote) -> None:
+    def _keep(self, quote: Quote) -> None:
         """Where too many are open, the outermost and the innermost matter most."""
         self._open = (*self._open[: _MOST_OPEN - 1], quote)
 
-    def _is_fence(self, quote: _Quote) -> bool:
+    def _is_fence(self, quote: Quote) -> bool:
         return quote.is_long_run and quote.is_block and quote.line < self._line.number

@@ -1,8 +1,11 @@
 """A quoted call is text."""
 
+from random import Random
+
 import pytest
 
 from callsift import CallEnd, CallStart, Content
+from callsift.testing import check_output
 from tests.meant import has_marker
 from tests.reading.support import read
 from tests.samples import FORMATS, TEXT_FORMATS, TOOLS, answer, call, meant
@@ -194,6 +197,33 @@ def test_no_inline_mark_reaches_a_call_that_stands_apart(before, after, joint):
     message = read("hermes", text)
     assert (message.content, calls_of(message)) == (f"{before}\n{after}", meant())
     assert CallEnd in map(type, load("hermes").stream().feed(text))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_how_marks_are_cut_into_tokens_never_matters(seed):
+    marks = (
+        "'",
+        '"',
+        "`",
+        "```",
+        "“",
+        "”",
+        "<td>",
+        "</td>",
+        "<pre",
+        ">",
+        "|",
+        "- ",
+        "> ",
+        ":",
+        "{",
+    )
+    words = ("Now", "typescript", "s", "the user", "90", ".", " ", " ", "    ", "\n", "\n\n")
+    random, parser = Random(seed), load("glm47")
+    for _ in range(150):
+        pieces = random.choices([*marks, *words, *words], k=14)
+        pieces.insert(random.randrange(4, 14), call("glm47"))
+        check_output(parser, pieces, tools=TOOLS)
 
 
 def test_a_mention_of_a_fence_does_not_turn_the_next_one_inside_out():

@@ -116,11 +116,22 @@ def test_and_is_text_in_a_quote(name, text, around):
         "commentary to=functions.ping json{} is how it looks.",
         "What I will not send is commentary to=functions.ping json{}",
         "commentary to=functions.ping is a header.",
+        "analysis shows that it sends commentary to=functions.ping json{}",
+        'analysis shows this:{"name": "ping", "arguments": {}}',
     ],
 )
 def test_stripped_harmony_must_stand_alone(name, text):
     message = read(name, text)
     assert (message.content, message.tool_calls) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("sequel", "calls"), [("", [PING]), (" would do it.assistantfinalI will not.", [])]
+)
+def test_under_any_it_may_run_on_from_stripped_reasoning(sequel, calls):
+    text = "analysisWe need a ping.assistantcommentary to=functions.ping json{}" + sequel
+    message = read("any", text)
+    assert (message.content, calls_of(message)) == (text if sequel else text[:23], calls)
 
 
 def test_its_own_format_also_reads_it_with_the_recipient_first():
