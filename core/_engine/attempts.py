@@ -81,11 +81,23 @@ def read_calls(
 def _is_only_text(turn: Turn, fault: Unreadable) -> bool:
     """Whether no call was meant, so that what was read is better read again as prose."""
     call = turn.call
-    if isinstance(fault, PluginFault) or not (call.bare or call._is_unmarked):
+    if isinstance(fault, PluginFault):
         return False
+    if not (call.bare or call._is_unmarked):
+        return turn.source.may_reread and _has_run_into_a_call(turn)
     if not turn.source.may_reread:
         return turn.source.tell() == turn.source.start
     return not call.evident or (call._wait is Wait.TURN_END and turn.output.prose.quotes.is_open)
+
+
+def _has_run_into_a_call(turn: Turn) -> bool:
+    """Whether an opener that began nothing has taken another format's call for its header."""
+    call, text = turn.call, turn.source.held()
+    if call.evident or call._so_far != ("", "{"):
+        return False
+    others = markers(*sorted(turn.layout.openers.own - turn.body_format._openers))
+    at, opener = others.find(text, 1, len(text))
+    return bool(opener) or (call.mentioned and at < len(text))
 
 
 def attempt(turn: Turn, reader: Reading[object]) -> Reading[Unreadable | None]:

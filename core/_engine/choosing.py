@@ -66,6 +66,7 @@ def pass_over(turn: Turn, opener: str) -> None:
     if opener in turn.layout.rivals.wrappers and not (prose.mentions or prose.quotes.is_open):
         turn.drop_wrapper(opener)
     else:
+        turn.kept_wrapper = opener in turn.layout.rivals.wrappers
         turn.keep_as_text(opener[0])
 
 

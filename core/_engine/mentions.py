@@ -22,7 +22,7 @@ _PUNCTUATION = r"""\.\.\.|[…/，。、]|[.,:;!?)\]*_`'"”’」]++[\s<]"""
 _IN_A_SENTENCE = regex.compile(
     rf"{_PUNCTUATION}| {_WORD}(?:{_PUNCTUATION}|\s++[^{{(<`]| [<`(]++[/|\w])| \p{{Han}}{{2}}"
 )
-_BEGINS_A_SENTENCE = regex.compile(rf" {_WORD}(?:,? \p{{L}}++[ .,]| [<\[]/)")
+_BEGINS_A_SENTENCE = regex.compile(rf" {_WORD}(?:,? \p{{L}}++[ .,'’]| [<\[]/)")
 _AFTER_A_CLOSER = regex.compile(r""" \p{Ll}|[.,:;)`'"*”’]""")  # an answer may begin with any word
 
 

@@ -57,12 +57,11 @@ def begin_text(
 class _TextReader:
     """The loop, and the little that it must remember between two markers."""
 
-    __slots__ = ("_kept_opener", "_kept_wrapper", "turn")
+    __slots__ = ("_kept_opener", "turn")
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self._kept_opener = False  # a reasoning opener was left as text, so its closer is text too
-        self._kept_wrapper = False  # likewise
 
     def read(self, unsure: bool, prompted: str) -> Reading[None]:
         turn, source, output = self.turn, self.turn.source, self.turn.output
@@ -209,11 +208,11 @@ class _TextReader:
     def _read_wrapper(self, wrapper: str, marks: Markers) -> Reading[None]:
         """A wrapper in a sentence or a quote is text, and so is the next, which closes it."""
         turn = self.turn
-        is_text = self._kept_wrapper or self._is_quoted()
+        is_text = turn.kept_wrapper or self._is_quoted()
         may_end_answer = turn.is_wrapped or not turn.layout.is_guess
         if is_text and may_end_answer and (yield from self._ends_answer(wrapper, marks)):
             is_text = False
-        self._kept_wrapper = is_text and not self._kept_wrapper
+        turn.kept_wrapper = is_text and not turn.kept_wrapper
         if is_text:
             turn.keep_as_text(wrapper)
             return

@@ -22,7 +22,7 @@ from callsift._text.surplus import sentence_goes_on
 
 # An attempt must be paid for with so many characters of the output.
 _EFFORT, _EFFORT_WITH_A_NAME, _FREE_EFFORT = 16, 48, 8192
-_DATA = regex.compile(r"\s*+[{\[]|\w")
+_DATA = regex.compile(r"\s*+(?:\{|\[[^A-Z])|\w")
 
 
 def wait_for(turn: Turn, opener: str) -> Wait | None:

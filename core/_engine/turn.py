@@ -29,6 +29,7 @@ class Turn:
         "is_routed_to_user",
         "is_wrapped",
         "kept_call",
+        "kept_wrapper",
         "layout",
         "may_offer",
         "opens_plainly",
@@ -54,6 +55,7 @@ class Turn:
         self.drafts_allowed = True
         self.reasoning_opener = ""  # if the model wrote it
         self.kept_call = False  # a call's opener was left as text, so its closers are text too
+        self.kept_wrapper = False  # likewise a tag around the content
         self.has_broken_call = False  # one without a marker, on this line or shortly before it
         self.effort: int | None = 0  # spent on lines that begin as calls do; None past its limit
         self.is_routed_to_user = False  # the model has said that this text is its answer

@@ -22,7 +22,8 @@ MARK = re.compile(
 _ONLY_OPENS = frozenset("“‘„‚«‹「『")
 _BEFORE_A_QUOTE = "([{=:,*_"
 _AFTER_A_QUOTE = ".,;:!?)]}"
-ONLY_A_LANGUAGE = re.compile(r"[\w+#-]{0,10}+ ?(?:\r?\Z|[{\[<])").match  # and the end, or the code
+# What follows a run of backticks that a sentence mentions, unlike a language or code.
+_MORE_OF_A_SENTENCE = re.compile(r"[\w+#-]*+(?:[.,;:!?)\"'”’*]| [^\W\d]++[ .,:])").match
 
 NOTABLE = frozenset(f"`~\r\n<>|:-{_MARK_CHARACTERS}")
 """Once a line has a letter, `Quotes` need only be shown these, and the words beside them."""
@@ -83,3 +84,8 @@ def is_placed_to_open(previous: str, following: str) -> bool:
     if previous in _BEFORE_A_QUOTE:
         return following.isalnum() or following == A_MARKER
     return previous.isspace() and not (following.isspace() or following in _AFTER_A_QUOTE)
+
+
+def begins_code(after_run: str) -> bool:
+    """Whether the text after a run in mid-line makes a fence of it, as in `Like this: ```json`."""
+    return not _MORE_OF_A_SENTENCE(after_run)

@@ -6,7 +6,7 @@ A mark opens a *block* if nothing follows it on its line. So does a fence, a tag
 that begins its line. Any other is *inline*.
 
 Models write Markdown loosely, so this is looser than CommonMark. `Like this: ```json` opens a
-fence, as only a language follows the run. Inside a fence, a line that begins with the same run
+fence, as no sentence goes on after the run. Inside a fence, a line that begins with the same run
 closes it, unless a language follows, as when a ```markdown block shows a ```xml one. Such a line
 opens a fence within the fence.
 """
@@ -20,10 +20,10 @@ from callsift._output.marks import (
     LONGEST_MARK,
     LONGEST_TAG,
     MARK,
-    ONLY_A_LANGUAGE,
     QUOTATION_MARKS,
     Quote,
     Reach,
+    begins_code,
     is_apostrophe,
     is_placed_to_open,
     may_open,
@@ -224,7 +224,7 @@ class Quotes:
             return False
         quote = self._open[-1]
         if quote.is_long_run:
-            return ONLY_A_LANGUAGE(self._after_opener) is not None
+            return begins_code(self._after_opener)
         if quote.is_tag and self._last_visible == ">":
             return True
         return not self._after_opener.strip() and len(self._after_opener) < LONGEST_TAG

@@ -22,6 +22,8 @@ QUOTES = {
     "tildes": "Do not run this:\n~~~\n{}\n~~~\nThanks.",
     "fence in a list": "1. Like so:\n\n   ````xml\n   {}\n   ````\n2. Done.",
     "fence in a sentence": "Like so: ```xml\n{}```\nDone.",
+    "fence in a sentence, with more": "Like so: ```xml title=a\n{}\n```\nDone.",
+    "fence in a sentence, spaced": "Like so: ``` xml\n{}\n```\nDone.",
     "fence with a comment": "```\n# first\n{0}\n# second\n{0}\n```",
     "fence in a fence": "See:\n```markdown\n```sh\nls\n```\n{0}\n```xml\n{0}\n```\n{0}\n```\nBye.",
     "fence with backticks in it": '```\n{0}\nprint("```")\nuse ``` here\n{0}\n```',

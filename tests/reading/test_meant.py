@@ -7,7 +7,7 @@ import pytest
 
 from callsift.testing import check_output
 from tests import meant, real_prose
-from tests.samples import FORMATS, NOT_IN_ANY
+from tests.samples import FORMATS, NOT_IN_ANY, TOOLS, call
 from tests.support import calls_of, codes_of, load, random_chunks
 
 SAMPLED = 40  # of each format's outputs with a real call
@@ -57,6 +57,23 @@ def test_a_call_after_a_readme_is_made_unless_it_stands_in_code(name):
     random = Random(name)
     for sample, _ in islice(real_prose.joined(name, random), SAMPLED // 2):
         check(sample, name, random)
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen3_coder", "mistral", "kimi_k2"])
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "It lacks [TOOL_CALLS]",
+        "It lacks <tool_call>",
+        "它不支持<tool_call>标签和[TOOL_CALLS]标签。",
+        "### <tool_response>",
+        "Use <|python_start|>code<|python_end|> there.",
+        "[TOOL_CALLS] is Mistral's token.",
+    ],
+)
+def test_nor_does_one_with_no_sentence_around_it(name, prose):
+    message = check_output(load("any"), f"{prose}\n\n{call(name)}", tools=TOOLS)
+    assert calls_of(message) == [("dim", {"room": "den", "pct": 40})]
 
 
 @pytest.mark.parametrize("name", ["any", "pythonic", "llama3_json"])
