@@ -108,6 +108,9 @@ class Stream:
         if not call.live or (
             self._watched is not None and self._watched in text and self._is_watched(text)
         ):
+            if call._whole is True and not (call._trial or call._screen):  # nothing goes out yet
+                call.arguments.write(text)
+                return []
             call.write(text)
             return self._take_events()
         call.arguments.write(text)

@@ -98,7 +98,7 @@ class GrammarBuilder:
         layout, forms = self.writer.layout, self.writer.forms
         if layout.channels:
             return MessagesGrammar(rules, layout.channels, forms.tool, self.start).around_answer()
-        return Framing(rules, layout, forms.style, self.start).around_answer()
+        return Framing(rules, layout, forms.style, self.start).around_answer(self._prompted)
 
     def _calls(self, rules: Rules) -> Expression:
         """Return a turn that may hold calls. Where the answer has a format, it must."""

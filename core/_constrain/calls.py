@@ -17,6 +17,7 @@ from callsift.grammars._values.notations import filled
 
 _COUNTER = "[0-9]{1,6}"
 _ID = "[a-zA-Z0-9_\\u002d]+"
+_LABEL = "[a-zA-Z0-9_.:/@\\u002d]+"
 
 
 class CallsGrammar:
@@ -101,7 +102,7 @@ class CallsGrammar:
         return row(repeat('"\\n"', fewest, max(len(text) - len(rest), 2)), self._rules.markup(rest))
 
     def _call(self, name: str, text: Shape) -> Expression:
-        holes = {"index": _COUNTER, "number": _COUNTER, "id": _ID, "label": _ID}
+        holes = {"index": _COUNTER, "number": _COUNTER, "id": _ID, "label": _LABEL}
         return filled(
             self._rules,
             text,

@@ -32,11 +32,18 @@ class Framing:
             repeat(rules.share(either('"\\n"', self.wrapper)), 0, _MOST_PADDING)
         )
 
-    def around_answer(self) -> tuple[Expression, Expression]:
+    def rest_of_wrapper(self, prompted: str) -> Expression:
+        """Return how an answer goes on from the opener in which the prompt ends."""
+        rests = [one.removeprefix(prompted) for one in self.wrappers if one.startswith(prompted)]
+        return either(*map(self.rules.markup, rests))
+
+    def around_answer(self, prompted: str) -> tuple[Expression, Expression]:
         """Return what may come before an answer that has a format of its own, and after it."""
         newline = optional('"\\n"')  # it is framing only beside a wrapper
         before = repeat(row(self.wrapper, newline), 0, _MOST_PADDING)
         after = row(repeat(row(newline, self.wrapper), 0, _MOST_PADDING), self.stop)
+        if prompted and (rest := self.rest_of_wrapper(prompted)):
+            return rest, after
         if (style := self.style) is None:
             return before, after
         block = row(self.opener, self.thought(style), self.closer(style), self.padding)
@@ -164,9 +171,7 @@ class RunningTextGrammar:
         turn = rules.share(either(tokens or text.any, calls))
         if not prompted:
             return turn
-        wrappers = self._framing.wrappers
-        rests = [one.removeprefix(prompted) for one in wrappers if one.startswith(prompted)]
-        answer = row(either(*map(rules.markup, rests)), turn)
+        answer = row(self._framing.rest_of_wrapper(prompted), turn)
         return either(row(self._calls_after(prompted), after), answer)
 
     def _text(self) -> TextGrammar:

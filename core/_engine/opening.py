@@ -28,6 +28,7 @@ _FENCE_LINE = regex.compile(
 _SHAPE_OF_A_CALL = regex.compile(
     r"""\s*(?:(?:`{3,}|~{3,})[\w+-]*\s*)?"""  # perhaps in a fence,
     r"""(?:<|\[?[\w.:/@$-]+\n?[<{(\[]|\[[A-Z_]+\]"""  # a tag, a name and its arguments,
+    r"""|[a-z ]+ to="""  # what is left of a header,
     r"""|[{\[].*?(?::\s*\{|"arguments"))""",  # or JSON with an object in it
     regex.DOTALL,
 )

@@ -14,9 +14,10 @@ _MOST_NESTED_LISTS = 16
 
 _LIST_MARK = r"(?:[-*+]|[0-9]++[.)])[ \t]++"
 _LIST_ITEM = re.compile(rf"[ \t]*+{_LIST_MARK}").match
+_INDENTED = re.compile(r" {4}| {0,3}\t").match
 _BLOCK_QUOTE = re.compile(rf"[ \t]*+(?:{_LIST_MARK})*+>(?!=)").match  # perhaps in a list
 _ONLY_MARKS = re.compile(rf"(?:[ \t>|]|{_LIST_MARK})*+").fullmatch
-_NO_PARAGRAPH = re.compile(r"\s*+(?:#{1,6}\s|```|~~~|[-=*_]{3,}+\s*+\Z|\Z)").match
+_NO_PARAGRAPH = re.compile(r"\s*+(?:#{1,6}\s|```|~~~|[-=*_]{3,}+\s*+\Z)").match
 _TABLE_RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+(?:\||\Z))++\s*").fullmatch  # |---|:--|
 
 
@@ -57,7 +58,7 @@ class Line:
 
     @property
     def is_indented(self) -> bool:
-        return self._may_be_code and self._indent >= _CODE_INDENT
+        return self._may_be_code and _INDENTED(self._start) is not None
 
     @property
     def is_list_text(self) -> bool:
@@ -81,9 +82,8 @@ class Line:
     def extend(self, text: str) -> None:
         self._start += text[: _LONGEST_START - len(self._start)]
 
-    def add_bar(self) -> None:
+    def count_bar(self) -> None:
         self._bars += 1
-        self.extend("|")
 
     def end(self) -> None:
         start = self._start
@@ -92,18 +92,24 @@ class Line:
         elif _TABLE_RULE(start):
             self._columns = start.strip().strip("|").count("|") + 1
             self._rows_have_edges = self._has_edge
-        if not self.is_blank:
+        if start[:1].isalpha():  # by far the commonest case
+            self._may_be_code, self._list_indents = False, ()
+        elif self.is_blank:
+            self._may_be_code = True
+        else:
+            self._may_be_code = self.is_indented or _NO_PARAGRAPH(start) is not None
             self._follow_lists()
-        self._may_be_code = self.is_indented or _NO_PARAGRAPH(start) is not None
         self._start, self._bars = "", 0
         self.number += 1
 
     def _follow_lists(self) -> None:
-        indent = self._indent
-        open_items = [one for one in self._list_indents if one <= indent]
+        indents = self._list_indents
+        if indents:
+            indent = self._indent
+            indents = tuple([one for one in indents if one <= indent])
         if item := _LIST_ITEM(self._start):
-            open_items.append(len(item[0].expandtabs(_CODE_INDENT)))
-        self._list_indents = tuple(open_items[-_MOST_NESTED_LISTS:])
+            indents = (*indents[-_MOST_NESTED_LISTS:], len(item[0].expandtabs(_CODE_INDENT)))
+        self._list_indents = indents
 
     @property
     def _indent(self) -> int:

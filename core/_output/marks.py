@@ -28,7 +28,7 @@ _MORE_OF_A_SENTENCE = re.compile(r"[\w+#-]*+(?:[.,;:!?)\"'”’*]| [^\W\d]++[ .
 NOTABLE = frozenset(f"`~\r\n<>|:-{_MARK_CHARACTERS}")
 """Once a line has a letter, `Quotes` need only be shown these, and the words beside them."""
 LONGEST_TAG = len("</blockquote>")
-"""That does not hold within so many characters of a `<`, or of a backtick."""
+"""That does not hold within so many characters of a `<`, or of a run's last two backticks."""
 
 
 Reach: TypeAlias = Literal["line", "paragraph", "turn"]
@@ -88,4 +88,4 @@ def is_placed_to_open(previous: str, following: str) -> bool:
 
 def begins_code(after_run: str) -> bool:
     """Whether the text after a run in mid-line makes a fence of it, as in `Like this: ```json`."""
-    return not _MORE_OF_A_SENTENCE(after_run)
+    return not _MORE_OF_A_SENTENCE(after_run[: LONGEST_TAG - len("``")])

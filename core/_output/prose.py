@@ -15,7 +15,7 @@ SENTENCE_ENDS = tuple(".!?。！？")
 
 _NEWLINES = "\r\n"
 _BEFORE_A_MENTION = tuple(" `'\"([*_/“‘「")
-_BATCH = 1024  # characters that gather before `Quotes` reads them, which most replies never need
+_BATCH = 4096  # characters that gather before `Quotes` reads them, which most replies never need
 
 
 @lru_cache(maxsize=1024)
@@ -102,7 +102,7 @@ class Prose:
             self._held, self.at_line_start = "", False
             self._has_letter = last.isalpha() or (self._has_letter and "\n" not in text)
             tail = recent[-LONGEST_TAG:]
-            self._plain = self._has_letter and not (last in NOTABLE or "<" in tail or "`" in tail)
+            self._plain = self._has_letter and not (last in NOTABLE or "<" in tail or "``" in tail)
             return held + text
         body, unindented = text.rstrip(_NEWLINES), text.rstrip(" \t\r")
         if unindented:

@@ -186,20 +186,17 @@ class Quotes:
                 self._take_bar(text[at : at + 1] or following)
             else:
                 self._take(mark, text[at : at + 1] or following)
-        self._extend_line(text[at:end])
+        if at < end:
+            self._extend_line(text[at:end])
         self._unread = text[max(at, end) :]
 
     def _extend_line(self, text: str) -> None:
-        if text:
-            self._line.extend(text)
-            self._note_text(text)
-
-    def _note_text(self, text: str) -> None:
+        self._line.extend(text)
         self._at_line_start = self._at_line_start and not text.strip(" \t\r>")
         self._previous = text[-1]
         self._last_visible = text.rstrip()[-1:] or self._last_visible
-        if self._after_opener is not None and len(self._after_opener) < LONGEST_TAG:
-            self._after_opener += text[: LONGEST_TAG - len(self._after_opener)]
+        if self._after_opener is not None:
+            self._after_opener = (self._after_opener + text)[:LONGEST_TAG]
 
     def _end_line(self) -> None:
         if self._open:
@@ -208,13 +205,16 @@ class Quotes:
         self._line.end()
         self._previous, self._at_line_start = "\n", True
         self._after_opener, self.follows_broken_call = None, False
-        self._open_cell()
+        if self._line.is_in_a_table:
+            self._open_cell()
 
     def _outlasts_line(self, quote: Quote) -> bool:
         line = self._line
-        if quote.reach == "line" or (quote.reach == "paragraph" and line.is_blank):
+        if quote.line < line.number:
+            return quote.reach == "turn" or not line.is_blank
+        if quote.reach == "line":
             return False
-        is_in_code = quote.line == line.number and line.is_indented and not line.is_list_text
+        is_in_code = line.is_indented and not line.is_list_text
         return not is_in_code or (quote.is_block and (quote.is_long_run or quote.is_tag))
 
     @property
@@ -238,8 +238,8 @@ class Quotes:
     def _take_bar(self, following: str) -> None:
         is_first = self._line.is_blank
         self._close("|")
-        self._line.add_bar()
-        self._note_text("|")
+        self._line.count_bar()
+        self._extend_line("|")
         if self._line.is_in_a_table or is_first or following == " ":  # unlike `|name|`
             self._open_cell()
 

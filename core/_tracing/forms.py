@@ -28,7 +28,7 @@ _HOLES = {
     "id": r"[\w.:-]+",
     "index": "[0-9]+",
     "number": "[0-9]+",
-    "label": r"[\w.:/@$ -]+",
+    "label": "[a-zA-Z0-9_.:/@-]+",
 }
 # What fills a hole in a call's JSON object, as a value or inside a string.
 _STAND_INS = {"id": "987654321", "index": "123456789", "number": "123456789", "arguments": "{}"}

@@ -20,6 +20,7 @@ _SPACE_IN_A_LITERAL = re.compile(r"\s*([][{}(),:;=])\s*")
 _MAY_BE_TEXT = {"text_after_calls", "marker_in_text", "call_in_reasoning", "unclosed_reasoning"}
 _BROKEN = {"malformed_call", "truncated_call"}
 _UNMARKED = {"llama3_json", "llama4_json", "phi4_mini_json", "pythonic", "xlam"}
+_UNMARKED |= {"cohere_command_r", "functionary_v32"}
 
 
 def is_respaced(text, original):
@@ -31,6 +32,9 @@ def why_the_grammar_refuses(parser, text, original, trace):
     if any(marker in value for value in values for marker in markers_of(parser)):
         return "a value may hold the format's tags"
     has_remains = any(bracket in (trace.message.content or "") for bracket in "{(")
+    if prompted := parser.tool_format.form.prompted:
+        if not trace.attempts or text == prompted + original:
+            return "wrappers are no part of a call, nor is the prompt's opener if it comes again"
     if all(text[slice(*one.chars)] in original for one in trace.attempts) and not has_remains:
         return "wrappers, stop tokens and blank text are no part of a call"
     with suppress(ValueError):

@@ -132,4 +132,4 @@ def test_a_label_is_dropped_whatever_it_says(label):
         form = Form("<call><at>$label</at>$name$arguments</call>")
 
     trace = Parser(Labelled).trace(f"<call><at>{label}</at>ping{{}}</call>", tools=[tool("ping")])
-    assert (calls_of(trace.message), trace.is_exact) == ([("ping", {})], True)
+    assert (calls_of(trace.message), trace.is_exact) == ([("ping", {})], " " not in label)
