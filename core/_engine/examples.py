@@ -52,7 +52,7 @@ class ExampleReader:
         self._quotes = turn.output.prose.quotes
         # These end the text, whatever is open in it.
         self._block_ends = turn.reasoning_closers if turn.output.in_reasoning else ()
-        self._met_call = False
+        self._met_call = self._met_unfinished = False
         self._runnable: list[str] = []  # the calls that only a quote keeps from being made
 
     def read(self, opener: str, *, must_touch: bool = False) -> Reading[bool]:
@@ -103,14 +103,15 @@ class ExampleReader:
         return closes
 
     def _is_quoted(self, opener: str, ahead: Quotes) -> Reading[bool]:
-        quotes = self._quotes
+        quotes, prose = self._quotes, self._turn.output.prose
         if not (quotes.is_quoted_line or quotes.is_open):
             return False
         is_whole = yield from self._step_over_row(opener, ahead)
         if quotes.is_quoted_line:
-            follows_text = quotes.is_glued and not self._turn.kept_call  # and not a call's start
+            follows_header = self._turn.kept_call and prose.ends_with_a_tag
+            follows_text = quotes.is_glued and not follows_header
             return not (is_whole and follows_text and (yield from self._ends_turn()))
-        begins_apart = quotes.is_glued or self._turn.output.prose.at_line_start
+        begins_apart = quotes.is_glued or prose.at_line_start
         if is_whole and begins_apart and (yield from self._ends_line(ahead)):
             ahead.drop_inline(only_code=True)  # a run on the next line rather opens a fence
             if ahead.awaited and (yield from self._closing_mark_follows(ahead)):
@@ -128,8 +129,7 @@ class ExampleReader:
         while roles.get(found := (yield from source.follow(marks))) is Role.WRAPPER:
             source.skip(found)
         source.seek(end)
-        self._is_cut(found)
-        return found == STOP or found in self._block_ends
+        return not self._is_cut(found) and (found == STOP or found in self._block_ends)
 
     def _ends_line(self, ahead: Quotes) -> Reading[bool]:
         source, end = self._source, self._source.tell()
@@ -230,6 +230,7 @@ class ExampleReader:
                 return True
             source.go_back(start)
             source._charge(_COST_OF_A_FAILURE)
+        self._met_unfinished = True
         source.skip(opener)
         ahead.catch_up()
         ahead.read(opener)
@@ -242,8 +243,11 @@ class ExampleReader:
             return ahead.is_open
         if not run:
             return False
-        if "repaired" in trial.problems:
-            return run in text
+        if "repaired" in trial.problems and run in text:
+            after = text.partition(run)[2]
+            holds_a_call = any(one in after for one in (*self._openers, *self._turn.tools.declared))
+            if holds_a_call or self._met_unfinished:  # or it is the inner part of one
+                return True
         # The fence was opened for this call, whose one run closes it, and prose goes on from there.
         is_split = text.count(run) == 1 and re.search(rf"\n *{run} *\n\s*\w", text)
         return ahead.has_empty_fence and bool(is_split)

@@ -132,6 +132,10 @@ class Prose:
         return self.visible and self._last.endswith(_BEFORE_A_MENTION)
 
     @property
+    def ends_with_a_tag(self) -> bool:
+        return self._last.endswith((">", "]"))
+
+    @property
     def ends_sentence(self) -> bool:
         return self._last.endswith(SENTENCE_ENDS)
 

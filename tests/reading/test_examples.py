@@ -158,6 +158,12 @@ def test_a_calls_own_marks_neither_close_a_quote_nor_open_one(name, room, before
     assert calls_of(message) == [("dim", {"room": room}), *meant()]
 
 
+@pytest.mark.parametrize("before", ["Press ` now.", "```sh\nls"])
+def test_nor_do_those_of_a_call_with_a_slip(before):
+    room = "Run `ls`:\n```\nls\n```\n"
+    assert calls_of(read("hermes", f"{before}\n{call('hermes', room)}")) == meant(room)
+
+
 @pytest.mark.parametrize(
     ("text", "count"),
     [
@@ -166,6 +172,7 @@ def test_a_calls_own_marks_neither_close_a_quote_nor_open_one(name, room, before
         ("So:\n\n    dim(1){0}", 1),
         ("| a | b |\n|-|-|\n| 1{0}", 1),
         ("1. Look\n\n    I will.{0}\nDone.", 1),
+        ("It lacks <tool_call> tags.\n> Too bright.{0}", 1),
         ("> Too bright. {0}", 0),
         ("> Too bright.{0} Or so.", 0),
         ("> Too bright.{0}\n> Or so.", 0),
