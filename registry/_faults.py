@@ -13,6 +13,7 @@ from typing import Any
 
 from callsift._parser import Parser
 from callsift._text.prefixes import common_prefix
+from callsift._text.repairs import PYTHON_DICT
 from callsift.registry._probes import PLAIN, Probes, Trial, ends_with, probe_tool
 from callsift.registry._sandbox import TemplateError
 from callsift.registry._templates import EOS, QUESTION, RESULT, Dialect, SampleReply, steps_of
@@ -119,7 +120,9 @@ class _Checks:
         message = self._parser and self._parser.parse(
             probe.output, tools=probe.tools, thinking=False
         )
-        return bool(message and PLAIN[1] in (json.loads(c.arguments) for c in message.tool_calls))
+        if not message or any(problem.message == PYTHON_DICT for problem in message.problems):
+            return False
+        return PLAIN[1] in (json.loads(call.arguments) for call in message.tool_calls)
 
     def _of_results(self) -> str | None:
         for count in (1, 2):

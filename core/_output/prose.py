@@ -15,7 +15,7 @@ SENTENCE_ENDS = tuple(".!?。！？")
 
 _NEWLINES = "\r\n"
 _BEFORE_A_MENTION = tuple(" `'\"([*_/“‘「")
-_BATCH = 4096  # characters that gather before `Quotes` reads them, which most replies never need
+_BATCH = 1024  # characters that gather before `Quotes` reads them, which most replies never need
 
 
 @lru_cache(maxsize=1024)

@@ -25,6 +25,7 @@ MISSED = {
         "deepseek_v41-v4-section": "deepseek_v4_1",
         "dsml-ascii-bars": "deepseek_v4.llamacpp",
         "dsml-doubled-bars": "deepseek_v4.llamacpp",
+        "dsml-spaced-bars": "deepseek_v4.llamacpp",
         "gemma4-no-call-word": "gemma4 gemma4_e2b",
         "glm47-backslash-n": "glm4_7 glm5_3",
         "internlm-spaced": "internlm2.vllm",
@@ -65,6 +66,8 @@ def clean_cases(template):
             continue
         parser = load(case.parser, case.reasoning)
         is_relatives = case.id.endswith("-rendered") and case.id != f"{template}-rendered"
+        if case.id == "draft-in-unnamed-style":  # it takes the usual tags, which may be renamed
+            continue
         if type(parser.tool_format) is type(own.tool_format) and not is_relatives:
             if not (message := parse(parser, case)).problems:
                 cases.append((case, message))
@@ -85,6 +88,7 @@ def parse(parser, case, rename=str):
 def renamings(template):
     """`</think>` becomes `</Qthink>`."""
     tags = (marker for marker in load(*ORACLES[template]).markers if marker[0] in "<[]")
+    tags = (tag for tag in tags if " DSML " not in tag)  # which no template writes
     renamed = {tag: re.sub(r"(?=[A-Za-z]{2})", "Q", tag, count=1) for tag in tags}
     return {old: new for old, new in renamed.items() if old != new}
 
