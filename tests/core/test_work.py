@@ -90,4 +90,5 @@ def test_work_grows_no_faster_than_the_output(name):
         def work(times, unit=unit):
             return count_calls(lambda: feed_in_tokens(load(name).stream(tools=TOOLS), unit * times))
 
+        work(1)  # the first use compiles patterns
         assert work(400) < work(100) * 6, unit
