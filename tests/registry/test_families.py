@@ -1,5 +1,8 @@
 """Families that no host names, against small templates that print their calls."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 import callsift
@@ -45,6 +48,21 @@ TEMPLATES = {
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_its_template_is_detected(name):
     assert callsift.detect(TEMPLATES[name]).parser == name
+
+
+@pytest.mark.parametrize(
+    ("file", "name"),
+    [
+        ("upstage-Solar-Open-100B", "solar_open"),
+        ("meetkai-functionary-medium-v3.1", "functionary_v31"),
+        ("CohereForAI-c4ai-command-r-plus-tool_use", "cohere_command_r"),
+    ],
+)
+def test_so_is_the_makers_own(file, name):
+    if not (folder := os.environ.get("CALLSIFT_LLAMA_TEMPLATES")):
+        pytest.skip("CALLSIFT_LLAMA_TEMPLATES does not name llama.cpp's folder of templates")
+    text = Path(folder, f"{file}.jinja").read_text(encoding="utf-8")
+    assert callsift.detect(text).parser == name
 
 
 def test_apriel_is_known_by_the_sentence_that_ends_its_prompt():
