@@ -42,6 +42,7 @@ def read_calls(
 
     Return False, having moved nowhere, if text without a marker proves to be no call.
     """
+    layout = turn.layout
     if opener and not is_prompted and not (yield from choose_format(turn, opener)):
         if not turn.layout.is_bare(opener):
             pass_over(turn, opener)
@@ -71,6 +72,8 @@ def read_calls(
         call.abort()
         source.go_back(source.start)
         source.release()
+        if source.start == opened_at:  # so it has shown no format either
+            turn.change_layout(layout)
         return source.start != opened_at
     if source.tell() == opened_at and not is_prompted:  # or the opener would be tried again
         source.skip((yield from source.ahead(1)))

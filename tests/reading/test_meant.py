@@ -76,6 +76,12 @@ def test_nor_does_one_with_no_sentence_around_it(name, prose):
     assert calls_of(message) == [("dim", {"room": "den", "pct": 40})]
 
 
+def test_under_any_a_line_that_only_began_like_a_call_does_not_choose_the_format():
+    text = f"<|python_start|>So:\n[wipe(1)] is none<|python_end|>{call('llama4_json')}"
+    message = check_output(load("any"), text, tools=TOOLS)
+    assert (len(message.tool_calls), message.problems) == (1, [])
+
+
 @pytest.mark.parametrize("name", ["any", "pythonic", "llama3_json"])
 @pytest.mark.sweep(1)
 def test_source_files_and_readmes_are_answers(name):
