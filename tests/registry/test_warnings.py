@@ -112,7 +112,7 @@ _WARNED = {
     "Calls are dropped": "gigachat3 gigachat3_1 gpt_oss granite3_3 phi4_mini.vllm",
     "A request fails": "deepseek_r1 deepseek_r1_0528 deepseek_v3_0324 deepseek_v3_1",
     "Arguments are dropped": "llama3_2_pythonic.vllm llama4_pythonic.vllm",
-    "Arguments are printed outside": "deepseek_v4_1 functiongemma.litert",
+    "Arguments are printed outside": "deepseek_v4_1 functiongemma.litert phi4_mini.vllm",
     "Reasoning is lost": "apertus deepseek_r1 deepseek_r1_0528 deepseek_v3_1 hunyuan_a13b.vllm "
     "nemotron_nano_v2",
     "A step of a tool loop": "apertus deepseek_r1 deepseek_v3_2.llamacpp gemma4 "
