@@ -33,7 +33,8 @@ def why_the_grammar_refuses(parser, text, original, trace):
         return "a value may hold the format's tags"
     has_remains = any(bracket in (trace.message.content or "") for bracket in "{(")
     if prompted := parser.tool_format.form.prompted:
-        if not trace.attempts or text == prompted + original:
+        lacks_wrapper = not trace.spans or trace.spans[0].kind == "content"
+        if lacks_wrapper or text == prompted + original:
             return "wrappers are no part of a call, nor is the prompt's opener if it comes again"
     if all(text[slice(*one.chars)] in original for one in trace.attempts) and not has_remains:
         return "wrappers, stop tokens and blank text are no part of a call"
