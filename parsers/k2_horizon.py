@@ -24,8 +24,8 @@ class K2HorizonParser(Glm45Parser):
     )
     accepts_objects = True
     stop_tokens = "<|ifm|im_end|>"
-
     usual_reasoning = "callsift.parsers.k2_horizon:K2HorizonReasoningParser"
+
     key_pattern = regex.compile(
         r"\s*+(?P<key>[^\n]*\S)\s*+</ifm\|arg_key>\s*"
         r"(?:<ifm\|arg_type>(?:(?P<text>string)|[ -;=-~]*)</ifm\|arg_type>\s*)?"

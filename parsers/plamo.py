@@ -31,8 +31,8 @@ class Plamo3Parser(HeaderParser):
     )
     call_end = _end("tool_request")
     stop_tokens = "<|plamo:tag|>"
-
     usual_reasoning = "callsift.parsers.plamo:Plamo3ReasoningParser"
+
     name_pattern = regex.compile(
         rf"{regex.escape(_begin('tool_name'))}\s*(?P<name>[\w.:/@$-]+)\s*"
         rf"{regex.escape(_end('tool_name'))}\s*{regex.escape(_begin('tool_arguments'))}\s*"

@@ -17,7 +17,7 @@ from callsift._declare.fields import (
     listed,
     marker_attributes,
 )
-from callsift._declare.form import Form, rewrite
+from callsift._declare.form import AROUND_CONTENT, Form, rewrite
 from callsift._declare.inherit import apply_derived, respell
 from callsift._declare.shape import literal, shape
 from callsift._frozen import Frozen
@@ -26,7 +26,6 @@ from callsift._text.patterns import trust_if_built_in, trusted_patterns
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
-_AROUND_CONTENT = ("answer", "preamble", "turn")
 # Added since the first release, so a plugin may have an attribute of its own with a similar name.
 _LATER_ATTRIBUTES = frozenset(
     {
@@ -155,7 +154,7 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     @classmethod
     def _derive(cls, form: Form) -> Derived:
         """Return the attributes that follow from a form, or raise `ValueError`."""
-        around = (text for field in _AROUND_CONTENT for text in shape(getattr(form, field)).texts)
+        around = (text for field in AROUND_CONTENT for text in shape(getattr(form, field)).texts)
         return {"content_wrappers": tuple(dict.fromkeys(m for one in around for m in marker(one)))}
 
     def _forms(self) -> Iterator[Form]:

@@ -22,6 +22,7 @@ _CHOICES = {
     "values": ("json", "json_strings", "python_scalars", "python"),
     "sort_keys": (False, True, "ignore_case"),
 }
+AROUND_CONTENT = ("answer", "preamble", "turn")  # the fields that wrap `$content`
 LABEL = "default"  # what is written for `$label`
 
 

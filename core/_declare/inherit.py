@@ -17,7 +17,7 @@ import regex
 
 from callsift._declare.derive import Derived, PatternText
 from callsift._declare.fields import listed, marker_attributes
-from callsift._declare.form import Form
+from callsift._declare.form import AROUND_CONTENT, Form
 from callsift._declare.shape import Shape, literal, shape
 from callsift._text.patterns import trust_if_built_in
 
@@ -64,7 +64,7 @@ def respell(cls: type, form: Form, derived: Derived) -> Form:
         new = listed(getattr(cls, attribute))
         if attribute == "content_wrappers" and len(new) == len(old):
             for before, after in zip(old, new, strict=True):
-                texts = {field: getattr(form, field) for field in ("answer", "preamble", "turn")}
+                texts = {field: getattr(form, field) for field in AROUND_CONTENT}
                 changes = {f: t.replace(literal(before), literal(after)) for f, t in texts.items()}
                 form = replace(form, **changes)
         elif attribute == "string_delimiter" and new:

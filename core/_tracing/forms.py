@@ -31,8 +31,13 @@ _HOLES = {
     "label": "[a-zA-Z0-9_.:/@-]+",
 }
 # What fills a hole in a call's JSON object, as a value or inside a string.
-_STAND_INS = {"id": "987654321", "index": "123456789", "number": "123456789", "arguments": "{}"}
-_STAND_INS["label"] = "555555555"
+_STAND_INS = {
+    "id": "987654321",
+    "index": "123456789",
+    "number": "123456789",
+    "label": "555555555",
+    "arguments": "{}",
+}
 _OBJECT_START = re.compile(r'\{\s*"')
 _SPACE = re.compile(r"\s*").match
 _load = json.JSONDecoder(parse_int=len).decode  # Python refuses an integer of thousands of digits

@@ -9,7 +9,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from callsift._declare.form import LABEL, Form
+from callsift._declare.form import AROUND_CONTENT, LABEL, Form
 from callsift._declare.shape import shape
 from callsift._engine.layout import Layout
 from callsift._engine.prompt import Start, prompted_opener, reasoning_start
@@ -19,7 +19,6 @@ from callsift._write.reply import CallToWrite, MessageToWrite
 from callsift.grammars._base import ToolParser
 
 _LAST_DIGITS = re.compile(r"[0-9]+\Z")
-_SHARED_FIELDS = ("answer", "preamble", "turn")
 
 
 def compose(
@@ -27,7 +26,7 @@ def compose(
 ) -> str:
     """Return the reply's text. A half that the parser or the reply lacks has the empty form."""
     # Either half may say what stands around the content. The tool format's word counts first.
-    stated = {f: getattr(tool, f) for f in _SHARED_FIELDS if getattr(tool, f) != getattr(Form(), f)}
+    stated = {f: getattr(tool, f) for f in AROUND_CONTENT if getattr(tool, f) != getattr(Form(), f)}
     around = replace(style, **stated)
     calls = ""
     if reply.calls:

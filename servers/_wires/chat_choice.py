@@ -13,7 +13,7 @@ from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.chat_decoder import ChatDecoder
 from callsift.servers._wires.chat_encoder import ChatEncoder
 from callsift.servers._wires.decoded import OwnStart, WireOptions
-from callsift.servers._wires.endings import STOPS, Ending, ending_of, is_at_limit
+from callsift.servers._wires.endings import STOPS, Ending, ending_by_usage, ending_of, is_at_limit
 from callsift.servers._wires.gate import WireEvent
 from callsift.servers._wires.shapes import Json, object_at, objects_at
 
@@ -111,8 +111,7 @@ class ChatChoice:
 
     def _end(self, events: list[WireEvent], ending: Ending, usage: Json) -> list[WireEvent]:
         """Return the events, and all that the end of the output adds to them."""
-        if ending in STOPS and is_at_limit(usage, self._token_limit):
-            ending = "length"
+        ending = ending_by_usage(ending, usage, self._token_limit)
         self._unsent += events
         self._unsent += self._repair.convert(self._decoder.finish())
         self._unsent += self._repair.finish(ending)

@@ -49,6 +49,11 @@ def is_at_limit(usage: Mapping[str, Any], limit: object) -> bool:
     return used >= limit
 
 
+def ending_by_usage(stated: Ending, usage: Mapping[str, Any], limit: object) -> Ending:
+    """A stop at the token limit is a cut, whatever the back end calls it."""
+    return "length" if stated in STOPS and is_at_limit(usage, limit) else stated
+
+
 def with_cut_calls_as_text(last_events: list[Event], ending: Ending) -> list[Event]:
     """No wire carries problems, and after a stop no `length` tells that a call is missing."""
     if ending not in STOPS:

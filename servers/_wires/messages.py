@@ -1,13 +1,12 @@
 """Anthropic's Messages."""
 
-from contextlib import suppress
 from functools import partial
 
 from callsift import CallArguments, CallEnd, Content, Event, Reasoning
-from callsift.servers._wires.aborts import BrokenCallError
+from callsift.servers._wires.block_wire import BlockWire
 from callsift.servers._wires.blocks import BlockKind, Placer, WireBlock
-from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
-from callsift.servers._wires.endings import STOPS, Ending, is_at_limit, stated_ending
+from callsift.servers._wires.decoded import OwnStart, WireOptions
+from callsift.servers._wires.endings import STOPS, Ending, ending_by_usage, stated_ending
 from callsift.servers._wires.messages_writer import GivenBlock, MessagesWriter
 from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at
 
@@ -16,7 +15,9 @@ _ERROR_TYPES = {400: "invalid_request_error", 404: "not_found_error", 413: "requ
 _ERROR_TYPES |= {503: "overloaded_error", 504: "timeout_error"}
 
 
-class MessagesWire(Wire):
+class MessagesWire(BlockWire):
+    _writer: MessagesWriter
+
     def __init__(self, options: WireOptions) -> None:
         super().__init__(options)
         self._repair, self._writer = options.open_repair(), MessagesWriter()
@@ -64,13 +65,6 @@ class MessagesWire(Wire):
                 self._finish("unknown")
             self.is_over = piece.get("type") in ("error", "message_stop")
             self._writer.events.append(piece)
-        return self._writer.take()
-
-    def finish(self, *, failed: bool) -> list[Json]:
-        if failed:
-            self._fail()
-        else:
-            self._finish("error")  # on this wire, a stream that just ends has been cut
         return self._writer.take()
 
     def sign_of_life(self) -> list[Json]:
@@ -148,8 +142,7 @@ class MessagesWire(Wire):
 
     def _ending_of(self, holder: Json, usage: Json) -> Ending:
         ending = stated_ending(holder.get("stop_reason"))
-        is_cut = ending in STOPS and is_at_limit(usage, self._options.token_limit)
-        return "length" if is_cut else ending
+        return ending_by_usage(ending, usage, self._options.token_limit)
 
     def _finish(self, ending: Ending) -> None:
         if not self.is_finished:
@@ -157,11 +150,6 @@ class MessagesWire(Wire):
             self._placer.end_latest()
             self._placer.write(self._repair.finish(ending))
             self._placer.finish()
-
-    def _fail(self) -> None:
-        """The client gets an error in any case, so a call that is streaming just stays open."""
-        with suppress(BrokenCallError):
-            self._finish("error")
 
 
 def _key_of(event: Json) -> object:

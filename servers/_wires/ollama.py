@@ -2,7 +2,7 @@
 
 from callsift import CallArguments, CallEnd, CallStart, Content, Event, Reasoning
 from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
-from callsift.servers._wires.endings import STOPS, is_at_limit, stated_ending
+from callsift.servers._wires.endings import ending_by_usage, stated_ending
 from callsift.servers._wires.gate import WireEvent
 from callsift.servers._wires.shapes import Json, as_object, as_text, object_at, objects_at, text_at
 
@@ -60,10 +60,10 @@ class OllamaWire(Wire):
         events, changes = self._repair.convert(self._decode(message)), {}
         if is_last:
             self.is_finished = self.is_over = True
-            ending = stated_ending(piece.get("done_reason"))
-            is_cut = ending in STOPS and is_at_limit(piece, self._options.token_limit)
-            events += self._repair.finish("length" if is_cut else ending)
-            if is_cut and self._repair.has_cut_call:
+            stated = stated_ending(piece.get("done_reason"))
+            ending = ending_by_usage(stated, piece, self._options.token_limit)
+            events += self._repair.finish(ending)
+            if ending != stated and self._repair.has_cut_call:
                 changes["done_reason"] = "length"
         repaired = self._encode(events, message)
         if repaired == message and not changes:

@@ -5,15 +5,14 @@ all items together, and says `completed` at the token limit too. So every event 
 over the back end's own.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from callsift import CallAbort, CallArguments, CallEnd, Content, Event, Reasoning
-from callsift.servers._wires.aborts import BrokenCallError
+from callsift.servers._wires.block_wire import BlockWire
 from callsift.servers._wires.blocks import BlockKind, Placer, WireBlock
-from callsift.servers._wires.decoded import OwnStart, Wire, WireOptions
-from callsift.servers._wires.endings import STOPS, Ending, is_at_limit
+from callsift.servers._wires.decoded import OwnStart, WireOptions
+from callsift.servers._wires.endings import STOPS, Ending, ending_by_usage
 from callsift.servers._wires.responses_writer import (
     ADDED,
     DONE,
@@ -52,7 +51,9 @@ class _GivenItem:
     has_parts: bool = False
 
 
-class ResponsesWire(Wire):
+class ResponsesWire(BlockWire):
+    _writer: ResponsesWriter
+
     def __init__(self, options: WireOptions) -> None:
         super().__init__(options)
         self._shapes = tool_shapes(options.request.tools)
@@ -99,13 +100,6 @@ class ResponsesWire(Wire):
         else:
             writer.send(piece)
         return writer.take()
-
-    def finish(self, *, failed: bool) -> list[Json]:
-        if failed:
-            self._fail()
-        else:
-            self._finish("error")  # on this wire, a stream that just ends has been cut
-        return self._writer.take()
 
     def sign_of_life(self) -> list[Json]:
         self._writer.show_life(self._response)
@@ -261,13 +255,7 @@ class ResponsesWire(Wire):
     def _ending_of(self, response: Json) -> Ending:
         limit = response.get("max_output_tokens") or self._options.token_limit
         ending = _ENDINGS.get(text_at(response, "status") or None, "error")
-        is_cut = ending in STOPS and is_at_limit(object_at(response, "usage"), limit)
-        return "length" if is_cut else ending
-
-    def _fail(self) -> None:
-        """The client gets an error in any case, so a call that is streaming just stays open."""
-        with suppress(BrokenCallError):
-            self._finish("error")
+        return ending_by_usage(ending, object_at(response, "usage"), limit)
 
     def _finish(self, ending: Ending) -> None:
         if not self.is_finished:
