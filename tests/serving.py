@@ -10,6 +10,8 @@ from contextlib import contextmanager
 import uvicorn
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
+from tests.upstream import Upstream
+
 
 @contextmanager
 def serving(app, **options):
@@ -26,6 +28,14 @@ def serving(app, **options):
         finally:
             server.should_exit = True
             thread.join(30)
+
+
+@contextmanager
+def serving_upstream(base_path="/v1"):
+    """Run a scripted back end, and yield it with its `origin` and its `url`."""
+    with serving(server := Upstream()) as origin:
+        server.origin, server.url = origin, origin + base_path
+        yield server
 
 
 @contextmanager

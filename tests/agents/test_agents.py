@@ -6,9 +6,9 @@ import os
 import pytest
 
 from tests.agents.agents import AGENTS
-from tests.serving import proxy, serving
+from tests.serving import proxy, serving_upstream
 from tests.support import written
-from tests.upstream import Pause, Upstream
+from tests.upstream import Pause
 
 FILE = "".join(f'def step_{n}():\n    print("hi", {n}, "\\n", \'é\')\n\n' for n in range(12))
 BOTH_MODES = pytest.mark.parametrize("mode", ["held", "streamed"])
@@ -19,8 +19,7 @@ pytestmark = pytest.mark.parametrize("agent", AGENTS.values(), ids=AGENTS)
 
 @pytest.fixture(scope="module")
 def back_end():
-    with serving(server := Upstream()) as url:
-        server.url = f"{url}/v1"
+    with serving_upstream() as server:
         yield server
 
 

@@ -16,8 +16,8 @@ from callsift.servers.openai import repair
 from tests.servers.test_own_calls import TOOLS
 from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG, REQUEST
 from tests.servers.test_wires import EACH_WIRE
-from tests.serving import assemble, proxy, serving
-from tests.upstream import DIE, Upstream, chunks_of
+from tests.serving import assemble, proxy, serving_upstream
+from tests.upstream import DIE, chunks_of
 from tests.wires import MESSAGES, QUESTION, RESPONSES, answer, as_dict, summary
 
 EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -27,8 +27,7 @@ FAILURES = (openai.APIError, anthropic.APIError, ollama.ResponseError)
 
 @pytest.fixture(scope="module")
 def upstream():
-    with serving(server := Upstream()) as url:
-        server.url = f"{url}/v1"
+    with serving_upstream() as server:
         yield server
 
 

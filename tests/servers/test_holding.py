@@ -20,9 +20,9 @@ from callsift.servers.openai import (
     sse,
 )
 from tests.servers.test_own_calls import TOOLS
-from tests.serving import proxy, serving
+from tests.serving import proxy, serving_upstream
 from tests.support import load, written
-from tests.upstream import USAGE, Pause, Upstream
+from tests.upstream import USAGE, Pause
 from tests.wires import CHAT, MESSAGES, OLLAMA, RESPONSES, WIRES, answer, summary
 
 PATH = "/data" * 80
@@ -209,8 +209,7 @@ def test_on_request_it_streams_and_fails_at_a_broken_call(encoder, wire):
 
 @pytest.fixture(scope="module")
 def upstream():
-    with serving(server := Upstream()) as url:
-        server.url = f"{url}/v1"
+    with serving_upstream() as server:
         yield server
 
 

@@ -16,9 +16,9 @@ from callsift.servers._proxy.framing import LARGEST_EVENT, ServerSentEvents
 from callsift.servers._proxy.replies import LARGEST_BODY
 from tests.core.test_request import THINKING_OFF
 from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG, REQUEST, summary
-from tests.serving import assemble, proxy, serving
+from tests.serving import assemble, proxy, serving_upstream
 from tests.support import run, written
-from tests.upstream import DIE, STALL, Upstream, chunk, chunks_of, completion_of, frames_of
+from tests.upstream import DIE, STALL, chunk, chunks_of, completion_of, frames_of
 
 KEY = "sk-secret"
 BARE = written("llama3_json", *DIM)
@@ -29,8 +29,7 @@ HALF_A_CALL = frames_of([chunk({"role": "assistant", "content": LONG[:-30]})])
 
 @pytest.fixture(scope="module")
 def upstream():
-    with serving(server := Upstream()) as url:
-        server.url = f"{url}/api/v1"
+    with serving_upstream("/api/v1") as server:
         yield server
 
 

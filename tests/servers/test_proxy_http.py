@@ -15,7 +15,7 @@ from callsift.servers._proxy import replies
 from tests.clients import would_run
 from tests.servers.test_proxy import EITHER_WAY, HALF_A_CALL, JSON, ask, post, wait_until
 from tests.servers.test_repairer import CALL, DIM, LEAKY, REQUEST, summary
-from tests.serving import assemble, proxy, serving
+from tests.serving import assemble, proxy, serving, serving_upstream
 from tests.upstream import DIE, EVENTS, STALL, Upstream, chunk, chunks_of, completion_of, frames_of
 
 STREAM = [*frames_of(chunks_of(CALL)), b"data: [DONE]\n\n"]
@@ -23,8 +23,7 @@ STREAM = [*frames_of(chunks_of(CALL)), b"data: [DONE]\n\n"]
 
 @pytest.fixture(scope="module")
 def upstream():
-    with serving(server := Upstream()) as url:
-        server.origin, server.url = url, f"{url}/api/v1"
+    with serving_upstream("/api/v1") as server:
         yield server
 
 

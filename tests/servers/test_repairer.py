@@ -10,9 +10,9 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from callsift.servers.openai import Repairer, repair
 from tests.clients import would_run
-from tests.serving import assemble, serving
+from tests.serving import assemble, serving_upstream
 from tests.support import tool, written
-from tests.upstream import ENVELOPE, USAGE, Upstream, chunk, chunks_of, completion_of
+from tests.upstream import ENVELOPE, USAGE, chunk, chunks_of, completion_of
 
 TOOLS = [tool("dim", pct="integer"), tool("remove", path="string")]
 CALL = written("hermes", "dim", {"pct": 40})
@@ -42,8 +42,7 @@ def joined(chunks, choice=0, **options):
 
 @pytest.fixture(scope="module")
 def upstream():
-    with serving(server := Upstream()) as url:
-        server.url = f"{url}/v1"
+    with serving_upstream() as server:
         server.say(LEAKY)
         yield server
 
