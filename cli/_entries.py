@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{},]')
-_TO_LAST_COMMA = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"|[^",]++|(,))*+').match  # outside of strings
+from callsift._text.json_text import INSIDE_A_STRING, JSON_STRING
+
+_STRUCTURE = re.compile(rf'"{INSIDE_A_STRING}"?|[][{{}},]')
+_TO_LAST_COMMA = re.compile(rf'(?:{JSON_STRING}|[^",]++|(,))*+').match  # outside of strings
 _LONG_LINE = 1 << 16  # characters
 _ARRAY = re.compile(r'\s*\[\s*(?:[{"\]]|\Z)').match
-_OPEN_OBJECT = re.compile(r'\s*\{\s*"(?:[^"\\]|\\.)*+"\s*:').match
+_OPEN_OBJECT = re.compile(rf"\s*\{{\s*{JSON_STRING}\s*:").match
 
 
 def entries(pieces: Iterable[str]) -> Iterator[tuple[int, str]]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from callsift import Parser
 from callsift._tokens.hub import model_files
 from callsift.cli._inputs import parse_json, whole_text
+from callsift.servers._hosts.selection import template_for_tools
 
 HELP = "a name on the hub, a folder or a template file"
 
@@ -87,10 +88,7 @@ def _templates_in(file: str) -> Iterator[str | dict[str, Any]]:
     if not file.endswith(".json"):
         yield text.strip() and text
     elif isinstance(config := parse_json(text, file), dict):
-        chat = config.get("chat_template")
-        if isinstance(chat, list):
-            named = {str(t.get("name")): t.get("template") for t in chat if isinstance(t, dict)}
-            chat = named.get("tool_use") or named.get("default")
+        chat = template_for_tools(config.get("chat_template"))
         response = config if "fields" in config else config.get("response_template")
         yield chat if isinstance(chat, str) else ""
         yield response if isinstance(response, dict) else {}

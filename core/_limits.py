@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # Arguments must stay well inside what the clients' recursive JSON readers can take.
-_DEEPEST = 256
+DEEPEST = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,5 +22,5 @@ class Limits:
             value = getattr(self, field)
             if not isinstance(value, int) or value < 1:
                 raise ValueError(f"Limits.{field} must be a positive integer, not {value!r}")
-        if self.depth > _DEEPEST:
-            raise ValueError(f"Limits.depth must be at most {_DEEPEST}, not {self.depth}")
+        if self.depth > DEEPEST:
+            raise ValueError(f"Limits.depth must be at most {DEEPEST}, not {self.depth}")

@@ -1,6 +1,5 @@
 """A whole reply, assembled from events."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from callsift._events import (
     Problem,
     Reasoning,
 )
+from callsift._text.json_values import loads
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Message:
         self, *, reasoning_key: str = "reasoning_content", arguments_as_text: bool = False
     ) -> dict[str, Any]:
         """Return the message as `apply_chat_template` takes it. Few templates want JSON text."""
-        load = str if arguments_as_text else json.loads
+        load = str if arguments_as_text else loads
         message: dict[str, Any] = {"role": "assistant", "content": self.content or ""}
         if self.reasoning:
             message[reasoning_key] = self.reasoning

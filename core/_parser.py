@@ -319,7 +319,9 @@ class Parser(Frozen):
         binding = request if request._may_refuse and request.mode != "none" else None
         filters = None
         if binding or schemas != "ignore":
-            filters = Filters(request._tools, binding, schemas, self.limits)
+            filters = Filters(
+                request, schemas, self.limits, applies_choice=bool(binding), holds_calls=False
+            )
         if output is None:
             output = TextKeepingOutput(self.limits) if binding else Output(self.limits)
         return self._open(request, whole_calls, schemas, output, filters)

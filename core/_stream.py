@@ -10,7 +10,6 @@ Events leave through the request's filters, if it has any. A shortcut's event go
 do nothing to running text, and they say which pieces of a call's arguments they must see at once.
 """
 
-import re
 from collections.abc import Sequence
 from io import StringIO
 from typing import Any, get_args
@@ -26,8 +25,6 @@ from callsift._text.partial_json import PartialJson
 from callsift._text.source import CUT, STOP, Reading, Shortcut
 
 _FINISH_REASONS = get_args(FinishReason)
-_VALUE_QUOTE = re.compile(r'[:,\[]\s*"').search
-_LOOK_BACK = 8  # characters
 _new = object.__new__  # filling in an event's slots is quicker than calling its class
 
 
@@ -47,7 +44,6 @@ class Stream:
         "_source",
         "_stencils",
         "_turn",
-        "_watched",
     )
 
     def __init__(
@@ -62,7 +58,6 @@ class Stream:
         self._reader: Reading[None] | None = reader  # None once an exception has ended it
         self._shortcut: Shortcut | None = None
         self._filters = filters
-        self._watched: str | None = None  # what a piece must hold to need them
         self._id_tables = id_tables
         self._ids: IdReader | None = None
         self._guesses: WeakKeyDictionary[StringIO, PartialJson] | None = None
@@ -105,12 +100,14 @@ class Stream:
         if not text:
             return []
         call: Any = self._turn._call
-        if not call.live or (
-            self._watched is not None and self._watched in text and self._is_watched(text)
-        ):
+        if not call.live:
             if call._whole is True and not (call._trial or call._screen):  # nothing goes out yet
                 call.arguments.write(text)
                 return []
+            call.write(text)
+            return self._take_events()
+        if self._filters is not None and self._filters.must_see(text):
+            self._show_to_filters()
             call.write(text)
             return self._take_events()
         call.arguments.write(text)
@@ -294,18 +291,6 @@ class Stream:
             if self._turn._call:
                 self._turn._call.flush()
 
-    def _is_watched(self, text: str) -> bool:
-        """Tell whether a piece needs the filters. A quote does only where a value may begin."""
-        if self._watched:
-            if text.lstrip()[:1] == '"':  # then the text before it tells, unless that is blank too
-                call = self._turn.call
-                before = call.arguments_since(max(call.arguments.tell() - _LOOK_BACK, 0)).rstrip()
-                text = (before[-1:] or ":") + text
-            if not _VALUE_QUOTE(text):
-                return False
-        self._show_to_filters()
-        return True
-
     def _show_to_filters(self) -> None:
         """Show them the arguments that have gone past them."""
         if (filters := self._filters) and filters.seen is not None:
@@ -318,9 +303,8 @@ class Stream:
         events = output.take_events()
         if filters := self._filters:
             events = filters.convert(events)
-            filters.seen = None
             if call is not None and call.index >= 0:
-                filters.seen, self._watched = call.arguments.tell(), filters.watched
+                filters.watch_call(seen=call.arguments.tell())
         return events
 
     def _open_ids(self) -> IdReader:

@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import Any
 
 from callsift._parser import Parser
+from callsift._text.json_values import loads
 from callsift._text.prefixes import common_prefix
 from callsift._text.repairs import PYTHON_DICT
 from callsift.registry._probes import PLAIN, Probes, Trial, ends_with, probe_tool
@@ -122,7 +123,7 @@ class _Checks:
         )
         if not message or any(problem.message == PYTHON_DICT for problem in message.problems):
             return False
-        return PLAIN[1] in (json.loads(call.arguments) for call in message.tool_calls)
+        return PLAIN[1] in (loads(call.arguments) for call in message.tool_calls)
 
     def _of_results(self) -> str | None:
         for count in (1, 2):

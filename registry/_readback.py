@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from callsift._parser import Parser
+from callsift._text.json_values import loads
 from callsift.registry._templates import SampleReply
 
 _SHOWN = 200  # characters
@@ -41,7 +42,7 @@ class Probe:
             return f"the parser raises {type(error).__name__}"
         if message.problems:
             return f"reading it gives {message.problems[0].code}: {message.problems[0].message}"
-        calls = [[call.name, json.loads(call.arguments)] for call in message.tool_calls]
+        calls = [[call.name, loads(call.arguments)] for call in message.tool_calls]
         for part, read, meant in (
             ("calls come", _as_json(calls), _as_json(self.reply.calls)),
             ("reasoning comes", (message.reasoning or "").strip(), self.reply.reasoning),

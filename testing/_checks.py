@@ -18,6 +18,7 @@ from callsift import (
     Parser,
     WholeCalls,
 )
+from callsift._text.json_values import loads
 from callsift.testing._cases import Case
 from callsift.testing._guard import forbid_tokenizers, methods_replaced
 from callsift.testing._traces import broken_law
@@ -103,7 +104,7 @@ def _chunkings(text: str) -> Iterator[list[str]]:
 
 
 def _check_expected(case: Case, result: _Result) -> None:
-    calls = [{"name": name, "arguments": json.loads(text)} for name, text in result.tool_calls]
+    calls = [{"name": name, "arguments": loads(text)} for name, text in result.tool_calls]
     actual = {
         "content": result.content,
         "reasoning": result.reasoning,
@@ -198,9 +199,7 @@ def _protocol_fault(events: list[Event], whole_calls: WholeCalls) -> str:
 
 def _is_strict_object(text: str) -> bool:
     try:
-        return isinstance(
-            json.loads(text.encode().decode(), parse_constant=int, parse_int=str), dict
-        )
+        return isinstance(loads(text.encode().decode()), dict)
     except ValueError:
         return False
 

@@ -1,6 +1,5 @@
 """Checking that a parser and its decoding grammar agree."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from random import Random
 from typing import Any
 
 from callsift import Message, Parser
+from callsift._text.json_values import loads
 from callsift._text.prefixes import common_prefix
 from callsift._tools.shapes import parameters_of
 from callsift._tools.tools import Tools
@@ -155,6 +155,6 @@ def _fault(parser: Parser, tools: list[object], mode: Mode, text: str | None) ->
     for call in message.tool_calls:
         schema = parameters_of(Tools(tools).declared[call.name]) or {}
         validator = jsonschema.validators.validator_for(schema)(schema)
-        if error := next(validator.iter_errors(json.loads(call.arguments)), None):
+        if error := next(validator.iter_errors(loads(call.arguments)), None):
             return f"{call.name}: {error.message}"
     return ""

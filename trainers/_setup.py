@@ -5,16 +5,14 @@ from typing import Any
 
 from callsift import Parser, Vocab
 from callsift.servers._hosts.names import AUTO
-from callsift.servers._hosts.selection import Selection, choose
+from callsift.servers._hosts.selection import Selection, choose, template_for_tools
 
 
 def parser_for(tokenizer: Any, name: str, reasoning: str | None) -> Parser:
     """Load a parser with the tokenizer's vocab. `auto` is chosen as the servers choose it."""
     selection = Selection(name, reasoning)
     if AUTO in (name, reasoning):
-        template = getattr(tokenizer, "chat_template", None)
-        if isinstance(template, dict):
-            template = template.get("tool_use") or template.get("default")
+        template = template_for_tools(getattr(tokenizer, "chat_template", None))
         found = choose(template, getattr(tokenizer, "response_template", None))
         if name == AUTO and not found.tool:
             why = found.note or "it has no chat template"

@@ -8,8 +8,8 @@ from callsift._ebnf.notation import Notation, Setting
 from callsift._ebnf.order import order_budget
 from callsift._ebnf.patterns import as_they_are, pattern_expression
 from callsift._ebnf.rules import Expression, Rules, either, quoted, row
-from callsift._ebnf.schemas import SchemaSet
-from callsift._tools.schema import KINDS_BY_TYPE
+from callsift._schema.dialects import STANDARD_TYPES
+from callsift._schema.model import model_of
 
 
 def answer_expression(rules: Rules, answer: Mapping[str, Any]) -> Expression:
@@ -24,11 +24,11 @@ def answer_expression(rules: Rules, answer: Mapping[str, Any]) -> Expression:
         case "or" | "sequence":
             parts = (answer_expression(rules, one) for one in answer["elements"])
             return (either if kind == "or" else row)(*parts)
-        case str() if kind not in KINDS_BY_TYPE:
+        case str() if kind not in STANDARD_TYPES:
             raise ValueError(f"GBNF cannot hold an answer of the type {kind!r}; give a JSON schema")
     return _json(rules, answer)
 
 
 def _json(rules: Rules, schema: object) -> Expression:
     setting = Setting(rules, order_budget([schema]), holds_key=bool, is_spread=True)
-    return Notation(setting).value(SchemaSet((schema,), schema))
+    return Notation(setting).value(model_of("the answer", schema).for_grammars)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cache, partial
-from typing import Any
 
 from callsift._ebnf.notation import ANY_OBJECT, Notation, Setting
 from callsift._ebnf.order import order_budget
 from callsift._ebnf.patterns import as_they_are, pattern_expression
 from callsift._ebnf.rules import Expression, Rules
-from callsift._ebnf.schemas import SchemaSet
+from callsift._schema.branches import SchemaSet
+from callsift._schema.model import model_of
 from callsift._tools.shapes import UnreadableTool, parameters_of
 from callsift._tools.tools import Tools
 from callsift._write.writer import Writer, lacks_form
@@ -17,7 +17,7 @@ from callsift.grammars._base import ToolParser
 
 _PLAIN_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,127}").fullmatch  # which every format holds
 _SORT_KEYS: dict[object, Callable[[str], str]] = {True: str, "ignore_case": str.lower}
-_NO_ARGUMENTS: dict[str, Any] = {"type": "object", "properties": {}}
+_NO_ARGUMENTS = SchemaSet.of({"type": ["object"], "properties": {}})
 
 
 class ArgumentsGrammar:
@@ -88,15 +88,16 @@ def _arguments(
 def _schemas_of(tools: Tools, name: str, is_strict: bool, needs_schema: bool) -> SchemaSet:
     if not (is_strict or needs_schema):
         # Any key will do, but one such as `filter[name]` is no word, and so has to be listed.
-        odd = {key: True for key in tools.schema(name).keys if not _PLAIN_WORD(str(key))}
-        return (
-            SchemaSet(({"properties": odd, "additionalProperties": True},), None)
-            if odd
-            else ANY_OBJECT
-        )
-    if (schema := parameters_of(tools.declared[name])) is None:
-        return SchemaSet((_NO_ARGUMENTS,), None) if is_strict else ANY_OBJECT
-    return SchemaSet((schema,), schema)
+        odd = {key: True for key in tools.schema(name).keys if not _PLAIN_WORD(key)}
+        if not odd:
+            return ANY_OBJECT
+        return SchemaSet.of({"properties": odd, "additionalProperties": True})
+    schema = parameters_of(tools.declared[name])
+    if schema is not None:
+        return model_of(name, schema).for_grammars
+    if is_strict:
+        return _NO_ARGUMENTS
+    return ANY_OBJECT
 
 
 def _by_plugin(rules: Rules, body: ToolParser, tools: Tools, name: str) -> Expression:

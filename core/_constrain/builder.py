@@ -17,9 +17,10 @@ from callsift._constrain.messages import MessagesGrammar
 from callsift._constrain.turns import Framing, RunningTextGrammar
 from callsift._ebnf.for_xgrammar import XgrammarRules
 from callsift._ebnf.gbnf import GbnfRules
-from callsift._ebnf.rules import EMPTY, Expression, Rules, TooLarge, either, row
+from callsift._ebnf.rules import EMPTY, Expression, Rules, either, row
 from callsift._engine.prompt import Start, prompted_opener
 from callsift._request import Request
+from callsift._schema.branches import TooLarge
 from callsift._write.writer import Writer
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from hashlib import sha256
 
-from callsift._ebnf.rules import TooLarge
+from callsift._schema.branches import TooLarge
 
 _MOST_KEPT = 32
 

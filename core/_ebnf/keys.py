@@ -6,8 +6,8 @@ from functools import partial
 from callsift._ebnf.characters import Characters, among, common, one_of, union, without
 from callsift._ebnf.patterns import Spell, UnreadablePattern, as_they_are
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, quoted, row
-from callsift._ebnf.schemas import Branch
 from callsift._ebnf.strings import by_first_character, matching
+from callsift._schema.branches import Branch
 
 # Without quotes, a key is a word in one of the commonest scripts, or a few words.
 _BARE = union(

@@ -9,30 +9,30 @@ from decimal import Decimal
 from json import dumps
 from typing import Any
 
-from callsift._ebnf.characters import (
-    EVERY,
-)
+from callsift._ebnf.characters import EVERY
 from callsift._ebnf.keys import other_than
-from callsift._ebnf.numbers import numbers
+from callsift._ebnf.numbers import bounds_of, numbers
 from callsift._ebnf.order import Member, members
-from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, quoted, repeat, row
-from callsift._ebnf.schemas import Branch, SchemaSet
+from callsift._ebnf.rules import (
+    EMPTY,
+    Expression,
+    Rules,
+    count_of,
+    either,
+    optional,
+    quoted,
+    repeat,
+    row,
+)
 from callsift._ebnf.strings import Quoting
+from callsift._schema.branches import Branch, Kinds, SchemaSet
+from callsift._schema.places import subschemas
 from callsift._text.json_text import escape
-from callsift._tools.schema import Kinds
 
-ANY_OBJECT = SchemaSet(({"type": "object"},), None)
+ANY_OBJECT = SchemaSet.of({"type": ["object"]})
 
 _COST_OF_A_VALUE = 64  # against a grammar's size, so that a huge schema fails quickly
 _KINDS = ("string", "number", "integer", "boolean", "null", "array", "object")
-_KIND_BY_CLASS = {
-    str: "string",
-    bool: "boolean",
-    int: "integer",
-    float: "number",
-    list: "array",
-    dict: "object",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +57,8 @@ class Notation:
         self.setting, self.rules = setting, setting.rules
         self._quoting = Quoting(self.rules, markers=frozenset(avoided))
         self._alike: dict[str, list[tuple[str, Expression]]] = {}
-        self._known: dict[tuple[int, ...], tuple[SchemaSet, Expression]] = {}
-        self._open: dict[tuple[int, ...], str] = {}  # being built, with the name that was given out
+        self._known: dict[frozenset[int], tuple[SchemaSet, Expression]] = {}
+        self._open: dict[frozenset[int], str] = {}  # being built, with the name that was given out
         line = '"\\n" " "{0,64}' if setting.is_spread else None
         self.margin = self.rules.share(optional(line)) or EMPTY
         self.comma = self.rules.share(row('","', optional(either('" "', line)))) or EMPTY
@@ -87,8 +87,9 @@ class Notation:
 
     def typed(self, schema_set: SchemaSet) -> list[tuple[str, Expression]]:
         """Return each kind of value that is allowed, with its expression."""
-        if (cache_key := schema_set.cache_key) is None:
+        if not all(map(_is_small, schema_set.schemas)):
             return self._typed(schema_set)
+        cache_key = repr(schema_set.schemas)
         if cache_key not in self._alike:
             self._alike[cache_key] = self._typed(schema_set)
         return self._alike[cache_key]
@@ -96,16 +97,15 @@ class Notation:
     def _typed(self, schema_set: SchemaSet) -> list[tuple[str, Expression]]:
         branches = schema_set.branches()
         self.rules.spend(_COST_OF_A_VALUE * len(branches))
-        allowed = [branch.kinds for branch in branches]
-        beside: Kinds = frozenset().union(*allowed)
+        beside: Kinds = frozenset().union(*[branch.kinds for branch in branches])
         found: list[tuple[str, Expression]] = []
-        for branch, kinds in zip(branches, allowed, strict=True):
-            if (values := branch.values) is not None:
-                self.rules.spend(_COST_OF_A_VALUE * len(values))
-                found += [(k, self.constant(v)) for v in values if (k := _kind_of(v, kinds))]
+        for branch in branches:
+            if branch.values is not None:
+                self.rules.spend(_COST_OF_A_VALUE * len(branch.values))
+                found += [(branch.kind_of(value), self.constant(value)) for value in branch.values]
                 continue
             for kind in _KINDS:
-                if kind in kinds and not (kind == "integer" and "number" in kinds):
+                if kind in branch.kinds and not (kind == "integer" and "number" in branch.kinds):
                     found.append((kind, self._of_kind(kind, branch, beside)))
         return found
 
@@ -114,7 +114,7 @@ class Notation:
             case "string":
                 return self.string(branch, beside)
             case "number" | "integer":
-                return self.rules.share(numbers(*branch.bounds, whole=kind == "integer"))
+                return self.rules.share(numbers(*bounds_of(branch), whole=kind == "integer"))
             case "boolean":
                 return either(self.word(True), self.word(False))
             case "null":
@@ -134,7 +134,7 @@ class Notation:
         else:
             listed = {key: {"const": item} for key, item in value.items()}
             kind, schema = "object", {"properties": listed, "required": list(value)}
-        return self.container(kind, Branch([schema], None), frozenset())
+        return self.container(kind, Branch([schema]), frozenset())
 
     # Scalars
 
@@ -163,7 +163,9 @@ class Notation:
         return self.rules.unit(self._items(branch))
 
     def _items(self, branch: Branch) -> Expression:
-        (firsts, rest), (least, most) = branch.items, branch.count("Items")
+        least, most = count_of(branch, "Items")
+        firsts = [branch.item(position) for position in range(branch.tuple_size)]
+        rest = branch.item(branch.tuple_size)
         if most is not None and most < max(least, 1):
             return None if least else EMPTY
         item = self.item(rest)
@@ -192,7 +194,7 @@ class Notation:
         values = branches[0].values if len(branches) == 1 else None
         if not values or 2 ** min(len(values), 32) > self.setting.most_orders:
             return []
-        texts = (self.rules.share(self.item(SchemaSet(({"const": v},), None))) for v in values)
+        texts = (self.rules.share(self.item(SchemaSet.of({"const": v}))) for v in values)
         return [Member(text, False) for text in dict.fromkeys(filter(None, texts))]
 
     def item(self, schema_set: SchemaSet) -> Expression:
@@ -214,11 +216,16 @@ class Notation:
             self.member(self.other_key(names, keys), schema_set, "")
             for names, schema_set in branch.other_members()
         ]
-        other, (least, most) = self.rules.share(either(*others)), branch.count("Properties")
+        other = self.rules.share(either(*others))
+        least, most = count_of(branch, "Properties")
         if keys:
             return members(self.rules, listed, other, self.comma, self.setting.most_orders, least)
+        if most == 0 and not least:
+            return EMPTY
         more = repeat(self._after_comma(other), max(least - 1, 0), most and most - 1)
-        return row(other, more) if least else EMPTY if most == 0 else optional(row(other, more))
+        if least:
+            return row(other, more)
+        return optional(row(other, more))
 
     def member(self, key: Expression, schema_set: SchemaSet, name: str) -> Expression:
         """Return one member. `name` is the key itself, if the schema lists it."""
@@ -238,12 +245,10 @@ class Notation:
         )
 
 
-def _kind_of(value: Any, allowed: Kinds) -> str:
-    """Return the kind of a listed value, or nothing if the schema's `type` rules it out."""
-    kind = next((name for cls, name in _KIND_BY_CLASS.items() if isinstance(value, cls)), "")
-    kind = "null" if value is None else kind
-    return (
-        kind
-        if kind in allowed or (kind == "number" and "integer" in allowed and value % 1 == 0)
-        else ""
-    )
+def _is_small(schema: object, levels: int = 3) -> bool:
+    """Whether it has no object and no reference in it. Many tools have the same such schemas."""
+    if not isinstance(schema, dict):
+        return True
+    if not levels or "properties" in schema or "$ref" in schema:
+        return False
+    return all(_is_small(inner, levels - 1) for inner in subschemas(schema))

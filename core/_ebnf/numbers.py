@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from callsift._ebnf.rules import EMPTY, Expression, either, optional, quoted, repeat, row
+from callsift._schema.branches import Branch
 
 _MOST_DIGITS = 32
 _FRACTION_DIGITS = 20
@@ -28,6 +29,21 @@ class Bound(NamedTuple):
 
     def __neg__(self) -> "Bound":
         return Bound(self.value.copy_negate(), self.is_open)
+
+
+def bounds_of(branch: Branch) -> tuple[Bound | None, Bound | None]:
+    low = max(_stated(branch, "minimum", "exclusiveMinimum"), default=None)
+    highs = _stated(branch, "maximum", "exclusiveMaximum")
+    return low, max(highs, key=Bound.__neg__, default=None)
+
+
+def _stated(branch: Branch, closed: str, opened: str) -> list[Bound]:
+    return [
+        Bound(Decimal(str(value)), is_open=keyword == opened)
+        for keyword in (closed, opened)
+        for value in branch.all(keyword)
+        if type(value) is int or (type(value) is float and math.isfinite(value))
+    ]
 
 
 @lru_cache(maxsize=1024)

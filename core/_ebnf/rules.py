@@ -12,6 +12,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import TypeAlias
 
+from callsift._schema.branches import Branch, TooLarge
+
 Expression: TypeAlias = str | None
 
 EMPTY = '""'
@@ -20,13 +22,6 @@ _LONGEST_COUNT = 1_000_000
 _COUNTED_EXACTLY = 16  # characters that a run may have beyond its fewest
 _ONE_CLASS = re.compile(r"\[[^\]]+\]").fullmatch
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f]')
-
-
-class TooLarge(ValueError):
-    """The schemas need more grammar than a back end would compile in any useful time."""
-
-    def __init__(self) -> None:
-        super().__init__("the tools' schemas are too large or too deep for a grammar")
 
 
 def quoted(text: str) -> str:
@@ -54,6 +49,12 @@ def optional(part: Expression) -> str:
 def countable(least: int, most: int | None) -> tuple[int, int | None]:
     """Return bounds that xgrammar can count to. No output is long enough to tell the difference."""
     return min(least, _LONGEST_COUNT), None if most is None or most > _LONGEST_COUNT else most
+
+
+def count_of(branch: Branch, noun: str) -> tuple[int, int | None]:
+    """Return the least and the most `Length`, `Items` or `Properties` that a branch allows."""
+    least = max([0, *branch.all(f"min{noun}", int)])
+    return countable(least, min(branch.all(f"max{noun}", int), default=None))
 
 
 def repeat(part: Expression, least: int = 0, most: int | None = None) -> Expression:

@@ -21,8 +21,18 @@ from callsift._ebnf.characters import (
     without,
 )
 from callsift._ebnf.patterns import Spell, UnreadablePattern, as_they_are, pattern_expression
-from callsift._ebnf.rules import EMPTY, Expression, Rules, either, optional, quoted, repeat, row
-from callsift._ebnf.schemas import Branch
+from callsift._ebnf.rules import (
+    EMPTY,
+    Expression,
+    Rules,
+    count_of,
+    either,
+    optional,
+    quoted,
+    repeat,
+    row,
+)
+from callsift._schema.branches import Branch
 
 _HEX = "[0-9a-fA-F]"
 _SHORT_ESCAPES = dict(zip('"\\\b\f\n\r\t', '"\\bfnrt', strict=True))
@@ -47,7 +57,7 @@ class Quoting:
     markers: frozenset[str] = frozenset()  # that it must not hold, as it stands in raw text
 
     def string(self, branch: Branch) -> Expression:
-        edge, (least, most) = quoted(self.mark), branch.count("Length")
+        edge, (least, most) = quoted(self.mark), count_of(branch, "Length")
         with suppress(UnreadablePattern):
             return row(edge, matching(branch, self.spell), edge)
         if most is not None:
@@ -91,7 +101,7 @@ def matching(branch: Branch, spell: Spell) -> Expression:
     """Return the text that fits a branch's pattern. Without one, raise `UnreadablePattern`."""
     if not (patterns := branch.all("pattern", str)):
         raise UnreadablePattern("there is none")
-    return pattern_expression(patterns[0], spell, *branch.count("Length"))
+    return pattern_expression(patterns[0], spell, *count_of(branch, "Length"))
 
 
 def raw_string(
@@ -109,7 +119,7 @@ def raw_string(
 
     with suppress(UnreadablePattern):
         return matching(branch, spell)
-    least, most = branch.count("Length")
+    least, most = count_of(branch, "Length")
     if most is not None and most < max(least, 1):
         return None if least else EMPTY
     if not (least or not_first):

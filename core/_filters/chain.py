@@ -1,44 +1,77 @@
-"""The filters of one output, in their order: the choice, then the schemas."""
+"""The filters of one output, in their order: the choice, then the schemas.
 
+To call them for each token is slow. So a stream asks `must_see` about a piece of a call's
+arguments, and may send it past them. It then shows it to them later, with `follow`.
+"""
+
+import re
 from typing import get_args
 
 from callsift._events import Event
 from callsift._filters.choice import ChoiceFilter
+from callsift._filters.mender import Watch
 from callsift._filters.schemas import SchemaFilter, Schemas
 from callsift._limits import Limits
 from callsift._request import Request
-from callsift._tools.tools import Tools
+from callsift._text.json_text import INSIDE_A_STRING
 
 _SCHEMAS = get_args(Schemas)
+_STAYS_IN_A_STRING = re.compile(INSIDE_A_STRING, re.DOTALL).fullmatch
+_ONLY_INTEGERS_AND_PUNCTUATION = re.compile(r"[-0-9\s,:{}\[\]]*+").fullmatch
+_NONE, _END_OF_STRING, _QUOTES_AND_FRACTIONS, _ALL = Watch
 
 
 class Filters:
-    """`request` is given if its choice may refuse a call."""
+    """With `applies_choice`, the calls that the request rules out are refused."""
 
-    __slots__ = ("choice", "schemas", "seen")
+    __slots__ = ("_watch", "choice", "schemas", "seen")
 
     def __init__(
-        self, tools: Tools, request: Request | None, schemas: Schemas, limits: Limits
+        self,
+        request: Request,
+        schemas: Schemas,
+        limits: Limits,
+        *,
+        applies_choice: bool,
+        holds_calls: bool,
     ) -> None:
         check_schemas(schemas)
         mends = schemas == "fit"
-        self.choice = ChoiceFilter(request, limits, mends_names=mends) if request else None
-        self.schemas = None if schemas == "ignore" else SchemaFilter(tools, mends=mends)
+        self.choice: ChoiceFilter | None = None
+        self.schemas: SchemaFilter | None = None
+        if applies_choice:
+            self.choice = ChoiceFilter(request, limits, mends_names=mends)
+        if schemas != "ignore":
+            self.schemas = SchemaFilter(request._tools, mends=mends, holds_calls=holds_calls)
         self.seen: int | None = None  # characters of the arguments of a call that is streaming
+        self._watch = _NONE
 
     def convert(self, events: list[Event]) -> list[Event]:
+        self.seen = None
         if self.choice:
             events = self.choice.convert(events)
-        return self.schemas.convert(events) if self.schemas else events
+        if self.schemas:
+            events = self.schemas.convert(events)
+        return events
 
-    # A stream may send a piece of a call's arguments past the filters, and show it to them later.
-
-    @property
-    def watched(self) -> str | None:
-        """Which pieces need them at once: "" for all, a quote for those that begin a string."""
+    def watch_call(self, seen: int) -> None:
+        """Note that a call is streaming, and that so much of it has been converted."""
+        self.seen = seen
         if self.choice and self.choice.changes_pieces:
-            return ""
-        return self.schemas.watched if self.schemas else None
+            self._watch = _ALL
+        elif self.schemas:
+            self._watch = self.schemas.watch
+        else:
+            self._watch = _NONE
+
+    def must_see(self, text: str) -> bool:
+        """Whether they might change or hold the next piece of that call."""
+        watch = self._watch
+        if watch is _END_OF_STRING:
+            return ('"' in text or "\\" in text) and not _STAYS_IN_A_STRING(text)
+        if watch is _QUOTES_AND_FRACTIONS:
+            return not _ONLY_INTEGERS_AND_PUNCTUATION(text)
+        return watch is _ALL
 
     def follow(self, text: str) -> None:
         self.seen = (self.seen or 0) + len(text)

@@ -41,7 +41,8 @@ class ChoiceFilter:
     @property
     def changes_pieces(self) -> bool:
         """Whether the open call is kept back, or has another index now."""
-        return bool(self._refusal) or self._passed[-1:] != [len(self._passed) - 1]
+        is_renumbered = not self._passed or self._passed[-1] != len(self._passed) - 1
+        return bool(self._refusal) or is_renumbered
 
     def original_index(self, index: int, held: tuple[int, str] | None) -> int:
         """Return the index that a call came with, or -1. `held` is the next one, with its name."""

@@ -1,204 +1,233 @@
-"""Mending the strings in one call's arguments, while those stream.
+"""Mending the values in one call's arguments, while those stream.
 
-    {"pct": "40", "mode": " Eco", "note": "40"}    gives    {"pct": 40, "mode": "eco", "note": "40"}
+    {"pct": "40", "mode": " Eco", "days": 2.0}    gives    {"pct": 40, "mode": "eco", "days": 2}
 
-The mender follows the place in the JSON. A string is held only where the schema's types allow none,
-or list some. At its end the validator decides, so a string that may be valid is never changed.
+A string is held only where the schema's types allow none, or list some. A number's fraction is held
+only where they allow just integers. At the value's end the validator decides, so what may be valid
+as it is, is never changed.
+
+Whether a key is to be mended depends on the whole call. So from a key that is near a declared
+one, all the rest is held.
 """
 
-import json
-import re
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import Enum, auto
-from functools import lru_cache
-from math import prod
+from math import inf, prod
 from typing import Any
 
-from callsift._filters.verdicts import MOST_WAYS, pointer, rejects
-from callsift._text.json_text import quote
-from callsift._tools.schema import ANYTHING, Schema
+from callsift._filters import values
+from callsift._filters.faults import MOST_WAYS, Place, is_valid, pointer, rejects, ways_to
+from callsift._filters.near_keys import may_be_respelled, with_declared_keys
+from callsift._schema.schema import ANYTHING, Schema
+from callsift._text.json_cursor import CLOSE, KEY, OPEN, SCALAR, STRING, JsonCursor, Step, decoded
 
-_STRUCTURE = re.compile(r'"([^"\\]*+)"|[][{}",]').search  # the first is a whole plain string
-_INSIDE_A_STRING = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL).match
-_QUOTE_PAIRS = ('""', "''", "``", "“”", "‘’")
 _ROOM_FOR_PADDING = 64
-_WAYS_IN_ALL = 20_000  # that the probes of one call may cost, about a second's worth
-_LAST_PLACE = 64  # no schema tells more items of a list apart
+_LONGEST_KEY = 256  # characters that may go out before its end
+_WAYS_IN_ALL = 20_000  # that the validator may go for one call's values, about a second's worth
+_NEAR_KEY = "the key at {} becomes the declared one that it resembles"
+_WHOLE_FLOAT = "the number at {} becomes the integer that it is"
+_LISTED_STRING = "the string at {} becomes the listed one that it resembles"
+_SPELLED_JSON = "the string at {} becomes the JSON that it spells"
 
 
-class _String(Enum):
-    KEY = auto()
-    FREE = auto()
-    HELD = auto()
+class Watch(Enum):
+    """Which of the next pieces a mender may change or hold."""
 
-
-@dataclass(slots=True)
-class _Container:
-    schema: Schema
-    step: str | int | None  # the position or the key of the value in it; None while a key is due
+    NONE = auto()
+    END_OF_STRING = auto()  # it is inside a string that stays as it is
+    QUOTES_AND_FRACTIONS = auto()  # it is outside of strings
+    ALL = auto()
 
 
 class Mender:
-    """The text may turn out to be no JSON, as a back end's may."""
+    """Follows one call's arguments, or with `place`, the JSON of one value in them."""
 
-    def __init__(self, schema: Schema, validator: Any) -> None:
-        self._schema, self._validator = schema, validator
-        self._open: list[_Container] = []
-        self._string: _String | None = None
-        self._pieces: list[str] = []  # of a key or a held string
-        self._room = 0.0  # for the rest of a held string, past which it can match no listed one
-        self._is_escaped = False
+    def __init__(
+        self, schema: Schema, validator: Any, place: Place = (), *, mends_keys: bool = True
+    ) -> None:
+        self._schema, self._validator, self._mends_keys = schema, validator, mends_keys
+        self._cursor = JsonCursor(place)
+        self._open: list[Schema] = []  # of each container around this place
+        for step in place:
+            self._open.append(schema)
+            schema = _inside(schema, step)
+        self._held: list[str] = []
+        self._key_start = ""  # as much of the open key as has come
+        self._digits: list[str] = []  # of the open number, as far as they have gone out
+        self._room: float | None = None  # for more of the open string; None before it begins
+        self._holds_the_rest = False
         self._ways_left = _WAYS_IN_ALL
-        self.repairs: dict[str, tuple[str, str]] = {}  # the first place and string of each kind
+        self._ways: dict[Schema, int] = {}
+        self.repairs: dict[str, tuple[str, str]] = {}
+        """For each kind of repair, its first message and what the model wrote there."""
 
     @property
-    def is_holding(self) -> bool:
-        return self._string is _String.HELD
-
-    def passes(self, text: str) -> bool:
-        """Tell quickly whether a piece only goes on with a free string, and need not be fed."""
-        is_free = self._string is _String.FREE and not self._is_escaped
-        return is_free and '"' not in text and "\\" not in text
+    def watch(self) -> Watch:
+        if self._held or self._key_start or self._cursor.is_escaped:
+            return Watch.ALL
+        if self._cursor.unfinished is STRING:
+            return Watch.END_OF_STRING
+        return Watch.QUOTES_AND_FRACTIONS
 
     def feed(self, text: str) -> str:
         """Take the next piece, and return what may go out now."""
-        passed, at = [], 0
-        while at < len(text):
-            if self._string is not None:
-                end, is_over = self._end_of_string(text, at)
-                passed.append(self._take(text[at:end], is_over))
-            elif found := _STRUCTURE(text, at):
-                end = found.end() if self._skips(found[1]) else self._step(found)
-                passed.append(text[at : end - 1 if self.is_holding else end])
+        if self._holds_the_rest:
+            self._held.append(text)
+            return ""
+        passed = []
+        for token, part, is_over in self._cursor.read(text):
+            if self._holds_the_rest:
+                self._held.append(part)
+            elif token is KEY:
+                passed.append(self._take_key(part, is_over))
+            elif token is STRING:
+                passed.append(self._take_string(part, is_over))
+            elif token is SCALAR:
+                passed.append(self._take_scalar(part, is_over))
             else:
-                passed.append(text[at : (end := len(text))])
-            at = end
+                if token is OPEN:
+                    self._open.append(self._value_schema())
+                elif token is CLOSE:
+                    self._open.pop()
+                passed.append(part)
         return "".join(passed)
 
     def release(self) -> str:
-        """Stop holding the open string, and return it as far as it goes."""
-        held = "".join(self._pieces) if self.is_holding else ""
-        self._string = _String.FREE if held else self._string
+        """Return what is held, as it was written."""
+        held, self._held = "".join(self._held), []
         return held
 
-    def _skips(self, plain: str | None) -> bool:
-        """Take a whole plain string in one step, unless it may have to be mended."""
-        if plain is None or not self._open:
-            return False
-        if (inner := self._open[-1]).step is None:
-            inner.step = plain
-            return True
-        return "string" in (schema := self._value_schema()).kinds and not schema._listed
+    def finish(self, sent: str) -> str:
+        """Return the rest of arguments that have ended. `sent` is all that `feed` has returned."""
+        rest = self.release()
+        if not self._holds_the_rest:
+            return rest
+        arguments = self._mend_values(sent + rest)
+        if not is_valid(self._validator, arguments):
+            arguments, renamed = with_declared_keys(arguments, self._schema, start=len(sent))
+            if renamed:
+                self._note(_NEAR_KEY, *renamed[0])
+                arguments = self._mend_values(arguments)
+        return arguments[len(sent) :]
 
-    def _step(self, found: re.Match[str]) -> int:
-        """Take the first character of what was found, and return the place after it."""
-        char, inner = found[0][0], self._open[-1] if self._open else None
-        if char in "{[":
-            self._open.append(_Container(self._value_schema(), None if char == "{" else 0))
-        elif char in "}]":
-            del self._open[-1:]
-        elif char == "," and inner:
-            inner.step = inner.step + 1 if isinstance(inner.step, int) else None
-        elif char == '"' and inner and inner.step is None:
-            self._string, self._pieces = _String.KEY, [char]
-        elif char == '"':
-            self._begin_value(self._value_schema())
-        return found.start() + 1
+    def _mend_values(self, text: str, place: Place = ()) -> str:
+        """Go over text that is all there."""
+        other = Mender(self._schema, self._validator, place, mends_keys=False)
+        mended = other.feed(f"{text} ").removesuffix(" ")  # the space ends a number
+        self.repairs = other.repairs | self.repairs
+        return mended
 
-    def _begin_value(self, schema: Schema) -> None:
-        self._string, self._pieces = _String.HELD, ['"']
-        if "string" not in schema.kinds:
-            self._room = float("inf")
-        elif schema._listed:  # each of whose characters may be written as an escape
-            self._room = max(map(len, schema._listed)) * len(r"\u0000") + _ROOM_FOR_PADDING
-        else:
-            self._string = _String.FREE
+    def _take_key(self, part: str, is_over: bool) -> str:
+        if not self._mends_keys:
+            return part
+        schema = self._open[-1]
+        if is_over:
+            self._key_start = ""
+            self._holds_the_rest = bool(schema.near_keys(str(self._cursor.path[-1])))
+            self._held.append(part)
+            return "" if self._holds_the_rest else self.release()
+        if not self._held and len(self._key_start) < _LONGEST_KEY:
+            self._key_start += part
+            if not may_be_respelled(self._key_start, schema):
+                return part
+        self._held.append(part)
+        return ""
+
+    def _take_string(self, part: str, is_over: bool) -> str:
+        room = self._room
+        if room is None:
+            room = _room_for_string(self._value_schema())
+        room -= len(part)
+        self._room = None if is_over else room
+        if room < 0:
+            return self.release() + part if self._held else part
+        self._held.append(part)
+        if not is_over:
+            return ""
+        return self._mended_string(self.release())
+
+    def _take_scalar(self, part: str, is_over: bool) -> str:
+        """A number's integer part goes out at once, and only what follows that may change."""
+        if not values.takes_only_integers(self._value_schema()):
+            return part
+        passed = ""
+        if not self._held:
+            passed = values.integer_part(part)
+            self._digits.append(passed)
+        if len(passed) < len(part):
+            self._held.append(part[len(passed) :])
+        if is_over:
+            if self._held:
+                passed += self._mended_fraction("".join(self._digits), self.release())
+            self._digits.clear()
+        return passed
+
+    def _mended_string(self, written: str) -> str:
+        schema, text = self._value_schema(), decoded(written)
+        if schema.lists(text):
+            return written
+        repair, value = _LISTED_STRING, values.listed_member(text, schema)
+        if value is None:
+            repair, value = _SPELLED_JSON, values.spelled_json(text, schema)
+        if value is None or not self._rejects(written) or self._rejects(value) is not False:
+            return written
+        self._note(repair, self._place, text)
+        if repair is _SPELLED_JSON and values.may_have_whole_float(f"{value} "):
+            return self._mend_values(value, self._place)
+        return value
+
+    def _mended_fraction(self, digits: str, fraction: str) -> str:
+        integer = values.as_integer(digits + fraction)
+        if integer is None or not integer.startswith(digits) or not self._rejects(f"{digits}.5"):
+            return fraction
+        self._note(_WHOLE_FLOAT, self._place, digits + fraction)
+        return integer.removeprefix(digits)
+
+    def _rejects(self, value: str) -> bool | None:
+        """Ask whether no valid call has this JSON here. None if that cannot be told in time."""
+        ways = prod(map(self._ways_to, (*self._open, self._value_schema())))
+        if ways > min(MOST_WAYS, self._ways_left):
+            return None
+        self._ways_left -= ways - 1
+        place: list[str | int] = []
+        for schema, step in zip(self._open, self._place, strict=True):
+            if isinstance(step, int):  # the later items are all alike
+                step = min(step, schema.tuple_size)
+            place.append(step)
+        return rejects(self._validator, place, value)
+
+    def _ways_to(self, schema: Schema) -> int:
+        if schema not in self._ways:
+            self._ways[schema] = ways_to(schema)
+        return self._ways[schema]
+
+    def _note(self, repair: str, place: Place, written: str) -> None:
+        if repair not in self.repairs:
+            self.repairs[repair] = repair.format(pointer(self._schema, place)), written
+
+    @property
+    def _place(self) -> Sequence[str | int]:
+        return [step for step in self._cursor.path if step is not None]
 
     def _value_schema(self) -> Schema:
         if not self._open:
             return self._schema
-        schema, step = self._open[-1].schema, self._open[-1].step
-        if step is None or schema is ANYTHING:
-            return ANYTHING
-        return schema.item(step) if isinstance(step, int) else schema.member(step)
-
-    def _end_of_string(self, text: str, start: int) -> tuple[int, bool]:
-        """Return how far the open string goes in the text, and whether it ends there."""
-        start += self._is_escaped
-        end = _INSIDE_A_STRING(text, start).end()  # type: ignore[union-attr]
-        self._is_escaped = text[end : end + 1] == "\\"
-        return min(end + 1, len(text)), text[end : end + 1] == '"'
-
-    def _take(self, piece: str, is_over: bool) -> str:
-        """Take a piece of the open string, and return what goes out for it."""
-        if self._string is not _String.FREE:
-            self._pieces.append(piece)
-        if self._string is _String.HELD:
-            self._room -= len(piece)
-            piece = self.release() if self._room < 0 else ""
-        if is_over and self._string is _String.HELD:
-            piece = self._mended("".join(self._pieces))
-        elif is_over and self._string is _String.KEY:
-            self._open[-1].step = _decoded("".join(self._pieces))
-        self._string = None if is_over else self._string
-        return piece
-
-    def _mended(self, written: str) -> str:
-        schema, text = self._value_schema(), _decoded(written)
-        if text in schema._listed:
-            return written
-        if len(members := _by_plain_form(schema._listed).get(_plain(text), [])) == 1:
-            value, repair = quote(members[0]), "becomes the listed one that it resembles"
-        elif "string" not in schema.kinds and _is_json(text):
-            value, repair = text.strip(), "becomes the JSON that it spells"
-        else:
-            return written
-        ways = prod(one.schema._ways for one in self._open) * schema._ways
-        if ways > min(MOST_WAYS, self._ways_left):
-            return written
-        self._ways_left -= ways - 1
-        place = [one.step for one in self._open if one.step is not None]
-        probed = [
-            min(step, _LAST_PLACE if one.schema._has_places else 0)
-            if isinstance(step, int)
-            else step
-            for one, step in zip(self._open, place, strict=True)
-        ]
-        validator = self._validator
-        if (
-            not rejects(validator, probed, written)
-            or rejects(validator, probed, value) is not False
-        ):
-            return written
-        if repair not in self.repairs:
-            self.repairs[repair] = pointer(self._schema, place), text
-        return value
+        return _inside(self._open[-1], self._cursor.path[-1])
 
 
-def _decoded(string: str) -> str:
-    try:
-        return str(json.loads(string))
-    except ValueError:
-        return string
+def _inside(container: Schema, step: Step) -> Schema:
+    if isinstance(step, str):
+        return container.member(step)
+    if step is None:
+        return ANYTHING
+    return container.item(step)
 
 
-def _is_json(text: str) -> bool:
-    """Whether the text is one JSON value, and no string."""
-    try:
-        return not isinstance(json.loads(text), str)
-    except (ValueError, RecursionError):
-        return False
-
-
-@lru_cache(maxsize=16)
-def _by_plain_form(listed: tuple[str, ...]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for member in listed:
-        found.setdefault(_plain(member), []).append(member)
-    return found
-
-
-def _plain(text: str) -> str:
-    text = text.strip()
-    is_quoted = len(text) > 1 and text[0] + text[-1] in _QUOTE_PAIRS
-    return (text[1:-1].strip() if is_quoted else text).casefold()
+def _room_for_string(schema: Schema) -> float:
+    """Return how long a string may be written, and still be one that is to be mended."""
+    if "string" not in schema.kinds:
+        return inf
+    if not schema.listed_strings:
+        return 0
+    longest = max(map(len, schema.listed_strings))
+    return longest * len(r"\u0000") + _ROOM_FOR_PADDING  # each character may be an escape

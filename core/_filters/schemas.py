@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, CallEnd, CallStart, Event, Problem
-from callsift._filters.mender import Mender
-from callsift._filters.validators import validator_for
-from callsift._filters.verdicts import first_fault, is_valid
+from callsift._filters.faults import first_fault, is_valid
+from callsift._filters.mender import Mender, Watch
+from callsift._filters.values import has_exponent, with_halves
 from callsift._tools.names import declared_name
 from callsift._tools.tools import Tools
 
@@ -14,95 +14,142 @@ Schemas: TypeAlias = Literal["ignore", "check", "fit"]
 
 
 class SchemaFilter:
-    """Follows one output's events."""
+    """Follows one output's events. With `holds_calls`, no piece of a call is due before its end."""
 
-    __slots__ = ("_mender", "_mends", "_start", "_text", "_tools", "_validator", "_written_name")
+    __slots__ = (
+        "_holds_calls",
+        "_mender",
+        "_mends",
+        "_sent",
+        "_start",
+        "_tools",
+        "_unread",
+        "_validator",
+        "_written_name",
+    )
 
-    def __init__(self, tools: Tools, *, mends: bool) -> None:
-        self._tools, self._mends = tools, mends
+    def __init__(self, tools: Tools, *, mends: bool, holds_calls: bool) -> None:
+        self._tools, self._mends, self._holds_calls = tools, mends, holds_calls
         self._validator: Any = None  # of the open call, if that is to be checked
-        self._text: list[str] = []  # of its arguments, as far as they have gone out in pieces
+        self._mender: Mender | None = None  # once some of that call has had to go out
+        self._sent: list[str] = []  # its arguments, as far as they have gone out
+        self._unread: list[str] = []  # and those that have come since
         self._written_name = ""  # of the latest call, if it has been mended
 
     @property
-    def watched(self) -> str | None:
-        """What a piece of the open call must hold to be changed. None if none can be."""
-        if not (self._validator and self._mender):
-            return None
-        return "" if self._mender.is_holding else '"'
+    def watch(self) -> Watch:
+        """Which pieces of the open call may have to change."""
+        if self._mender is None:
+            return Watch.NONE
+        return self._mender.watch
 
     def convert(self, events: list[Event]) -> list[Event]:
-        if len(events) == 1 and type(only := events[0]) is CallArguments and self._text:
-            if self._mender is None or self._mender.passes(only.text):  # as most pieces do
-                self._text.append(only.text)
-                return events
         converted: list[Event] = []
-        pieces: list[CallArguments] = []  # which need no mender if their call ends here, valid
         for event in events:
             if type(event) is CallArguments and self._validator:
-                pieces.append(event)
-                continue
-            if type(event) is CallEnd:
-                converted += self._end(event, pieces)
+                self._unread.append(event.text)
+            elif type(event) is CallEnd:
+                converted += self._end(event)
             else:
-                converted += self._mended(pieces) if pieces else ()
+                if self._unread:
+                    converted += self._pass_on()
                 converted += self._review(event)
-            pieces = []
-        return converted + self._mended(pieces) if pieces else converted
+        if self._unread:
+            converted += self._pass_on()
+        return converted
 
     def follow(self, text: str) -> None:
-        """Take note of arguments that have gone out unchanged, as none held what is `watched`."""
+        """Take note of arguments that have gone out unchanged, as none of them was watched."""
         if self._validator:
-            self._mended([CallArguments(self._start.index, text)])
+            self._sent.append(text)
+        if self._mender:
+            self._mender.feed(text)
 
     def _review(self, event: Event) -> list[Event]:
         if isinstance(event, CallStart):
             return [self._begin(event)]
         if type(event) is CallAbort and self._validator:
-            held, self._validator = self._mender.release() if self._mender else "", None
-            return [CallArguments(event.index, held), event] if held else [event]
+            held = self._mender.release() if self._mender else self._take_unread()
+            self._validator = self._mender = None
+            return [*self._as_events(held), event]
         if type(event) is Problem and event.code == "unknown_tool":
-            return [] if event.text == self._written_name else [event]
+            if event.text == self._written_name:
+                return []
         return [event]
 
     def _begin(self, start: CallStart) -> CallStart:
-        tools, self._written_name = self._tools, ""
-        if self._mends and (name := declared_name(start.name, tools.declared)) != start.name:
-            self._written_name, start = start.name, replace(start, name=name)
-        schema = tools.parameters(start.name)
-        self._validator = None if schema is None else validator_for(start.name, schema)
-        self._start, self._text = start, []
-        self._mender: Mender | None = None
+        self._written_name = ""
+        if self._mends:
+            name = declared_name(start.name, self._tools.declared)
+            if name != start.name:
+                self._written_name, start = start.name, replace(start, name=name)
+        model = self._tools.model(start.name)
+        self._validator = model and model.validator
+        self._start, self._sent = start, []
         return start
 
-    def _mended(self, pieces: list[CallArguments]) -> list[Event]:
-        if self._mends and not (self._mender or self._text):
-            if not (schema := self._tools.schema(self._start.name))._takes_only_text:
-                self._mender = Mender(schema, self._validator)
-        mended: list[Event] = []
-        for piece in pieces:
-            if text := self._mender.feed(piece.text) if self._mender else piece.text:
-                self._text.append(text)
-                mended.append(piece if text == piece.text else CallArguments(piece.index, text))
-        return mended
+    def _pass_on(self) -> list[Event]:
+        """Send as much of the open call as is settled."""
+        if self._holds_calls:
+            return []
+        return self._as_events(self._send_unread())
 
-    def _end(self, end: CallEnd, pieces: list[CallArguments]) -> list[Event]:
-        events: list[Event] = [*pieces, end]
-        whole = "".join([piece.text for piece in pieces])
-        if self._text or (whole and not is_valid(self._validator, whole)):
-            events = [*self._mended(pieces), end, *self._problems()]
-        self._validator = None
+    def _send_unread(self) -> str:
+        text = self._take_unread()
+        if self._mends:
+            if self._mender is None:
+                self._mender = Mender(self._tools.schema(self._start.name), self._validator)
+            text = self._mender.feed(text)
+        self._sent.append(text)
+        return text
+
+    def _take_unread(self) -> str:
+        text, self._unread = "".join(self._unread), []
+        return text
+
+    def _as_events(self, text: str) -> list[Event]:
+        if not text:
+            return []
+        return [CallArguments(self._start.index, text)]
+
+    def _end(self, end: CallEnd) -> list[Event]:
+        events: list[Event]
+        if not self._validator:
+            events = [end]
+        elif not self._sent and self._needs_nothing("".join(self._unread)):  # as most do
+            events = [CallArguments(end.index, self._take_unread()), end]
+        else:
+            events = [*self._as_events(self._send_the_rest()), end, *self._problems()]
+        self._validator = self._mender = None
         if self._written_name:
             message = "the name becomes the declared one that it resembles"
             events.append(Problem("repaired", message, self._written_name, self._start.id))
         return events
 
+    def _needs_nothing(self, arguments: str) -> bool:
+        """Tell without a mender that whole arguments are valid, and have no `45.0` to mend."""
+        if not is_valid(self._validator, arguments):
+            return False
+        if not self._mends:
+            return True
+        if has_exponent(arguments):
+            return False
+        halves = with_halves(arguments)
+        return halves == arguments or is_valid(self._validator, halves)
+
+    def _send_the_rest(self) -> str:
+        text = self._send_unread()
+        if self._mender:
+            self._sent.append(self._mender.finish("".join(self._sent)))
+            text += self._sent[-1]
+        return text
+
     def _problems(self) -> list[Problem]:
-        start, validator, arguments = self._start, self._validator, "".join(self._text)
-        problems = [
-            Problem("repaired", f"the string at {place} {repair}", text, start.id)
-            for repair, (place, text) in (self._mender.repairs.items() if self._mender else ())
-        ]
+        start, validator, arguments = self._start, self._validator, "".join(self._sent)
+        problems = []
+        if self._mender:
+            for message, written in self._mender.repairs.values():
+                problems.append(Problem("repaired", message, written, start.id))
         if not is_valid(validator, arguments):
             fault = first_fault(validator, self._tools.schema(start.name), arguments)
             problems.append(Problem("invalid_arguments", fault, arguments, start.id))

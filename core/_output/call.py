@@ -18,6 +18,7 @@ from callsift._events import CallAbort, CallArguments, Problem
 from callsift._output.collector import Output
 from callsift._output.outlet import SURPLUS
 from callsift._output.read_call import ReadCall, Wait
+from callsift._schema.schema import ANYTHING, Schema
 from callsift._text import repairs
 from callsift._text.faults import Malformed, TooManyCalls
 from callsift._text.json_text import quote
@@ -25,7 +26,6 @@ from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import Source
 from callsift._tools.fusions import MAY_FUSE, refuse_fused
-from callsift._tools.schema import ANYTHING, Schema
 from callsift._tools.tools import Tools
 
 WholeCalls: TypeAlias = bool | Literal["short"]
@@ -197,16 +197,13 @@ class Call(Sink):
 
     def key(self, key: str) -> None:
         """Write the key of the next argument."""
-        if "\\_" in key and self._means_plain_key(key):
+        if "\\_" in key and self.means_plain_key(key):
             self.repair(repairs.MARKDOWN_KEY)
             key = key.replace("\\_", "_")
         if key in self.keys:
             self.repair(repairs.REPEATED_KEY)
         self.write(f", {quote(key)}: " if self.keys else f"{quote(key)}: ")
         self.keys.add(key)
-
-    def _means_plain_key(self, key: str) -> bool:
-        return self.schema.names(key.replace("\\_", "_")) and not self.schema.names(key)
 
     def complete(self) -> None:
         """End the call at the text read so far. The same writer then takes the next call."""

@@ -12,7 +12,7 @@ import regex
 
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
-from callsift._text.json_text import escape
+from callsift._text.json_text import JSON_STRING, escape
 from callsift._text.markers import markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
@@ -21,7 +21,7 @@ _LETTERS = "bfnrtu"
 _STOPS = markers('"', "\\")
 # Whole strings and what stands between them, then an open one with no letter after a backslash.
 _ENDS_IN_A_PLAIN_STRING = re.compile(
-    rf'(?:[^"]*+"(?:[^"\\]++|\\.)*+")*+[^"]*+"(?:[^"\\]++|\\[^{_LETTERS}])*+\\', re.DOTALL
+    rf'(?:[^"]*+{JSON_STRING})*+[^"]*+"(?:[^"\\]++|\\[^{_LETTERS}])*+\\', re.DOTALL
 ).fullmatch
 _START_OF_A_KEY = re.compile(r'"([\w.-]++\\)\Z').search
 _REST_OF_A_KEY = regex.compile(r'_(?:[\w.-]|\\_)*+"\s*+:')
@@ -64,7 +64,7 @@ def _read_markdown_key(source: Source, sink: Sink, outside: int) -> Reading[bool
     if not (start and (found := (yield from source.match(_REST_OF_A_KEY)))):
         return False
     rest = found.partition('"')[0]
-    if not sink._means_plain_key(start[1] + rest):
+    if not sink.means_plain_key(start[1] + rest):
         return False
     sink.repair(repairs.MARKDOWN_KEY)
     sink.write("u005f" + rest[1:].replace("\\_", "_"))  # the first backslash may have gone out

@@ -1,9 +1,11 @@
-"""Writing text as JSON that encodes as UTF-8."""
+"""The strings of JSON: their patterns, and writing text as one that encodes as UTF-8."""
 
 import re
 from json.encoder import encode_basestring
 
 SURROGATE = re.compile("[\ud800-\udfff]")
+INSIDE_A_STRING = r'(?:[^"\\]++|\\.)*+'
+JSON_STRING = f'"{INSIDE_A_STRING}"'
 # The first half of a surrogate pair waits to see whether the second follows.
 WHOLE_ESCAPES = re.compile(
     r'(?:[^"\\]++|\\[^u]|\\u(?![dD][89abAB]\w\w(?:\\(?:u\w{0,3})?)?\Z)\w{4})*+'

@@ -1,6 +1,11 @@
 """Where a reader of a value writes."""
 
 from collections.abc import Callable
+from typing import Protocol
+
+
+class KeyedSchema(Protocol):
+    def names(self, key: str) -> bool: ...
 
 
 class Sink:
@@ -20,6 +25,14 @@ class Sink:
         if message not in self.repairs:
             self.repairs.append(message)
 
-    def _means_plain_key(self, key: str) -> bool:
+    def means_plain_key(self, key: str) -> bool:
         """Whether a key with Markdown's `\\_` in it is a declared one without the backslashes."""
-        return False
+        schema = self.schema
+        if schema is None:
+            return False
+        return schema.names(key.replace("\\_", "_")) and not schema.names(key)
+
+    @property
+    def schema(self) -> KeyedSchema | None:
+        """That of the arguments, if they are what is being written."""
+        return None

@@ -63,6 +63,16 @@ class Source(Buffer):
         fork.patterns, fork._is_fork = self.patterns, True
         return fork
 
+    def try_shortcut(self, shortcut: Shortcut | None, delta: str) -> str | None:
+        """Offer a delta of held text to a shortcut. Return what to write, or None to `push` it."""
+        if shortcut is None or self.log is None or not delta or len(delta) > self.room:
+            return None
+        written = shortcut(delta)
+        if written is not None:
+            self.room -= len(delta)
+            self.log.write(delta)
+        return written
+
     def rewind_to(self, markers: Markers) -> bool:
         """Go back to the first of `markers` that begins in the held text, if there is one."""
         here = self.tell()

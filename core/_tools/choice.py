@@ -11,7 +11,7 @@ Bedrock    {"auto": {}}, {"any": {}}, {"tool": {"name": ...}}
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
-from callsift._tools.shapes import field_of, first_field, functions_in, label
+from callsift._tools.shapes import NAMESPACE_JOINTS, field_of, first_field, functions_in, label
 
 Mode: TypeAlias = Literal["auto", "none", "required"]
 
@@ -24,7 +24,6 @@ _MODES: dict[object, Mode] = {
     "any": "required",
 }
 _NAMING_TYPES = (None, "function", "tool", "custom")
-_NAMESPACE_JOINTS = ("__", ".")
 
 
 class ToolChoice(NamedTuple):
@@ -69,7 +68,7 @@ def declared_as(name: str, declared: Collection[str]) -> list[str]:
     if name in declared:
         return [name]
     members = [
-        one for one in declared if any(name in one.split(joint) for joint in _NAMESPACE_JOINTS)
+        one for one in declared if any(name in one.split(joint) for joint in NAMESPACE_JOINTS)
     ]
     return members or [name]
 

@@ -7,14 +7,14 @@
 Such a call is malformed.
 """
 
-import json
 from collections.abc import Collection
 from itertools import dropwhile
 from typing import Any
 
+from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import Malformed
-from callsift._tools.schema import Schema
+from callsift._text.json_values import decoder, loads
 from callsift._tools.tools import Tools
 
 _LACK_A_BRACE = frozenset({repairs.NO_OBJECT_END, repairs.NO_FINAL_BRACE})
@@ -25,14 +25,14 @@ class _Members(list[tuple[str, Any]]):
     """An object that may have a key twice."""
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_Members, parse_int=str).decode
+_WITH_REPEATS = decoder(object_pairs_hook=_Members)
 
 
 def refuse_fused(made: Collection[str], arguments: str, schema: Schema, tools: Tools) -> None:
     """Raise `Malformed` if the repairs that were `made` may have fused parts of these arguments."""
     try:
-        members = _decode(arguments)
-    except (ValueError, RecursionError):  # a plugin's, or the caller has left too little stack
+        members = loads(arguments, _WITH_REPEATS)
+    except ValueError:  # a plugin's, or the caller has left too little stack
         return
     if repairs.REPEATED_KEY in made and _begins_again(members):
         raise Malformed("expected the arguments of one call, and not of two")

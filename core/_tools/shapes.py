@@ -13,6 +13,8 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+NAMESPACE_JOINTS = (".", "__")  # servers join a namespace and its tool in either way
+
 _WRAPPERS = ("function", "custom", "toolSpec")
 _GROUPS = ("function_declarations", "functionDeclarations")
 _SCHEMA_FIELDS = (
@@ -54,8 +56,9 @@ def functions_in(tool: object) -> Iterator[tuple[str, object]]:
         for member in group:
             for inner_name, inner in functions_in(member):
                 yield inner_name, inner
-                if inner_name:  # servers join the two names in either way
-                    yield from ((f"{name}{joint}{inner_name}", inner) for joint in (".", "__"))
+                if inner_name:
+                    for joint in NAMESPACE_JOINTS:
+                        yield f"{name}{joint}{inner_name}", inner
     elif kind == "custom" and name and first_field(function, _SCHEMA_FIELDS) is None:
         yield name, {"name": name, "parameters": _FREE_TEXT}
     elif kind == "tool_search" and field_of(tool, "execution") == "client":

@@ -4,8 +4,9 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from callsift._schema.model import SchemaModel, model_of
+from callsift._schema.schema import ANYTHING, Schema
 from callsift._tools.names import declared_name
-from callsift._tools.schema import ANYTHING, Schema
 from callsift._tools.shapes import UnreadableTool, functions_in, label, parameters_of
 
 
@@ -15,13 +16,13 @@ class Tools:
     Threads may share it. At worst, two of them both read the entries.
     """
 
-    __slots__ = ("_functions", "_parameters", "entries", "known")
+    __slots__ = ("_functions", "_models", "entries", "known")
 
     def __init__(self, tools: Iterable[object] | None) -> None:
         self.entries = tuple(tools) if type(tools) is list else _entries_of(tools)
         self.known = self.entries is not None
         self._functions: dict[str, object] | None = None
-        self._parameters: dict[str, object] = {}  # of those that have been asked for
+        self._models: dict[str, SchemaModel | None] = {}  # of those that have been asked for
 
     @property
     def declared(self) -> Mapping[str, object]:
@@ -38,18 +39,27 @@ class Tools:
         return False
 
     def parameters(self, name: str) -> object:
-        """Return the JSON schema of a tool's arguments, or None if it has none that can be read."""
-        if name not in self._parameters and (function := self.declared.get(name)) is not None:
-            try:
-                self._parameters[name] = parameters_of(function)
-            except UnreadableTool as error:
-                self._parameters[name] = None
-                warnings.warn(f"callsift ignores the schema of {name!r}: {error}", stacklevel=1)
-        return self._parameters.get(name)
+        """Return a tool's JSON schema as it was given, or None if it has none that can be read."""
+        try:
+            return parameters_of(self.declared[name])
+        except UnreadableTool as error:
+            warnings.warn(f"callsift ignores the schema of {name!r}: {error}", stacklevel=1)
+            return None
+
+    def model(self, name: str) -> SchemaModel | None:
+        """Return None for a tool that is not declared, or has no schema."""
+        if name not in self._models:
+            if name not in self.declared:
+                return None
+            parameters = self.parameters(name)
+            self._models[name] = None if parameters is None else model_of(name, parameters)
+        return self._models[name]
 
     def schema(self, name: str) -> Schema:
-        parameters = self.parameters(name)
-        return ANYTHING if parameters is None else Schema([parameters], parameters)
+        model = self.model(name)
+        if model is None:
+            return ANYTHING
+        return model.for_readers
 
     def require(self, chosen: Iterable[str]) -> None:
         if unknown := [name for name in chosen if name not in self.declared]:
@@ -90,8 +100,8 @@ class FittingTools(Tools):
     def will_mend(self, name: str) -> bool:
         return declared_name(name, self.declared) != name
 
-    def parameters(self, name: str) -> object:
-        return self._tools.parameters(declared_name(name, self._tools.declared))
+    def model(self, name: str) -> SchemaModel | None:
+        return self._tools.model(declared_name(name, self._tools.declared))
 
 
 def _entries_of(tools: object) -> tuple[object, ...] | None:

@@ -4,23 +4,23 @@ The values were read from that very text, so only their spelling can differ. Som
 the order of keys, the spaces in JSON or Python, and the escapes and quotes of a string.
 """
 
-import json
 import re
 from contextlib import suppress
 from typing import Any
 
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
+from callsift._text.json_text import JSON_STRING
+from callsift._text.json_values import decoder, loads
 from callsift._write.reply import Digits
 from callsift.grammars._base import ToolParser
 from callsift.grammars._pythonic import PythonCallParser
 from callsift.grammars._values.writing import as_json, as_raw
 
-_JSON_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_JSON_STRINGS = re.compile(_JSON_STRING)
-_PYTHON_STRINGS = re.compile(rf"{_JSON_STRING}|'(?:[^'\\\n]++|\\.)*+'")
+_JSON_STRINGS = re.compile(JSON_STRING)
+_PYTHON_STRINGS = re.compile(rf"{JSON_STRING}|'(?:[^'\\\n]++|\\.)*+'")
 _SAMPLE = {"room": "den", "pct": [40]}
-_load_as_written = json.JSONDecoder(parse_float=Digits, parse_int=Digits).decode
+_AS_WRITTEN = decoder(parse_float=Digits, parse_int=Digits)
 
 
 def without_space(text: str) -> str:
@@ -36,13 +36,13 @@ class ArgumentsCheck:
         self._ends_call = not shape(form.call).tail.strip()
         self._is_json = False
         with suppress(Exception):  # a plugin's writer may refuse these
-            self._is_json = json.loads(tool.write_arguments(_SAMPLE, form)) == _SAMPLE
+            self._is_json = loads(tool.write_arguments(_SAMPLE, form)) == _SAMPLE
 
     def deviation(self, text: str, arguments: str) -> str:
         """Return the code of what is wrong with `text`, which was read as this JSON, or nothing."""
         if self._is_json and text.strip() == arguments:
             return ""
-        values = _load_as_written(arguments)
+        values = loads(arguments, _AS_WRITTEN)
         written = self._tool.write_arguments(values, self._form)
         if self._ends_call:  # whose own text has no whitespace at its end
             text += written[len(written.rstrip()) :]

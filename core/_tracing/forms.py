@@ -8,7 +8,6 @@ The engine's text of a call may include some of what stands around it. The form 
 the call's own: what fills its `call`.
 """
 
-import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +15,7 @@ from typing import Any
 
 from callsift._declare.form import Form
 from callsift._declare.shape import Shape, shape
+from callsift._text.json_values import loads
 from callsift._text.markers import Markers, is_tag, markers
 from callsift._trace import Range
 from callsift._tracing.arguments import ArgumentsCheck, without_space
@@ -40,7 +40,6 @@ _STAND_INS = {
 }
 _OBJECT_START = re.compile(r'\{\s*"')
 _SPACE = re.compile(r"\s*").match
-_load = json.JSONDecoder(parse_int=len).decode  # Python refuses an integer of thousands of digits
 _SEPARATORS = (",", ";")
 
 
@@ -91,10 +90,10 @@ class CallForm:
         if self._object is None:
             return self._arguments.deviation(found["arguments"] or "", arguments)
         try:
-            written = _load(found["arguments"])
+            written = loads(found["arguments"])
         except ValueError:
             return "wrong_markup"
-        return _object_deviation(written, _load(self._object.fill(name=name, **_STAND_INS)))
+        return _object_deviation(written, loads(self._object.fill(name=name, **_STAND_INS)))
 
     def lacks_opener(self, text: str) -> bool:
         """Whether a call does without the marker that this form has before each."""
@@ -171,7 +170,7 @@ def _split_off_object(call: Shape) -> tuple[Shape | None, Shape]:
         inside, brace, tail = text[found.start() :].rpartition("}")
         with suppress(ValueError):
             whole = shape(inside + brace)
-            _load(whole.fill(name="f", **_STAND_INS))
+            loads(whole.fill(name="f", **_STAND_INS))
             if "arguments" in whole.holes:
                 return whole, shape(f"{text[: found.start()]}${{arguments}}{tail}")
     return None, call

@@ -1,6 +1,5 @@
 """Putting a trace together from a recorded reading."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from callsift._limits import Limits
 from callsift._message import Message, ToolCall
 from callsift._output.keeping import CallText
 from callsift._text.cut_json import read_cut_json
+from callsift._text.json_values import decoder, loads
 from callsift._text.repairs import CODES, REPEATED_KEY
 from callsift._trace import Attempt, Deviation, Range, Span, SpanKind, Status, Trace
 from callsift._tracing.recording import BegunCall, Recording, Subject
@@ -166,16 +166,19 @@ def _first_characters(text: str, ranges: list[Range], size: int) -> Iterator[Ran
             size -= end - start
 
 
+def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    made = dict(members)
+    if len(made) < len(members):
+        raise ValueError("a key is repeated")
+    return made
+
+
+_WITHOUT_REPEATS = decoder(object_pairs_hook=_without_repeats)
+
+
 def _load(arguments: str) -> tuple[dict[str, Any], bool]:
     """Return the arguments, and whether any object in them has a key twice."""
-    has_repeats = False
-
-    def as_dict(members: list[tuple[str, Any]]) -> dict[str, Any]:
-        nonlocal has_repeats
-        has_repeats |= len(made := dict(members)) < len(members)
-        return made
-
     try:
-        return json.loads(arguments, object_pairs_hook=as_dict), has_repeats
-    except ValueError:  # Python refuses an integer of thousands of digits
-        return json.loads(arguments, object_pairs_hook=as_dict, parse_int=float), has_repeats
+        return loads(arguments, _WITHOUT_REPEATS), False
+    except ValueError:
+        return loads(arguments), True

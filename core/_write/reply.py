@@ -3,9 +3,10 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 from callsift._message import Message
+from callsift._text.json_values import decoder, loads
 
 _REASONING_LISTS = ("thinking_blocks", "reasoning_details")  # LiteLLM's and OpenRouter's
 _REASONING_KEYS = ("reasoning", "reasoning_content", "thinking", "tool_plan", *_REASONING_LISTS)
@@ -24,6 +25,16 @@ class Digits(float):
 
     def __repr__(self) -> str:
         return self._text
+
+
+def _integer(text: str) -> int | Digits:
+    try:
+        return int(text)
+    except ValueError:  # Python refuses an integer of thousands of digits
+        return Digits(text)
+
+
+AS_WRITTEN = decoder(parse_float=Digits, parse_int=_integer)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,13 +99,9 @@ def _call(name: object, arguments: object, call_id: object) -> CallToWrite:
         raise ValueError("each call must have a name")
     try:
         text = arguments if isinstance(arguments, str | None) else json.dumps(arguments)
-        value = json.loads(text or "{}", parse_float=Digits, parse_constant=_refuse_constant)
+        value = loads(text or "{}", AS_WRITTEN)
     except (TypeError, ValueError) as error:
         raise ValueError(f"the arguments of {name!r} are not JSON: {error}") from None
     if not isinstance(value, dict):
         raise ValueError(f"the arguments of {name!r} must be a JSON object")
     return CallToWrite(name, value, "" if call_id is None else str(call_id))
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"it has no {name}")

@@ -21,12 +21,12 @@ from callsift._declare.shape import shape
 from callsift._declare.tools import ToolFormat
 from callsift._output.call import Call
 from callsift._output.read_call import Wait
+from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, Reading, Source
 from callsift._text.surplus import next_surplus
-from callsift._tools.schema import Schema
 from callsift.grammars._values.plain import PlainArguments
 from callsift.grammars._values.writing import as_argument, as_json, as_raw
 

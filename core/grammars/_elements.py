@@ -17,12 +17,12 @@ from callsift._declare.form import Form
 from callsift._declare.openers import Opener
 from callsift._declare.shape import shape
 from callsift._output.call import Call
+from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
 from callsift._text.source import ENDS, STOP, Reading, Source
-from callsift._tools.schema import Schema
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._remains import refuse_stray_tag
 from callsift.grammars._values.nesting import descend, unnest

@@ -8,11 +8,12 @@ doubt goes to `_values/readings.py`.
 import regex
 
 from callsift._output.call import Call
+from callsift._schema.branches import STRING
+from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
 from callsift._text.source import CUT, ENDS, Reading, Source
-from callsift._tools.schema import STRING, Schema
 from callsift.grammars._base import id_in
 from callsift.grammars._gemma_format import CLOSERS, OPENERS, GemmaFormat
 from callsift.grammars._gemma_items import PlainItems

@@ -7,8 +7,8 @@ item are gathered up to its comma, and it streams as a whole. The reader takes a
 """
 
 from callsift._output.call import Call
+from callsift._schema.schema import Schema
 from callsift._text.source import Reading, Source
-from callsift._tools.schema import Schema
 from callsift.grammars._values.plain_nested import PlainGemma
 
 _LONGEST_ITEM = 96  # characters

@@ -7,7 +7,6 @@ The tool's schema names the argument and gives its type. Models that were taught
 JSON object where a tool has several arguments, so a body that is an object of its keys is those.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -18,12 +17,13 @@ from callsift._declare.fields import Flag, Marker
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
 from callsift._output.call import Call
+from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import LimitExceeded, Malformed, Truncated
+from callsift._text.json_values import loads
 from callsift._text.markers import Markers, markers
 from callsift._text.sink import Sink
 from callsift._text.source import CUT, STOP, Reading, Source
-from callsift._tools.schema import Schema
 from callsift.grammars._base import ToolParser, id_in
 from callsift.grammars._remains import refuse_stray_argument
 from callsift.grammars._values.json import read_json, read_json_arguments
@@ -89,7 +89,7 @@ class RawBodyParser(ToolParser):
                 raise LimitExceeded("rereading", source.tell() - source.start)
             with suppress(Malformed, Truncated):
                 yield from read_json(source, text := Sink(), 0)
-                keys = json.loads("".join(text.pieces), parse_int=str)
+                keys = loads("".join(text.pieces))
                 is_all = not self.call_end or bool((yield from source.follow(self._call_ends)))
                 answer = is_all and not any(map(schema.excludes, keys))
         source.go_back(start)

@@ -68,6 +68,6 @@ def refuse_stray_tag(source: Source, tags: Markers, keys: Markers, ends: Markers
 
 def may_be_argument(call: Call, key: str) -> bool:
     """Whether the call's tool takes this key, or may for all that is known."""
-    if call.tools.parameters(call.name) is None:
+    if call.tools.model(call.name) is None:
         return True
     return bool(call.schema.keys) and not call.schema.excludes(key)

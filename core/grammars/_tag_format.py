@@ -20,8 +20,8 @@ from callsift._declare.derive import (
 from callsift._declare.fields import Flag, Marker, pattern_with
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
+from callsift._schema.branches import EVERY_KIND, STRING, Kinds
 from callsift._text.markers import Markers, markers
-from callsift._tools.schema import EVERY_KIND, STRING, Kinds
 from callsift.grammars._objects import TakesObjects
 from callsift.grammars._values.plain import plain_character
 from callsift.grammars._values.plain_tags import AS_DECLARED, PlainTags

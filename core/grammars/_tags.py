@@ -12,12 +12,13 @@ doubt goes to `_values/readings.py`.
 import regex
 
 from callsift._output.call import Call
+from callsift._schema.branches import STRING, Kinds
+from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated, Unreadable
 from callsift._text.json_text import escape
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, STOP, Reading, Source
-from callsift._tools.schema import STRING, Kinds, Schema
 from callsift.grammars._base import id_in
 from callsift.grammars._remains import refuse_stray_tag
 from callsift.grammars._tag_format import TagFormat

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import callsift
 from callsift import Parser, ToolParser, Vocab
 from callsift.servers._hosts.names import AUTO, FROM_CHECKPOINT, PREFIX
-from callsift.servers._hosts.selection import Selection, choose, from_checkpoint
+from callsift.servers._hosts.selection import Selection, choose, from_checkpoint, template_for_tools
 from callsift.servers._reporting.settings import logger
 
 TemplateChoice: TypeAlias = Callable[[str | None], str | None]
@@ -25,9 +25,7 @@ class Model:
     def __init__(self, tokenizer: Any, choose_template: TemplateChoice | None = None) -> None:
         self.vocab = None if tokenizer is None else _snapshot(tokenizer)
         self.special_tokens = _special_tokens(tokenizer, self.vocab or {})
-        template = getattr(tokenizer, "chat_template", None)
-        if isinstance(template, dict):
-            template = template.get("tool_use") or template.get("default")
+        template = template_for_tools(getattr(tokenizer, "chat_template", None))
         self._template, self._choose_template = template, choose_template
         self._response_template = _response_template(tokenizer)
         self._parsers: dict[tuple[str | None, str | None], Parser] = {}

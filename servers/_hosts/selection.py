@@ -59,6 +59,16 @@ def from_checkpoint(response_template: Mapping[str, Any]) -> Selection:
     )
 
 
+def template_for_tools(templates: Any) -> Any:
+    """Return a model's one chat template, or of several by name, the one that serves tools."""
+    if isinstance(templates, list):  # as `tokenizer_config.json` has them
+        named = [one for one in templates if isinstance(one, dict)]
+        templates = {str(one.get("name")): one.get("template") for one in named}
+    if isinstance(templates, dict):
+        return templates.get("tool_use") or templates.get("default")
+    return templates
+
+
 def choose(
     chat_template: str | None,
     response_template: Mapping[str, Any] | None,

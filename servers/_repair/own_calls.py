@@ -9,8 +9,8 @@ goes on after it, or stops by itself.
 
 import re
 from collections import deque
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from callsift import (
     CallAbort,
@@ -32,25 +32,35 @@ from callsift.servers._wires.shapes import as_text
 
 _MARKUP = re.compile(r"[<({]")
 _CUT = "the back end's call ends before its arguments do"
-_GIVE_PARAMETERS = ("properties", "additionalProperties", "$ref", "anyOf", "oneOf", "allOf")
 
 
 @dataclass(slots=True)
 class _OwnCall:
     start: OwnStart
     arguments: OwnArguments
-    unsent: list[str] = field(default_factory=list)
     index: int | None = None  # once its start has gone out
     objects: list[str] | None = None  # what its arguments come to, once that is settled
     size: int = 0  # of its arguments
     is_over: bool = False  # by the back end's word
     has_ended: bool = False
 
+    @property
+    def is_unfinished(self) -> bool:
+        return self.start.is_opaque or self.arguments.is_unfinished
+
 
 class OwnCalls:
+    """Unless it `streams`, a call's arguments leave in one piece, at its end."""
+
     def __init__(
-        self, parser: Parser, request: Request, declared_name: Callable[[str], str]
+        self,
+        parser: Parser,
+        request: Request,
+        declared_name: Callable[[str], str],
+        *,
+        streams: bool,
     ) -> None:
+        self._streams = streams
         self._parser, self._tools, self._declared_name = parser, request._tools, declared_name
         self._calls: dict[int, _OwnCall] = {}  # by the decoder's index
         self._unended: deque[_OwnCall] = deque()  # only the first may have gone out
@@ -58,7 +68,7 @@ class OwnCalls:
 
     @property
     def is_settled(self) -> bool:
-        return not any(call.arguments.is_unfinished for call in self._unended)
+        return not any(call.is_unfinished for call in self._unended)
 
     @property
     def has_unended(self) -> bool:
@@ -70,8 +80,13 @@ class OwnCalls:
         return name in declared and not any(one.startswith(name) for one in declared if one != name)
 
     def begin(self, start: OwnStart) -> list[Event]:
-        takes_nothing = self._has_parameters(start.name) is False
-        arguments = OwnArguments(takes_nothing=takes_nothing, may_omit=start.may_omit_arguments)
+        name = self._declared_name(start.name)
+        schema = self._tools.schema(name)
+        arguments = OwnArguments(
+            schema,
+            takes_nothing=name in self._tools.declared and not schema.describes_members,
+            may_omit=start.may_omit_arguments,
+        )
         call = self._calls[start.index] = _OwnCall(start, arguments)
         self._unended.append(call)
         return self._advance()
@@ -83,17 +98,13 @@ class OwnCalls:
         if call.size > self._parser.limits.call_size:
             return []
         call.size += len(event.text)
+        call.arguments.add(event.text)
         if call.start.is_opaque:
-            call.unsent.append(event.text)
             return []
-        events: list[Event] = []
-        if (text := call.arguments.feed(event.text)) is event.text and call.index == event.index:
-            events.append(event)
-        elif text and call.index is not None:
-            events.append(CallArguments(call.index, text))
-        elif text:
-            call.unsent.append(text)
-        return events if self._unended[-1].index is not None else events + self._advance()
+        events = self._settled_arguments(call)
+        if self._unended[-1].index is None:
+            events += self._advance()
+        return events
 
     def close(self, end: CallEnd | CallAbort) -> list[Event]:
         """End a call that the back end has ended, if nothing that may yet come can bear on it."""
@@ -102,7 +113,7 @@ class OwnCalls:
         call.is_over = isinstance(end, CallEnd)
         if call is not self._unended[0] or call.index is None:
             return []
-        if call.is_over and not call.arguments.is_closed:
+        if call.is_over and (call.start.is_opaque or not call.arguments.is_closed):
             return []
         return self._end_first(is_cut=not call.is_over) + self._advance()
 
@@ -127,17 +138,16 @@ class OwnCalls:
             return ending != "stop"
         if call.start.is_opaque:
             return not call.is_over
-        return bool(self._has_parameters(call.start.name))
+        return self._tools.schema(self._declared_name(call.start.name)).describes_members
 
     def _settle(self, call: _OwnCall, *, is_cut: bool) -> None:
         """Decide what a call's arguments come to."""
         if call.size > self._parser.limits.call_size:
             call.objects = None
         elif not call.start.is_opaque:
-            required = self._tools.schema(self._declared_name(call.start.name)).required
-            call.objects = call.arguments.objects(required, is_cut=is_cut)
+            call.objects = call.arguments.objects(is_cut=is_cut)
         elif not is_cut:
-            call.objects = [as_text({"input": "".join(call.unsent)})]
+            call.objects = [as_text({"input": call.arguments.text})]
 
     def _end_first(self, *, is_cut: bool) -> list[Event]:
         self._settle(first := self._unended.popleft(), is_cut=is_cut)
@@ -148,12 +158,11 @@ class OwnCalls:
         events: list[Event] = []
         while len(self._unended) > 1:
             first = self._unended[0]
-            if not (first.arguments.is_closed or first.start.is_opaque):
+            if not (first.start.is_opaque or first.arguments.is_closed):
                 break
             events += self._end_first(is_cut=False)
-        if self._unended and (name := (first := self._unended[0]).start.name):
-            if first.arguments.has_members or not _MARKUP.search(name):
-                events += self._start(first)
+        if self._unended and _has_its_name(self._unended[0]):
+            events += self._start(self._unended[0])
         return events
 
     def _start(self, call: _OwnCall) -> list[Event]:
@@ -161,16 +170,19 @@ class OwnCalls:
             return []
         index = call.index = self._next_index()
         call_id = call.start.id or self._make_id(call.start.name, index)
-        start = call.start = replace(call.start, index=index, id=call_id)
-        if start.is_opaque or not call.unsent:
-            return [start]
-        return [start, CallArguments(index, "".join(call.unsent))]
+        call.start = replace(call.start, index=index, id=call_id)
+        return [call.start, *self._settled_arguments(call)]
+
+    def _settled_arguments(self, call: _OwnCall) -> list[Event]:
+        if not self._streams or call.index is None or call.start.is_opaque:
+            return []
+        text = call.arguments.take()
+        return [CallArguments(call.index, text)] if text else []
 
     def _end(self, call: _OwnCall) -> list[Event]:
         call.has_ended, arguments, name = True, call.arguments, call.start.name
         if not (call.objects and name):
-            text = "".join(call.unsent) if call.start.is_opaque else arguments.text
-            problem = Problem(*self._fault_of(call), name + text, call.start.id or None)
+            problem = Problem(*self._fault_of(call), name + arguments.text, call.start.id or None)
             return [problem] if call.index is None else [CallAbort(call.index), problem]
         events, (first, *glued) = self._start(call), call.objects
         if call.start.is_opaque:
@@ -194,7 +206,7 @@ class OwnCalls:
             return "malformed_call", "a call has no name"
         if call.size > (limit := self._parser.limits.call_size):
             return "limit_exceeded", f"the back end's call is past the call_size limit of {limit}"
-        if call.arguments.is_unfinished:
+        if call.is_unfinished:
             return "truncated_call", _CUT
         return "malformed_call", "the back end's call has arguments that are not one JSON object"
 
@@ -236,9 +248,9 @@ class OwnCalls:
         tool = self._parser.tool_format or ToolParser()
         return tool.make_id(name, index, None)
 
-    def _has_parameters(self, name: str) -> bool | None:
-        """Return None if the tool is not declared."""
-        if (name := self._declared_name(name)) not in self._tools.declared:
-            return None
-        schema = self._tools.parameters(name)
-        return isinstance(schema, Mapping) and any(map(schema.get, _GIVE_PARAMETERS))
+
+def _has_its_name(call: _OwnCall) -> bool:
+    """A name with markup in it may hold the whole call, unless arguments come beside it."""
+    if _MARKUP.search(call.start.name):
+        return not call.start.is_opaque and call.arguments.has_members
+    return bool(call.start.name)

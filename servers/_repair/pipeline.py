@@ -94,12 +94,17 @@ class Pipeline:
         self._may_end_in_reasoning = request.mode != "none" and parser.reads_calls  # with a call
         self._has_sent_words = False
         as_declared = partial(declared_name, declared=request._tools.declared)
-        self._own = OwnCalls(parser, request, as_declared)
         streams = settings.whole_calls is not True
+        self._own = OwnCalls(parser, request, as_declared, streams=streams)
         self._twins = TwinFilter(as_declared, streams=streams, most_waiting=parser.limits.call_size)
-        binding = request if request._may_refuse else None
-        self._filters = Filters(request._tools, binding, settings.schemas, parser.limits)
-        self._keeps_text = binding is not None
+        self._keeps_text = request._may_refuse
+        self._filters = Filters(
+            request,
+            settings.schemas,
+            parser.limits,
+            applies_choice=request._may_refuse,
+            holds_calls=not streams,
+        )
         held = never_streamed(request.tools) if streams else ()
         self._gate = CallGate(settings.whole_calls, held)
         self._is_broken = False

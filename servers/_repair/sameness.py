@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any
 
 from callsift._text.cut_json import read_cut_json
+from callsift._text.json_values import decoder, loads
 
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 _MOST_GLUED = 256  # objects, as each is compared with each
@@ -96,9 +97,9 @@ def _spelled_by(text: str) -> Any:
 
 
 def _decoded(text: str) -> Any:
-    """What Python cannot decode stays its text."""
-    with suppress(ValueError, RecursionError):
-        return _loads(text)
+    """What is no JSON stays its text."""
+    with suppress(ValueError):
+        return loads(text, _WHOLE_AS_INTEGERS)
     return text
 
 
@@ -106,9 +107,12 @@ def _canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-def _number(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
+def _number(text: str) -> object:
+    """2.0 is the same as 2."""
+    number = loads(text)
+    if isinstance(number, float) and number.is_integer():
+        return int(number)
+    return number
 
 
-_loads = json.JSONDecoder(parse_float=_number).decode
+_WHOLE_AS_INTEGERS = decoder(parse_float=_number)

@@ -6,12 +6,9 @@ so there its arguments are also spoiled, for a client that reads on past the err
 the wrong kind: `{"path": "/data/bu"]`. Some agents can.
 """
 
-import re
+from callsift._text.json_cursor import KEY, STRING, JsonCursor
 
-# A bracket, or a string. The last string may lack its quote, and may stop inside an escape.
-_BRACKET_OR_STRING = re.compile(
-    r'[][{}]|"(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+(?P<escape>\\(?:u\w{0,3})?)?(?P<quote>")?'
-)
+_DIGITS_OF_AN_ESCAPE = 4
 
 
 class BrokenCallError(RuntimeError):
@@ -25,19 +22,22 @@ class BrokenCallError(RuntimeError):
 
 def broken_ending(arguments: str) -> str:
     """Return the text to send after an aborted call's `arguments`, so that they are no JSON."""
-    open_brackets: list[str] = []
+    cursor = JsonCursor()
+    parts = [part for _, part, _ in cursor.read(arguments)]
     string_end = ""
-    for found in _BRACKET_OR_STRING.finditer(arguments):
-        if found[0] in "[{":
-            open_brackets.append(found[0])
-        elif found[0] in "]}":
-            del open_brackets[-1:]
-        elif not found["quote"]:
-            string_end = _rest_of_escape(found["escape"] or "") + '"'
-    if not open_brackets:
+    if cursor.is_escaped:
+        string_end = '\\"'
+    elif cursor.unfinished in (KEY, STRING):
+        string_end = _rest_of_escape(parts[-1]) + '"'
+    if not cursor.path:
         return string_end + "{]"
-    return string_end + ("]" if open_brackets[-1] == "{" else "}")
+    is_in_array = isinstance(cursor.path[-1], int)
+    return string_end + ("}" if is_in_array else "]")
 
 
-def _rest_of_escape(begun: str) -> str:
-    return "0" * (len(r"\u0000") - len(begun)) if begun.startswith(r"\u") else begun
+def _rest_of_escape(string: str) -> str:
+    """Return the digits that are due if an open string stops inside a `\\u` escape."""
+    _, found, digits = string.replace("\\\\", "").rpartition("\\u")
+    if not found:
+        return ""
+    return "0" * (_DIGITS_OF_AN_ESCAPE - len(digits))

@@ -1,11 +1,11 @@
 """The many words in which servers and their logs say why an output ended."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-from callsift import Content, Event, FinishReason, Problem
+from callsift import Content, Event, Problem
+from callsift._events import Ending as Ending
 
-Ending: TypeAlias = FinishReason | Literal["unknown"]
 STOPS = ("stop", "unknown")  # the model ended its turn itself, as far as anyone knows
 
 _WORDS: dict[Ending, str] = {

@@ -16,11 +16,10 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Event, WholeCalls
+from callsift._output.call import SHORT_CALL, check_whole_calls
 from callsift.servers._wires.aborts import BrokenCallError, broken_ending
 
 PULSE_SECONDS = 2.0  # of silence, after which a stream shows life
-
-_SHORT_CALL = 256  # characters of arguments, as in `Parser.stream`
 
 
 @dataclass(slots=True)
@@ -43,8 +42,7 @@ class CallGate:
     """
 
     def __init__(self, whole_calls: WholeCalls, never_streamed: Container[str] = ()) -> None:
-        if isinstance(whole_calls, str) and whole_calls != "short":
-            raise ValueError(f"whole_calls must be True, False or 'short', not {whole_calls!r}")
+        check_whole_calls(whole_calls)
         self._whole_calls, self._never_streamed = whole_calls, never_streamed
         self._start: CallStart | None = None  # of the open call
         self._unsent: list[str] = []
@@ -93,7 +91,7 @@ class CallGate:
 
     def _may_stream(self, start: CallStart) -> bool:
         if self._whole_calls == "short":
-            is_due = self._unsent_size > _SHORT_CALL
+            is_due = self._unsent_size > SHORT_CALL
         else:
             is_due = not self._whole_calls
         if not is_due or getattr(start, "is_opaque", False):

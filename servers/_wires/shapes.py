@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from math import isfinite
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-Json: TypeAlias = dict[str, Any]
+from callsift._text.json_values import loads
+from callsift._tools.shapes import NAMESPACE_JOINTS, field_of
 
-_LONGEST_NUMBER = 4000  # digits; Python refuses an integer with many more
+Json: TypeAlias = dict[str, Any]
 
 
 class ToolShape(NamedTuple):
@@ -34,30 +34,21 @@ def never_streamed(tools: Iterable[object] | None) -> set[str]:
 
 
 def _shapes_in(tool: object, namespace: str | None) -> Iterator[tuple[str, ToolShape]]:
-    kind = _field(tool, "type")
-    name = _field(_field(tool, "custom") or tool, "name")
-    if kind == "namespace" and isinstance(members := _field(tool, "tools"), list | tuple):
+    kind = field_of(tool, "type")
+    name = field_of(field_of(tool, "custom") or tool, "name")
+    if kind == "namespace" and isinstance(members := field_of(tool, "tools"), list | tuple):
         for member in members:
             yield from _shapes_in(member, name)
     elif kind == "tool_search":
         yield kind, ToolShape(kind, kind)
     elif isinstance(name, str):
         shape = ToolShape("custom" if kind == "custom" else "function", name, namespace)
-        joined = (f"{namespace}{joint}{name}" for joint in (".", "__") if namespace)
+        joined = (f"{namespace}{joint}{name}" for joint in NAMESPACE_JOINTS if namespace)
         yield from ((one, shape) for one in (name, *joined))
 
 
-def _field(holder: object, name: str) -> Any:
-    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
-
-
 def as_object(arguments: str) -> Json:
-    """Decode a call's arguments. A number that Python cannot hold stays its text."""
-    decoded: Json = json.loads(
-        arguments,
-        parse_float=lambda text: number if isfinite(number := float(text)) else text,
-        parse_int=lambda text: int(text) if len(text) < _LONGEST_NUMBER else text,
-    )
+    decoded: Json = loads(arguments)
     return decoded
 
 

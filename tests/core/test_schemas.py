@@ -9,7 +9,10 @@ import pytest
 from starlette.responses import JSONResponse
 
 from callsift import CallArguments, Message, Problem, Request
-from callsift._filters import validators
+from callsift._filters.mender import Mender
+from callsift._schema import model
+from tests.servers.test_own_calls import member
+from tests.servers.test_repairer import joined, summary
 from tests.serving import serving
 from tests.support import (
     ONE_OF_EACH,
@@ -21,6 +24,7 @@ from tests.support import (
     tool,
     written,
 )
+from tests.upstream import chunk
 
 ROW = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 NULL, TEXT, NUMBER = {"type": "null"}, {"type": "string"}, {"type": "integer"}
@@ -72,6 +76,9 @@ def with_value(schema, value, **options):
         ({"type": "INTEGER", "nullable": True}, "null", None),
         *[(MODE, text, "eco") for text in ("ECO", " eco\n", '"eco"', "' Eco'")],
         ({"anyOf": [{"const": "Full"}, NULL]}, "full", "Full"),
+        ({"enum": ["-D", "m"]}, " -D", "-D"),
+        ({"enum": ["A4", "m"]}, "a4", "A4"),
+        ({"type": "number"}, "10.000", 10.0),
     ],
     ids=str,
 )
@@ -92,6 +99,10 @@ def test_what_has_one_reading_is_mended(schema, given, mended):
         (TEXT, 90),
         *[(MODE, text) for text in ("ecco", "eco'", "e co")],
         ({"enum": ["on", "ON"]}, "On"),
+        *[(NUMBER, text) for text in ("10.000", " -1.000", "9" * 400)],
+        *[({"type": "number"}, text) for text in ("1e999", "-1e999")],
+        ({"type": "array"}, "[1e999]"),
+        *[({"enum": ["-D", "--Force", "m", "5m"]}, text) for text in ("-d", "--force", "M", "5M")],
     ],
     ids=lambda value: str(value)[:40],
 )
@@ -115,6 +126,121 @@ def test_what_has_not_is_delivered_as_it_is_with_a_problem(schema, given):
 )
 def test_a_string_that_is_valid_stays(schema, given):
     assert with_value(schema, given) == (given, [])
+
+
+def fitted_text(arguments, parameters):
+    message = fitted(call(arguments), [{"name": "f", "parameters": parameters}])
+    return message.tool_calls[0].arguments, codes_of(message)
+
+
+@pytest.mark.parametrize(
+    ("schema", "given", "mended"),
+    [
+        *[(NUMBER, text, "45") for text in ("45.0", "45.00", "4.5e1", "45E0", '"45.0"')],
+        (NUMBER, "-1e+3", "-1000"),
+        (NUMBER, "9007199254740993.0", "9007199254740993"),
+        ({"enum": [1, 2]}, "2.0", "2"),
+        ({"type": ["integer", "string"], "nullable": True}, "0.0", "0"),
+        ({"items": ROW}, '[{"count": 1.0 , "a": 1.0}]', '[{"count": 1 , "a": 1.0}]'),
+        ({"type": "array", "items": NUMBER}, '"[1.0, 2]"', "[1, 2]"),
+        ({"prefixItems": [{"type": "number"}, NUMBER]}, "[1.0,1.0]", "[1.0,1]"),
+    ],
+    ids=str,
+)
+def test_a_whole_float_becomes_the_integer_that_is_asked_for(schema, given, mended):
+    text, codes = fitted_text(f'{{"v": {given}}}', {"properties": {"v": schema}})
+    assert (text, set(codes)) == (f'{{"v": {mended}}}', {"repaired"})
+
+
+@pytest.mark.parametrize(
+    ("schema", "given"),
+    [
+        *[(one, "45.0") for one in ({"type": "number"}, {}, {"anyOf": [NUMBER, {"minimum": 0}]})],
+        *[(NUMBER, text) for text in ("10.000", "1e300", "45", "450e-1")],
+        ({"anyOf": [ROW, {"type": "object"}]}, '{"count": 8.0}'),
+        (TEXT, '"45.0, 1e5 "'),
+    ],
+    ids=str,
+)
+def test_no_other_valid_number_changes(schema, given):
+    arguments = f'{{"v": {given}}}'
+    assert fitted_text(arguments, {"properties": {"v": schema}}) == (arguments, [])
+
+
+def test_a_raw_value_is_made_whole_too():
+    message = fitted(written("qwen3_coder", "f", {"v": 45.0}), [tool("f", v=NUMBER)], "qwen3_coder")
+    assert message.tool_calls[0].arguments == '{"v": 45}'
+
+
+def test_a_valid_call_that_is_held_meets_no_mender(monkeypatch):
+    monkeypatch.setattr(Mender, "__init__", None)
+    rows = {"rows": [{"count": n, "price": 1.0} for n in range(50)]}
+    tools, text = [tool("f", rows={"items": ROW})], written("hermes", "f", rows)
+    message = streamed(load("hermes"), text, tools=tools, schemas="fit", whole_calls=True)
+    assert calls_of(message) == [("f", rows)]
+    pieces = [member(None, char) for char in json.dumps(rows)]
+    chunks = [member("f", "", id="a"), *pieces, chunk({}, "tool_calls")]
+    assert summary(joined(chunks, tools=tools))[2] == [("f", rows)]
+
+
+# Keys
+
+OPEN = {
+    "properties": {"filePath": TEXT, "max_lines": NUMBER, "rows": {"items": ROW}},
+    "required": ["filePath"],
+}
+
+
+@pytest.mark.parametrize(
+    ("given", "mended"),
+    [
+        *[
+            (f'{{"{key}": "a"}}', '{"filePath": "a"}')
+            for key in ("file_path", "FilePath", "file-path", "_filepath", r"file\\_path")
+        ],
+        (r'{"\u0046ilePath" : "a"}', '{"filePath" : "a"}'),
+        ('{"max_lines": "1", "filepath": "a"}', '{"max_lines": 1, "filePath": "a"}'),
+        ('{"maxLines": "1", "FILEPATH": "a"}', '{"max_lines": 1, "filePath": "a"}'),
+        (
+            '{"Rows": [{"count": 1}, {"Count": 2.0}], "filepath": ""}',
+            '{"rows": [{"count": 1}, {"count": 2}], "filePath": ""}',
+        ),
+    ],
+)
+def test_a_near_key_becomes_the_declared_one(given, mended):
+    text, codes = fitted_text(given, OPEN)
+    assert (text, set(codes)) == (mended, {"repaired"})
+
+
+@pytest.mark.parametrize(
+    ("parameters", "given", "codes"),
+    [
+        (OPEN, '{"filePath": "a", "maxLines": 1}', []),
+        (OPEN, '{"file_path": "a", "filePath": 1}', ["invalid_arguments"]),
+        (OPEN, '{"file_path": "a", "filepath": "b"}', ["invalid_arguments"]),
+        (OPEN, '{"file_paths": "a", "file path": "a"}', ["invalid_arguments"]),
+        (OPEN | {"patternProperties": {"_": {}}}, '{"file_path": "a"}', ["invalid_arguments"]),
+        (
+            {"properties": {"a_b": {}, "aB": {}}, "required": ["aB"]},
+            '{"ab": 1}',
+            ["invalid_arguments"],
+        ),
+    ],
+)
+def test_a_key_stays_if_the_call_is_valid_or_there_are_two_ways(parameters, given, codes):
+    assert fitted_text(given, parameters) == (given, codes)
+
+
+def test_a_key_stays_if_mending_a_value_makes_the_call_valid():
+    given = '{"filePath": "a", "Rows": [], "max_lines": "1"}'
+    assert fitted_text(given, OPEN) == (given.replace('"1"', "1"), ["repaired"])
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_the_declared_key_types_the_value(name):
+    text = written(name, "f", {"file_path": "2027"})
+    message = fitted(text, [{"name": "f", "parameters": OPEN}], name)
+    assert (calls_of(message), codes_of(message)) == ([("f", {"filePath": "2027"})], ["repaired"])
 
 
 def test_all_else_keeps_its_bytes():
@@ -206,6 +332,7 @@ def test_a_near_name_becomes_the_declared_one(name):
     [
         *("read_files", "red_file", "read_file_2", "os.read_file", "read file", "functions"),
         *("getTime", "functions_v_2", "read_file<path>/</path>", "read_file(path='/')"),
+        *("functions_read_file", "functions-read-file", "functionsReadFile"),
     ],
 )
 def test_no_other_does(name):
@@ -252,7 +379,7 @@ def circle():
     ids=lambda _: "",
 )
 def test_the_calls_of_a_schema_that_cannot_be_read_pass(schema):
-    validators._kept.cache_clear()
+    model._kept.cache_clear()
     with pytest.warns(UserWarning, match="so its calls pass") as warned:
         assert with_value(schema, "90") == ("90", [])
     assert len(warned) == 1
@@ -281,13 +408,13 @@ def test_no_tree_of_unions_stalls_a_call(depth, code):
 def test_the_cache_of_validators_is_bounded():
     for number in range(300):
         load("hermes").parse(call("{}"), tools=[tool("f", v={"const": number})], schemas="check")
-    assert validators._kept.cache_info().currsize <= 256
-    validators._kept.cache_clear()
+    assert model._kept.cache_info().currsize <= 256
+    model._kept.cache_clear()
     large = [tool("f", v={"type": "integer", "description": "x" * 200_000})]
     assert codes_of(load("hermes").parse(call('{"v": []}'), tools=large, schemas="check")) == [
         "invalid_arguments"
     ]
-    assert validators._kept.cache_info().currsize == 0
+    assert model._kept.cache_info().currsize == 0
 
 
 def test_what_a_validator_cannot_read_passes():
@@ -302,7 +429,7 @@ def test_misuse_is_explained():
 # Properties
 
 _LEAVES = [NUMBER, TEXT, MODE, {"type": "boolean"}, {}, {"type": "number", "maximum": 5}, NULL]
-_SCALARS = [1, 7, 0.5, True, None, "eco", "ECO", "full", "1", "7", "true", "null", "[]", '\\"', "x"]
+_SCALARS = [1, 7, 0.5, 2.0, True, None, "eco", "ECO", "full", "1", "true", "null", "[]", '\\"', "x"]
 
 
 def random_schema(random, depth):
@@ -329,7 +456,7 @@ def random_value(random, depth):
         case 1:
             return [random_value(random, depth - 1) for _ in range(random.randrange(3))]
     return {
-        key: random_value(random, depth - 1) for key in random.sample("ab", random.randint(1, 2))
+        key: random_value(random, depth - 1) for key in random.sample("abA", random.randint(1, 2))
     }
 
 
@@ -355,7 +482,7 @@ def test_a_valid_call_never_changes_and_the_verdict_is_another_validators(seed):
             about = schema, given
             assert ("invalid_arguments" not in codes) == oracle.is_valid(result), about
             assert ("repaired" in codes) == (json.dumps(result) != json.dumps(given)), about
-            assert not (oracle.is_valid(given) and codes), about
+            assert result == given or not oracle.is_valid(given), about  # as 2 == 2.0
             seen.add(tuple(dict.fromkeys(codes)))
     assert seen >= {(), ("invalid_arguments",)}
 

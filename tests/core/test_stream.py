@@ -257,7 +257,7 @@ def test_partial_arguments_always_encode():
         ('{"pct": 1.5e-', {"pct": 1.5}),
         ('{"a": [1, {"b": [', {"a": [1, {"b": []}]}),
         ('{"a": {"b": null}, "a": 2', {"a": 2}),
-        ('{"a": ' + "9" * 5000 + ', "b": 1', {"b": 1}),
+        ('{"a": ' + "9" * 5000 + ', "b": 1', {"a": "9" * 5000, "b": 1}),
     ],
 )
 def test_a_guess_goes_as_far_as_the_text(text, guess):

@@ -10,7 +10,7 @@ from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 from callsift.servers.openai import Repairer, repair
 from tests.clients import would_run
 from tests.servers.test_repairer import CALL, DIM, joined, summary
-from tests.support import load, random_chunks, tool, written
+from tests.support import calls_of, codes_of, load, random_chunks, tool, written
 from tests.upstream import chunk, chunks_of, completion_of
 
 TOOLS = [tool("dim", pct="integer"), tool("remove", path="string"), tool("ping")]
@@ -37,6 +37,11 @@ def deltas_of(message, random, order):
             }
             for piece in random_chunks(text, random) if isinstance(text, str) else ():
                 yield {key: [{"index": index, "function": {"arguments": piece}}]}
+
+
+def arguments_in(one):
+    calls = one["choices"][0]["delta"].get("tool_calls", ())
+    return "".join(call["function"]["arguments"] for call in calls)
 
 
 def frames(chunks):
@@ -73,11 +78,38 @@ def outcome(reason="tool_calls", body=BODY, **message):
         ('{"pct": 40}{}', [DIM]),
         ('{"pct": 40}{ "pct":40 }', [DIM]),
         ('{"pct": 40} {"pct": 5}', [DIM, DIM_5]),
+        ('{"pct": 40,}', [DIM]),
+        ('{"pct": 40, } {"pct": 5,}', [DIM, DIM_5]),
+        ("{'pct': 40}", [DIM]),
+        ('{"re": "\\d+", "on": True, "a": [1,]}', [("dim", {"re": "\\d+", "on": True, "a": [1]})]),
         ('{"note": "a\n\\"b\tc"}', [("dim", {"note": 'a\n"b\tc'})]),
     ],
 )
 def test_arguments_with_one_reading_are_repaired(arguments, calls):
-    assert outcome(tool_calls=[own("dim", arguments)])[2:] == (calls, "tool_calls", ["repaired"])
+    *_, made, finish, codes = outcome(tool_calls=[own("dim", arguments)])
+    assert (made, finish, set(codes)) == (calls, "tool_calls", {"repaired"})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_own_arguments_come_to_what_the_same_text_does_in_a_call(seed):
+    random, seen = Random(seed), set()
+    slips = [",", "'", '"', "\\", "\n", "}", "{", "]", " ", "True", "O", "\\_", ""]
+    for _ in range(150):
+        text = '{"path": "a b", "fade_ms": [1, {"on": null}], "re": "x"}'
+        at = random.randrange(1, len(text) - 1)
+        text = text[:at] + random.choice(slips) + text[at + random.randrange(2) :]
+        body = {"tools": [tool("f", path="string", fade_ms="array")]}
+        in_text = load("mistral").parse(f"[TOOL_CALLS]f[ARGS]{text}", schemas="fit", **body)
+        expected = [] if in_text.content else calls_of(in_text)
+        assert outcome(body=body, tool_calls=[own("f", text)])[2] == expected, text
+        deltas = deltas_of({"tool_calls": [own("f", text)]}, random, ["tool_calls"])
+        chunks = [*map(chunk, deltas), chunk({}, "tool_calls")]
+        if expected:
+            assert (
+                summary(joined(chunks, tools=None, request=body, whole_calls=False))[2] == expected
+            )
+        seen.add((bool(expected), "repaired" in codes_of(in_text)))
+    assert seen >= {(True, True), (True, False), (False, False)}
 
 
 def test_arguments_as_an_object_become_text():
@@ -96,8 +128,11 @@ def test_sound_arguments_are_not_touched(arguments):
     assert repair(whole, request=BODY) is whole
     deltas = deltas_of(whole["choices"][0]["message"], Random(0), ["tool_calls"])
     repairer = Repairer(request=BODY, whole_calls=False)
-    for one in (*map(chunk, deltas), chunk({}, "tool_calls")):
-        assert repairer.feed(one) is one
+    chunks = [*map(chunk, deltas), chunk({}, "tool_calls")]
+    sent = [repairer.feed(one) for one in chunks]
+    assert "".join(map(arguments_in, sent)) == arguments + "{}"
+    if "," not in arguments:  # which waits to see that no bracket closes after it
+        assert all(one is given for one, given in zip(sent, chunks, strict=True))
     assert (repairer.finish(), repairer.problems) == (None, [])
 
 
@@ -107,7 +142,9 @@ def test_sound_arguments_are_not_touched(arguments):
     [
         *[(cut, "truncated_call") for cut in ('{"path": "/data/build', '{"path": "/"', "{")],
         *[(text, "malformed_call") for text in ('["/"]', '"/"', "rm /", '{"path": NaN}')],
-        ('{"path": "/",}', "malformed_call"),
+        *[(text, "malformed_call") for text in ('{"path": "/" "a": 1}', '{"path": "C:\\d\\new"}')],
+        ('{"path": "/",', "truncated_call"),
+        ("{'path': '/data/bu", "truncated_call"),
     ],
 )
 def test_what_is_no_object_in_the_end_cannot_run(arguments, code, reason):

@@ -5,12 +5,12 @@ r"""Reading what a JSON string spells, while that string is still arriving.
 The string's text is decoded piece by piece into a source of its own, on which a second reader runs.
 """
 
-import json
 from collections.abc import Callable
 
 from callsift._text.faults import Malformed, Unreadable
 from callsift._text.json_scanner import JsonScanner
 from callsift._text.json_text import WHOLE_ESCAPES
+from callsift._text.json_values import loads
 from callsift._text.markers import markers
 from callsift._text.sink import Sink
 from callsift._text.source import STOP, Reading, Shortcut, Source
@@ -35,7 +35,7 @@ class _Encoded(Sink):
         whole = text if is_last else WHOLE_ESCAPES(text)[0]  # type: ignore[index]
         self.pieces[:] = [text[len(whole) :]] if whole != text else []
         if self.fault is None:
-            self._inner.push(json.loads(f'"{whole}"'))
+            self._inner.push(loads(f'"{whole}"'))
             self._inner.ending = STOP if is_last else ""
             try:
                 self._offered = next(self._reader, None)
@@ -44,15 +44,12 @@ class _Encoded(Sink):
 
     def shortcut(self, delta: str) -> str | None:
         """Take a delta whose only escapes are quotes, if the reader's own shortcut does."""
-        inner, text = self._inner, delta.replace('\\"', '"')
-        if self.pieces or not (self._offered and text.isprintable()) or "\\" in text:
+        text = delta.replace('\\"', '"')
+        if self.pieces or not text.isprintable() or "\\" in text:
             return None
-        if text.count('"') != len(delta) - len(text) or (written := self._offered(text)) is None:
+        if text.count('"') != len(delta) - len(text):  # one has no backslash, and ends the string
             return None
-        assert inner.log is not None
-        inner.room -= len(text)
-        inner.log.write(text)
-        return written
+        return self._inner.try_shortcut(self._offered, text)
 
 
 def read_encoded(

@@ -4,15 +4,15 @@ A value that is all there is checked in one go by the standard library's C decod
 still arriving, or that the decoder refuses, goes through the scanner, which finds the fault.
 """
 
-import json
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 from callsift._limits import Limits
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_scanner import JsonScanner
 from callsift._text.json_text import escape_surrogates
+from callsift._text.json_values import decoder, loads
 from callsift._text.markers import markers
 from callsift._text.sink import Sink
 from callsift._text.source import CUT, ENDS, Reading, Source
@@ -24,12 +24,8 @@ _BULK_SIZE = 32  # with less text at hand, the value is unlikely to be all there
 _COUNTED_SIZE = 512  # in less text, counting brackets is the quickest way to bound the depth
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(name)
-
-
-# Pairs, not dicts, so that a duplicate key cannot hide a deep value.
-_decode = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=_refuse_constant).raw_decode
+# Pairs, not dicts, so that a duplicate key cannot hide a deep value. Numbers stay the C decoder's.
+_decode = decoder(object_pairs_hook=tuple, parse_int=int, parse_float=float).raw_decode
 
 
 def read_json(source: Source, sink: Sink, depth: int) -> Reading[None]:
@@ -106,7 +102,7 @@ def read_json_name(source: Source) -> Reading[str]:
         source.skip(sequence)
     source.pos += 1
     try:
-        return str(json.loads(f'"{written}"')) if "\\" in written else written
+        return str(loads(f'"{written}"')) if "\\" in written else written
     except ValueError:
         raise Malformed("expected valid JSON") from None
 

@@ -9,10 +9,9 @@ from callsift._declare.shape import Shape, shape
 from callsift._ebnf.keys import bare_key
 from callsift._ebnf.notation import Notation, Setting
 from callsift._ebnf.rules import Expression, Rules, either, quoted, row
-from callsift._ebnf.schemas import Branch, SchemaSet
 from callsift._ebnf.strings import raw_string
+from callsift._schema.branches import EVERY_KIND, Branch, Kinds, SchemaSet
 from callsift._text.json_text import quote
-from callsift._tools.schema import EVERY_KIND, Kinds
 from callsift.grammars._values.writing import in_quotes
 
 
@@ -134,7 +133,7 @@ class Raw(Unenclosed):
 
     def typed(self, schema_set: SchemaSet) -> list[tuple[str, Expression]]:
         if not (schema_set.schemas or self._states_types or self.needs_schema):
-            return [("string", self.string(Branch([], None), EVERY_KIND))]  # any text is a value
+            return [("string", self.string(Branch([]), EVERY_KIND))]  # any text is a value
         return super().typed(schema_set)
 
     def word(self, value: bool | None) -> Expression:
@@ -232,13 +231,12 @@ class RawBody(Raw):
     def arguments(self, schema_set: SchemaSet) -> Expression:
         choices = [None if self._key else self._inside.arguments(schema_set)]
         for branch in schema_set.branches():
-            keys = (
-                [self._key]
-                if self._key
-                else branch.keys
-                if len(branch.keys) == 1
-                else branch.required
-            )
+            if self._key:
+                keys = [self._key]
+            elif len(branch.keys) == 1:
+                keys = branch.keys
+            else:
+                keys = branch.required
             if len(keys) == 1 and set(branch.required) <= set(keys):
                 typed = self.typed(branch.member(keys[0]))
                 choices += [text for kind, text in typed if self._key or kind != "object"]

@@ -7,9 +7,10 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
+from callsift._schema.branches import STRING
+from callsift._schema.schema import ANYTHING, Schema
 from callsift._text.json_text import quote
 from callsift._text.markers import Markers
-from callsift._tools.schema import ANYTHING, STRING, Schema
 from callsift._tools.tools import Tools
 from callsift.grammars._values.plain import PLAIN_DEPTH, PlainArguments, plain_character, plain_word
 from callsift.grammars._values.python import JSON_NUMBER_PATTERN, KEYWORDS

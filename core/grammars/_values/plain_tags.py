@@ -10,10 +10,11 @@ from json.encoder import encode_basestring
 
 from callsift._declare.shape import Shape
 from callsift._limits import Limits
+from callsift._schema.branches import STRING, Kinds
+from callsift._schema.schema import Schema
 from callsift._text.json_text import escape_surrogates
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
-from callsift._tools.schema import ANYTHING, STRING, Kinds, Schema
 from callsift._tools.tools import Tools
 from callsift.grammars._values.json import end_of_json
 from callsift.grammars._values.plain import (
@@ -73,10 +74,11 @@ class PlainTags(PlainArguments):
         while found:
             key, value = found.group("key", "value")
             kinds = self._kinds_after(text[found.start("tags") : found.start("value")], key)
-            inner = schema if schema is ANYTHING else schema.member(key)
-            if kinds is None or key in members or (inner is ANYTHING and schema.excludes(key)):
+            if kinds is None or key in members or schema.excludes(key):
                 return None
-            if (kinds := kinds or inner.kinds) == STRING:
+            inner = schema.member(key)
+            kinds = kinds or inner.kinds
+            if kinds == STRING:
                 value = encode_basestring(value)
             elif "string" in kinds or not JSON_NUMBER(value):
                 if not (value := self._typed(value, kinds, inner)):

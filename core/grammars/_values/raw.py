@@ -10,12 +10,14 @@ from functools import partial
 from json.encoder import encode_basestring
 
 from callsift._limits import Limits
+from callsift._schema.branches import EVERY_KIND, STRING, Kinds
+from callsift._schema.schema import Schema
 from callsift._text.faults import LimitExceeded, Truncated
 from callsift._text.json_text import escape, quote
+from callsift._text.json_values import loads
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
-from callsift._tools.schema import EVERY_KIND, STRING, Kinds, Schema
 from callsift.grammars._values.json import read_all, read_json
 from callsift.grammars._values.python import JSON_NUMBER, KEYWORDS, read_literal, scalar
 
@@ -152,7 +154,16 @@ class RawValue:
                 except LimitExceeded:
                     value = ""
             kind = _KIND_BY_FIRST.get(value[:1], "")
-        return value if kind in kinds and not self._schema.lists(text) else quote(text)
+        if kind not in kinds or self._schema.lists(text):
+            return quote(text)
+        if kind not in ("array", "object") and self._is_valid_only_as_text(value):
+            return quote(text)
+        return value
+
+    def _is_valid_only_as_text(self, scalar: str) -> bool:
+        """So is `5` under a schema that takes any string, and the integers from 10."""
+        value = loads(scalar)
+        return not isinstance(value, str) and self._schema.takes_only_as_text(value)
 
     def _structured(self, text: str, limits: Limits, python: bool) -> str:
         readers = [read_json] if text[:1] in ("[", "{", '"') else []
