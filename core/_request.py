@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from callsift._tools.bodies import arguments_in
 from callsift._tools.choice import Mode, ToolChoice, declared_as, read_choice
@@ -11,6 +11,10 @@ from callsift._tools.tools import Tools
 
 # The second describes calls as well as answers, and so says nothing of what a text is.
 _FREE_FORMATS = ("text", "structural_tag")
+
+
+Strictness: TypeAlias = bool | Literal["by_default"] | None
+"""Whether a decoding grammar holds arguments to their schemas. None leaves it to each tool."""
 
 
 @dataclass(frozen=True, init=False)
@@ -30,10 +34,10 @@ class Request:
     thinking: bool | None = None
 
     # These are no fields, so that neither a pickle nor a comparison has them.
-    _tools: ClassVar[Tools]
+    toolset: ClassVar[Tools]
+    is_prompt_unseen: ClassVar[bool]  # see `with_unseen_prompt`
     _choice: ClassVar[ToolChoice] = ToolChoice("auto")
-    _may_refuse: ClassVar[bool] = False  # the choice rules out some call
-    _is_unseen: ClassVar[bool] = False  # see `with_unseen_prompt`
+    may_refuse: ClassVar[bool] = False  # the choice rules out some call
 
     def __init__(
         self,
@@ -46,12 +50,12 @@ class Request:
     ) -> None:
         # Every `parse` builds one, so only what differs from the class's defaults is set.
         own = self.__dict__
-        declared = own["_tools"] = Tools(tools)
-        own["tools"] = declared.entries
+        declared = own["toolset"] = Tools(tools)
+        own["tools"], own["is_prompt_unseen"] = declared.entries, False
         if tool_choice != "auto" or parallel_tool_calls is not True:
             own["tool_choice"], own["parallel_tool_calls"] = tool_choice, parallel_tool_calls
             own["_choice"] = _choice_among(declared, tool_choice, parallel_tool_calls)
-            own["_may_refuse"] = self.allowed is not None or self.is_single
+            own["may_refuse"] = self.allowed is not None or self.is_single
         if response_format is not None:
             own["response_format"] = response_format
         if prompt is not None or thinking is not None:
@@ -95,7 +99,7 @@ class Request:
     @property
     def functions(self) -> list[dict[str, Any]]:
         """Each tool as a `name`, its `parameters`, and `strict`, which is None unless stated."""
-        tools = self._tools
+        tools = self.toolset
         return [
             {"name": name, "parameters": tools.parameters(name), "strict": strictness_of(function)}
             for name, function in tools.declared.items()
@@ -105,7 +109,7 @@ class Request:
         """Whether the choice lets the model call a tool by this name."""
         if (allowed := self.allowed) is None or name in allowed:
             return True
-        declared = self._tools.declared  # a namespace's tool is there under several names
+        declared = self.toolset.declared  # a namespace's tool is there under several names
         return name in declared and any(declared.get(one) is declared[name] for one in allowed)
 
 
@@ -148,7 +152,7 @@ def with_start(request: Request, prompt: str | None, thinking: bool | None) -> R
 
 def with_unseen_prompt(request: Request) -> Request:
     """For a caller that is never shown the prompt, which may therefore have opened reasoning."""
-    return _changed(request, {"_is_unseen": True})
+    return _changed(request, {"is_prompt_unseen": True})
 
 
 def _changed(request: Request, changes: dict[str, object]) -> Request:

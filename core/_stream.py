@@ -99,9 +99,11 @@ class Stream:
         source.log.write(delta)
         if not text:
             return []
-        call: Any = self._turn._call
+        call: Any = self._turn.call_if_any
         if not call.live:
-            if call._whole is True and not (call._trial or call._screen):  # nothing goes out yet
+            if call.whole_calls is True and not (
+                call.is_tentative or call.screen
+            ):  # nothing goes out yet
                 call.arguments.write(text)
                 return []
             call.write(text)
@@ -157,7 +159,7 @@ class Stream:
 
     def _finish_interrupted(self) -> list[Event]:
         """Abort the open call, and put the text that was never settled on a problem."""
-        source, call = self._source, self._turn._call
+        source, call = self._source, self._turn.call_if_any
         source.ending = CUT
         self._show_to_filters()
         if call is not None:
@@ -176,7 +178,7 @@ class Stream:
         A list or an object that has ended is the same one in each guess, so do not change it.
         """
         self._catch_up()
-        output, call = self._output, self._turn._call
+        output, call = self._output, self._turn.call_if_any
         if self._filters and self._filters.choice:
             held = (output.started, call.name) if call else None
             index = self._filters.choice.original_index(index, held)
@@ -202,7 +204,7 @@ class Stream:
         if not self._turn.layout.reasons:
             return True
         self._catch_up()
-        call = self._turn._call
+        call = self._turn.call_if_any
         has_call = output.attempted or output.follows_call or bool(call and call.name)
         return not output.in_reasoning and (output.reasoned or output.content.visible or has_call)
 
@@ -240,7 +242,7 @@ class Stream:
 
     def _read(self, delta: str, look_alikes: Sequence[int] = ()) -> list[Event]:
         self._wake(delta, look_alikes)
-        call = self._turn._call
+        call = self._turn.call_if_any
         has_news = self._output.events or (call and (call.pieces or self._filters))
         return self._take_events() if has_news else []
 
@@ -259,7 +261,7 @@ class Stream:
             source.push(self._gatherer.gathered[source.end - source.pos :])
             self._gatherer = None
         if look_alikes:
-            source._note_look_alikes(look_alikes)
+            source.note_look_alikes(look_alikes)
         source.push(delta)
         try:
             shortcut = next(self._reader)
@@ -288,8 +290,8 @@ class Stream:
         while self._gatherer and self._gatherer.gathered:
             self._wake("")
             self._shortcut = None
-            if self._turn._call:
-                self._turn._call.flush()
+            if self._turn.call_if_any:
+                self._turn.call_if_any.flush()
 
     def _show_to_filters(self) -> None:
         """Show them the arguments that have gone past them."""
@@ -297,7 +299,7 @@ class Stream:
             filters.follow(self._turn.call.arguments_since(filters.seen))
 
     def _take_events(self) -> list[Event]:
-        call, output = self._turn._call, self._output
+        call, output = self._turn.call_if_any, self._output
         if call is not None and call.pieces:
             call.flush()
         events = output.take_events()

@@ -7,16 +7,26 @@ import weakref
 from collections.abc import Iterator, Mapping
 from operator import itemgetter
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, TypeAlias
 
 from callsift._frozen import Frozen
 from callsift._tokens.detokenizer import TokenTable
 
-if TYPE_CHECKING:
-    from callsift._tokens.snapshot import Snapshot
+PlainPieces: TypeAlias = dict[frozenset[str], dict[int, str]]
+"""The tokens that have none of some characters, by those. The engine fills it in, for reuse."""
 
+_ATTRIBUTE = "_callsift_vocab"
 _snapshots: dict[int, tuple[int, "Vocab"]] = {}  # by the id of a living tokenizer
 _snapshot_lock = threading.Lock()
+
+
+class VocabDetails(NamedTuple):
+    """What a vocab knows of its tokenizer beside the ids. A plain mapping tells none of it."""
+
+    table: TokenTable | None = None
+    added: frozenset[str] | None = None
+    end_of_text: str | None = None
+    shows_spellings: bool = False  # of its control tokens to xgrammar, as far as is known
 
 
 class Vocab(Frozen, Mapping[str, int]):
@@ -25,26 +35,15 @@ class Vocab(Frozen, Mapping[str, int]):
     One made from a tokenizer also carries the table that `feed_ids` decodes from.
     """
 
-    __slots__ = (
-        "__weakref__",
-        "_added",
-        "_end_of_text",
-        "_ids",
-        "_plain",
-        "_shows_spellings",
-        "_table",
-    )
+    __slots__ = ("__weakref__", "_details", "_ids", "_plain")
 
     _ids: Mapping[str, int]
-    _table: TokenTable | None
-    _added: frozenset[str] | None
-    _end_of_text: str | None
-    _shows_spellings: bool  # to xgrammar, as far as is known
-    _plain: dict[frozenset[str], dict[int, str]]  # derived from the table, and not pickled
+    _details: VocabDetails
+    _plain: PlainPieces
 
     def __init__(self, mapping: Mapping[str, int]) -> None:
         if isinstance(mapping, Vocab):
-            self._fill(*mapping._state())
+            _fill(self, dict(mapping), details_of(mapping)[0])
             return
         if not isinstance(mapping, Mapping):
             raise TypeError(
@@ -54,7 +53,7 @@ class Vocab(Frozen, Mapping[str, int]):
         for token, token_id in mapping.items():
             if not (isinstance(token, str) and isinstance(token_id, int)):
                 raise TypeError(f"a vocab maps str to int, not {token!r} to {token_id!r}")
-        self._fill(dict(mapping), None, None, None, False)
+        _fill(self, dict(mapping), VocabDetails())
 
     @classmethod
     def from_tokenizer(cls, tokenizer: object) -> "Vocab":
@@ -63,10 +62,10 @@ class Vocab(Frozen, Mapping[str, int]):
 
         with _snapshot_lock:
             added = snapshot.added_count(tokenizer)
-            known = _snapshots.get(id(tokenizer)) or getattr(tokenizer, "_callsift_vocab", None)
+            known = _snapshots.get(id(tokenizer)) or getattr(tokenizer, _ATTRIBUTE, None)
             if isinstance(known, tuple) and known[0] == added:
                 return known[1]  # type: ignore[no-any-return]
-            vocab = cls._restore(snapshot.of_tokenizer(tokenizer))
+            vocab = _restore(*snapshot.of_tokenizer(tokenizer))
             _remember(tokenizer, (added, vocab))
             return vocab
 
@@ -75,7 +74,7 @@ class Vocab(Frozen, Mapping[str, int]):
         """Read a `tokenizer.json`: the file itself, its folder, or a model's name on the hub."""
         from callsift._tokens import snapshot
 
-        return cls._restore(snapshot.of_pretrained(os.fspath(name_or_path)))
+        return _restore(*snapshot.of_pretrained(os.fspath(name_or_path)))
 
     def __getitem__(self, token: str) -> int:
         return self._ids[token]
@@ -94,10 +93,10 @@ class Vocab(Frozen, Mapping[str, int]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as one text in a fixed order, so that every process gives the same bytes."""
-        ids, table, added, end_of_text, shows_spellings = self._state()
+        table, added, end_of_text, shows_spellings = self._details
         pieces = sorted(table.pieces.items()) if table else []
         state = {
-            "ids": dict(sorted(sorted(ids.items()), key=itemgetter(1))),
+            "ids": dict(sorted(sorted(self._ids.items()), key=itemgetter(1))),
             "pieces": [(i, piece if isinstance(piece, str) else [*piece]) for i, piece in pieces],
             "decoder": table and table[1:],
             "added": None if added is None else sorted(added),
@@ -106,25 +105,21 @@ class Vocab(Frozen, Mapping[str, int]):
         }
         return _unpickle_v2, (json.dumps(state, separators=(",", ":")),)
 
-    @classmethod
-    def _restore(cls, state: "Snapshot | tuple[Any, ...]") -> "Vocab":
-        vocab = object.__new__(cls)
-        vocab._fill(*state)
-        return vocab
 
-    def _state(self) -> tuple[Any, ...]:
-        return dict(self._ids), self._table, self._added, self._end_of_text, self._shows_spellings
+def details_of(vocab: Vocab) -> tuple[VocabDetails, PlainPieces]:
+    """For the engine. A declaration sees only the mapping."""
+    return vocab._details, vocab._plain  # noqa: SLF001
 
-    def _fill(
-        self,
-        ids: dict[str, int],
-        table: TokenTable | None,
-        added: frozenset[str] | None,
-        end_of_text: str | None,
-        shows_spellings: bool,
-    ) -> None:
-        self._set(_ids=MappingProxyType(ids), _table=table, _added=added, _end_of_text=end_of_text)
-        self._set(_plain={}, _shows_spellings=shows_spellings)
+
+def _restore(ids: Mapping[str, int], *details: Any) -> Vocab:
+    vocab = object.__new__(Vocab)
+    _fill(vocab, ids, VocabDetails(*details))
+    return vocab
+
+
+def _fill(vocab: Vocab, ids: Mapping[str, int], details: VocabDetails) -> None:
+    for name, value in ("_ids", MappingProxyType(ids)), ("_details", details), ("_plain", {}):
+        object.__setattr__(vocab, name, value)
 
 
 # Saved vocabs name these two functions, so their names and their arguments are stored formats.
@@ -136,11 +131,11 @@ def _unpickle_v2(text: str) -> Vocab:
     table = state["decoder"] and TokenTable(pieces, *state["decoder"])
     added = None if state["added"] is None else frozenset(state["added"])
     rest = state["end_of_text"], state["shows_spellings"]
-    return Vocab._restore((state["ids"], table, added, *rest))
+    return _restore(state["ids"], table, added, *rest)
 
 
 def _unpickle_v1(ids: dict[str, int], table: tuple[Any, ...] | None, *rest: object) -> Vocab:
-    return Vocab._restore((ids, table and TokenTable(*table), *rest, table is not None))
+    return _restore(ids, table and TokenTable(*table), *rest, table is not None)
 
 
 def _remember(tokenizer: Any, entry: tuple[int, Vocab]) -> None:
@@ -148,7 +143,7 @@ def _remember(tokenizer: Any, entry: tuple[int, Vocab]) -> None:
         weakref.finalize(tokenizer, _snapshots.pop, id(tokenizer), None)
     except TypeError:  # some bare tokenizers take no weak reference, but take an attribute
         if hasattr(tokenizer, "__dict__"):
-            tokenizer._callsift_vocab = entry
+            vars(tokenizer)[_ATTRIBUTE] = entry
     else:
         _snapshots[id(tokenizer)] = entry
 

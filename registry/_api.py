@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from callsift._limits import Limits
 from callsift._parser import Parser
-from callsift.registry._catalog import Catalog, Entry, Kind, ParserClass, clash
+from callsift.registry._catalog import ANY, Catalog, Entry, Kind, ParserClass, clash
 from callsift.registry._discovery import catalog, lock
 
 P = TypeVar("P", bound=ParserClass)
@@ -31,7 +31,7 @@ def load(
 
 
 def _find(known: Catalog, kind: Kind, name: str) -> ParserClass:
-    if name == "any" and (kind, name) not in known.claims:  # a plugin may have had the name first
+    if name == ANY:
         from callsift.registry._any import AnyParser, AnyReasoningParser
 
         return AnyParser if kind == "tool" else AnyReasoningParser

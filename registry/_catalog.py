@@ -11,6 +11,9 @@ Kind: TypeAlias = Literal["tool", "reasoning"]
 ParserClass: TypeAlias = type[ToolParser] | type[ReasoningParser]
 
 
+ANY = "any"  # stands for all the others, and so is in no catalog
+
+
 class UnknownParserError(ValueError, LookupError):
     """No parser has this name."""
 
@@ -30,6 +33,8 @@ class Entry:
             raise TypeError(f"{parser!r} is not a subclass of ToolParser or ReasoningParser")
         if not parser.name:
             raise TypeError(f"{parser.__name__}.name must be set; a name is never inherited")
+        if ANY in (parser.name, *parser.aliases):
+            raise TypeError(f"{parser.__name__} cannot be called {ANY!r}, as that name is reserved")
         return cls(parser, owner)
 
     @property

@@ -28,7 +28,6 @@ _UNTELLING_MARKERS = (
     "stop_tokens",
     "inline_tags",
     "bare_start",
-    "example_fence",
     "filler",
     "empty_call_end",
 )

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 from callsift.registry._catalog import Catalog, Entry, Kind, PluginError, Refusal
-from callsift.registry._entry_points import plugin_entry_points
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -43,7 +42,7 @@ def catalog(*wanted: tuple[Kind, str]) -> Catalog:
                     Catalog(),
                     _offered(import_module("callsift.parsers"), "callsift"),
                 )
-                for entry_point in plugin_entry_points():
+                for entry_point in _entry_points():
                     _admit(entry_point, catalog())
             # Importing every built-in family would add a third to the time that start-up takes.
             while not (wanted and all(key in _catalog.claims for key in wanted)):
@@ -54,6 +53,12 @@ def catalog(*wanted: tuple[Kind, str]) -> Catalog:
             _catalog = None
             raise
         return _catalog
+
+
+def _entry_points() -> "list[EntryPoint]":
+    from importlib.metadata import entry_points  # so that `import callsift` alone stays quick
+
+    return sorted(entry_points(group="callsift.parsers"), key=lambda point: point.name)
 
 
 def _admit(entry_point: "EntryPoint", found: Catalog) -> None:

@@ -7,6 +7,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
+from callsift._text.trust import is_built_in
 from callsift.lint._check import check_class, check_plugin
 from callsift.lint._finding import Finding
 from callsift.lint._rules import RULES
@@ -27,7 +28,7 @@ def check_module(module: str, names: set[str]) -> None:
 def check_registered(parser: type) -> None:
     """Lint a class that exists already, with its bases and all that they reach."""
     for base in parser.__mro__[:-1]:
-        if base.__module__.partition(".")[0] == "callsift":
+        if is_built_in(base):
             continue
         source, name = _source_file(base), base.__qualname__
         findings = check_class(source, name, _assigned_methods(base)) if source else None
@@ -60,11 +61,7 @@ def _assigned_methods(cls: type) -> Iterator[tuple[Path, int]]:
     for function in map(inspect.unwrap, _functions(cls)):
         file, line = Path(function.__code__.co_filename), function.__code__.co_firstlineno
         is_outside = not function.__qualname__.startswith(f"{cls.__qualname__}.")
-        if (
-            is_outside
-            and str(function.__module__).partition(".")[0] != "callsift"
-            and file.is_file()
-        ):
+        if is_outside and not is_built_in(function) and file.is_file():
             yield file, line
 
 

@@ -1,25 +1,18 @@
 """Reading files as editors and shells save them: with a BOM, in UTF-16, with CRLF or with CR."""
 
-import codecs
 import io
-import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-_BOM_SIZE = 2
+import webencodings
 
 
 def decode(blocks: Iterable[bytes], errors: str = "strict") -> Iterator[str]:
-    """Decode bytes as they arrive."""
-    blocks, head = iter(blocks), b""
-    for block in blocks:
-        head += block
-        if len(head) >= _BOM_SIZE or head < b"\xfe":
-            break
-    encoding = "utf-16" if head[:_BOM_SIZE] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig"
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
-    yield from map(decoder.decode, itertools.chain([head], blocks))
-    yield decoder.decode(b"", final=True)
+    """Decode bytes as they arrive. They are UTF-8, unless a BOM says otherwise."""
+    texts, _ = webencodings.iter_decode(blocks, webencodings.UTF8, errors)
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    yield from map(newlines.decode, texts)
+    yield newlines.decode("", final=True)
 
 
 def read_text(path: Path) -> str:

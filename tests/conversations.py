@@ -107,12 +107,12 @@ class Generator:
         self.random = random
         layout = parser._layout
         self.markers = markers_of(parser)
-        closers = layout.reasoning._ends if layout.reasoning else ()
-        closers += layout.reasoning._spell(layout.reasoning.answer_end) if layout.reasoning else ()
+        closers = layout.reasoning.compiled.ends if layout.reasoning else ()
+        closers += layout.reasoning.compiled.answer_ends if layout.reasoning else ()
         # A closer in reasoning is the end of it, and a whole header begins a message.
         headers = (
             getattr(layout.tool, "_message_starts", ()),
-            layout.tool and layout.tool._call_starts,
+            layout.tool and layout.tool.compiled.call_starts,
         )
         excluded = {
             *closers,

@@ -63,7 +63,7 @@ def loops(name, reader=None):
     }
     unfinished = places["string"]
     if style := parser._layout.reasoning:
-        places["reasoning"] = style._starts[0]
+        places["reasoning"] = style.compiled.starts[0]
     markers = [m for m in markers_of(parser) if len(m) > 2 and " " not in m.strip()[:-1]]
     units = [
         *_UNITS,

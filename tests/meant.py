@@ -130,7 +130,9 @@ class Sample(NamedTuple):
 
 def has_marker(name):
     tool = load(name).tool_format
-    return name in CHANNEL_FORMATS or not (tool.opener_is_a_word or tool._begins_bare(call(name)))
+    return name in CHANNEL_FORMATS or not (
+        tool.opener_is_a_word or tool.compiled.begins_bare(call(name))
+    )
 
 
 def plain(name):

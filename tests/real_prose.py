@@ -97,7 +97,7 @@ def _is_in_an_element(prose):
 def _written(name, arguments):
     parser = load(name)
     reply = MessageToWrite(content=_PROSE, calls=(CallToWrite("write_file", arguments),))
-    return compose(parser._layout, *parser._writer().forms[:2], reply, None)
+    return compose(parser._layout, *parser._writer.forms[:2], reply, None)
 
 
 def _cut(random):

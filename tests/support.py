@@ -56,7 +56,7 @@ def markers_of(parser):
 def written(parser_name, name, arguments):
     """One call as a format writes it, even if it is past a limit or cannot be read back."""
     parser = load(parser_name)
-    forms, reply = parser._writer().forms, MessageToWrite(calls=(CallToWrite(name, arguments),))
+    forms, reply = parser._writer.forms, MessageToWrite(calls=(CallToWrite(name, arguments),))
     start, end = _AROUND_A_MESSAGE.get(parser_name, ("", ""))
     if parser_name == "kimi_k3":  # only the calls, without the elements that end its turn
         forms = forms._replace(style=callsift.Form())

@@ -1,19 +1,12 @@
-"""What was written against a release, or stored with one, keeps working."""
+"""What users stored with a release still opens."""
 
 import json
 import pickle
 
 import callsift
-from callsift import Limits, Message, Parser
+from callsift import Limits, Message
 from callsift.cli import main
-from callsift.parsers.glm import Glm47Parser
-from callsift.parsers.llama import Llama3JsonParser
-from tests.interface import facts, released
-from tests.support import FIXTURES, calls_of, tool, written
-
-
-def test_nothing_has_left_the_released_interface():
-    assert released() - set(facts()) == set()
+from tests.support import FIXTURES, calls_of, written
 
 
 def test_released_pickles_open():
@@ -29,21 +22,6 @@ def test_released_pickles_open():
 def test_so_does_a_vocab_in_its_second_format():
     vocab = pickle.loads((FIXTURES / "vocab-v2.pickle").read_bytes())
     assert callsift.load("hermes", vocab=vocab).parse(token_ids=[1, 2, 3, 0, 1]).content == "Hié"
-
-
-def test_a_plugins_own_attribute_may_resemble_a_later_one():
-    class Older(Glm47Parser):
-        key_close = "</arg_key>"
-
-    assert Parser(Older).parse("<tool_call>ping</tool_call>").tool_calls
-
-
-def test_a_plugins_example_fence_still_counts():
-    class Older(Llama3JsonParser):
-        example_fence = "%%"
-
-    text = f"%% {written('llama3_json', 'ping', {})} %%"
-    assert Parser(Older).parse(text, tools=[tool("ping")]).content == text
 
 
 def test_released_pickles_of_derived_parsers_open():

@@ -4,13 +4,17 @@ import inspect
 import re
 import shutil
 import sys
+from operator import attrgetter
+from pkgutil import resolve_name
+from types import SimpleNamespace
 
 import pytest
 
 import callsift
 from callsift import grammars
 from callsift.lint._rules import RULES
-from tests.support import ROOT, run
+from callsift.parsers.hermes import HermesParser
+from tests.support import ROOT, run, written
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 # These build environments, start servers or need a GPU. The host tests and CI cover them.
@@ -85,21 +89,51 @@ def test_every_attribute_of_a_declaration_is_documented():
 
 
 def test_everything_for_a_grammars_author_is_documented():
-    # These have public names, but only the engine needs them.
-    engines = {
-        *("bulk_failed_at", "charge", "end", "fork", "held_look_alike", "hold", "is_fork", "join"),
-        *("log", "look_alikes", "note_look_alikes", "over", "patterns", "pos", "push", "received"),
-        *("release", "rewind_to", "room", "should_economize", "start", "text"),
-        *("abort", "announced", "arguments", "arguments_since", "begin_trial", "drafted"),
-        *("end_trial", "evident", "flush", "index", "live", "owed", "pieces", "repairs", "screen"),
-        "rules",
-        *("set_aside", "strays", "streams", "wanted_after"),
-    }
-    names = (
-        public_names(grammars.Source) | public_names(grammars.Call) | public_names(grammars.Schema)
-    )
+    of_the_engine = {"choices", "describes_members", "keys_like", "listed_strings", "near_keys"}
+    of_the_engine |= {"takes_only_as_text", "tuple_size"}
+    names = members_of(grammars.Source) | members_of(grammars.Call)
+    names |= public_names(grammars.Schema) - of_the_engine
     functions = {name for name in grammars.__all__ if not name.endswith(("Parser", "Form"))}
-    assert missing_from("writing-a-grammar.md", (names - engines) | functions) == []
+    assert missing_from("writing-a-grammar.md", names | functions) == []
+
+
+def members_of(protocol):
+    return public_names(protocol) | set(protocol.__annotations__)
+
+
+def rows_under(page, heading):
+    """The names in the first column of the tables in one section."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    section = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    cells = re.findall(r"^\| (`.*?) \|", section, re.M)
+    return set(re.findall(r"`([\w.]+)", " ".join(cells)))
+
+
+def test_the_names_that_the_manual_shows_exist():
+    seen = {}
+
+    class Spy(HermesParser):
+        def read_call(self, source, call):
+            seen.update(Source=source, Call=call)
+            return super().read_call(source, call)
+
+    callsift.Parser(Spy).parse(written("hermes", "ping", {}))
+    for name, given in seen.items():
+        shown = rows_under("writing-a-grammar.md", f"`{name}`")
+        assert shown == members_of(getattr(grammars, name))
+        assert [member for member in shown if member not in dir(given)] == []
+    values = SimpleNamespace(**vars(grammars), schema=seen["Call"].schema)
+    values.read_raw_value = grammars.read_raw_value
+    attrgetter(*rows_under("writing-a-grammar.md", "Values"))(values)
+
+    manual = "".join(
+        page.read_text(encoding="utf-8") for page in PAGES if page.name != "CHANGELOG.md"
+    )
+    for name in set(re.findall(r"(?<![\w/.\"-])callsift(?:\.[A-Za-z]\w*)+", manual)):
+        resolve_name(name)
+    for owner in (callsift.Parser, callsift.Stream):
+        used = re.findall(rf"(?i)(?<![\w.-]){owner.__name__}\.(\w+)\(", manual)
+        assert used and [name for name in used if not hasattr(owner, name)] == []
 
 
 def test_everything_for_an_adapters_author_is_documented():

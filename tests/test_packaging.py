@@ -124,7 +124,7 @@ def test_the_engine_holds_no_models_tokens():
     tokens = {
         token
         for declaration in built_in("tool") + built_in("reasoning")
-        for token in (*declaration()._every_marker(), *declaration.turn_tokens)
+        for token in (*declaration().compiled.every_marker, *declaration.turn_tokens)
         if len(token) > 3 and not token[0].isalnum()
     }
     for file in (ROOT / "core" / "_engine").glob("*.py"):

@@ -1,9 +1,10 @@
 """What a request lets a decoding grammar hold: which calls, and which answer."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from callsift._request import Request
+from callsift._request import Request, Strictness
+from callsift._tools.choice import read_choice
 from callsift._tools.shapes import field_of, parameters_of, strictness_of
 from callsift._tools.tools import Tools
 
@@ -18,10 +19,13 @@ class AllowedCalls:
 
     @classmethod
     def of(cls, request: Request, *, may_call_in_reasoning: bool) -> "AllowedCalls":
-        declared, is_forced = tuple(request._tools.declared), request._choice.mode == "required"
+        tools = request.toolset
+        is_forced = read_choice(request.tool_choice).mode == "required"  # even with no tools
+        declared = tuple(tools.declared)
         chosen = declared if request.allowed is None else request.allowed
-        if not (names := tuple(name for name in chosen if name in request._tools.declared)):
-            request._tools.require(chosen)  # beside declared ones, others may be the provider's
+        names = tuple(name for name in chosen if name in tools.declared)
+        if not names:
+            tools.require(chosen)  # beside declared ones, others may be the provider's
         if is_forced and not names:
             raise ValueError("tool_choice requires a call, but there is no tool to call")
         return cls(names, declared, is_forced, request.is_single, may_call_in_reasoning)
@@ -32,9 +36,7 @@ class AllowedCalls:
         return not (self.is_forced or self.is_single or len(self.names) < len(self.declared))
 
 
-def strict_names(
-    tools: Tools, allowed: AllowedCalls, strict: bool | Literal["by_default"] | None
-) -> frozenset[str]:
+def strict_names(tools: Tools, allowed: AllowedCalls, strict: Strictness) -> frozenset[str]:
     """Return the tools whose arguments must fit their schemas."""
     if strict not in (None, "by_default"):
         return frozenset(allowed.names if strict else ())

@@ -43,7 +43,7 @@ class ArgumentsGrammar:
             is_spread=any(form.indent for form in forms.variants),
         )
         self.tool, body = layout.tool, layout.body
-        notation = body._notation(setting, forms.tool)
+        notation = body.notation_for(setting, forms.tool)
         self.has_an_end = notation.has_an_end
         self.by_name = {
             name: _arguments(body, notation, tools, name, name in strict) for name in names
@@ -74,7 +74,7 @@ def _arguments(
     body: ToolParser, notation: Notation, tools: Tools, name: str, is_strict: bool
 ) -> str:
     try:
-        if body._has_built_in_reader and body.write_arguments.__module__.startswith("callsift."):
+        if body.compiled.has_built_in_notation:
             found = notation.arguments(_schemas_of(tools, name, is_strict, notation.needs_schema))
         else:
             found = _by_plugin(notation.rules, body, tools, name)

@@ -80,7 +80,7 @@ class GrammarBuilder:
             assert root is not None
             return rules.with_root(root)
 
-        schemas = readable_schemas(self.request._tools, self.allowed.names)
+        schemas = readable_schemas(self.request.toolset, self.allowed.names)
         choice = astuple(self.allowed), sorted(self.strict), self._answer
         return self.kept.get(
             (type(rules).__name__, schemas, choice, self.start.name, self._prompted), build
@@ -103,7 +103,7 @@ class GrammarBuilder:
 
     def _calls(self, rules: Rules) -> Expression:
         """Return a turn that may hold calls. Where the answer has a format, it must."""
-        layout, forms, tools = self.writer.layout, self.writer.forms, self.request._tools
+        layout, forms, tools = self.writer.layout, self.writer.forms, self.request.toolset
         allowed = self.allowed if self.answer is None else replace(self.allowed, is_forced=True)
         arguments = ArgumentsGrammar(rules, self.writer, tools, allowed.names, self.strict)
         calls = [

@@ -8,6 +8,7 @@ Only the part from the name through the arguments is repeated for each tool.
 from collections.abc import Iterable, Mapping
 
 from callsift._declare.form import Form
+from callsift._declare.holes import column
 from callsift._declare.shape import Shape, shape
 from callsift._ebnf.rules import EMPTY, Expression, Rules, either, quoted, repeat, row
 from callsift._text.markers import is_tag
@@ -15,9 +16,7 @@ from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 from callsift.grammars._values.notations import filled
 
-_COUNTER = "[0-9]{1,6}"
-_ID = "[a-zA-Z0-9_\\u002d]+"
-_LABEL = "[a-zA-Z0-9_.:/@\\u002d]+"
+_HOLES = column("generated")
 
 
 class CallsGrammar:
@@ -36,11 +35,11 @@ class CallsGrammar:
         self._tool = tool
         call, self._section = shape(form.call), shape(form.section)
         self._head, self._tail = call.head, call.tail
-        self._names = {name: tool._write_name(name) for name in arguments}
+        self._names = {name: tool.write_name(name) for name in arguments}
         self._body = Shape(("", *call.texts[1:-1], ""), call.holes)
         self._arguments = arguments
         self._opening = (self._section.head + self._head).lstrip("\n")
-        marks = [one for one in tool._openers if one.strip() in self._opening]
+        marks = [one for one in tool.compiled.openers if one.strip() in self._opening]
         self.is_tagged = any(map(is_tag, marks))
         is_marked = self.is_tagged or (marks and not tool.opener_is_a_word)
         self.needs_name = call.holes[0] == "name" and not is_marked
@@ -56,7 +55,7 @@ class CallsGrammar:
 
     def named(self, names: Iterable[str]) -> list[str]:
         """Return what shows a call to begin after an opener that is ordinary text, as `dim(`."""
-        return [self._tool._write_name(name) + self._sign for name in names]
+        return [self._tool.write_name(name) + self._sign for name in names]
 
     def expression(self, prompted: str = "") -> Expression:
         """Return the section, or what is left of it after the `prompted` opener."""
@@ -102,11 +101,10 @@ class CallsGrammar:
         return row(repeat('"\\n"', fewest, max(len(text) - len(rest), 2)), self._rules.markup(rest))
 
     def _call(self, name: str, text: Shape) -> Expression:
-        holes = {"index": _COUNTER, "number": _COUNTER, "id": _ID, "label": _LABEL}
         return filled(
             self._rules,
             text,
             name=quoted(self._names[name]),
             arguments=self._arguments[name],
-            **holes,
+            **_HOLES,
         )

@@ -16,9 +16,9 @@ class MessagesGrammar:
 
     def __init__(self, rules: Rules, tool: ChannelParser, form: Form, start: Start) -> None:
         self._rules, self._form, self._start = rules, form, start
-        headers = filter(is_tag, tool._header_starts | tool._message_starts)
-        self._text = rules.free_text((*tool._message_ends, *headers))
-        self._end = optional(either(*map(rules.markup, sorted(tool._message_ends))))
+        headers = filter(is_tag, tool.compiled.header_starts | tool.compiled.message_starts)
+        self._text = rules.free_text((*tool.compiled.message_ends, *headers))
+        self._end = optional(either(*map(rules.markup, sorted(tool.compiled.message_ends))))
 
     def turn(self, calls: list[CallsGrammar], allowed: AllowedCalls) -> Expression:
         rules, form = self._rules, self._form

@@ -81,7 +81,10 @@ class TextGrammar:
         """Return `text`, begun so that it cannot be taken for more of the call, as `}` could."""
         tool = self._tool
         is_closed = bool(tool.section_end or (tool.call_end and not tool.closer_optional))
-        firsts = {marker[0] for marker in (*self._markers, *tool._openers, *tool._own_closers)}
+        firsts = {
+            marker[0]
+            for marker in (*self._markers, *tool.compiled.openers, *tool.compiled.own_closers)
+        }
         barred = among({*_SPACE, *"}]", *("" if is_closed else ',;{[("'), *firsts})
         return row(_SOME_SPACE, one_of(without(EVERY, barred)), text)
 
@@ -95,13 +98,13 @@ def unquoted_line(rules: Rules, markers: Collection[str]) -> Expression:
 
 def _markers(layout: Layout, calls: list[CallsGrammar], wrappers: Collection[str]) -> set[str]:
     (tool, *siblings), style = layout.formats, layout.reasoning
-    markers = {one for one in tool._openers if is_tag(one) or not tool.opener_is_a_word}
-    in_headers = (one for one in tool._spell(tool.header_tokens) if one not in "\n".join(wrappers))
-    markers |= set(filter(is_tag, (*tool._own_closers, *in_headers)))
+    markers = {one for one in tool.compiled.openers if is_tag(one) or not tool.opener_is_a_word}
+    in_headers = (one for one in tool.compiled.header_tokens if one not in "\n".join(wrappers))
+    markers |= set(filter(is_tag, (*tool.compiled.own_closers, *in_headers)))
     markers |= set(
         filter(is_tag, (one for sibling in siblings for one in _written_openers(sibling)))
     )
-    markers |= {*style._starts, *style._ends} if style else set()
+    markers |= {*style.compiled.starts, *style.compiled.ends} if style else set()
     if isinstance(tool, ObjectReader) and any(one.needs_name and one.is_json for one in calls):
         # Whatever its spacing and its order, a JSON call without a marker has this key.
         marks = "\"'" if tool.python_dicts else '"'
@@ -110,4 +113,4 @@ def _markers(layout: Layout, calls: list[CallsGrammar], wrappers: Collection[str
 
 
 def _written_openers(tool: ToolParser) -> tuple[str, ...]:
-    return tool._spell(tool.section_start)[:1] + tool._spell(tool.call_start)[:1]
+    return tool.spell_all(tool.section_start)[:1] + tool.spell_all(tool.call_start)[:1]

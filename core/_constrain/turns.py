@@ -1,5 +1,7 @@
 """The rules for a turn of running text: its reasoning, its text and its calls."""
 
+from functools import cached_property
+
 from callsift._constrain.allowed import AllowedCalls
 from callsift._constrain.calls import CallsGrammar
 from callsift._constrain.text import TextGrammar, unquoted_line
@@ -26,7 +28,7 @@ class Framing:
         self._any_pair = (
             style and style.paired and start is Start.OPEN and style.starts_inside != "no"
         )
-        self.wrappers = [w for half in layout.halves for w in half._spell(half.content_wrappers)]
+        self.wrappers = [w for half in layout.halves for w in half.compiled.wrappers]
         self.wrapper = either(*map(rules.markup, self.wrappers))
         self.padding = rules.share(
             repeat(rules.share(either('"\\n"', self.wrapper)), 0, _MOST_PADDING)
@@ -63,11 +65,13 @@ class Framing:
 
     def thought_markers(self, style: ReasoningParser) -> tuple[str, ...]:
         formats = self.layout.formats[:1] if style.reads_calls else ()
-        openers = filter(is_tag, (opener for tool in formats for opener in tool._openers))
-        return (*style._starts, *style._ends, *style._spell(style.answer_end), *openers)
+        openers = filter(is_tag, (opener for tool in formats for opener in tool.compiled.openers))
+        return (*style.compiled.starts, *style.compiled.ends, *style.compiled.answer_ends, *openers)
 
     def closer(self, style: ReasoningParser) -> Expression:
-        closers = style._ends[:1] if style.paired and not self._any_pair else style._ends
+        closers = (
+            style.compiled.ends[:1] if style.paired and not self._any_pair else style.compiled.ends
+        )
         return either(*map(self.rules.markup, closers))
 
     @property
@@ -98,24 +102,25 @@ class RunningTextGrammar:
 
     def turn(self, prompted: str) -> Expression:
         """`prompted` is the opener of a call, if the prompt ends in one."""
-        framing, share = self._framing, self._rules.share
-        if self._allowed.is_forced:
-            answer = alone = share(self._forced(prompted))
-        else:
-            answer, alone = (share(self._free(prompted, is_alone=one)) for one in (False, True))
-        if prompted:
-            return answer
-        if framing.style is None:
-            return alone
+        framing = self._framing
+        if prompted or framing.style is None:
+            return self._answer(prompted, is_alone=not prompted)
+        answer, alone = self._answer("", is_alone=False), self._answer("", is_alone=True)
         reasoned = row(framing.opener, self._reasoning(framing.style, answer, alone))
-        return (
-            either(row(_NEWLINES, reasoned), answer) if framing.start is Start.OUTSIDE else reasoned
-        )
+        if framing.start is Start.OUTSIDE:
+            return either(row(_NEWLINES, reasoned), answer)
+        return reasoned
+
+    def _answer(self, prompted: str, *, is_alone: bool) -> Expression:
+        """`is_alone` says that no other rule, such as one for newlines, could read its start."""
+        if self._allowed.is_forced:
+            return self._rules.share(self._forced(prompted))
+        return self._rules.share(self._free(prompted, is_alone=is_alone))
 
     def _forced(self, prompted: str) -> Expression:
         framing = self._framing
         if framing.start is Start.OPEN and not framing.style:  # no marker shows what is reasoning
-            text = self._text()
+            text = self._text
             before: Expression = optional(row(text.before_calls, '"\\n"'))
             # Only a call with a marker may have text before it on its line.
             if not any(one.needs_name for one in self._each_form):
@@ -127,7 +132,7 @@ class RunningTextGrammar:
     def _reasoning(
         self, style: ReasoningParser, answer: Expression, alone: Expression
     ) -> Expression:
-        """Return the block after its opener, and the rest: `answer`, or `alone` (see `_free`).
+        """Return the block after its opener, and the rest: `answer`, or `alone` (see `_answer`).
 
         A call in the block has the same rules as any other, since it may turn out to be meant:
 
@@ -147,7 +152,7 @@ class RunningTextGrammar:
         disowned: Expression = EMPTY
         closed = row(closer, alone)
         if not (tool.calls_in_reasoning and self._allowed.is_single):  # else nothing can disown it
-            disowned = repeat(row(draft, self._text().words_after_calls(thought)))
+            disowned = repeat(row(draft, self._text.words_after_calls(thought)))
             closed = either(closed, row(draft, _NEWLINES, closer, answer))
         ends_turn = row(draft, either(last, row(_NEWLINES, closer, self._ending)))
         if not is_forced:
@@ -157,23 +162,27 @@ class RunningTextGrammar:
         return either(last_line, row(thought, disowned, rest))
 
     def _free(self, prompted: str, *, is_alone: bool) -> Expression:
-        """`is_alone` says that no other rule, such as one for newlines, could read its start."""
-        rules, text, padding = self._rules, self._text(), self._framing.padding
-        after = self._ending
-        if self._has_an_end:
-            after = either(after, row(padding, text.after_calls(text.any)))
-        if self._has_an_end and not self._allowed.is_single:
-            between = row(padding, text.after_calls(text.before_calls))
-            after = row(repeat(row(between, self._calls)), after)
-        after = rules.share(after)
+        text, after = self._text, self._after_calls
         tokens = text.as_tokens if is_alone else None
         calls = row(tokens or text.before_calls, self._calls, after)
-        turn = rules.share(either(tokens or text.any, calls))
+        turn = self._rules.share(either(tokens or text.any, calls))
         if not prompted:
             return turn
         answer = row(self._framing.rest_of_wrapper(prompted), turn)
         return either(row(self._calls_after(prompted), after), answer)
 
+    @cached_property
+    def _after_calls(self) -> Expression:
+        """What may follow a free turn's first calls: text, more calls, and the end."""
+        text, padding, after = self._text, self._framing.padding, self._ending
+        if self._has_an_end:
+            after = either(after, row(padding, text.after_calls(text.any)))
+        if self._has_an_end and not self._allowed.is_single:
+            between = row(padding, text.after_calls(text.before_calls))
+            after = row(repeat(row(between, self._calls)), after)
+        return self._rules.share(after)
+
+    @cached_property
     def _text(self) -> TextGrammar:
         layout, wrappers = self._framing.layout, self._framing.wrappers
         return TextGrammar(self._rules, layout, self._each_form, wrappers, self._allowed.declared)

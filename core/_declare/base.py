@@ -1,9 +1,9 @@
 """What every parser declaration shares: a name, a frozen vocab, and attributes that are checked."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from itertools import islice
 from typing import Annotated, Any, ClassVar, NoReturn
 
 import regex
@@ -22,34 +22,23 @@ from callsift._declare.inherit import apply_derived, respell
 from callsift._declare.shape import literal, shape
 from callsift._frozen import Frozen
 from callsift._text.markers import Markers, markers
-from callsift._text.patterns import trust_if_built_in, trusted_patterns
+from callsift._text.trust import is_built_in, trust_if_built_in, trusted_patterns
 from callsift._vocab import Vocab
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
-# Added since the first release, so a plugin may have an attribute of its own with a similar name.
-_LATER_ATTRIBUTES = frozenset(
-    {
-        "body_end",
-        "body_key",
-        "form",
-        "header_tokens",
-        "inline_tags",
-        "json_values",
-        "key_closer",
-        "list_keys",
-        "label_keys",
-        "name_lead",
-        "named_closer",
-        "other_forms",
-        "reasons_unasked",
-        "result_starts",
-        "sibling_formats",
-        "string_arguments",
-        "turn_tokens",
-        "wrapper_keys",
-        "writes_fences",
-    }
+
+# Through these the engine talks to a declaration, so a plugin's own member would mislead it.
+_TAKEN_NAMES = frozenset(
+    {"compiled", "states_form", "candidate_forms", "has_familiar_pattern", "spell_all"}
+    | {"begins_body", "match_header", "read_named", "skip_surplus", "takes_object"}
+    | {"body_format", "siblings", "notation_for", "plain_arguments_for", "write_name"}
 )
+
+
+def _form_or_none(value: object) -> object:
+    if not (value is None or isinstance(value, Form)):
+        raise ValueError("must be a Form")
+    return value
 
 
 def _forms_only(value: object) -> object:
@@ -58,19 +47,21 @@ def _forms_only(value: object) -> object:
     return value
 
 
-class _FreezeOnceMade(type):
+class _CompileOnceMade(type):
+    """A plugin's `__init__` may set attributes. After that, nothing can."""
+
     def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
         instance = super().__call__(*arguments, **keywords)
-        instance._frozen = True
+        instance.compiled = instance._compile()  # noqa: SLF001
         return instance
 
 
-class Declaration(Frozen, metaclass=_FreezeOnceMade):
+class Declaration(Frozen, metaclass=_CompileOnceMade):
     """A format, described by class attributes. A class without a `name` is only a base."""
 
     name: str = ""
     aliases: Strings = ()
-    form: Form | None = None
+    form: Annotated[Form | None, _form_or_none] = None
     """What the model writes. The markers that follow from it need no mention."""
     other_forms: Annotated[tuple[Form, ...], _forms_only] = ()
     """What the family's other models write, which the attributes must accept. One is written in
@@ -89,11 +80,12 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
     """Tags inside the answer, such as citations. Each is dropped, through its `>`."""
 
     vocab: Mapping[str, int]
-    _frozen = False
-    # `form` may be an older plugin's attribute of the same name, so the engine goes by these.
-    _form: ClassVar[Form | None] = None
+    compiled: "CompiledDeclaration"
+    """What the engine goes by. It is no part of the interface for plugins."""
+
+    states_form: ClassVar[bool] = False  # itself, and has not only inherited one
+    _settled_form: ClassVar[Form | None] = None  # from which `_derived` follows
     _derived: ClassVar[Derived] = {}
-    _states_form = False
 
     def __init__(self, vocab: Vocab | None = None) -> None:
         self.vocab = Vocab({}) if vocab is None else vocab
@@ -105,51 +97,57 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
             )
 
     def __setattr__(self, name: str, value: object) -> None:
-        (super() if self._frozen else super(Frozen, self)).__setattr__(name, value)
+        if "compiled" in vars(self):
+            super().__setattr__(name, value)
+        object.__setattr__(self, name, value)
 
     def __init_subclass__(cls) -> None:
         own = dict(vars(cls))
         cls.name, cls.aliases = own.get("name", ""), own.get("aliases", ())  # never inherited
-        annotations = annotations_of(cls)
-        cls._states_form = isinstance(cls.form, Form) and cls.form is not cls._form
-        known = annotations.keys() - (() if cls._states_form else _LATER_ATTRIBUTES)
-        for attribute, value in own.items():
-            try:
-                if attribute in annotations:
-                    setattr(cls, attribute, checked(value, annotations[attribute]))
-                elif attribute[0] != "_" and isinstance(value, str | tuple | bool | regex.Pattern):
-                    _refuse_misspelling(attribute, known)
-            except ValueError as error:
-                cls._refuse(attribute, f"{error} (it is {value!r})")
-            if isinstance(value, regex.Pattern):
-                trust_if_built_in(value, cls)
-        for attribute, names in ("name", [cls.name]), ("aliases", cls.aliases):
-            if attribute in own and not all(
-                isinstance(n, str) and _NAME.fullmatch(n) for n in names
-            ):
-                cls._refuse(attribute, "must be made of letters, digits, '_', '.' and '-'")
-        inherited = cls._form
+        cls._check_attributes(own)
+        inherited = cls._settled_form
         cls._settle_form(own)
-        if cls._form is not inherited:  # the parent's other forms have the parent's markers
+        if cls.form is not inherited:  # the parent's other forms have the parent's markers
             cls.other_forms = own.get("other_forms", ())
         if cls.name:
             cls._check_complete()
 
     @classmethod
+    def _check_attributes(cls, stated: Mapping[str, Any]) -> None:
+        annotations = annotations_of(cls)
+        for attribute, value in stated.items():
+            if attribute in _TAKEN_NAMES and not is_built_in(cls):
+                cls._refuse(attribute, "is a name that callsift uses; give yours another")
+            try:
+                if attribute in annotations:
+                    setattr(cls, attribute, checked(value, annotations[attribute]))
+                elif attribute[0] != "_" and isinstance(value, str | tuple | bool | regex.Pattern):
+                    _refuse_misspelling(attribute, annotations)
+            except ValueError as error:
+                cls._refuse(attribute, f"{error} (it is {value!r})")
+            if isinstance(value, regex.Pattern):
+                trust_if_built_in(value, cls)
+        for attribute, names in ("name", [cls.name]), ("aliases", cls.aliases):
+            if attribute in stated and not all(map(_is_name, names)):
+                cls._refuse(attribute, "must be made of letters, digits, '_', '.' and '-'")
+
+    @classmethod
     def _settle_form(cls, stated: Mapping[str, Any]) -> None:
-        if cls._states_form and cls.form:
+        cls.states_form = cls.form is not None and cls.form is not cls._settled_form
+        if cls.form and cls.states_form:
             try:
                 derived = cls._derive(cls.form)
             except ValueError as error:
                 cls._refuse("form", str(error))
             apply_derived(cls, stated, derived, cls._derived)
-            cls._form, cls._derived = cls.form, derived
-        elif cls._form and (form := respell(cls, cls._form, cls._derived)) != cls._form:
-            cls._form = form
-            if isinstance(cls.form, Form):
-                cls.form = form
-            with suppress(ValueError):  # it still reads by its attributes
-                cls._derived = cls._derive(form)
+            cls.form = cls._settled_form = cls.form  # which a mixin may have given
+            cls._derived = derived
+        elif cls.form:
+            respelled = respell(cls, cls.form, cls._derived)
+            if respelled != cls.form:
+                cls.form = cls._settled_form = respelled
+                with suppress(ValueError):  # it still reads by its attributes
+                    cls._derived = cls._derive(respelled)
 
     @classmethod
     def _derive(cls, form: Form) -> Derived:
@@ -157,20 +155,15 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
         around = (text for field in AROUND_CONTENT for text in shape(getattr(form, field)).texts)
         return {"content_wrappers": tuple(dict.fromkeys(m for one in around for m in marker(one)))}
 
-    def _forms(self) -> Iterator[Form]:
-        """Yield the forms, and for a class that states none, guesses to be tried in turn."""
-        if self._form:
-            yield from (self._form, *self.other_forms)
-        if not self._states_form:
-            yield from self._plain_forms()
+    def _compile(self) -> "CompiledDeclaration":
+        return CompiledDeclaration(self)
 
-    def _as_spelled(self, form: Form) -> Form:
-        """Return the form with each marker as the vocabulary spells it."""
-        written = {m: each[0] for m in self._declared_markers() if (each := self.spellings(m))}
-        if all(marker == spelling for marker, spelling in written.items()):
-            return form
-        any_marker = re.compile("|".join(map(re.escape, sorted(written, key=len, reverse=True))))
-        return rewrite(form, lambda text: any_marker.sub(lambda found: written[found[0]], text))
+    def candidate_forms(self) -> Iterator[Form]:
+        """Yield the forms, and for a class that states none, guesses to be tried in turn."""
+        if self.form:
+            yield from (self.form, *self.other_forms)
+        if not self.states_form:
+            yield from self._plain_forms()
 
     def _plain_forms(self) -> Iterator[Form]:
         """Yield the simplest forms that can be made of this class's attributes."""
@@ -180,7 +173,7 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
         """Return a marker's first spelling as text for a form, or nothing if it is unset."""
         return literal("".join(listed(getattr(self, attribute))[:1]))
 
-    def _has_familiar_pattern(self, attribute: str) -> bool:
+    def has_familiar_pattern(self, attribute: str) -> bool:
         """Whether a pattern is built in or follows from the form, unlike one of a plugin's own."""
         pattern, derived = getattr(self, attribute), self._derived.get(attribute)
         return pattern in trusted_patterns or derived == PatternText(pattern.pattern)
@@ -205,31 +198,59 @@ class Declaration(Frozen, metaclass=_FreezeOnceMade):
 
     def markers(self, *declared: str | tuple[str, ...]) -> Markers:
         """Compile declared markers into one set. Keep the result in a `cached_property`."""
-        return markers(*self._spell(*declared))
+        return markers(*self.spell_all(*declared))
 
-    def _spell(self, *declared: str | tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(s for one in declared for m in listed(one) for s in self.spellings(m))
+    def spell_all(self, *declared: str | tuple[str, ...]) -> tuple[str, ...]:
+        """Like `markers`, but in order, with each marker's written spelling first."""
+        listed_markers = (one for each in declared for one in listed(each))
+        return tuple(spelling for one in listed_markers for spelling in self.spellings(one))
 
-    def _declared_markers(self) -> tuple[str, ...]:
-        attributes = marker_attributes(type(self))
-        return tuple(one for attribute in attributes for one in listed(getattr(self, attribute)))
 
-    def _every_marker(self) -> Iterator[str]:
-        return iter(self._spell(self._declared_markers()))
+class CompiledDeclaration:
+    """A declaration's markers and forms as one vocabulary spells them. It is built once, at load.
 
-    @cached_property
-    def _answer_openers(self) -> tuple[str, ...]:
+    Each kind of declaration has a subclass, with the sets of markers that its readers search for.
+    """
+
+    def __init__(self, declared: Declaration) -> None:
+        attributes = marker_attributes(type(declared))
+        own = [one for attribute in attributes for one in listed(getattr(declared, attribute))]
+        self.every_marker = declared.spell_all(*own)
+        self.stop_tokens = declared.spell_all(declared.stop_tokens)
+        self.turn_boundaries = declared.spell_all(declared.stop_tokens, declared.turn_tokens)
+        self.wrappers = declared.spell_all(declared.content_wrappers)
+        self.inline_tags = declared.spell_all(declared.inline_tags)
+        self.answer_openers = declared.spell_all(_answer_opener(declared.form))
         """The first of a pair of wrappers that the form puts around an answer, and no call."""
-        answer = shape(self._form.answer if self._form else "")
-        return self._spell(marker(answer.head)) if answer.holes and answer.tail.strip() else ()
 
-    @cached_property
-    def _stop_tokens(self) -> tuple[str, ...]:
-        return self._spell(self.stop_tokens)
+        self._written = {one: each[0] for one in own if (each := declared.spellings(one))}
+        count = 1 + len(declared.other_forms) if declared.form else 0
+        self.forms_as_declared = tuple(islice(declared.candidate_forms(), count))
+        self.forms = tuple(map(self.as_spelled, self.forms_as_declared))
+        """The form and the family's other forms, without any guesses."""
+
+    def as_spelled(self, form: Form) -> Form:
+        """Return a form with each marker as the vocabulary spells it."""
+        written = self._written
+        if all(one == spelling for one, spelling in written.items()):
+            return form
+        any_marker = re.compile("|".join(map(re.escape, sorted(written, key=len, reverse=True))))
+        return rewrite(form, lambda text: any_marker.sub(lambda found: written[found[0]], text))
 
 
-def _refuse_misspelling(attribute: str, known: set[str]) -> None:
+def _answer_opener(form: Form | None) -> tuple[str, ...]:
+    if form is None or not shape(form.answer).tail.strip():
+        return ()
+    return marker(shape(form.answer).head)
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and _NAME.fullmatch(name) is not None
+
+
+def _refuse_misspelling(attribute: str, known: Iterable[str]) -> None:
     from difflib import get_close_matches
 
-    if close := get_close_matches(attribute, known, n=1, cutoff=0.88):
+    close = get_close_matches(attribute, known, n=1, cutoff=0.88)
+    if close:
         raise ValueError(f"is not an attribute of this grammar; did you mean {close[0]!r}?")

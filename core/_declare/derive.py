@@ -20,6 +20,7 @@ import regex
 
 from callsift._declare.fields import listed
 from callsift._declare.form import Form
+from callsift._declare.holes import column
 from callsift._declare.shape import Shape, shape
 
 
@@ -43,10 +44,7 @@ _QUOTES = ('"', "'")
 _HOLE_PATTERNS = {
     "name": r"(?P<name>[\w.:/@$-]+)",
     "key": r"(?P<key>[^\n]*\S)",
-    "id": r"(?P<id>[\w.:-]+?)",
-    "index": r"(?P<id>[0-9]+)",
-    "number": r"[0-9]+",
-    "label": r"[\w.:/@$ -]+?",
+    **column("lenient"),
     "type": r"(?:(?P<text>string)|(?P<json>[a-z]+))",
     "is_string": r"(?:(?P<text>true)|(?P<json>false))",
 }

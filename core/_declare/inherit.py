@@ -19,7 +19,7 @@ from callsift._declare.derive import Derived, PatternText
 from callsift._declare.fields import listed, marker_attributes
 from callsift._declare.form import AROUND_CONTENT, Form
 from callsift._declare.shape import Shape, literal, shape
-from callsift._text.patterns import trust_if_built_in
+from callsift._text.trust import trust_if_built_in
 
 # Where each marker stands: in the first of these fields that holds it, and in which of its texts.
 _HEAD, _TAIL = 0, -1

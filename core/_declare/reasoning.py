@@ -1,10 +1,9 @@
 """The base of reasoning declarations."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Annotated, Literal
 
-from callsift._declare.base import Declaration
+from callsift._declare.base import CompiledDeclaration, Declaration
 from callsift._declare.derive import Derived, marker
 from callsift._declare.fields import Flag, Marker, listed
 from callsift._declare.form import Form
@@ -37,6 +36,8 @@ class ReasoningParser(Declaration):
     framing: Annotated[type[Declaration] | None, _tool_parser_class] = None
     """The tool format that routes reasoning itself, in place of an opener and a closer."""
 
+    compiled: "CompiledStyle"
+
     @classmethod
     def _derive(cls, form: Form) -> Derived:
         if not form.reasoning:
@@ -57,16 +58,23 @@ class ReasoningParser(Declaration):
         if cls.paired and (isinstance(cls.start, str) or len(cls.start) != len(cls.end)):
             cls._refuse("paired", "needs `start` and `end` to be tuples of one length")
 
-    @cached_property
-    def _starts(self) -> tuple[str, ...]:
-        return self._spell(self.start)
+    def _compile(self) -> "CompiledStyle":
+        return CompiledStyle(self)
 
-    @cached_property
-    def _ends(self) -> tuple[str, ...]:
-        return self._spell(self.end)
 
-    def _opens_anywhere(self, opener: str) -> bool:
-        return self.opens == "anywhere"
+class CompiledStyle(CompiledDeclaration):
+    def __init__(self, style: ReasoningParser) -> None:
+        super().__init__(style)
+        self.starts = style.spell_all(style.start)
+        self.ends = style.spell_all(style.end)
+        self.answer_ends = style.spell_all(style.answer_end)
+        self.opening_anywhere = frozenset(self.starts if style.opens == "anywhere" else ())
+        """The openers that count even after the answer has begun."""
+        self._own_closers: dict[str, tuple[str, ...]] = {}
+        if style.paired:
+            for start, end in zip(self.starts, self.ends, strict=False):
+                self._own_closers.setdefault(start, (end,))
 
-    def _closers_of(self, opener: str) -> tuple[str, ...]:
-        return (self._ends[self._starts.index(opener)],) if self.paired and opener else self._ends
+    def closers_of(self, opener: str) -> tuple[str, ...]:
+        """`opener` is empty if the prompt has opened the block."""
+        return self._own_closers.get(opener, self.ends)

@@ -1,16 +1,17 @@
 """What every tool format declares, whatever its grammar: the markers around its calls."""
 
-from functools import cached_property
+from collections.abc import Iterable
 from typing import Annotated
 
 import regex
 
-from callsift._declare.base import Declaration
+from callsift._declare.base import CompiledDeclaration, Declaration
 from callsift._declare.fields import Flag, Marker, Strings, pattern_with
+from callsift._declare.form import Form
 from callsift._declare.openers import Opener, Openers
 from callsift._declare.reasoning import ReasoningParser
 from callsift._declare.shape import shape
-from callsift._text.markers import Markers, is_ordinary_xml, is_tag, markers
+from callsift._text.markers import Markers, is_ordinary_xml, is_tag, markers, union
 
 _STRUCTURE = tuple('<{["`')  # text with one of these may be a call in another format, or a quote
 # Models of every family have seen these.
@@ -56,8 +57,6 @@ class ToolFormat(Declaration):
     """How a call without a marker begins. A declared tool's name must then vouch for it."""
     bare_after_text: Flag = True
     """False if a call without a marker can only open the reply."""
-    example_fence: Marker = ()
-    """Has no effect any more: a call without a marker is text before whatever closes a quote."""
     result_starts: Strings = ()
     """What the template begins a tool's result with. If the model writes one, its calls end."""
     writes_fences: Flag = False
@@ -85,99 +84,92 @@ class ToolFormat(Declaration):
     Where no style is loaded, such a block stays in the content, but the calls in it are drafts.
     """
 
-    _brackets = "{}"  # the outermost of a call's body
+    compiled: "CompiledFraming"
 
     @classmethod
     def _check_complete(cls) -> None:
         if not cls.bare_start:
             cls._require("call_start")
 
-    def _header_ends(self, *declared: str | tuple[str, ...]) -> Markers:
-        """Markers that end a header. No header may swallow the framing of another call."""
-        framing = self.section_start, self.section_end, self.call_start, self.call_end
-        return self.markers(*declared, *framing)
+    def _compile(self) -> "CompiledFraming":
+        return CompiledFraming(self)
 
-    def _kind_of(self, opener: str) -> Opener:
-        if opener not in self._openers:
-            return Opener.BARE if self.bare_after_text else Opener.BARE_AT_START
-        if self.opener_is_a_word and not is_tag(opener):
-            return Opener.WORD
-        is_ordinary = not (self.section_optional or opener in self._section_starts)
-        return Opener.BARE if is_ordinary else Opener.MARKER
 
-    def _is_control_marker(self, opener: str) -> bool:
+class CompiledFraming(CompiledDeclaration):
+    """The markers around a format's calls."""
+
+    brackets = "{}"  # the outermost of a call's body
+
+    def __init__(self, tool: ToolFormat) -> None:
+        super().__init__(tool)
+        self.section_starts = tool.markers(tool.section_start)
+        self.section_ends = tool.markers(tool.section_end)
+        self.call_starts = tool.markers(tool.call_start)
+        self.call_ends = tool.markers(tool.call_end)
+        self.bare_starts = tool.spell_all(tool.bare_start)
+        self.header_tokens = tool.spell_all(tool.header_tokens)
+        self.result_starts = tool.markers(tool.result_starts, _USUAL_RESULTS)
+
+        self.openers = union(self.section_starts, self.call_starts)
+        self.closers = union(self.section_ends, self.call_ends)
+        self.framing = union(self.openers, self.section_ends)
+        """What may follow a call's closer."""
+        self.stray_ends = union(self.framing, _STRUCTURE)
+        """What ends stray text in a section."""
+        self.own_closers = union(self._closers_that_may_stray(tool))
+        """Those that may stand once too often."""
+        self.outer_pair = self.call_starts, self.call_ends
+        """What every call begins and ends with: its markers, or else its brackets."""
+        if not tool.call_end or tool.closer_optional:
+            self.outer_pair = markers(self.brackets[0]), markers(self.brackets[1])
+
+        self.openings = self._openings(tool)
+        self.line_ends: tuple[str, ...] = ("\n",)
+        """After one of these, a call that lacks its opener is no part of a sentence."""
+        if self.openers and all(map(self.is_control_marker, self.openers)):
+            self.line_ends += tuple(filter(is_tag, self.own_closers))
+
+    def with_framing(self, *others: Iterable[str]) -> Markers:
+        """Return markers that end a header. No header may swallow the framing of another call."""
+        return union(self.openers, self.closers, *others)
+
+    def is_control_marker(self, opener: str) -> bool:
         """Whether it would announce a call even to a reader that expected another format."""
-        return self._kind_of(opener) is Opener.MARKER and not is_ordinary_xml(opener)
+        return self.openings.kinds[opener] is Opener.MARKER and not is_ordinary_xml(opener)
 
-    def _begins_bare(self, text: str) -> bool:
-        return bool(self.bare_start) and not text.lstrip().startswith(tuple(self._openers))
+    def begins_bare(self, text: str) -> bool:
+        return bool(self.bare_starts) and not text.lstrip().startswith(tuple(self.openers))
 
-    @cached_property
-    def _call_openings(self) -> Openers:
-        every = self._spell(self.section_start, self.call_start, self.bare_start)
-        kinds = {opener: self._kind_of(opener) for opener in every}
-        runs_on = bool(self.bare_start) and any(
-            not shape(form.preamble or form.answer).tail
-            and form.turn.startswith("$content$calls")
-            and self._begins_bare(shape(form.section).head + shape(form.call).head)
-            for form in self._forms()
-        )
-        bare = (m for m in every if m not in self._openers and kinds[m] is not Opener.WORD)
+    def _closers_that_may_stray(self, tool: ToolFormat) -> list[str]:
+        """A code fence is none: it opens and closes quotes."""
+        return [closer for closer in self.closers if closer.strip("`~")]
+
+    def _kind_of(self, tool: ToolFormat, opener: str) -> Opener:
+        if opener not in self.openers:
+            return Opener.BARE if tool.bare_after_text else Opener.BARE_AT_START
+        if tool.opener_is_a_word and not is_tag(opener):
+            return Opener.WORD
+        if tool.section_optional or opener in self.section_starts:
+            return Opener.MARKER
+        return Opener.BARE
+
+    def _openings(self, tool: ToolFormat) -> Openers:
+        every = tool.spell_all(tool.section_start, tool.call_start, tool.bare_start)
+        kinds = {opener: self._kind_of(tool, opener) for opener in every}
+        runs_on = bool(self.bare_starts) and any(map(self._runs_on, tool.candidate_forms()))
+        bare = (one for one in every if one not in self.openers and kinds[one] is not Opener.WORD)
         return Openers(
             kinds,
-            self._result_starts,
+            self.result_starts,
             line_starts=frozenset(() if runs_on else bare),
-            is_bare_by_design=bool(self.bare_start or self.opener_is_a_word),
+            is_bare_by_design=bool(self.bare_starts or tool.opener_is_a_word),
             runs_on=runs_on,
         )
 
-    @cached_property
-    def _line_ends(self) -> tuple[str, ...]:
-        """After one of these, a call that lacks its opener is no part of a sentence."""
-        is_marked = self._openers and all(map(self._is_control_marker, self._openers))
-        return "\n", *filter(is_tag, self._own_closers if is_marked else ())
-
-    @cached_property
-    def _result_starts(self) -> Markers:
-        return self.markers(self.result_starts, _USUAL_RESULTS)
-
-    @cached_property
-    def _section_starts(self) -> Markers:
-        return self.markers(self.section_start)
-
-    @cached_property
-    def _section_ends(self) -> Markers:
-        return self.markers(self.section_end)
-
-    @cached_property
-    def _call_starts(self) -> Markers:
-        return self.markers(self.call_start)
-
-    @cached_property
-    def _call_ends(self) -> Markers:
-        return self.markers(self.call_end)
-
-    @cached_property
-    def _framing(self) -> Markers:
-        return self.markers(self.section_start, self.section_end, self.call_start)
-
-    @cached_property
-    def _openers(self) -> Markers:
-        return self.markers(self.section_start, self.call_start)
-
-    @cached_property
-    def _own_closers(self) -> Markers:
-        """Those that may stand once too often. A code fence is none: it opens and closes quotes."""
-        closers = self.markers(self.section_end, self.call_end)
-        return markers(*sorted(closer for closer in closers if closer.strip("`~")))
-
-    @cached_property
-    def _outer_pair(self) -> tuple[Markers, Markers]:
-        """What every call begins and ends with: its markers, or else its brackets."""
-        if self.call_end and not self.closer_optional:
-            return self._call_starts, self._call_ends
-        return markers(self._brackets[0]), markers(self._brackets[1])
-
-    @cached_property
-    def _stray_ends(self) -> Markers:
-        return markers(*sorted(self._framing), *_STRUCTURE)
+    def _runs_on(self, form: Form) -> bool:
+        """Whether a form writes a call without a marker directly after the content."""
+        return (
+            not shape(form.preamble or form.answer).tail
+            and form.turn.startswith("$content$calls")
+            and self.begins_bare(shape(form.section).head + shape(form.call).head)
+        )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from callsift._ebnf.avoiding import as_states
-from callsift._ebnf.rules import EMPTY, Expression, Rules, quoted
+from callsift._ebnf.rules import EMPTY, Expression, Rules, quoted, shortest
 
 _MANY_MARKERS = 20  # with many more, free text takes seconds to compile, and its masks are slow
 _NAMESPACE = re.compile(r"</?(\W+)\w+(?=\1 ?\w)")  # the `<|DSML` of `<|DSML|invoke`
@@ -38,9 +38,12 @@ class XgrammarRules(Rules):
         That is safe only here: if a token of several bytes, such as `Hm`, also fits a rule of
         characters, xgrammar loses its place in the rule of ids.
         """
-        if self._are_spelled or not excluded or not {*excluded} <= self._tokens.keys():
+        if self._are_spelled:
             return self.free_text(excluded)
-        listed = ", ".join(map(str, sorted({self._tokens[marker] for marker in excluded})))
+        markers = shortest(excluded)
+        if not (markers and markers <= self._tokens.keys()):
+            return self.free_text(excluded)
+        listed = ", ".join(map(str, sorted({self._tokens[marker] for marker in markers})))
         return self.share(f"ExcludeToken({listed})*") or EMPTY
 
     def _up_to(self, choices: list[str], most: int) -> Expression:

@@ -72,6 +72,12 @@ def repeat(part: Expression, least: int = 0, most: int | None = None) -> Express
     return f"{one}{{{least},{most}}}"
 
 
+def shortest(markers: Collection[str]) -> frozenset[str]:
+    """Leave out each marker that holds another. Text without the rest cannot have it."""
+    distinct = set(markers)
+    return frozenset(one for one in distinct if sum(other in one for other in distinct) == 1)
+
+
 class Rules(ABC):
     """The rules of one grammar. `tokens` has the ids of the control tokens in `markers`."""
 
@@ -127,12 +133,9 @@ class Rules(ABC):
     def free_text(self, excluded: Iterable[str], most: int | None = None) -> str:
         """Return the name of a rule for text without these in it, of `most` characters or fewer."""
         markers = frozenset(excluded)
-
-        def make() -> Expression:
-            shortest = (one for one in markers if sum(other in one for other in markers) == 1)
-            return self._text_without(frozenset(shortest), most)
-
-        return self.once((markers, most), make) or EMPTY
+        return (
+            self.once((markers, most), lambda: self._text_without(shortest(markers), most)) or EMPTY
+        )
 
     def free_tokens(self, excluded: Collection[str]) -> str:
         """Like `free_text`, where it starts at a token's edge and no other rule could read it."""

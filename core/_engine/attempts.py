@@ -50,12 +50,12 @@ def read_calls(
         opener = ""
     source, output, tool, call = turn.source, turn.output, turn.body_format, turn.call
     call.bare, call.mentioned = turn.layout.is_bare(opener), output.prose.mentions
-    call.drafted, call._wait = turn.is_drafting, wait
+    call.drafted, call.wait = turn.is_drafting, wait
     if not call.drafted:
         output.reject_reasoning_drafts()
         if wait is Wait.NOTHING:
             output.end_line()
-    if opener and call.owed is tool._call_ends:
+    if opener and call.owed is tool.compiled.call_ends:
         call.owed = None
     source.hold()
     opened_at = source.start
@@ -86,19 +86,19 @@ def _is_only_text(turn: Turn, fault: Unreadable) -> bool:
     call = turn.call
     if isinstance(fault, PluginFault):
         return False
-    if not (call.bare or call._is_unmarked):
+    if not (call.bare or call.is_unmarked):
         return turn.source.may_reread and _has_run_into_a_call(turn)
     if not turn.source.may_reread:
         return turn.source.tell() == turn.source.start
-    return not call.evident or (call._wait is Wait.TURN_END and turn.output.prose.quotes.is_open)
+    return not call.evident or (call.wait is Wait.TURN_END and turn.output.prose.quotes.is_open)
 
 
 def _has_run_into_a_call(turn: Turn) -> bool:
     """Whether an opener that began nothing has taken another format's call for its header."""
     call, text = turn.call, turn.source.held()
-    if call.evident or call._so_far != ("", "{"):
+    if call.evident or call.so_far != ("", "{"):
         return False
-    others = markers(*sorted(turn.layout.openers.own - turn.body_format._openers))
+    others = markers(*sorted(turn.layout.openers.own - turn.body_format.compiled.openers))
     at, opener = others.find(text, 1, len(text))
     return bool(opener) or (call.mentioned and at < len(text))
 
@@ -147,22 +147,24 @@ def end_calls(turn: Turn) -> Reading[None]:
     """Put the surplus closers that directly follow a call on a problem, and stop holding."""
     source, output, call = turn.source, turn.output, turn.call
     wanted = turn.layout.wanted_after_call(output.in_reasoning, call.owed)
-    closers, strays = turn.body_format._own_closers, []
+    closers, strays = turn.body_format.compiled.own_closers, []
     turn.kept_call, turn.found = False, turn.layout.tool
     source.hold()
     end = source.start
     with suppress(LimitExceeded):
-        brackets = call._wait is not Wait.TURN_END
+        brackets = call.wait is not Wait.TURN_END
         while stray := (yield from next_surplus(source, closers, wanted, brackets=brackets)):
             strays.append(stray)
             end = source.tell()
     source.seek(end)
     if strays:
-        call._strays.append("".join(strays))
+        call.strays.append("".join(strays))
         call.complete()
     source.release()
     # A reader may take the end of the line for part of its call. A real closer is as good.
-    if output.waiting and output.last_drafted.rstrip(" \t").endswith(turn.body_format._line_ends):
+    if output.waiting and output.last_drafted.rstrip(" \t").endswith(
+        turn.body_format.compiled.line_ends
+    ):
         output.end_line()
 
 
@@ -184,8 +186,8 @@ def recover(turn: Turn, fault: Unreadable) -> None:
     is_dropped = cut and meant and not (is_reasoning or _may_be_prose(turn))
     had_begun = bool(call.name or any(call.pieces) or call.arguments.tell() > 1)
     is_reported = (meant and not call.drafted) or isinstance(fault, PluginFault)
-    is_unmarked, is_next_call = call._is_unmarked, is_dropped or call.name in turn.tools.declared
-    call_id, so_far = call._sent_id, call._so_far
+    is_unmarked, is_next_call = call.is_unmarked, is_dropped or call.name in turn.tools.declared
+    call_id, so_far = call.sent_id, call.so_far
     call.abort()
     if isinstance(fault, TooManyCalls):
         turn.effort = None
@@ -200,7 +202,7 @@ def recover(turn: Turn, fault: Unreadable) -> None:
     else:
         output.say(text)
     if not is_reasoning:
-        turn.kept_call = turn.kept_call or turn.body_format._openers.count(text) > 0
+        turn.kept_call = turn.kept_call or turn.body_format.compiled.openers.count(text) > 0
         if meant and had_begun:
             _expect_remains(turn, text)
             turn.has_broken_call = is_unmarked
@@ -209,16 +211,16 @@ def recover(turn: Turn, fault: Unreadable) -> None:
 def _may_be_prose(turn: Turn) -> bool:
     """Whether a call without a marker may have got to the end only by taking prose for a value."""
     call, source = turn.call, turn.source
-    if call._is_unmarked and call.drifted and source.ending == STOP and not source.may_be_cut:
+    if call.is_unmarked and call.drifted and source.ending == STOP and not source.may_be_cut:
         return True
-    return call._is_unmarked and len(call.repairs) > call.drifted  # to drift is one repair
+    return call.is_unmarked and len(call.repairs) > call.drifted  # to drift is one repair
 
 
 def _expect_remains(turn: Turn, text: str) -> None:
     """Note the closers that a broken call has left to come. Calls before them are its data."""
     tool, quotes = turn.body_format, Quotes.after_call()
     if tool is turn.layout.tool:
-        starts, ends = tool._outer_pair
+        starts, ends = tool.compiled.outer_pair
         quotes.broken_calls = max(starts.count(text) - ends.count(text), 0)
     turn.output.content.quotes = quotes
     quotes.follows_broken_call = True

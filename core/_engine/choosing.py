@@ -15,7 +15,7 @@ def choose_format(turn: Turn, opener: str) -> Reading[bool]:
     layout = turn.layout
     if not isinstance(layout, AnyLayout):
         return True
-    if layout.body and layout.body.section_start and opener in layout.body._call_starts:
+    if layout.body and layout.body.section_start and opener in layout.body.compiled.call_starts:
         return True  # the section that was chosen last goes on
     rivals, role = layout.rivals.by_opener[opener], layout.rivals.roles[opener]
     # After a real marker, the first rival reports what fits none. Plain JSON is read to pass it on.
@@ -37,7 +37,7 @@ def choose_format_by_name(turn: Turn) -> Reading[bool]:
     source.hold()
     with suppress(LimitExceeded):
         for rival in layout.rivals.after_a_name:
-            if not chosen and (yield from rival.tool._begins_body(source, turn.call)):
+            if not chosen and (yield from rival.tool.begins_body(source, turn.call)):
                 chosen = yield from _first_that_fits(turn, [rival])
     source.seek(source.start)
     source.release()
@@ -83,7 +83,7 @@ def _first_that_fits(turn: Turn, rivals: list[Rival]) -> Reading[Rival | None]:
 def _is_only_a_word(turn: Turn, rival: Rival, text: str) -> bool:
     """`<tool_call>nothing</tool_call>` is a call in one format, but only a tool's name shows it."""
     inside = text.removeprefix(rival.opener)
-    for closer in rival.tool._call_ends:
+    for closer in rival.tool.compiled.call_ends:
         if inside.endswith(closer) and "<" not in (word := inside.removesuffix(closer).strip()):
             return rival.opener[-1] == ">" and (turn.tools.excludes(word) or not word[:1].isalpha())
     return False

@@ -36,15 +36,15 @@ def read_drifted(formats: tuple[ToolParser, ...], source: Source, call: Call) ->
 
 
 def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) -> Reading[bool]:
-    here, held_from, owed, wait = source.tell(), source.start, call.owed, call._wait
+    here, held_from, owed, wait = source.tell(), source.start, call.owed, call.wait
     call.bare = False
-    if (opener := (yield from source.peek(tool._openers))) in tool._openers:
+    if (opener := (yield from source.peek(tool.compiled.openers))) in tool.compiled.openers:
         if not may_open:
             return False
         reader = read_block(tool, source, call)
-        if tool._is_control_marker(opener) and wait is Wait.LINE_END:
-            call._wait = Wait.NOTHING
-    elif (yield from tool._begins_body(source, call)):
+        if tool.compiled.is_control_marker(opener) and wait is Wait.LINE_END:
+            call.wait = Wait.NOTHING
+    elif (yield from tool.begins_body(source, call)):
         reader = read_body(tool, source, call)
     else:
         return False
@@ -56,7 +56,7 @@ def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) ->
         if call.name or source.start != held_from:
             raise
         call.abort()
-        call._wait = wait
+        call.wait = wait
         source.go_back(here)
         return False
     finally:
@@ -65,9 +65,11 @@ def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) ->
 
 
 def _skip_wrapper(tool: ToolParser, source: Source) -> Reading[bool]:
-    if (tag := (yield from source.peek(tool._openers))) not in tool._openers:
+    if (tag := (yield from source.peek(tool.compiled.openers))) not in tool.compiled.openers:
         tag = (yield from source.match(TAG)) if (yield from source.ahead(1)) in ("<", "[") else ""
-        if tag in tool._openers or not is_call_opener(tag):  # the ids show the first to be text
+        if tag in tool.compiled.openers or not is_call_opener(
+            tag
+        ):  # the ids show the first to be text
             return False
     source.skip(tag)
     yield from source.skip_space()
@@ -77,9 +79,11 @@ def _skip_wrapper(tool: ToolParser, source: Source) -> Reading[bool]:
 def _close_wrappers(tool: ToolParser, source: Source, call: Call, count: int) -> Reading[None]:
     """Step over the wrappers' closers, if the body's own reader has left them."""
     for _ in range(count):
-        closer = yield from next_surplus(source, tool._own_closers, tool._openers, brackets=False)
+        closer = yield from next_surplus(
+            source, tool.compiled.own_closers, tool.compiled.openers, brackets=False
+        )
         if not closer:
             break
-        if closer not in tool._own_closers:
+        if closer not in tool.compiled.own_closers:
             call.repair(repairs.OTHER_WRAPPER)
     call.complete()

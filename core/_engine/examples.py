@@ -185,7 +185,7 @@ class ExampleReader:
     def _broken_call_closes(self, opener: str, after: Quotes) -> Reading[bool]:
         """Look for a closer that nothing after the broken call has opened."""
         source, tool = self._source, self._turn.body_format
-        starts, ends = tool._outer_pair
+        starts, ends = tool.compiled.outer_pair
         stops = markers(*sorted(self._openers | starts | ends), *self._block_ends)
         found, unfinished = opener, 0
         while found not in (*self._block_ends, *ENDS):
@@ -196,7 +196,7 @@ class ExampleReader:
             elif not (yield from self._step_over(found, Quotes())):
                 unfinished += starts.count(source.held(start))
             if unfinished < 0:
-                after.broken_calls = self._quotes.broken_calls - (found in tool._call_ends)
+                after.broken_calls = self._quotes.broken_calls - (found in tool.compiled.call_ends)
                 return True
             found = yield from source.scan(stops, len)
         return self._met_call and self._is_cut(found)
@@ -219,7 +219,7 @@ class ExampleReader:
     def _step_over(self, opener: str, ahead: Quotes) -> Reading[bool]:
         """Step over the call here and return True, or if it is not whole, over its opener."""
         source, start = self._source, self._source.tell()
-        if not source._should_economize or (source.may_reread and start == source.start):
+        if not source.should_economize or (source.may_reread and start == source.start):
             trial = yield from rehearse(self._turn, lambda turn: self._read(turn, opener))
             self._met_call |= trial.completed or "truncated_call" in trial.problems
             text = source.held(start)
@@ -229,7 +229,7 @@ class ExampleReader:
                 ahead.pass_call()
                 return True
             source.go_back(start)
-            source._charge(_COST_OF_A_FAILURE)
+            source.charge(_COST_OF_A_FAILURE)
         self._met_unfinished = True
         source.skip(opener)
         ahead.catch_up()
@@ -239,7 +239,9 @@ class ExampleReader:
     def _may_run_over(self, trial: Rehearsal, text: str, ahead: Quotes) -> bool:
         """Whether this is an unfinished example that took its quote's end for a part of itself."""
         tool, run = self._turn.body_format, ahead.code_run
-        if not (tool._escapes_strings or tool._call_ends):  # it runs to the end of the turn
+        if not (
+            tool.compiled.escapes_strings or tool.compiled.call_ends
+        ):  # it runs to the end of the turn
             return ahead.is_open
         if not run:
             return False

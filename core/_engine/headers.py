@@ -29,8 +29,8 @@ class Header:
 
 def open_body_in(tool: ChannelParser, prompt: str) -> int:
     """Return where a header ends whose message the prompt leaves open, or -1."""
-    opened = max(prompt.rfind(marker) for marker in tool._message_starts)
-    if opened < 0 or any(marker in prompt[opened:] for marker in tool._boundaries):
+    opened = max(prompt.rfind(marker) for marker in tool.compiled.message_starts)
+    if opened < 0 or any(marker in prompt[opened:] for marker in tool.compiled.boundaries):
         return -1
     return opened
 
@@ -39,7 +39,7 @@ def prompt_header(tool: ChannelParser, source: Source, prompt: str) -> Header | 
     """Return the header of the message that the prompt leaves open, if it does."""
     if (opened := open_body_in(tool, prompt)) < 0:
         return None
-    starts = [prompt.rfind(marker, 0, opened) for marker in tool._message_ends]
+    starts = [prompt.rfind(marker, 0, opened) for marker in tool.compiled.message_ends]
     header = prompt[max(*starts, opened - source.limits.header_size, 0) :]
     return _parse_header(tool, source, header, whole=True)[0]
 
@@ -51,26 +51,26 @@ def read_boundary(
     source, output = turn.source, turn.output
     source.hold()
     # A call's reader may have taken its message's end marker already.
-    is_due = not marker or marker in tool._message_ends or output.follows_call
+    is_due = not marker or marker in tool.compiled.message_ends or output.follows_call
     found = ""
     try:
-        found = yield from source.follow(tool._between_messages)
+        found = yield from source.follow(tool.compiled.between_messages)
         for _ in range(2):  # the end of a message, then perhaps the end of the turn
-            if found in tool._message_ends:
+            if found in tool.compiled.message_ends:
                 source.skip(found)
-                found = yield from source.follow(tool._between_messages)
+                found = yield from source.follow(tool.compiled.between_messages)
         if found in ENDS and source.pos == source.end:
             output.say(marker if keep_marker else "")
             source.release()
             return None
-        is_due = is_due and (found in tool._header_starts or found in ENDS)
+        is_due = is_due and (found in tool.compiled.header_starts or found in ENDS)
         if header := (yield from _read_header(tool, turn, is_due)):
             output.say(marker if keep_marker else "")
             return header
         source.seek(source.start + len(marker))
     except LimitExceeded as fault:  # all that was read is text, and is not read again
         source.seek(max(source.tell(), source.start + len(marker)))
-        if is_due and found in tool._header_starts:
+        if is_due and found in tool.compiled.header_starts:
             output.report(fault.code, str(fault), source.held())
     output.say(source.held())
     source.release()
@@ -81,12 +81,14 @@ def _read_header(tool: ChannelParser, turn: Turn, is_due: bool) -> Reading[Heade
     """Read a header. One that stands where a header is due counts even if it is garbled."""
     source, start = turn.source, turn.source.tell()
     if is_due:
-        text, marker = yield from source.until(tool._header_stops, source.limits.header_size)
+        text, marker = yield from source.until(
+            tool.compiled.header_stops, source.limits.header_size
+        )
     else:
         text, marker = yield from _read_fields(tool, source)
-    if opens_call := marker in tool._call_openers:
+    if opens_call := marker in tool.compiled.call_starts:
         marker = ""
-    elif marker not in tool._message_starts:
+    elif marker not in tool.compiled.message_starts:
         return (yield from _repair_header(tool, turn, text, marker)) if is_due else None
     header, size = _parse_header(tool, source, text + marker, whole=is_due)
     if size < len(text + marker):
@@ -102,7 +104,7 @@ def _read_fields(tool: ChannelParser, source: Source) -> Reading[tuple[str, str]
     """Read what may be a header or prose, giving up at the first word that is no field."""
     text = ""
     while True:
-        word, marker = yield from source.header(tool._word_stops, used=len(text))
+        word, marker = yield from source.header(tool.compiled.word_stops, used=len(text))
         text += word
         if marker != " " or _parse_header(tool, source, word)[1] < len(word):
             return text, marker
@@ -119,7 +121,7 @@ def _repair_header(
     if marker == CUT:
         source.skip_rest()
         problem = Problem("truncated_call", "the output ended inside a header", source.held())
-        if tool._is_tool(header.recipient):
+        if tool.compiled.is_tool(header.recipient):
             turn.output.report_broken(problem, "", "{")
         else:
             turn.output.report(problem.code, problem.message, problem.text)
@@ -129,7 +131,7 @@ def _repair_header(
         return header
     if not marker and size == len(text):
         raise LimitExceeded("header_size", source.limits.header_size)
-    is_ended = marker in tool._message_ends
+    is_ended = marker in tool.compiled.message_ends
     if is_ended and (yield from _is_garbled(tool, source, header, text[size:])):
         turn.output.report("stray_marker", "a header is garbled, and has no message", text)
         return Header(channel=header.channel)
@@ -150,8 +152,10 @@ def _is_garbled(tool: ChannelParser, source: Source, header: Header, rest: str) 
     if rest.strip() and not (header.recipient or any(char.isalnum() for char in rest)):
         return not (header.channel and rest[0].isspace())
     mark = source.tell()
-    source.skip((yield from source.peek(tool._message_ends)))
-    starts_again = (yield from source.follow(tool._header_starts)) in tool._header_starts
+    source.skip((yield from source.peek(tool.compiled.message_ends)))
+    starts_again = (
+        yield from source.follow(tool.compiled.header_starts)
+    ) in tool.compiled.header_starts
     source.seek(mark)
     has_words = rest[:1].isspace() or len(rest.split()) > 1
     return starts_again and not (has_words and (header.channel or header.recipient))

@@ -12,6 +12,7 @@ from typing import Any
 from callsift._declare.openers import Openers
 from callsift._declare.reasoning import ReasoningParser
 from callsift._text.markers import Markers, is_tag, markers
+from callsift._text.trust import is_built_in
 from callsift.grammars._any import AnyStyle, UsualStyles
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
@@ -80,13 +81,12 @@ class Layout:
         """The style in which calls are drafts, even if it is not there to be split off."""
         if tool and not self.reasons:
             self.draft_style = UsualStyles(tool)
-        self.stop_tokens = markers(*(t for half in self.halves for t in half._stop_tokens))
-        self.body = self.channels._body if self.channels else tool
+        self.stop_tokens = markers(*(t for half in self.halves for t in half.compiled.stop_tokens))
+        self.body = tool and tool.body_format
         """The format of a call itself, which in a channel format is that of a message's body."""
         # A plugin's siblings are looked up now, so that a wrong name fails at once.
-        is_plugin = not type(self.body).__module__.startswith("callsift.")
-        self._formats = self._list_formats() if is_plugin else None
-        every = {marker for half in self.halves for marker in half._every_marker()}
+        self._formats = None if is_built_in(type(self.body)) else self._list_formats()
+        every = {marker for half in self.halves for marker in half.compiled.every_marker}
         self.declared_markers = sorted(every, key=lambda marker: (-len(marker), marker))
         self.usual_openings: dict[bool | None, tuple[Any, str]] = {}
         """How an output begins without a prompt, by `thinking`. `prompt.py` fills it in."""
@@ -103,7 +103,7 @@ class Layout:
 
     def _list_formats(self) -> tuple[ToolParser, ...]:
         body = self.body
-        return (body, *body._siblings, PlainObjects(), ChatEnvelope()) if body else ()
+        return (body, *body.siblings, PlainObjects(), ChatEnvelope()) if body else ()
 
     @property
     def halves(self) -> list[ToolParser | ReasoningParser]:
@@ -111,13 +111,13 @@ class Layout:
 
     @property
     def openers(self) -> Openers:
-        return self.body._call_openings if self.body else _NO_OPENERS
+        return self.body.compiled.openings if self.body else _NO_OPENERS
 
     @property
     def active_markers(self) -> set[str]:
         """Every marker that can act on running text."""
         tool = self.channels
-        headers = tool._boundaries | tool._headless_openers if tool else ()
+        headers = tool.compiled.boundaries | tool.compiled.headless_openers if tool else ()
         return {*self.table(False, True, None)[0], *headers}
 
     def for_request(self, has_tools: bool) -> "Layout":
@@ -126,7 +126,7 @@ class Layout:
     def is_bare(self, opener: str) -> bool:
         """Whether `opener` also occurs in ordinary text, so that a call must vouch for itself."""
         assert self.body is not None
-        return self.body.opener_is_a_word or opener not in self.body._openers
+        return self.body.opener_is_a_word or opener not in self.body.compiled.openers
 
     def within_a_line(self, marks: Markers) -> Markers:
         """Return `marks` without those that count only where a line begins."""
@@ -137,7 +137,7 @@ class Layout:
 
     def opens_answer(self, wrapper: str) -> bool:
         """Whether a wrapper says that what follows is for the user, and so holds no call."""
-        return any(wrapper in half._answer_openers for half in self.halves)
+        return any(wrapper in half.compiled.answer_openers for half in self.halves)
 
     def table(
         self, in_reasoning: bool, calls: bool, owed: Markers | None
@@ -159,7 +159,7 @@ class Layout:
         if state not in self._wanted:
             roles = self.table(in_reasoning, True, owed)[1]
             own = [one for one, role in roles.items() if role not in _MEANINGLESS_AFTER_A_CALL]
-            between = self.channels._between_messages if self.channels else ()
+            between = self.channels.compiled.between_messages if self.channels else ()
             self._wanted[state] = markers(*own, *between)
         return self._wanted[state]
 
@@ -173,42 +173,46 @@ class Layout:
         tool, reasoning = self.tool, self.reasoning
         if not (tool and reasoning):
             return False
-        at, closer = markers(*reasoning._ends).find(text, 0, len(text))
+        at, closer = markers(*reasoning.compiled.ends).find(text, 0, len(text))
         if not closer:
             return False
         after = text[at + len(closer) :].lstrip()
         is_named = after.startswith(tuple(a + b for a in ("", *tool.name_lead) for b in names))
-        if not (is_named or tool._call_openings.every.count(after)):
+        if not (is_named or tool.compiled.openings.every.count(after)):
             return False
-        steals_closer = tool._call_starts.count(after) + is_named >= tool._call_ends.count(after)
-        return was_repaired or (steals_closer and not tool._escapes_strings)
+        steals_closer = tool.compiled.call_starts.count(
+            after
+        ) + is_named >= tool.compiled.call_ends.count(after)
+        return was_repaired or (steals_closer and not tool.compiled.escapes_strings)
 
     def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:
         tool, reasoning = self.tool, self.reasoning
         roles: dict[str, Role] = {}
         if calls and self.draft_style and not reasoning:
-            roles |= dict.fromkeys(self.draft_style._starts, Role.UNNAMED_START)
-            roles |= dict.fromkeys(self.draft_style._ends, Role.UNNAMED_END)
+            roles |= dict.fromkeys(self.draft_style.compiled.starts, Role.UNNAMED_START)
+            roles |= dict.fromkeys(self.draft_style.compiled.ends, Role.UNNAMED_END)
         if tool and calls and (tool.calls_in_reasoning or not in_reasoning):
             roles |= dict.fromkeys(self.openers.result_starts, Role.RESULT)
         if tool and calls and not in_reasoning:
-            tags = [closer for closer in sorted(tool._own_closers) if is_tag(closer)]
+            tags = [closer for closer in sorted(tool.compiled.own_closers) if is_tag(closer)]
             roles |= dict.fromkeys(tags, Role.STRAY_CLOSER)
         roles |= dict.fromkeys(self.stop_tokens, Role.STOP_TOKEN)
         if not in_reasoning:
             for half in self.halves:
-                roles |= dict.fromkeys(half._spell(half.inline_tags), Role.INLINE_TAG)
-                roles |= dict.fromkeys(half._spell(half.content_wrappers), Role.WRAPPER)
+                roles |= dict.fromkeys(half.compiled.inline_tags, Role.INLINE_TAG)
+                roles |= dict.fromkeys(half.compiled.wrappers, Role.WRAPPER)
         if tool and calls:
             if not in_reasoning:
-                roles |= dict.fromkeys(tool._spell(tool.bare_start), Role.BARE_CALL)
+                roles |= dict.fromkeys(tool.compiled.bare_starts, Role.BARE_CALL)
                 roles |= dict.fromkeys(owed or (), Role.OWED_CLOSER)
             if not (in_reasoning and reasoning and not reasoning.reads_calls):
-                roles |= dict.fromkeys(tool._spell(tool.section_start, tool.call_start), Role.CALL)
+                roles |= dict.fromkeys(
+                    tool.spell_all(tool.section_start, tool.call_start), Role.CALL
+                )
         if reasoning:
-            roles |= dict.fromkeys(reasoning._starts, Role.REASONING_START)
-            ends = [end for end in reasoning._ends if in_reasoning or end not in roles]
+            roles |= dict.fromkeys(reasoning.compiled.starts, Role.REASONING_START)
+            ends = [end for end in reasoning.compiled.ends if in_reasoning or end not in roles]
             roles |= dict.fromkeys(ends, Role.REASONING_END)
             if in_reasoning:
-                roles |= dict.fromkeys(reasoning._spell(reasoning.answer_end), Role.ANSWER_END)
+                roles |= dict.fromkeys(reasoning.compiled.answer_ends, Role.ANSWER_END)
         return roles

@@ -59,29 +59,29 @@ def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Readi
         if header is not None:
             left_as_text = yield from _route(tool, turn, header)
         while not output.prose.visible or output.follows_call:
-            if not (yield from read_opening(turn, tool._prose_stops)):
+            if not (yield from read_opening(turn, tool.compiled.prose_stops)):
                 break
-        marks = tool._boundaries if output.in_reasoning else tool._prose_stops
+        marks = tool.compiled.boundaries if output.in_reasoning else tool.compiled.prose_stops
         if (marker := (yield from turn.read_prose(marks))) in ENDS:
             return
         output.end_line()
-        may_be_word = output.prose.mentions and marker not in tool._message_ends
+        may_be_word = output.prose.mentions and marker not in tool.compiled.message_ends
         if may_be_word and (yield from is_mentioned(turn, marker)):
             turn.keep_as_text(marker)
             header = None
             continue
-        if marker in tool._headless_openers:
+        if marker in tool.compiled.headless_openers:
             yield from _read_headless(turn, marker, is_text=left_as_text)
             header = None
             continue
-        if marker not in tool._boundaries:
+        if marker not in tool.compiled.boundaries:
             yield from read_result_marker(turn, marker)
             header = None
             continue
         if not left_as_text and (yield from _read_example(tool, turn, marker)):
             header = None
             continue
-        closes_text = left_as_text and marker in tool._message_ends
+        closes_text = left_as_text and marker in tool.compiled.message_ends
         if turn.is_worth_offering and not left_as_text:
             yield OFFER
         header = yield from read_boundary(tool, turn, marker, keep_marker=closes_text)
@@ -103,12 +103,12 @@ def _read_example(tool: ChannelParser, turn: Turn, marker: str) -> Reading[bool]
     A message's end marker is real even in a quote that the model left open, unless that quote
     closes directly after it, or after the call that follows it.
     """
-    prose, ends_message = turn.output.prose, marker in tool._message_ends
+    prose, ends_message = turn.output.prose, marker in tool.compiled.message_ends
     if not (prose.has_words and prose.quotes.may_hold_example):
         return False
     if prose.quotes.is_quoted_line:  # there it is the end of a message that was quoted
         ends_message, turn.kept_call = ends_message and not turn.kept_call, not ends_message
-    examples = ExampleReader(turn, tool._boundaries, partial(_read_next_call, tool))
+    examples = ExampleReader(turn, tool.compiled.boundaries, partial(_read_next_call, tool))
     return (yield from examples.read(marker, must_touch=ends_message))
 
 
@@ -116,8 +116,8 @@ def _read_next_call(tool: ChannelParser, turn: Turn, marker: str) -> Reading[Non
     if (header := (yield from read_boundary(tool, turn, marker))) is not None:
         yield from _route(tool, turn, header)
     if turn.output.completed:
-        end = yield from turn.source.peek(tool._message_ends)
-        turn.source.skip(end if end in tool._message_ends else "")
+        end = yield from turn.source.peek(tool.compiled.message_ends)
+        turn.source.skip(end if end in tool.compiled.message_ends else "")
 
 
 def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
@@ -131,7 +131,7 @@ def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
     if recipient in tool.unheard_recipients:
         source.release()
         yield from _set_aside(tool, turn, "unrouted_message", "a message is for nobody", "")
-    elif header.opens_call or tool._is_tool(recipient):
+    elif header.opens_call or tool.compiled.is_tool(recipient):
         output.open_answer()
         source.start = header.start  # the marker before it closed another message
         if not turn.reads_calls or output.defers_calls or has_calls_ended(turn):
@@ -145,7 +145,7 @@ def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
 
 def _leave_as_text(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
     source = turn.source
-    source.skip((yield from source.peek(tool._call_openers)) if header.opens_call else "")
+    source.skip((yield from source.peek(tool.compiled.call_starts)) if header.opens_call else "")
     turn.output.say(source.held(header.start))
     source.release()
     return True
@@ -158,12 +158,12 @@ def _open_prose(tool: ChannelParser, turn: Turn, header: Header) -> None:
     else:
         turn.output.open_answer()
         turn.output.content.quotes = Quotes()
-        turn.route(to_user=bool(header.recipient) or tool._is_for_user(header.channel))
+        turn.route(to_user=bool(header.recipient) or tool.compiled.is_for_user(header.channel))
 
 
 def _read_addressed(tool: ChannelParser, turn: Turn, header: Header) -> Reading[None]:
     source, call = turn.source, turn.call
-    call.bare, call._wait = False, Wait.NOTHING
+    call.bare, call.wait = False, Wait.NOTHING
     prefix = _prefix_of(tool, header.recipient)
     fault = yield from attempt(turn, _read_call_to(tool, source, call, header.recipient, prefix))
     if fault is None:
@@ -178,13 +178,13 @@ def _read_addressed(tool: ChannelParser, turn: Turn, header: Header) -> Reading[
 
 
 def _prefix_of(tool: ChannelParser, recipient: str) -> str:
-    return next((p for p in tool._spell(tool.tool_prefix) if recipient.startswith(p)), "")
+    return next((p for p in tool.compiled.tool_prefixes if recipient.startswith(p)), "")
 
 
 def _read_call_to(
     tool: ChannelParser, source: Source, call: Call, recipient: str, prefix: str
 ) -> Reading[None]:
-    body, name = tool._body, recipient.removeprefix(prefix)
+    body, name = tool.body_format, recipient.removeprefix(prefix)
     if (unquoted := name.strip("\"'`")) != name and unquoted:
         call.repair(repairs.QUOTED_NAME)
         recipient = prefix + unquoted
@@ -192,18 +192,20 @@ def _read_call_to(
         name = recipient.removeprefix(prefix)
     if body.call_start:
         call.announced = recipient
-        if (found := (yield from source.follow(body._framing))) not in body._framing:
+        if (
+            found := (yield from source.follow(body.compiled.framing))
+        ) not in body.compiled.framing:
             raise source.fault("a call", found)
         yield from read_block(body, source, call)
     elif tool.tool_prefix and not prefix and recipient not in call.tools.declared:
         yield from _read_whole_json(tool, source, call, recipient)
     else:
-        yield from body._read_named(source, call, name)
+        yield from body.read_named(source, call, name)
 
 
 def _read_whole_json(tool: ChannelParser, source: Source, call: Call, name: str) -> Reading[None]:
     """A built-in tool's body may be code that only begins like JSON, so wait for all of it."""
-    text, _ = yield from source.word(tool._message_ends)
+    text, _ = yield from source.word(tool.compiled.message_ends)
     text = text.strip()
     if not (text.startswith("{") and read_all(read_json_arguments, text, source.limits, call)):
         raise Malformed("expected a JSON object of arguments")
@@ -219,10 +221,10 @@ def _set_aside(
     while not is_whole:
         source.hold()
         with suppress(LimitExceeded):
-            is_whole = bool((yield from source.scan(tool._message_ends, len)))
+            is_whole = bool((yield from source.scan(tool.compiled.message_ends, len)))
         if not (is_whole or source.held()):  # the limit is shorter than an end marker
             source.release()
-            is_whole = bool((yield from source.peek(tool._message_ends)))
+            is_whole = bool((yield from source.peek(tool.compiled.message_ends)))
             text += "" if is_whole else (yield from source.take(1))
             source.hold()
         turn.output.report(code, message, text + source.held())

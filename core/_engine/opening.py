@@ -45,7 +45,7 @@ def read_prompted(turn: Turn, opener: str) -> Reading[None]:
     A wrapper may begin as the opener does. With `>>>all\\n`, the output `all\\nHi` is an answer.
     """
     source, tool = turn.source, turn.body_format
-    wrappers = [one for one in tool._spell(tool.content_wrappers) if one.startswith(opener)]
+    wrappers = [one for one in tool.compiled.wrappers if one.startswith(opener)]
     rests = markers(*filter(None, (wrapper.removeprefix(opener) for wrapper in wrappers)))
     if turn.output.defers_calls or not (yield from source.ahead(1)):
         return
@@ -53,7 +53,11 @@ def read_prompted(turn: Turn, opener: str) -> Reading[None]:
         source.skip(found)
         turn.output.content.frame()
         return
-    repeated = tool._section_starts if opener in tool._section_starts else tool._openers
+    repeated = (
+        tool.compiled.section_starts
+        if opener in tool.compiled.section_starts
+        else tool.compiled.openers
+    )
     if turn.reads_calls and (yield from source.peek(repeated)) not in repeated:
         yield from read_calls(turn, opener, is_prompted=True)
 

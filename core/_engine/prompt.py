@@ -67,7 +67,10 @@ def _start_in(
             return Start.OUTSIDE if style.starts_inside == "no" else Start.OPEN
         return Start.OPEN if thinking else Start.CLOSED
     tail = prompt[-PROMPT_TAIL:]
-    opened, closed = _after_last(style._starts, tail), _after_last(style._ends, tail)
+    opened, closed = (
+        _after_last(style.compiled.starts, tail),
+        _after_last(style.compiled.ends, tail),
+    )
     if (last := max(opened, closed)) and not _holds_boundary(layout, tail[last:]):
         if opened > closed:
             return Start.OPEN
@@ -81,18 +84,20 @@ def prompted_opener(layout: Layout, prompt: str | None) -> str:
     tool = layout.tool
     if tool is None:
         return ""
-    if prompt is None and tool._form:
-        prompt = tool._form.prompted
+    if prompt is None and tool.form:
+        prompt = tool.form.prompted
     if not (tail := prompt and prompt[-PROMPT_TAIL:].rstrip()):
         return ""
-    return max((one for one in tool._openers if tail.endswith(one.rstrip())), key=len, default="")
+    return max(
+        (one for one in tool.compiled.openers if tail.endswith(one.rstrip())), key=len, default=""
+    )
 
 
 def _holds_boundary(layout: Layout, text: str) -> bool:
     if not text.strip():
         return False
     for half in layout.halves:
-        if any(token in text for token in half._spell(half.stop_tokens, half.turn_tokens)):
+        if any(token in text for token in half.compiled.turn_boundaries):
             return True
     for marker in layout.declared_markers:
         text = text.replace(marker, " ") if len(marker) > 3 else text

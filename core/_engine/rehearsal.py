@@ -24,14 +24,14 @@ class Rehearsal:
 def rehearse(turn: Turn, read: Callable[[Turn], Reading[object]]) -> Reading[Rehearsal]:
     """Run a reader over held text and report nothing. The source ends up where the reader did."""
     source = turn.source
-    fork = source._fork()
+    fork = source.fork()
     scratch = turn.scratch_copy(fork)
     for _ in read(scratch):
         fork.push(text := (yield from source.take(_SLICE)))
         fork.look_alikes = source.look_alikes
         if not text:
             fork.ending, fork.may_be_cut = source.ending, source.may_be_cut
-    source._join(fork)
+    source.join(fork)
     output = scratch.output
     problems = {event.code for event in output.events if isinstance(event, Problem)}
     return Rehearsal(output.completed, output.content.visible, problems)

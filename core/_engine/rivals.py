@@ -41,8 +41,8 @@ class Rivals:
     def __init__(self, own: AnyFormat, style: ReasoningParser | None) -> None:
         self.own, self.style = own, style
         self.formats = [own, *loaded(own.members(), own.vocab)]
-        halves = [*self.formats, *(style._members if isinstance(style, AnyStyle) else ())]
-        self.stop_tokens = {token for half in halves for token in half._stop_tokens}
+        halves = [*self.formats, *(style.compiled.members if isinstance(style, AnyStyle) else ())]
+        self.stop_tokens = {token for half in halves for token in half.compiled.stop_tokens}
         self.by_opener: dict[str, list[Rival]] = {}
         self.roles: dict[str, Role] = {}
         for rival, role in (pair for tool in self.formats for pair in _openers_of(tool)):
@@ -52,8 +52,8 @@ class Rivals:
             if self.roles.get(rival.opener) is not Role.CALL:
                 self.roles[rival.opener] = role
         for tool in self.formats:  # last, a call's own tag is enough, whatever is wrong after it
-            for opener in tool._section_starts:
-                inner = "|".join(map(regex.escape, sorted(tool._call_starts)))
+            for opener in tool.compiled.section_starts:
+                inner = "|".join(map(regex.escape, sorted(tool.compiled.call_starts)))
                 if inner and opener in self.by_opener:
                     weak = rf"{regex.escape(opener)}\s*+(?:{inner})"
                     self.by_opener[opener].append(Rival(tool, opener, weak))
@@ -62,29 +62,31 @@ class Rivals:
         self.roles.pop("", None)
         self.openers = Openers(
             kinds := {m: self._kind_of(m) for m, r in self.roles.items() if r is not Role.MESSAGE},
-            markers(*sorted({start for tool in self.formats for start in tool._result_starts})),
+            markers(
+                *sorted({start for tool in self.formats for start in tool.compiled.result_starts})
+            ),
             frozenset(m for m in self.roles if m[0].isalnum() or kinds.get(m) is Opener.BARE),
         )
-        self.wrappers = {one for half in halves for one in half._spell(half.content_wrappers)}
-        self.answer_openers = {one for half in halves for one in half._answer_openers}
+        self.wrappers = {one for half in halves for one in half.compiled.wrappers}
+        self.answer_openers = {one for half in halves for one in half.compiled.answer_openers}
         self._layouts: dict[tuple[ToolParser, bool], Layout] = {}
 
     def _kind_of(self, opener: str) -> Opener:
         """A format's marker that a document may have too, as `<function name=`, is like a word."""
         if self.roles[opener] is Role.CALL:
             return Opener.MARKER
-        kinds = (rival.tool._kind_of(opener) for rival in self.by_opener[opener])
+        kinds = (rival.tool.compiled.openings.kinds[opener] for rival in self.by_opener[opener])
         return Opener.WORD if Opener.MARKER in kinds else Opener.BARE
 
     def differ_in_padding(self, tool: ToolParser) -> bool:
         """Whether a rival has this format's tags, and no newlines around values, as MiMo has."""
         if not isinstance(tool, TagFormat):
             return False
-        openers = tool._section_starts or tool._call_starts
+        openers = tool.compiled.section_starts or tool.compiled.call_starts
         others = (rival.tool for opener in openers for rival in self.by_opener.get(opener, ()))
         return any(
             isinstance(other, TagFormat)
-            and other._key_starts == tool._key_starts
+            and other.compiled.key_starts == tool.compiled.key_starts
             and other.newline_padding != tool.newline_padding
             for other in others
         )
@@ -126,16 +128,16 @@ class AnyLayout(Layout):
         super().__init__(tool, rivals.style, reads_calls=True)
         self.rivals, self.has_tools, self.is_guess = rivals, has_tools, True
         self.padding_is_doubtful = rivals.differ_in_padding(tool)
-        is_marked = not (tool.bare_start or all(map(self.is_bare, tool._openers)))
+        is_marked = not (tool.bare_start or all(map(self.is_bare, tool.compiled.openers)))
         has_own_ids = type(tool).make_id is not ToolParser.make_id
         self._id_maker = tool if is_marked or has_own_ids else rivals.own
         if tool is rivals.own:
             self.stop_tokens = markers(*sorted(rivals.stop_tokens))
-            every = {marker for one in rivals.formats for marker in one._every_marker()}
+            every = {marker for one in rivals.formats for marker in one.compiled.every_marker}
             self.declared_markers = sorted({*every, *self.declared_markers}, key=len, reverse=True)
         else:
             _, *siblings = self.formats
-            self._formats = tool, rivals.own, *rivals.own._siblings, *siblings
+            self._formats = tool, rivals.own, *rivals.own.siblings, *siblings
 
     @property
     def openers(self) -> Openers:
@@ -185,8 +187,8 @@ def _openers_of(tool: ToolParser) -> Iterator[tuple[Rival, Role]]:
         for opener, pattern in dict.fromkeys(message_signatures(tool)):
             yield Rival(tool, opener, pattern), Role.MESSAGE
         return
-    for opener in sorted(tool._openers):
+    for opener in sorted(tool.compiled.openers):
         is_plain = tool.opener_is_a_word or is_ordinary_xml(opener)
         yield Rival(tool, opener), Role.BARE_CALL if is_plain else Role.CALL
-    for start in tool._spell(tool.bare_start):
+    for start in tool.compiled.bare_starts:
         yield Rival(tool, start), Role.BARE_CALL

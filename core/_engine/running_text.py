@@ -46,7 +46,7 @@ def begin_text(
     is_unsure = start is Start.UNSURE
     if prompt is None and thinking is None:
         if (is_unseen or layout.is_guess) and not output.defers_calls:
-            output.doubt = Doubt(holds_first=is_unseen and turn._whole_calls is True)
+            output.doubt = Doubt(holds_first=is_unseen and turn.whole_calls is True)
     elif turn.reads_calls and not output.defers_calls:
         if opens_unnamed_reasoning(layout, prompt, thinking):
             output.doubt = Doubt(is_open=True)
@@ -151,7 +151,7 @@ class _TextReader:
         assert reasoning is not None
         if output.in_reasoning:  # the prompt's opener, repeated
             return output.reasoning.fresh and not output.waiting
-        if reasoning._opens_anywhere(opener):
+        if opener in reasoning.compiled.opening_anywhere:
             return not self._is_quoted()
         return not output.content.visible and not (reasoning.opens == "once" and output.reasoned)
 
@@ -250,7 +250,7 @@ class _TextReader:
         output, tool = self.turn.output, self.turn.body_format
         quotes = output.content.quotes
         if quotes.broken_calls:
-            quotes.broken_calls -= marker in tool._call_ends
+            quotes.broken_calls -= marker in tool.compiled.call_ends
             if not quotes.broken_calls:  # nor does any quote that its remains seemed to open go on
                 self.turn.keep_as_text(marker)
                 output.content.quotes = Quotes.after_call()
@@ -260,7 +260,9 @@ class _TextReader:
                 self.turn.source.skip(marker)
                 output.report_surplus(marker)
                 return
-            if tool.section_optional or marker in tool._section_ends:  # else it is ordinary XML
+            if (
+                tool.section_optional or marker in tool.compiled.section_ends
+            ):  # else it is ordinary XML
                 output.report_surplus(marker)
         self.turn.keep_as_text(marker)
 

@@ -21,21 +21,23 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
 
     If the prompt ended in the opener, that is `prompted`, and reading starts just after it.
     """
-    found = prompted or (yield from source.peek(tool._framing))
-    if in_section := found in tool._section_starts:
+    found = prompted or (yield from source.peek(tool.compiled.framing))
+    if in_section := found in tool.compiled.section_starts:
         call.owed = None
         source.skip("" if prompted else found)
         if not (found := (yield from _enter_section(tool, source, call))):
             return
         prompted = ""
-    elif tool.section_start and call.owed is not tool._section_ends and not prompted:
+    elif tool.section_start and call.owed is not tool.compiled.section_ends and not prompted:
         call.bare = not tool.section_optional
         call.repair(repairs.NO_SECTION_OPENER)
     while True:
-        if found in tool._call_starts:
+        if found in tool.compiled.call_starts:
             source.skip("" if prompted else found)
             prompted = ""
-            while (found := (yield from source.follow(tool._call_starts))) in tool._call_starts:
+            while (
+                found := (yield from source.follow(tool.compiled.call_starts))
+            ) in tool.compiled.call_starts:
                 if call.bare:  # a word that is repeated is just text
                     raise Malformed("expected a call")
                 source.skip(found)
@@ -43,67 +45,71 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
             if found in ENDS:
                 raise Truncated
         yield from read_body(tool, source, call)
-        if not (tool._section_ends or in_section):
+        if not (tool.compiled.section_ends or in_section):
             return
-        has_no_marker = call.bare and call._is_unmarked and not in_section
-        call.owed = None if has_no_marker else tool._section_ends or None
+        has_no_marker = call.bare and call.is_unmarked and not in_section
+        call.owed = None if has_no_marker else tool.compiled.section_ends or None
         call_end = source.tell()
-        found = yield from source.follow(tool._framing)
-        found = found or (yield from tool._skip_surplus(source, call, tool._framing))
-        if found not in tool._call_starts:
+        found = yield from source.follow(tool.compiled.framing)
+        found = found or (yield from tool.skip_surplus(source, call, tool.compiled.framing))
+        if found not in tool.compiled.call_starts:
             break
-    if found in tool._section_ends:
+    if found in tool.compiled.section_ends:
         source.skip(found)
         call.owed = None
-    elif not tool._section_ends:  # the section ends with its last call
-        call._strays.clear()
+    elif not tool.compiled.section_ends:  # the section ends with its last call
+        call.strays.clear()
         source.seek(call_end)
     elif found in ENDS and in_section:
         source.skip_rest()
         call.repair(repairs.NO_SECTION_CLOSER)
     else:
-        if in_section and found in tool._section_starts:
+        if in_section and found in tool.compiled.section_starts:
             call.repair(repairs.NO_SECTION_CLOSER)
-        call._strays.clear()  # they are read again
+        call.strays.clear()  # they are read again
         source.seek(call_end)
     # The last call is complete already. This reports what was wrong with the framing after it.
-    if call._strays or call._needs_text:
+    if call.strays or call.needs_text:
         call.complete()
 
 
 def read_body(tool: ToolParser, source: Source, call: Call) -> Reading[None]:
     """Return the grammar's `read_call`, under supervision if a plugin wrote it."""
-    if tool._has_built_in_reader:
+    if tool.compiled.has_built_in_reader:
         return tool.read_call(source, call)
     return supervise(tool, source, call)
 
 
 def _enter_section(tool: ToolParser, source: Source, call: Call) -> Reading[str]:
     """Read up to the first call and return what begins it, or nothing for an empty section."""
-    while (found := (yield from source.follow(tool._framing))) in tool._section_starts:
+    while (
+        found := (yield from source.follow(tool.compiled.framing))
+    ) in tool.compiled.section_starts:
         source.skip(found)
         call.repair(repairs.REPEATED_SECTION_OPENER)
-    found = found or (yield from tool._skip_surplus(source, call, tool._call_starts))
-    if found in tool._call_starts:
+    found = found or (yield from tool.skip_surplus(source, call, tool.compiled.call_starts))
+    if found in tool.compiled.call_starts:
         return found
-    if not found and tool._takes_object(char := (yield from source.ahead(1))):
+    if not found and tool.takes_object(char := (yield from source.ahead(1))):
         return char
-    if not (call._waits or call.drifted):
+    if not (call.waits or call.drifted):
         stray, marker = "", found
-        if found not in tool._section_ends:
-            stray, marker = yield from source.until(tool._stray_ends, source.limits.header_size)
+        if found not in tool.compiled.section_ends:
+            stray, marker = yield from source.until(
+                tool.compiled.stray_ends, source.limits.header_size
+            )
         # Unlike "It writes <calls> and then <call> for each", which only mentions them.
         if (
-            marker in tool._framing
+            marker in tool.compiled.framing
             and call.mentioned
             and (yield from sentence_goes_on(source, marker))
         ):
             raise Malformed("expected a call")
-        if found in tool._section_ends:
+        if found in tool.compiled.section_ends:
             source.skip(found)
             call.set_aside("", "a section holds no call")
             return ""
-        if marker in tool._call_starts:
+        if marker in tool.compiled.call_starts:
             call.set_aside(stray, "a section holds text before its first call")
             return marker
     raise Truncated if found in ENDS else Malformed("expected a call")

@@ -25,9 +25,9 @@ _NEVER = "(?!)"
 
 def call_signature(tool: ToolParser, opener: str) -> regex.Pattern[str]:
     """Return the signature of a call that begins with `opener`, which may be a bare start."""
-    before = regex.escape(opener) if opener in tool._openers else ""
-    if opener in tool._section_starts:
-        before += rf"\s*+(?:{_any_of(tool._call_starts)})?"
+    before = regex.escape(opener) if opener in tool.compiled.openers else ""
+    if opener in tool.compiled.section_starts:
+        before += rf"\s*+(?:{_any_of(tool.compiled.call_starts)})?"
     bodies = dict.fromkeys(_bodies(tool))
     return regex.compile(rf"{before}\s*+(?:{'|'.join(bodies) or _NEVER})")
 
@@ -35,17 +35,21 @@ def call_signature(tool: ToolParser, opener: str) -> regex.Pattern[str]:
 def message_signatures(tool: ChannelParser) -> Iterator[tuple[str, str]]:
     """Yield how a turn's messages may begin: an opener if there is one, and its signature."""
     for form in _forms(tool):
-        joint = form.between[max(map(form.between.rfind, tool._header_starts)) :]
+        joint = form.between[max(map(form.between.rfind, tool.compiled.header_starts)) :]
         calls = shape(form.section).before("calls").then(shape(form.call))
         for message in (*map(shape, (form.reasoning, form.answer, form.preamble)), calls):
             header = _first_field(message)
             for whole in (header, Shape((joint,), ()).then(header)):
-                opener = tool._header_starts.at(start := whole.head.lstrip(), 0, len(start))
+                opener = tool.compiled.header_starts.at(start := whole.head.lstrip(), 0, len(start))
                 if opener or (whole.holes and not start):
                     yield opener, pattern(whole).text.removesuffix(r"\s*+")
-    for opener in sorted(tool._call_openers):  # the name before it may have gone out as content
-        yield opener, call_signature(tool._body, opener).pattern
-    for end in sorted(tool._message_ends):  # the prompt may have written the whole first header
+    for opener in sorted(
+        tool.compiled.call_starts
+    ):  # the name before it may have gone out as content
+        yield opener, call_signature(tool.body_format, opener).pattern
+    for end in sorted(
+        tool.compiled.message_ends
+    ):  # the prompt may have written the whole first header
         yield end, regex.escape(end)
 
 
@@ -60,7 +64,7 @@ def _bodies(tool: ToolParser) -> Iterator[str]:
         with suppress(ValueError):  # a plugin's form may have any shape
             call = shape(form.section).before("calls").then(shape(form.call))
             header = call.before("arguments")
-            for starts in (tool._section_starts, tool._call_starts):
+            for starts in (tool.compiled.section_starts, tool.compiled.call_starts):
                 header = header.without(
                     max((s for s in starts if s in header.head), key=len, default="")
                 )
@@ -68,7 +72,7 @@ def _bodies(tool: ToolParser) -> Iterator[str]:
                 yield _object_signature(tool)
             else:
                 argument = shape(form.argument).head.strip()
-                follows = _any_of((argument, *tool._call_ends)) if argument else r"\{"
+                follows = _any_of((argument, *tool.compiled.call_ends)) if argument else r"\{"
                 is_python = header.tail.endswith("(")
                 yield pattern(header).text + ("" if is_python else f"(?:{follows})")
 
@@ -92,9 +96,8 @@ def _first_field(message: Shape) -> Shape:
 
 def _forms(tool: ToolParser) -> Iterable[Form]:
     """Each as it is declared, and as the vocabulary spells it."""
-    forms = list(tool._forms())
-    stated = forms[: 1 + len(tool.other_forms)] if tool._states_form else forms
-    return dict.fromkeys(one for form in stated for one in (form, tool._as_spelled(form)))
+    forms = tool.compiled.forms_as_declared if tool.states_form else tool.candidate_forms()
+    return dict.fromkeys(one for form in forms for one in (form, tool.compiled.as_spelled(form)))
 
 
 def _any_of(markers: Iterable[str]) -> str:

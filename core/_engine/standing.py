@@ -31,7 +31,9 @@ def wait_for(turn: Turn, opener: str) -> Wait | None:
     kind = turn.layout.openers.kinds.get(opener, Opener.BARE_AT_START)
     if turn.is_drafting:
         return Wait.TURN_END
-    if kind is Opener.MARKER or (turn.owed is tool._section_ends and opener in tool._call_starts):
+    if kind is Opener.MARKER or (
+        turn.owed is tool.compiled.section_ends and opener in tool.compiled.call_starts
+    ):
         wait = Wait.NOTHING
     elif turn.is_routed_to_user or turn.has_answer_format:
         return None

@@ -33,7 +33,7 @@ class _Screen:
 def supervise(plugin: ToolParser, source: Source, call: Call) -> Reading[None]:
     """Read a call with the plugin's reader. Its shortcuts are dropped, as they bypass the check."""
     # Room for a level more, as the reader itself reports a value that lies too deep.
-    call._screen = screen = _Screen(plugin, call, source.limits.depth + 1)
+    call.screen = screen = _Screen(plugin, call, source.limits.depth + 1)
     try:
         for _ in plugin.read_call(source, call):
             if source.ending:
@@ -46,4 +46,4 @@ def supervise(plugin: ToolParser, source: Source, call: Call) -> Reading[None]:
         call.pieces.clear()
         raise
     finally:
-        call._screen = None
+        call.screen = None

@@ -14,7 +14,7 @@ from callsift._engine.prompt import PROMPT_TAIL
 from callsift._text.markers import Markers, markers
 from callsift._tokens.detokenizer import Detokenizer, TokenTable, decode
 from callsift._tokens.ends import usual_ends
-from callsift._vocab import Vocab
+from callsift._vocab import Vocab, details_of
 
 _CONTROL_SHAPE = re.compile(r"<[^<>]{2,}>|\[[^\[\]]{2,}\]")
 _INNER_TOKEN = re.compile(r"｜\w+｜")
@@ -39,39 +39,45 @@ class IdTables:
         "firsts",
         "notable",
         "plain",
+        "shows_spellings",
         "stops",
         "table",
     )
 
     def __init__(self, vocab: Vocab, layout: Layout) -> None:
-        self.decodes = vocab._table is not None
-        self.table = vocab._table or TokenTable({i: token for token, i in vocab.items()})
+        details, plain_pieces = details_of(vocab)
+        self.decodes, self.shows_spellings = details.table is not None, details.shows_spellings
+        self.table = details.table or TokenTable({i: token for token, i in vocab.items()})
         self._spelling_table = self.table._replace(leading_space="keep")
-        self.added = frozenset(vocab[token] for token in vocab._added or () if token in vocab)
+        self.added = frozenset(vocab[token] for token in details.added or () if token in vocab)
         declared = set(layout.declared_markers)
         self.declared = frozenset(vocab[marker] for marker in declared if marker in vocab)
         self.control = {vocab[t]: t for m in declared for t in _control_tokens(m, vocab)}
         self.controls = markers(*sorted(self.control.values()))
         framing = "".join(declared - layout.stop_tokens)
-        usual = usual_ends(vocab._added, vocab._end_of_text)
+        usual = usual_ends(details.added, details.end_of_text)
         # Another family's end may be an ordinary token here, as `</s>` is in Qwen's vocabulary.
-        own = (token for token in layout.stop_tokens if token in (vocab._added or vocab))
+        own = (token for token in layout.stop_tokens if token in (details.added or vocab))
         ends = [token for token in (*own, *usual) if token in vocab]
         self.ends = frozenset(vocab[token] for token in ends if token not in framing)
         """The tokens that end an output, and are no part of its text."""
-        self.finals = self.ends | {vocab[token] for token in ends if token == vocab._end_of_text}
+        self.finals = self.ends | {vocab[token] for token in ends if token == details.end_of_text}
         """Those, and the end of text even if the format reads it as a closer."""
         self.notable = self.finals.union(self.control)
-        last = [t for t in layout.channels._message_ends if t in vocab] if layout.channels else []
+        last = (
+            [t for t in layout.channels.compiled.message_ends if t in vocab]
+            if layout.channels
+            else []
+        )
         self.stops = frozenset(vocab[token] for token in (*ends, *last))
         self.firsts = self.controls.firsts | {token[0] for token in ends}
-        if self.firsts not in vocab._plain:  # so that only the first load pays for it
-            vocab._plain[self.firsts] = {
+        if self.firsts not in plain_pieces:  # so that only the first load pays for it
+            plain_pieces[self.firsts] = {
                 token_id: piece
                 for token_id, piece in self.table.pieces.items()
                 if piece and type(piece) is str and self.firsts.isdisjoint(piece)
             }
-        self.plain = vocab._plain[self.firsts]
+        self.plain = plain_pieces[self.firsts]
         """The tokens that are whole characters, and in which no control token can begin."""
 
     @staticmethod
@@ -118,10 +124,11 @@ def _control_tokens(marker: str, vocab: Vocab) -> Iterator[str]:
     parts = _CONTROL_SHAPE.findall(marker) + _INNER_TOKEN.findall(marker)
     yield from (part for part in parts if part in vocab)
     heads = (marker[:size] for size in range(4, len(marker) + 1) if not marker[0].isalnum())
-    if vocab._added is None:
+    added = details_of(vocab)[0].added
+    if added is None:
         yield from (head for head in heads if head == marker and head in vocab)
     else:  # a marker may be an added token and then a word
-        yield from (head for head in heads if head in vocab._added and head in vocab)
+        yield from (head for head in heads if head in added and head in vocab)
 
 
 class _Spotter:

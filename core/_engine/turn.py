@@ -17,8 +17,7 @@ class Turn:
     """One output: where its text comes from, where its events go, and the call being read."""
 
     __slots__ = (
-        "_call",
-        "_whole_calls",
+        "call_if_any",
         "drafts_allowed",
         "effort",
         "found",
@@ -39,6 +38,7 @@ class Turn:
         "reasoning_opener",
         "source",
         "tools",
+        "whole_calls",
     )
 
     def __init__(
@@ -51,7 +51,7 @@ class Turn:
         whole_calls: WholeCalls,
     ) -> None:
         self.layout, self.source, self.output, self.tools = layout, source, output, tools
-        self.reads_calls, self._whole_calls = reads_calls, whole_calls
+        self.reads_calls, self.whole_calls = reads_calls, whole_calls
         self.drafts_allowed = True
         self.reasoning_opener = ""  # if the model wrote it
         self.kept_call = False  # a call's opener was left as text, so its closers are text too
@@ -67,17 +67,19 @@ class Turn:
         self.may_offer = False  # short calls can be read without the engine
         self.opens_plainly = False  # the prompt has opened no reasoning, call or message body
         self.opens_with_a_word = False  # an opener that is one, so others may run on from the text
-        self._call: Call | None = None
+        self.call_if_any: Call | None = None
 
     @property
     def call(self) -> Call:
-        if self._call is None:
-            self._call = Call(self.source, self.output, self.tools, self.layout, self._whole_calls)
-        return self._call
+        if self.call_if_any is None:
+            self.call_if_any = Call(
+                self.source, self.output, self.tools, self.layout, self.whole_calls
+            )
+        return self.call_if_any
 
     @property
     def owed(self) -> Markers | None:
-        return self._call.owed if self._call else None
+        return self.call_if_any.owed if self.call_if_any else None
 
     @property
     def body_format(self) -> ToolParser:
@@ -87,7 +89,7 @@ class Turn:
     @property
     def reasoning_closers(self) -> tuple[str, ...]:
         style = self.layout.draft_style
-        return style._closers_of(self.reasoning_opener) if style else ()
+        return style.compiled.closers_of(self.reasoning_opener) if style else ()
 
     @property
     def is_drafting(self) -> bool:
@@ -111,8 +113,8 @@ class Turn:
     def change_layout(self, layout: Layout) -> None:
         if layout is not self.layout:
             self.layout = layout
-            if self._call:
-                self._call._rules, self._call.owed = layout, None
+            if self.call_if_any:
+                self.call_if_any.rules, self.call_if_any.owed = layout, None
 
     def scratch_copy(self, source: Source) -> "Turn":
         """Return a turn for a rehearsal, whose events go nowhere."""
@@ -123,7 +125,7 @@ class Turn:
     def forget_calls(self) -> None:
         """Free what was set up to look for a call that never came, as most replies have none."""
         if not (self.output.attempted or self.output.started):
-            self._call = None
+            self.call_if_any = None
 
     def read_prose(self, marks: Markers) -> Reading[str]:
         """Pass on text up to the next of `marks`."""
@@ -135,7 +137,7 @@ class Turn:
             inline = marks
         prose.watch_for(marks, inline)
         shortcut = None if output.waiting else prose.shortcut
-        return self.source._scan(
+        return self.source.scan_counting(
             marks, output.say, shortcut, None if inline is marks else prose.counting
         )
 

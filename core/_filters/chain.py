@@ -42,7 +42,7 @@ class Filters:
         if applies_choice:
             self.choice = ChoiceFilter(request, limits, mends_names=mends)
         if schemas != "ignore":
-            self.schemas = SchemaFilter(request._tools, mends=mends, holds_calls=holds_calls)
+            self.schemas = SchemaFilter(request.toolset, mends=mends, holds_calls=holds_calls)
         self.seen: int | None = None  # characters of the arguments of a call that is streaming
         self._watch = _NONE
 

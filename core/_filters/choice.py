@@ -83,7 +83,7 @@ class ChoiceFilter:
 
     def _reason_to_refuse(self, name: str) -> str:
         if self._mends_names:  # as the next filter will
-            name = declared_name(name, self._request._tools.declared)
+            name = declared_name(name, self._request.toolset.declared)
         if not self._request.allows(name):
             return "tool_choice does not allow this tool"
         is_one_too_many = self._has_call and self._request.is_single

@@ -61,29 +61,29 @@ class Call(Sink):
     __slots__ = (
         "_id",
         "_output",
-        "_padding",
-        "_read_name",
-        "_rest_is_matched",
-        "_rules",
-        "_screen",
         "_source",
-        "_strays",
-        "_trial",
-        "_wait",
-        "_whole",
         "announced",
         "arguments",
         "bare",
         "drafted",
         "drifted",
         "evident",
+        "has_padding",
         "index",
+        "is_tentative",
         "keys",
         "live",
         "mentioned",
         "name",
         "owed",
+        "rest_is_matched",
+        "rules",
+        "screen",
+        "seen_name",
+        "strays",
         "tools",
+        "wait",
+        "whole_calls",
     )
 
     streams = True
@@ -98,19 +98,19 @@ class Call(Sink):
     ) -> None:
         super().__init__()
         self._source, self._output, self.tools = source, output, tools
-        self._rules, self._whole = rules, whole
+        self.rules, self.whole_calls = rules, whole
         self.bare = False  # no marker announced it
         self.drafted = False  # it stands in reasoning
-        self._wait = Wait.NOTHING
+        self.wait = Wait.NOTHING
         self.owed: Markers | None = None  # closers that may still come, after other text
-        self._rest_is_matched = False  # every tag up to the end of the turn has its partner
-        self._strays: list[str] = []  # surplus markup that stood in it
-        self._screen: Callable[[str, bool], str] | None = None  # checks a plugin's JSON
+        self.rest_is_matched = False  # every tag up to the end of the turn has its partner
+        self.strays: list[str] = []  # surplus markup that stood in it
+        self.screen: Callable[[str, bool], str] | None = None  # checks a plugin's JSON
         self._reset()
 
     def _reset(self) -> None:
         self.name = self._id = ""
-        self._read_name = ""  # which may not be enough to begin the call
+        self.seen_name = ""  # which may not be enough to begin the call
         self.index = -1
         self.live = False  # arguments go out as they come
         self.evident = False  # its name shows that a call was meant
@@ -120,11 +120,13 @@ class Call(Sink):
         self.keys: set[str] = set()
         self.arguments = StringIO()
         self.arguments.write("{")
-        self._padding: bool | None = None  # its values have newlines as framing, if that is known
-        self._trial = False
+        self.has_padding: bool | None = (
+            None  # its values have newlines as framing, if that is known
+        )
+        self.is_tentative = False
         self.pieces.clear()
         self.repairs.clear()
-        self._strays.clear()
+        self.strays.clear()
 
     # The reader's side
 
@@ -134,7 +136,7 @@ class Call(Sink):
             raise Malformed("expected a tool name")
         if (self.bare or self.drifted) and self.tools.excludes(name):
             raise Malformed("expected a declared tool")
-        self.evident, self._read_name = self.tools.known or not self.bare, name
+        self.evident, self.seen_name = self.tools.known or not self.bare, name
         if self._output.waiting and self._source.held().lstrip(" \t\r;").startswith("\n"):
             self._output.end_line()  # of the calls before this one
 
@@ -144,46 +146,46 @@ class Call(Sink):
         if self.name:
             raise RuntimeError("begin() came twice, without complete()")
         self.name, self.evident = name, True
-        if self._is_unmarked and self._output.started + self._output.unstarted >= _MOST_CALLS:
+        if self.is_unmarked and self._output.started + self._output.unstarted >= _MOST_CALLS:
             raise TooManyCalls(_MOST_CALLS)
         if self.announced not in ("", name):
             self.repair(repairs.OTHER_NAME_IN_HEADER)
         self.identify(written_id)
-        if not self._whole:
+        if not self.whole_calls:
             self.flush()
-            if self._wait is Wait.NOTHING and self.index < 0:  # a draft starts with an argument
+            if self.wait is Wait.NOTHING and self.index < 0:  # a draft starts with an argument
                 self._start()
 
     def _start(self) -> None:
         """Send the name and the arguments so far, unless the call has to wait."""
         output = self._output
-        if self._wait is Wait.TURN_END or output.waiting or output.holds_next:
+        if self.wait is Wait.TURN_END or output.waiting or output.holds_next:
             return
-        if not (output.holds_unmarked and self._is_unmarked):
+        if not (output.holds_unmarked and self.is_unmarked):
             self.index = output.start_call(self._id, self.name, self.arguments)
             self.live = True
 
     def identify(self, written_id: str | None) -> None:
         """Take the id that the model wrote, unless the call has gone out with another."""
         if self.name and self.index < 0:
-            self._id = self._rules.make_id(
+            self._id = self.rules.make_id(
                 self.name, self._output.started + self._output.unstarted, written_id
             )
 
     @property
-    def _waits(self) -> bool:
+    def waits(self) -> bool:
         """Whether it will be a draft, or stand behind one. Its text is then kept."""
-        return self._wait is not Wait.NOTHING or bool(self._output.waiting)
+        return self.wait is not Wait.NOTHING or bool(self._output.waiting)
 
     @property
-    def _needs_text(self) -> bool:
+    def needs_text(self) -> bool:
         output = self._output
-        return bool(self.repairs) or self._waits or output.keeps_text or output.holds_next
+        return bool(self.repairs) or self.waits or output.keeps_text or output.holds_next
 
     @property
-    def _is_unmarked(self) -> bool:
+    def is_unmarked(self) -> bool:
         """Whether it is a call only if it stands alone."""
-        return self._wait is not Wait.NOTHING and not self.drafted
+        return self.wait is not Wait.NOTHING and not self.drafted
 
     @property
     def schema(self) -> Schema:
@@ -191,9 +193,9 @@ class Call(Sink):
         return self.tools.schema(self.name) if self.name else ANYTHING
 
     @property
-    def _wanted_after(self) -> Markers:
+    def wanted_after(self) -> Markers:
         """The markers that have a meaning directly after this call."""
-        return self._rules.wanted_after_call(self._output.in_reasoning, None)
+        return self.rules.wanted_after_call(self._output.in_reasoning, None)
 
     def key(self, key: str) -> None:
         """Write the key of the next argument."""
@@ -208,17 +210,17 @@ class Call(Sink):
     def complete(self) -> None:
         """End the call at the text read so far. The same writer then takes the next call."""
         source = self._source
-        text = source.held() if self._needs_text else ""
+        text = source.held() if self.needs_text else ""
         problems = [Problem("repaired", message, text) for message in self.repairs]
-        problems += [Problem("stray_marker", SURPLUS, markup) for markup in self._strays]
-        if self._screen:
+        problems += [Problem("stray_marker", SURPLUS, markup) for markup in self.strays]
+        if self.screen:
             self.flush()
-            self._screen("", True)
+            self.screen("", True)
         if self.repairs and self.name and not MAY_FUSE.isdisjoint(self.repairs):
-            refuse_fused(self.repairs, self._so_far[1] + "}", self.schema, self.tools)
+            refuse_fused(self.repairs, self.so_far[1] + "}", self.schema, self.tools)
         if self.drafted:
             names, was_repaired = self.tools.declared, bool(self.repairs)
-            if self._rules.abandons_draft(text, names, was_repaired=was_repaired):
+            if self.rules.abandons_draft(text, names, was_repaired=was_repaired):
                 raise Malformed("expected the draft to end before the reasoning does")
         if self.name and self.tools.excludes(self.name):
             problems.append(Problem("unknown_tool", "the tool was not declared", self.name))
@@ -235,8 +237,8 @@ class Call(Sink):
                 problems,
                 span,
                 text,
-                self._wait,
-                self._is_unmarked,
+                self.wait,
+                self.is_unmarked,
             )
         )
         self._reset()
@@ -248,9 +250,9 @@ class Call(Sink):
         self._output.say(text)
         self._source.hold()
 
-    def _give_up(self, fault: Malformed) -> None:
+    def give_up(self, fault: Malformed) -> None:
         """Give the text read so far back as a broken call. The same writer takes the next one."""
-        text, call_id, so_far = self._source.held(), self._sent_id, self._so_far
+        text, call_id, so_far = self._source.held(), self.sent_id, self.so_far
         self.abort()
         self._output.report_broken(Problem(fault.code, str(fault), text, call_id), *so_far)
         self._output.say(text)
@@ -259,7 +261,7 @@ class Call(Sink):
     def begin_trial(self) -> int:
         """Hold back the start of a value that may yet be withdrawn. Return where it begins."""
         self.flush()
-        self._trial, self.live = True, False
+        self.is_tentative, self.live = True, False
         return self.arguments.tell()
 
     def arguments_since(self, start: int) -> str:
@@ -269,10 +271,10 @@ class Call(Sink):
     def end_trial(self, *, keep: bool) -> bool:
         """Keep or withdraw the value. Return False if it grew too long to be withdrawn."""
         self.flush()
-        held = self._trial
+        held = self.is_tentative
         if not keep:
             self.pieces.clear()
-        self._trial, self.live = False, self.index >= 0
+        self.is_tentative, self.live = False, self.index >= 0
         return held
 
     # The engine's side
@@ -283,28 +285,28 @@ class Call(Sink):
             return
         text = "".join(self.pieces)
         self.pieces.clear()
-        if self._trial:
+        if self.is_tentative:
             if len(text) <= _TRIAL_SIZE:
                 self.pieces.append(text)
                 return
-            self._trial, self.live = False, self.index >= 0
-        if self._screen:
-            text = self._screen(text, False)
+            self.is_tentative, self.live = False, self.index >= 0
+        if self.screen:
+            text = self.screen(text, False)
         self.arguments.write(text)
         if self.live and text:
             self._output.events.append(CallArguments(self.index, text))
-        elif self._whole is not True and self.name and self.index < 0:
-            if self.arguments.tell() > (SHORT_CALL if self._whole else 1):
+        elif self.whole_calls is not True and self.name and self.index < 0:
+            if self.arguments.tell() > (SHORT_CALL if self.whole_calls else 1):
                 self._start()
 
     @property
-    def _sent_id(self) -> str | None:
+    def sent_id(self) -> str | None:
         return self._id if self.index >= 0 else None
 
     @property
-    def _so_far(self) -> tuple[str, str]:
+    def so_far(self) -> tuple[str, str]:
         """The name, if one has been read, and the JSON of the arguments."""
-        return self.name or self._read_name, self.arguments.getvalue() + "".join(self.pieces)
+        return self.name or self.seen_name, self.arguments.getvalue() + "".join(self.pieces)
 
     def abort(self) -> None:
         if self.index >= 0:

@@ -31,7 +31,6 @@ class Prose:
         "_held",
         "_inline_marks",
         "_last",
-        "_limit",
         "_marks",
         "_notable",
         "_plain",
@@ -42,6 +41,7 @@ class Prose:
         "event",
         "has_news",
         "has_words",
+        "limit",
         "visible",
     )
 
@@ -52,7 +52,7 @@ class Prose:
         self.has_words = False  # more than whitespace has
         self.at_line_start = True  # but for indentation
         self._held = ""  # the last newlines, or while nothing is visible, all whitespace
-        self._limit = limit  # of `_held`; older whitespace goes out as text
+        self.limit = limit  # of `_held`; older whitespace goes out as text
         self._skipping = False
         self._plain = False  # nothing is held or being skipped, and `Quotes` may miss what follows
         self._has_letter = False  # this line has, so that its beginning is over
@@ -115,8 +115,8 @@ class Prose:
             settled, held = held + body, text[len(body) :]
         else:
             settled, held = "", held + text
-        if len(held) > self._limit:
-            settled, held = settled + held[: -self._limit], held[-self._limit :]
+        if len(held) > self.limit:
+            settled, held = settled + held[: -self.limit], held[-self.limit :]
         self._held, self._has_letter = held, self._has_letter and "\n" not in text
         self._plain = False
         return settled

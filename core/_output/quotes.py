@@ -122,11 +122,14 @@ class Quotes:
     def watched(self) -> "Quotes":
         """Return a copy to look ahead with, which notes when a quote that is open now closes."""
         ahead = copy(self)
-        ahead._line = copy(self._line)
-        ahead._note_block()
-        ahead._open = tuple(quote.watched() for quote in ahead._open)
-        ahead.has_closed = False
+        ahead.begin_watching()
         return ahead
+
+    def begin_watching(self) -> None:
+        self._line = copy(self._line)
+        self._note_block()
+        self._open = tuple(quote.watched() for quote in self._open)
+        self.has_closed = False
 
     def drop_inline(self, *, only_code: bool = False) -> None:
         """Give up the watched marks that open no block."""

@@ -17,7 +17,7 @@ from callsift._short.stencil import (
     Stencil,
     Stencils,
     is_readable,
-    stated_forms,
+    stencil_forms,
 )
 from callsift._tools.tools import Tools
 from callsift.grammars._values.plain import PLAIN_DEPTH
@@ -25,19 +25,21 @@ from callsift.grammars._values.plain import PLAIN_DEPTH
 _LEAST_LIMITS = Limits(call_size=1 << 14, header_size=512, depth=2 * PLAIN_DEPTH)
 
 
-def stencils_of(layout: Layout, limits: Limits) -> Stencils | tuple[()]:
+def stencils_of(layout: Layout, limits: Limits) -> Stencils | None:
     """Return one for each stated form, or none if a plugin's code or a limit might have a say."""
     if any(getattr(limits, one) < getattr(_LEAST_LIMITS, one) for one in Limits.__slots__):
-        return ()
+        return None
     if isinstance(layout, AnyLayout):
         return _RivalStencils(layout.rivals)
     tool, body = layout.tool, layout.body
     if not (tool and body and layout.reads_calls and is_readable(body)):
-        return ()
-    if layout.channels and not tool._has_familiar_pattern("header_field"):
-        return ()
-    stencils = tuple(Stencil(layout, form) for form in stated_forms(tool))
-    return (lambda text: stencils) if stencils else ()
+        return None
+    if layout.channels and not tool.has_familiar_pattern("header_field"):
+        return None
+    stencils = tuple(Stencil(layout, form) for form in stencil_forms(tool))
+    if not stencils:
+        return None
+    return lambda text: stencils
 
 
 class _RivalStencil(Stencil):
@@ -70,7 +72,7 @@ class _RivalStencils:
     def _build(self, opener: str) -> tuple[Stencil, ...]:
         rivals, stencils = self._rivals.by_opener[opener], {}
         for tool in dict.fromkeys(rival.tool for rival in rivals if is_readable(rival.tool)):
-            for form in stated_forms(tool):
+            for form in stencil_forms(tool):
                 arguments = tool.write_arguments({"pct": 40}, form)
                 call = shape(form.call).fill(**SAMPLE_HOLES, arguments=arguments)
                 sample = shape(form.section).fill(calls=call).lstrip("\n")

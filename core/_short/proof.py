@@ -54,7 +54,11 @@ def _look_up(stencil: Stencil) -> Proof:
 
 def _prove(stencil: Stencil) -> Proof:
     layout, samples = stencil.layout, _samples(stencil)
-    stops = {"", *layout.stop_tokens, *(layout.channels._message_ends if layout.channels else ())}
+    stops = {
+        "",
+        *layout.stop_tokens,
+        *(layout.channels.compiled.message_ends if layout.channels else ()),
+    }
 
     def is_settled_by(sequel: str) -> bool:
         return all(_run(stencil, text + sequel)[0] == len(calls) for text, calls in samples)

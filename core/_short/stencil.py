@@ -10,10 +10,10 @@ nothing of repairs, quotes or drafts: whatever does not fit is left to the engin
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from callsift._declare.form import Form
+from callsift._declare.holes import column
 from callsift._declare.shape import shape
 from callsift._engine.layout import Layout
 from callsift._tools.tools import Tools
@@ -26,9 +26,7 @@ from callsift.grammars._values.plain import (
 
 Matcher: TypeAlias = Callable[[str, int], re.Match[str] | None]
 
-SAMPLE_HOLES = {"name": "Dim_2-x", "id": "abcDEF789", "index": "7", "number": "8", "label": "a-B"}
-
-_NUMBER = "0|[1-9][0-9]{0,8}"
+SAMPLE_HOLES = {"name": "Dim_2-x", **column("sample")}
 
 
 class PlainCall(NamedTuple):
@@ -88,14 +86,14 @@ class Stencil:
     @cached_property
     def arguments(self) -> PlainArguments | None:
         assert self.layout.tool is not None
-        return self.layout.tool._plain_arguments(self.form)
+        return self.layout.tool.plain_arguments_for(self.form)
 
     @cached_property
     def last_text(self) -> str:
         """What a call ends with, and seldom holds: its closer, or else its last brackets."""
         assert self.layout.body is not None
         tail = self._tail.tail
-        at, closer = self.layout.body._call_ends.find(tail, 0, len(tail))
+        at, closer = self.layout.body.compiled.call_ends.find(tail, 0, len(tail))
         if closer or self._tail.holes or not self.arguments:
             return tail[at:] if closer else tail
         return self.arguments.closer + tail
@@ -110,13 +108,7 @@ class Stencil:
 
     @property
     def _holes(self) -> dict[str, str]:
-        return {
-            "name": f"(?P<name>{plain_word(self.layout.declared_markers)})",
-            "id": "(?P<id>[A-Za-z0-9]{1,64})",
-            "index": f"(?P<index>{_NUMBER})",
-            "number": f"(?:{_NUMBER})",
-            "label": "[A-Za-z][A-Za-z0-9_-]{0,63}",
-        }
+        return {"name": f"(?P<name>{plain_word(self.layout.declared_markers)})", **column("plain")}
 
     @cached_property
     def _is_plain_name(self) -> Callable[[str], bool]:
@@ -124,11 +116,11 @@ class Stencil:
         layout, form = self.layout, self.form
         assert layout.body is not None
         call = shape(form.section).before("calls").then(shape(form.call))
-        markers = set(layout.declared_markers) - set(layout.body._spell(layout.body.bare_start))
+        markers = set(layout.declared_markers) - set(layout.body.compiled.bare_starts)
         is_plain = spells_no_marker(call, "name", markers)
-        if not (tool := layout.channels):
+        if not layout.channels:
             return is_plain
-        reserved = {*tool.reasoning_routes, *tool.plain_recipients, *tool.unheard_recipients}
+        reserved = layout.channels.compiled.other_recipients
         return lambda name: name not in reserved and is_plain(name)
 
     def _real_opener(self) -> str | None:
@@ -145,12 +137,11 @@ Stencils: TypeAlias = Callable[[str], tuple[Stencil, ...] | None]
 
 def is_readable(body: ToolParser) -> bool:
     """Whether a format's calls are read only by built-in code."""
-    return body._has_built_in_reader and body._has_familiar_pattern("name_pattern")
+    return body.compiled.has_built_in_reader and body.has_familiar_pattern("name_pattern")
 
 
-def stated_forms(tool: ToolParser) -> Iterable[Form]:
-    forms = map(tool._as_spelled, islice(tool._forms(), 1 + len(tool.other_forms)))
-    return filter(_has_name_first, forms) if tool._form else ()
+def stencil_forms(tool: ToolParser) -> Iterable[Form]:
+    return filter(_has_name_first, tool.compiled.forms)
 
 
 def _has_name_first(form: Form) -> bool:

@@ -19,14 +19,14 @@ def read_whole(
     """Return the message of an output that has stopped, or None to leave it to the engine."""
     if not stencils or type(text) is not str or len(text) >= limits.call_size:
         return None
-    if request._may_refuse or request.response_format:
+    if request.may_refuse or request.response_format:
         return None
     prompt, thinking = request.prompt, request.thinking
     for stencil in stencils(text) or ():
         lead = stencil.first_lead(text)
         if text.startswith(lead) and _opens_plainly(stencil.layout, prompt, thinking):
             try:
-                calls = _read_calls(stencil, text, len(lead), request._tools)
+                calls = _read_calls(stencil, text, len(lead), request.toolset)
             except Exception:  # in a plugin's `make_id`, say; the engine knows how to report it
                 return None
             if calls:

@@ -73,7 +73,7 @@ class Buffer:
         """The place just after the newest text."""
         return self._reach - self.room
 
-    def _note_look_alikes(self, ends: Sequence[int]) -> None:
+    def note_look_alikes(self, ends: Sequence[int]) -> None:
         """Note where look-alikes end in the next delta, and forget those that are behind."""
         known = self.look_alikes or set()
         if self.log is None:
@@ -104,7 +104,7 @@ class Buffer:
             return self.text[self.pos - size : self.pos]
         return self._received_since(mark)[:size]
 
-    def _held_look_alike(self) -> bool:
+    def holds_look_alike(self) -> bool:
         """Whether the ids show a control token in the held text to be merely spelled out."""
         places = range(self.start + 1, self.tell() + 1)
         return self.look_alikes is not None and not self.look_alikes.isdisjoint(places)
@@ -135,7 +135,7 @@ class Buffer:
         return self._reread <= self._allowance
 
     @property
-    def _should_economize(self) -> bool:
+    def should_economize(self) -> bool:
         """Whether so much has been reread that the rest is better kept for where it is needed."""
         return self._reread > self._allowance // 2
 
@@ -149,13 +149,22 @@ class Buffer:
         self._furthest, self._reread = max(self._furthest, here), self._reread + here - mark
         self.seek(mark)
 
-    def _charge(self, characters: int) -> None:
+    def charge(self, characters: int) -> None:
         """Count other work as so much rereading."""
         self._reread += characters
 
-    def _join(self, fork: "Buffer") -> None:
+    @property
+    def account(self) -> tuple[int, int]:
+        """How far reading has got, and how much has been reread."""
+        return self._furthest, self._reread
+
+    @account.setter
+    def account(self, account: tuple[int, int]) -> None:
+        self._furthest, self._reread = account
+
+    def join(self, fork: "Buffer") -> None:
         """Go to where a fork has got, and take over its account of rereading."""
-        self._furthest, self._reread = fork._furthest, fork._reread
+        self.account = fork.account
         self.seek(fork.tell())
 
     @property

@@ -1,6 +1,7 @@
 """Sets of literal markers, compiled for searching text that may end in the middle of one."""
 
 import re
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 
@@ -18,8 +19,13 @@ class Markers(frozenset[str]):
         self.prefixes = frozenset(m[:size] for m in markers for size in range(1, len(m)))
         # Most markers begin alike, and one `in` is the fastest test there is. "" is in every text.
         self.first = min(self.firsts) if len(self.firsts) == 1 else ""
+        self.search: Callable[..., re.Match[str] | None] = self._compile_and_search
+
+    def _compile_and_search(self, text: str, *bounds: int) -> re.Match[str] | None:
+        """`any` loads hundreds of these sets, and searches with few."""
         branches = map(self._branch, sorted(self.firsts))
         self.search = re.compile("|".join(branches) or "(?!)", re.DOTALL).search
+        return self.search(text, *bounds)
 
     def _branch(self, first: str) -> str:
         """Return the pattern of the markers that begin alike, which are ruled out together."""
@@ -69,6 +75,11 @@ class Markers(frozenset[str]):
 def markers(*spellings: str) -> Markers:
     """Compile markers, sharing the tables between the parsers that use the same ones."""
     return Markers(frozenset(spellings))
+
+
+def union(*sets: Iterable[str]) -> Markers:
+    """Compile several sets into one. A string stands for its characters."""
+    return markers(*sorted(set().union(*sets)))
 
 
 def is_tag(marker: str) -> bool:

@@ -7,20 +7,13 @@ from typing import TypeVar
 import regex
 
 from callsift._text.faults import LimitExceeded
+from callsift._text.trust import trusted_patterns
 
 T = TypeVar("T")
 
 _SHORT_HEADER = 64
 _SECONDS = 0.25
 _SECONDS_EARNED_PER_MATCH = 0.0001
-
-trusted_patterns: set[regex.Pattern[str]] = set()
-"""The built-in formats' patterns, which are known to be quick on a short header."""
-
-
-def trust_if_built_in(pattern: regex.Pattern[str], owner: type) -> None:
-    if owner.__module__.startswith("callsift."):
-        trusted_patterns.add(pattern)
 
 
 class PatternRunner:

@@ -45,22 +45,22 @@ def _only_space(delta: str) -> str | None:
 class Source(Buffer):
     """A cursor over a stream's text, with the methods that wait for more of it."""
 
-    __slots__ = ("_is_fork", "_stop_tokens", "_undecided", "bulk_failed_at", "patterns")
+    __slots__ = ("_stop_tokens", "_undecided", "bulk_failed_at", "is_fork", "patterns")
 
     def __init__(self, limits: Limits, stop_tokens: Markers) -> None:
         Buffer.__init__(self, limits)
         self._stop_tokens = stop_tokens
         self._undecided = stop_tokens  # the markers that the unread text may be the start of
-        self._is_fork = False
+        self.is_fork = False
         self.bulk_failed_at = -1  # how much had come when the C decoder last refused a value
         self.patterns = PatternRunner()
 
-    def _fork(self) -> "Source":
+    def fork(self) -> "Source":
         """Return a cursor at this place that has no text yet, for a trial reading."""
         fork = Source(self.limits, self._stop_tokens)
         fork.room -= self.tell()
-        fork._furthest, fork._reread = self._furthest, self._reread
-        fork.patterns, fork._is_fork = self.patterns, True
+        fork.account = self.account
+        fork.patterns, fork.is_fork = self.patterns, True
         return fork
 
     def try_shortcut(self, shortcut: Shortcut | None, delta: str) -> str | None:
@@ -89,9 +89,9 @@ class Source(Buffer):
         self, markers: Markers, write: Callable[[str], object], shortcut: Shortcut | None = None
     ) -> Reading[str]:
         """Pass text to `write` up to the next marker, and return that marker, STOP or CUT."""
-        return self._scan(markers, write, shortcut, None)
+        return self.scan_counting(markers, write, shortcut, None)
 
-    def _scan(
+    def scan_counting(
         self,
         markers: Markers,
         write: Callable[[str], object],

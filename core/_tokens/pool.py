@@ -90,7 +90,7 @@ def _restore_settings(tokenizer: Any, wrapper: dict[str, Any], *backend_settings
 def _reset_after_fork() -> None:
     # The threads that held locks and leases do not exist in the child.
     for pool in _pools:
-        pool._make_locks()
+        pool._make_locks()  # noqa: SLF001
 
 
 if hasattr(os, "register_at_fork"):

@@ -32,7 +32,7 @@ class ArgumentsCheck:
 
     def __init__(self, tool: ToolParser, form: Form) -> None:
         self._tool, self._form = tool, form
-        self._is_python = isinstance(getattr(tool, "_body", tool), PythonCallParser)
+        self._is_python = isinstance(tool.body_format, PythonCallParser)
         self._ends_call = not shape(form.call).tail.strip()
         self._is_json = False
         with suppress(Exception):  # a plugin's writer may refuse these

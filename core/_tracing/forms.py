@@ -10,35 +10,20 @@ the call's own: what fills its `call`.
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
+from callsift._declare.call_object import find_call_object
 from callsift._declare.form import Form
+from callsift._declare.holes import HOLES, column
 from callsift._declare.shape import Shape, shape
 from callsift._text.json_values import loads
-from callsift._text.markers import Markers, is_tag, markers
+from callsift._text.markers import Markers, is_tag, markers, union
 from callsift._trace import Range
 from callsift._tracing.arguments import ArgumentsCheck, without_space
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 
-_HOLES = {
-    "name": "(?P=name)",
-    "arguments": "(?P<arguments>.*)",
-    "id": r"[\w.:-]+",
-    "index": "[0-9]+",
-    "number": "[0-9]+",
-    "label": "[a-zA-Z0-9_.:/@-]+",
-}
-# What fills a hole in a call's JSON object, as a value or inside a string.
-_STAND_INS = {
-    "id": "987654321",
-    "index": "123456789",
-    "number": "123456789",
-    "label": "555555555",
-    "arguments": "{}",
-}
-_OBJECT_START = re.compile(r'\{\s*"')
+_HOLES = {"name": "(?P=name)", "arguments": "(?P<arguments>.*)", **column("exact")}
 _SPACE = re.compile(r"\s*").match
 _SEPARATORS = (",", ";")
 
@@ -53,20 +38,27 @@ class CallForm:
         self._indent = whole.head.removesuffix(call.head)
         self._line_end = whole.tail.removeprefix(call.tail)
         self._arguments = ArgumentsCheck(tool, form)
-        self._object, self._call = _split_off_object(call)
+        self._object, self._call = find_call_object(call), call
+        if (
+            self._object
+        ):  # `$arguments` then stands for all of it, as its keys may come in any order
+            self._call = self._object.before.then(shape("$arguments"), self._object.after)
         self._pattern = _compiled(self._call)
         self._spaceless = _compiled(self._call, without_space)
-        body = tool._body if isinstance(tool, ChannelParser) else tool
-        ends = tool._message_ends if isinstance(tool, ChannelParser) else markers()
-        marks = markers(*sorted(body._framing | body._call_ends | tool._framing | ends))
+        body = tool.body_format
+        ends = tool.compiled.message_ends if isinstance(tool, ChannelParser) else markers()
+        marks = union(body.compiled.framing, body.compiled.call_ends, tool.compiled.framing, ends)
         # If calls share a message, what begins it is seen in the form of the message before it.
         joint = form.between or (shape(form.reasoning).tail if ends else "")
         before = _pieces(joint, marks, markers()) + _pieces(
-            self._section.head, marks, body._section_starts
+            self._section.head, marks, body.compiled.section_starts
         )
         self._before = [(), _SEPARATORS, *before]
-        self._after = [(*ends,), *_pieces(self._section.tail, marks, body._section_ends)[::-1]]
-        opening = tool._section_starts, tool._call_starts
+        self._after = [
+            (*ends,),
+            *_pieces(self._section.tail, marks, body.compiled.section_ends)[::-1],
+        ]
+        opening = tool.compiled.section_starts, tool.compiled.call_starts
         self._openers = next((one for one in opening if call.head.startswith((*one,))), ())
 
     def own_part(self, text: str, start: int, end: int, *, is_whole: bool = True) -> Range:
@@ -83,7 +75,7 @@ class CallForm:
 
     def call_deviation(self, text: str, name: str, arguments: str) -> str:
         """Return the code of what is wrong with a call's own part, or nothing."""
-        name = self.tool._write_name(name)
+        name = self.tool.write_name(name)
         if not (found := self._pattern.fullmatch(f"{name}\0{text}")):
             is_spacing = self._spaceless.fullmatch(without_space(f"{name}\0{text}"))
             return "whitespace" if is_spacing else "wrong_markup"
@@ -93,7 +85,7 @@ class CallForm:
             written = loads(found["arguments"])
         except ValueError:
             return "wrong_markup"
-        return _object_deviation(written, loads(self._object.fill(name=name, **_STAND_INS)))
+        return _object_deviation(written, self._object.decode(name=name, arguments="{}"))
 
     def lacks_opener(self, text: str) -> bool:
         """Whether a call does without the marker that this form has before each."""
@@ -155,30 +147,14 @@ def _object_deviation(written: Any, expected: dict[str, Any]) -> str:
 
 def _fills_holes(value: str, wanted: str) -> bool:
     pattern = re.escape(wanted)
-    for hole in ("id", "index", "label"):
-        pattern = pattern.replace(_STAND_INS[hole], _HOLES[hole])
+    for hole in HOLES.values():
+        pattern = pattern.replace(hole.stand_in, hole.exact)
     return re.fullmatch(pattern, value) is not None
-
-
-def _split_off_object(call: Shape) -> tuple[Shape | None, Shape]:
-    """Part `<c>{"name": "$name", "arguments": $arguments}</c>` into its object and the rest.
-
-    In the rest, `$arguments` stands for the whole object, whose keys may then come in any order.
-    """
-    text = str(call)
-    if (found := _OBJECT_START.search(text)) and "arguments" in call.holes:
-        inside, brace, tail = text[found.start() :].rpartition("}")
-        with suppress(ValueError):
-            whole = shape(inside + brace)
-            loads(whole.fill(name="f", **_STAND_INS))
-            if "arguments" in whole.holes:
-                return whole, shape(f"{text[: found.start()]}${{arguments}}{tail}")
-    return None, call
 
 
 def message_end_in(tool: ToolParser, form: Form) -> str:
     """Return the end of a message with which a form's call ends. It is no part of the call."""
-    ends = tool._message_ends if isinstance(tool, ChannelParser) else ()
+    ends = tool.compiled.message_ends if isinstance(tool, ChannelParser) else ()
     return max(filter(form.call.endswith, ends), default="")
 
 

@@ -25,7 +25,7 @@ class MessagesCheck:
     """For all the forms of one format."""
 
     def __init__(self, tool: ChannelParser, forms: Iterable[Form]) -> None:
-        end = rf"(?:{'|'.join(map(re.escape, tool._message_ends))}){{0,2}}\s*\Z"
+        end = rf"(?:{'|'.join(map(re.escape, tool.compiled.message_ends))}){{0,2}}\s*\Z"
         messages, opened = [], []
         for form in forms:
             for kind, text, after in (

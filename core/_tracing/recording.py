@@ -130,7 +130,7 @@ class Recording(TextKeepingOutput):
 
     def __init__(self, limits: Limits, text: str) -> None:
         super().__init__(limits)
-        self._places, space = _Places(text), self.content._limit
+        self._places, space = _Places(text), self.content.limit
         self.prose = self.content = _RecordedProse(Content, space, self._places)
         self.reasoning = _RecordedProse(Reasoning, space, self._places)
         self.turn: Turn | None = None  # while it is being read

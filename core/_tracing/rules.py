@@ -9,7 +9,7 @@ from callsift._text.markers import Markers, is_tag, markers
 from callsift._tools.tools import Tools
 from callsift._tracing.forms import CallForm
 from callsift._tracing.messages import MessagesCheck
-from callsift._write.writer import Forms, stated_forms
+from callsift._write.writer import Forms, Writer
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
 from callsift.grammars._json import JsonParser
@@ -20,11 +20,15 @@ _ORDINARY = (Role.BARE_CALL, Role.WRAPPER, Role.INLINE_TAG)
 
 
 class Rulebook:
-    """`written` has the forms that the parser writes with. Under `any`, each format has its own."""
+    """A call is held against the forms that are written. Under `any`, each format has its own."""
 
-    def __init__(self, layout: Layout, written: Forms | None) -> None:
-        self._rivals = layout.rivals.formats if isinstance(layout, AnyLayout) else []
-        self._written = written
+    def __init__(self, writer: Writer) -> None:
+        self._rivals: list[ToolParser] = []
+        self._written: Forms | None = None
+        if isinstance(writer.layout, AnyLayout):
+            self._rivals = writer.layout.rivals.formats
+        else:
+            self._written = writer.forms
         self._calls: dict[ToolParser, list[CallForm]] = {}
         self._messages: dict[ToolParser, MessagesCheck] = {}
         self._markers: dict[Layout, Markers] = {}
@@ -53,9 +57,9 @@ class Rulebook:
             roles = layout.table(False, layout.reads_calls, None)[1]
             found = {marker for marker, role in roles.items() if role not in _ORDINARY}
             if channels := layout.channels:
-                found |= channels._boundaries | channels._message_starts
-                found |= channels._headless_openers
-            found |= set(layout.body._spell(layout.body.header_tokens) if layout.body else ())
+                found |= channels.compiled.boundaries | channels.compiled.message_starts
+                found |= channels.compiled.headless_openers
+            found |= set(layout.body.compiled.header_tokens if layout.body else ())
             tags = (one for one in found if is_tag(one) or roles.get(one) in _REASONING)
             self._markers[layout] = markers(*sorted(tags))
         signs = () if self._rivals else _signs_of_a_call(layout, tools)
@@ -63,7 +67,7 @@ class Rulebook:
 
     def _forms(self, tool: ToolParser) -> tuple[Form, ...]:
         if self._written is None:
-            return tuple(stated_forms(tool)) if tool._form else ()
+            return tool.compiled.forms
         return () if tool in self._written.unproven else self._written.variants
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from callsift._engine.token_ids import IdTables
-from callsift._engine.turn import Turn
-from callsift._engine.whole_ids import WholeOutput, as_id_list, whole_output
-from callsift._events import CallEnd, Problem
-from callsift._limits import Limits
+from callsift._engine.whole_ids import as_id_list, whole_output
+from callsift._events import CallEnd, FinishReason, Problem
+from callsift._filters.schemas import Schemas
 from callsift._message import Message, ToolCall
 from callsift._output.keeping import CallText
+from callsift._reading.reader import Reader
+from callsift._request import Request
 from callsift._text.cut_json import read_cut_json
 from callsift._text.json_values import decoder, loads
 from callsift._text.repairs import CODES, REPEATED_KEY
@@ -29,33 +29,31 @@ _STATUSES: dict[str, Status] = {
 
 
 class Tracer:
-    """One output. Have a stream read `output` into `recording`, and then ask for the trace."""
+    """One output."""
 
     def __init__(
-        self,
-        rules: Rulebook,
-        limits: Limits,
-        text: str,
-        token_ids: Sequence[int] | None,
-        tables: IdTables | None,
+        self, reader: Reader, rules: Rulebook, text: str, token_ids: Sequence[int] | None
     ) -> None:
         if not isinstance(text, str):
             raise TypeError(f"trace() takes text, not {type(text).__name__}; see also token_ids")
-        self._rules, self._tokens, self._whole = rules, None, text
-        self.output = WholeOutput(text, None)
+        self._reader, self._rules = reader, rules
+        self._tokens: TokenPlaces | None = None
+        self._text, self._ids = text, None  # what is to be read
+        self._whole = text  # with the end token, and all after it
         if token_ids is not None:
-            ids, tables = as_id_list(token_ids), IdTables.required(tables)
-            self.output = whole_output(tables, text, ids)
+            ids, tables = as_id_list(token_ids), reader.required_tables
+            self._text, self._ids = whole_output(tables, text, ids)
             self._tokens = TokenPlaces(tables, ids, text)
-            self._whole = self._tokens.text  # with the end token, and all after it
-        self._text = self.output.text
-        self.recording = Recording(limits, self._text)
+            self._whole = self._tokens.text
+        self._recording = Recording(reader.limits, self._text)
         self._delivered: dict[int, ToolCall] = {}  # by the id of its record
 
-    def trace(
-        self, events: list[Any], turn: Turn, prompt: str | None, thinking: bool | None
-    ) -> Trace:
-        recording = self.recording
+    def trace(self, request: Request, schemas: Schemas, reason: FinishReason) -> Trace:
+        recording, prompt, thinking = self._recording, request.prompt, request.thinking
+        turn = self._reader.new_turn(request, True, schemas, recording)
+        stream = self._reader.open(turn, request, self._reader.filters_for(request, schemas))
+        recording.follow(turn)  # only now, as what the prompt has done has no place in the text
+        events: list[Any] = self._reader.read_all(stream, turn, self._text, self._ids, reason)
         message = Message.from_events(e for e in events if type(e) not in (Subject, CallText))
         reported = list(self._sort_problems(events, message))
         recording.calls.sort(key=lambda call: call.start)
@@ -94,7 +92,7 @@ class Tracer:
 
     def _parts(self, message: Message) -> list[tuple[int, int, SpanKind]]:
         """Return all that is no markup. A broken call is content, unless it was dropped."""
-        recording = self.recording
+        recording = self._recording
         parts: list[tuple[int, int, SpanKind]] = []
         parts += [(*one, "reasoning") for one in recording.reasoning.ranges]
         parts += [(*one, "content") for one in recording.content.ranges]

@@ -85,7 +85,7 @@ class Verdict:
     def _leave_out_stop_tokens(self, call: BegunCall) -> None:
         """A reader that looks for a closer steps over those that end the output."""
         text, stops = self._text[call.start : call.end].rstrip(), self._layout.stop_tokens
-        own = call.tool._call_ends | call.tool._section_ends
+        own = call.tool.compiled.call_ends | call.tool.compiled.section_ends
         while (stop := max(filter(text.endswith, stops), default="")) and stop not in own:
             text = text.removesuffix(stop).rstrip()
         call.end = call.start + len(text)
@@ -114,12 +114,16 @@ class Verdict:
         """Its remains go on to a closer, or where the format has none, to the end of the line."""
         text, forms = self._text, self._rules.call_forms(call.tool)
         if call.fault != "truncated_call":
-            body = getattr(call.tool, "_body", call.tool)
+            body = call.tool.body_format
             is_wrapped = bool(forms) and forms[0].form.section == "$calls"
-            closers = (is_wrapped and body._section_ends) or body._call_ends or body._section_ends
+            closers = (
+                (is_wrapped and body.compiled.section_ends)
+                or body.compiled.call_ends
+                or body.compiled.section_ends
+            )
             rest = text[call.end : limit]
             at, closer = next(iter(closers.places(rest)), (0, ""))
-            if closer and not body._openers.count(rest[:at]):
+            if closer and not body.compiled.openers.count(rest[:at]):
                 call.end += at + len(closer)
             elif not any(map(text[call.start : call.end].rstrip().endswith, closers)):
                 call.end += len(rest.partition("\n")[0])
@@ -154,14 +158,14 @@ class Verdict:
         if start is Start.UNSURE and 0 in recording.openings:
             yield "unopened_reasoning", (0, 0)
         for end in recording.lone_closers:
-            yield "unopened_reasoning", self._marker_before(end, style._ends)
+            yield "unopened_reasoning", self._marker_before(end, style.compiled.ends)
         firsts = [place for place, _ in self._words[:1]] + [c.start for c in self._calls[:1]]
         may_open = start in (None, Start.OUTSIDE, Start.UNSURE)
         for number, end in enumerate(written):
-            chars = self._marker_before(end, style._starts)
+            chars = self._marker_before(end, style.compiled.starts)
             if number or not may_open or any(place < end for place in firsts):
                 yield "repeated_reasoning", chars
-            elif _is_shortened(self._text[slice(*chars)], style._starts):
+            elif _is_shortened(self._text[slice(*chars)], style.compiled.starts):
                 yield "wrong_markup", chars
 
     def _marker_before(self, end: int, spellings: tuple[str, ...]) -> Range:

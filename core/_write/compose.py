@@ -37,7 +37,7 @@ def compose(
     content = wrapper.fill(content=reply.content) if reply.content or not calls else ""
     # A call without a marker may run on from the end of a sentence, and from nothing else.
     if layout.openers.runs_on and reply.content and content == reply.content and calls:
-        if layout.formats[0]._begins_bare(calls) and not content.endswith(SENTENCE_ENDS):
+        if layout.formats[0].compiled.begins_bare(calls) and not content.endswith(SENTENCE_ENDS):
             content += "\n"
     text = shape(around.turn).fill(content=content, calls=calls)
     if layout.channels:
@@ -80,7 +80,7 @@ def _call(tool: ToolParser, form: Form, call: CallToWrite, position: int) -> str
         line = text.before("arguments").fill(**dict.fromkeys(text.holes, "_")).rpartition("\n")[2]
         arguments = arguments.replace("\n", "\n" + line.removesuffix(line.lstrip()))
     return text.fill(
-        name=tool._write_name(call.name),
+        name=tool.write_name(call.name),
         arguments=arguments,
         id=tool.make_id(call.name, position, call.id or None),
         index=_index(tool, call, position),

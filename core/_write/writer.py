@@ -5,19 +5,20 @@ plain forms made of its attributes. The first guess that brings back some awkwar
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from callsift._declare.base import Declaration
 from callsift._declare.derive import tags_in
 from callsift._declare.form import Form
 from callsift._declare.reasoning import ReasoningParser
-from callsift._engine.layout import Layout
 from callsift._message import Message
+from callsift._reading.reader import Reader
+from callsift._request import Request
 from callsift._write.compose import compose
 from callsift._write.law import cause, difference, tools_for
 from callsift._write.reply import CallToWrite, MessageToWrite, message_to_write
-
-Parse: TypeAlias = Callable[..., Message]
+from callsift.grammars._any import AnyFormat
 
 _NO_FORM = Form()
 _CALLS = (CallToWrite("dim", {"room": "\nden", "pct": 40}), CallToWrite("ping", {}))
@@ -39,11 +40,10 @@ class Forms(NamedTuple):
 
 
 class Writer:
-    """Writes for one parser. Given no `forms`, it chooses them, and they can then be kept."""
+    """Writes for one loaded parser."""
 
-    def __init__(self, layout: Layout, parse: Parse, forms: Forms | None) -> None:
-        self.layout, self._parse = layout, parse
-        self.forms = forms or self._choose_forms()
+    def __init__(self, reader: Reader) -> None:
+        self.layout, self._reader = reader.layout, reader
 
     def write(self, message: object, prompt: str | None) -> str:
         layout, forms = self.layout, self.forms
@@ -75,23 +75,26 @@ class Writer:
         """Return the reply's text, and the message that this gives."""
         text = compose(self.layout, tool, style, reply, prompt)
         tools, thinking = tools_for(reply.calls), bool(reply.reasoning)
-        return text, self._parse(text, tools=tools, prompt=prompt, thinking=thinking)
+        return text, self._reader.parse(text, Request(tools, prompt=prompt, thinking=thinking))
 
     def _holds(self, tool: Form, style: Form, replies: tuple[MessageToWrite, ...]) -> bool:
         return not any(difference(one, self._try(tool, style, one, None)[1]) for one in replies)
 
-    def _choose_forms(self) -> Forms:
+    @cached_property
+    def forms(self) -> Forms:
         layout = self.layout
+        if isinstance(layout.tool, AnyFormat):
+            raise ValueError("'any' only reads: to write or to constrain, load the model's format")
         trials = _TRIALS_OF_CALLS if layout.reads_calls else _TRIALS_OF_REASONING
         unproven: list[Declaration] = []
 
         def choose(half: Declaration | None, is_lawful: Callable[[Form], bool]) -> Form:
             if half is None:
                 return _NO_FORM
-            forms = _spelled_forms(half)
+            forms = list(map(half.compiled.as_spelled, half.candidate_forms()))
             if half.other_forms:
                 forms.sort(key=lambda form: not _is_in_vocabulary(form, half))
-            if half._states_form and len(forms) == 1 + len(half.other_forms):
+            if half.states_form and len(forms) == len(half.compiled.forms):
                 return forms[0]
             if lawful := next(filter(is_lawful, forms), None):
                 return lawful
@@ -102,18 +105,9 @@ class Writer:
             layout.reasoning, lambda form: self._holds(_NO_FORM, form, _TRIALS_OF_REASONING)
         )
         tool = choose(layout.tool, lambda form: self._holds(form, style, trials))
-        stated = stated_forms(layout.tool) if layout.tool else []
+        stated = layout.tool.compiled.forms if layout.tool else ()
         others = [form for form in stated if form != tool and self._holds(form, style, trials)]
         return Forms(tool, style, (tool, *others), tuple(unproven))
-
-
-def stated_forms(half: Declaration) -> list[Form]:
-    """Return the form and the family's other forms, without the guesses that may follow them."""
-    return _spelled_forms(half)[: 1 + len(half.other_forms)]
-
-
-def _spelled_forms(half: Declaration) -> list[Form]:
-    return [half._as_spelled(form) for form in half._forms()]
 
 
 def _is_in_vocabulary(form: Form, half: Declaration) -> bool:

@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from callsift._declare.fields import Flag, Marker, Strings
-from callsift._output.call import Call
 from callsift._schema.schema import Schema
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.markers import Markers
-from callsift._text.source import CUT, ENDS, STOP, Reading, Source
+from callsift._text.source import CUT, ENDS, STOP, Reading
+from callsift.grammars._interface import PluginCall as Call
+from callsift.grammars._interface import PluginSource as Source
 from callsift.grammars._values.json import read_json_arguments
 
 if TYPE_CHECKING:

@@ -4,12 +4,11 @@ import os
 import string
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from pkgutil import resolve_name
 from typing import TypeVar
 
 from callsift._declare.base import Declaration
-from callsift._declare.reasoning import ReasoningParser
+from callsift._declare.reasoning import CompiledStyle, ReasoningParser
 from callsift._vocab import Vocab
 from callsift.grammars._base import ToolParser
 from callsift.grammars._json import JsonParser
@@ -45,39 +44,30 @@ class AnyFormat(JsonParser):
 class AnyStyle(ReasoningParser):
     """Reads a block in any of several styles. Only that style's closer ends it."""
 
+    compiled: "CompiledStyles"
+
     def members(self) -> Iterable[type[ReasoningParser]]:
         return ()
 
-    @cached_property
-    def _members(self) -> list[ReasoningParser]:
-        return [style for style in loaded(self.members(), self.vocab) if not style.framing]
+    def _compile(self) -> "CompiledStyles":
+        return CompiledStyles(self)
 
-    @cached_property
-    def _closers(self) -> dict[str, tuple[str, ...]]:
-        closers = {start: self._spell(self.end) for start in self._spell(self.start)}
-        for style in self._members:
-            for start in style._starts:
+
+class CompiledStyles(CompiledStyle):
+    def __init__(self, style: AnyStyle) -> None:
+        super().__init__(style)
+        self.members = [one for one in loaded(style.members(), style.vocab) if not one.framing]
+        closers = dict.fromkeys(self.starts, self.ends)
+        for member in self.members:
+            self.opening_anywhere |= member.compiled.opening_anywhere
+            for start in member.compiled.starts:
                 if not start[0].isalnum():  # a word would be taken for prose
-                    both = *closers.get(start, ()), *style._closers_of(start)
+                    both = *closers.get(start, ()), *member.compiled.closers_of(start)
                     closers[start] = tuple(dict.fromkeys(both))
-        return closers
-
-    @cached_property
-    def _starts(self) -> tuple[str, ...]:
-        return tuple(self._closers)
-
-    @cached_property
-    def _ends(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(end for ends in self._closers.values() for end in ends))
-
-    def _opens_anywhere(self, opener: str) -> bool:
-        return any(one._opens_anywhere(opener) for one in self._members if opener in one._starts)
-
-    def _closers_of(self, opener: str) -> tuple[str, ...]:
-        return self._closers.get(opener, self._ends)
-
-    def _every_marker(self) -> Iterator[str]:
-        return iter((*self._starts, *self._ends))
+        self._own_closers = closers
+        self.starts = tuple(closers)
+        self.ends = tuple(dict.fromkeys(end for ends in closers.values() for end in ends))
+        self.every_marker = self.starts + self.ends
 
 
 class UsualStyles(AnyStyle):

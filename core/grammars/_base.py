@@ -18,15 +18,17 @@ from callsift._declare.derive import Derived, header_framing
 from callsift._declare.fields import listed
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._declare.tools import ToolFormat
+from callsift._declare.tools import CompiledFraming, ToolFormat
 from callsift._output.call import Call
 from callsift._output.read_call import Wait
 from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
-from callsift._text.markers import Markers, markers
+from callsift._text.markers import Markers, markers, union
 from callsift._text.source import ENDS, Reading, Source
 from callsift._text.surplus import next_surplus
+from callsift._text.trust import is_built_in
+from callsift.grammars._interface import PluginCall, PluginSource
 from callsift.grammars._values.plain import PlainArguments
 from callsift.grammars._values.writing import as_argument, as_json, as_raw
 
@@ -51,7 +53,7 @@ class ToolParser(ToolFormat):
     A format subclasses a grammar from `callsift.grammars`. A grammar implements `read_call`.
     """
 
-    _escapes_strings = False  # if so, no marker inside a string can be taken for a real one
+    compiled: "CompiledFormat"
 
     @classmethod
     def _check_complete(cls) -> None:
@@ -65,7 +67,7 @@ class ToolParser(ToolFormat):
 
     def make_id(self, name: str, index: int, written: str | None) -> str:
         """Return a call's id. `written` is the one that the model gave, if any."""
-        if written and self._form and "id" in shape(self._form.call).holes:
+        if written and self.form and "id" in shape(self.form.call).holes:
             return written
         return "call_" + os.urandom(12).hex()
 
@@ -83,7 +85,7 @@ class ToolParser(ToolFormat):
 
     # Forms
 
-    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+    def notation_for(self, setting: "Setting", form: Form) -> "Notation":
         """Return what a decoding grammar allows in `$arguments`.
 
         Each notation is imported only here, as most programs never build a grammar.
@@ -92,7 +94,7 @@ class ToolParser(ToolFormat):
 
         return Notation(setting)
 
-    def _plain_arguments(self, form: Form) -> PlainArguments | None:
+    def plain_arguments_for(self, form: Form) -> PlainArguments | None:
         """Return what reads a form's `$arguments` in one go, if the grammar has such a thing."""
         return None
 
@@ -120,19 +122,20 @@ class ToolParser(ToolFormat):
         call = self._first("call_start") + body + self._first("call_end")
         return Form(call, section=section, **fields)
 
-    def _write_name(self, name: str) -> str:
+    def write_name(self, name: str) -> str:
         return name
 
     # Steps that grammars share
 
     def read_header(
-        self, source: Source, ends: Markers, pattern: regex.Pattern[str]
+        self, source: PluginSource, ends: Markers, pattern: regex.Pattern[str]
     ) -> Reading[tuple[regex.Match[str], str]]:
         """Read up to one of `ends`. Return the match of `pattern`, and the marker, still unread."""
+        assert isinstance(source, Source)
         header, marker = yield from source.header(ends)
-        return self._match_header(source, pattern, header, marker), marker
+        return self.match_header(source, pattern, header, marker), marker
 
-    def _match_header(
+    def match_header(
         self, source: Source, pattern: regex.Pattern[str], header: str, marker: str
     ) -> regex.Match[str]:
         if marker in ENDS:
@@ -160,7 +163,7 @@ class ToolParser(ToolFormat):
         self, source: Source, call: Call, ends: Markers
     ) -> Reading[tuple[str, str]]:
         """Return the reader of the text that `name_pattern` is for, and of the marker after it."""
-        if (call.bare or (call.drifted and call._is_unmarked)) and " " not in ends:
+        if (call.bare or (call.drifted and call.is_unmarked)) and " " not in ends:
             return self._read_while_it_fits(source, ends)
         return source.header(ends)
 
@@ -177,15 +180,15 @@ class ToolParser(ToolFormat):
             source.skip(marker)
 
     def _match_name(self, source: Source, call: Call, header: str, marker: str) -> regex.Match[str]:
-        if (call.bare or call.drifted) and source._held_look_alike():
+        if (call.bare or call.drifted) and source.holds_look_alike():
             raise Malformed("expected a control token, and not text that spells one")
         try:
-            return self._match_header(source, self.name_pattern, header, marker)
+            return self.match_header(source, self.name_pattern, header, marker)
         except Malformed:
             unquoted, count = _QUOTE_MARKS.subn(r"\2", header, count=1)
             if not count or call.bare:
                 raise
-        found = self._match_header(source, self.name_pattern, unquoted, marker)
+        found = self.match_header(source, self.name_pattern, unquoted, marker)
         if call.tools.excludes(found["name"]):
             raise Malformed("expected a name")
         call.repair(repairs.QUOTED_NAME)
@@ -208,13 +211,14 @@ class ToolParser(ToolFormat):
             return key[1:-1]
         return key
 
-    def close_call(self, source: Source, call: Call) -> Reading[None]:
+    def close_call(self, source: PluginSource, call: PluginCall) -> Reading[None]:
         """Read the closer after a complete body, or do without it, and `complete` the call."""
-        if self._call_ends:
+        assert isinstance(source, Source) and isinstance(call, Call)
+        if self.compiled.call_ends:
             body_end = source.tell()
-            found = yield from source.follow(self._call_ends)
-            found = found or (yield from self._skip_surplus(source, call, self._call_ends))
-            if found in self._call_ends:
+            found = yield from source.follow(self.compiled.call_ends)
+            found = found or (yield from self.skip_surplus(source, call, self.compiled.call_ends))
+            if found in self.compiled.call_ends:
                 source.skip(found)
             elif found in ENDS:
                 if source.pos < source.end or not self.closer_optional:
@@ -225,31 +229,31 @@ class ToolParser(ToolFormat):
             else:
                 source.seek(body_end)
                 if not self.closer_optional:
-                    call.owed = call.owed or self._call_ends
+                    call.owed = call.owed or self.compiled.call_ends
                     call.repair(repairs.NO_CALL_CLOSER)
         call.complete()
 
-    def _skip_surplus(self, source: Source, call: Call, wanted: Markers) -> Reading[str]:
+    def skip_surplus(self, source: Source, call: Call, wanted: Markers) -> Reading[str]:
         """Step over surplus closers if one of `wanted`, or the end, follows. Return which."""
         mark, strays = source.tell(), []
-        kept = markers(*sorted(wanted | self._framing))
-        brackets = call.drafted or call._wait is not Wait.TURN_END
+        kept = union(wanted, self.compiled.framing)
+        brackets = call.drafted or call.wait is not Wait.TURN_END
         while stray := (
-            yield from next_surplus(source, self._own_closers, kept, brackets=brackets)
+            yield from next_surplus(source, self.compiled.own_closers, kept, brackets=brackets)
         ):
             strays.append(stray)
         if strays and (found := (yield from source.follow(wanted))):
             if not call.drifted:  # else they close its wrapper, and the repair reports them
-                call._strays.append("".join(strays))
+                call.strays.append("".join(strays))
             return found
         source.seek(mark)
         return ""
 
     # What the engine asks beside `read_call`
 
-    def _begins_body(self, source: Source, call: Call) -> Reading[bool]:
+    def begins_body(self, source: Source, call: Call) -> Reading[bool]:
         """Whether a call without its opener seems to begin here, as in `call:dim{`."""
-        if not self._has_built_in_reader:  # it may take any text for a call
+        if not self.compiled.has_built_in_reader:  # it may take any text for a call
             return False
         first = yield from source.ahead(1)
         starts = [
@@ -270,22 +274,38 @@ class ToolParser(ToolFormat):
             starts = [start for start in starts if start.startswith(text) and start != text]
         return False
 
-    def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
+    def read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
         """Read the arguments and the closer of a call whose name is known."""
         raise NotImplementedError
 
-    def _takes_object(self, char: str) -> bool:
+    def takes_object(self, char: str) -> bool:
         """Whether `char` begins a call written as a JSON object, in place of the usual form."""
         return False
 
-    @cached_property
-    def _has_built_in_reader(self) -> bool:
-        steps = self.read_call, self.read_header, self.close_call
-        return all(step.__module__.startswith("callsift.") for step in steps)
+    @property
+    def body_format(self) -> "ToolParser":
+        """The format of a call itself, which in a channel format is that of a message's body."""
+        return self
 
     @cached_property
-    def _siblings(self) -> tuple["ToolParser", ...]:
+    def siblings(self) -> tuple["ToolParser", ...]:
+        """They are loaded on first use, as two formats may list each other."""
         classes: list[Any] = [
             resolve_name(one) if isinstance(one, str) else one for one in self.sibling_formats
         ]
         return tuple(sibling() for sibling in classes if sibling is not type(self))
+
+    def _compile(self) -> "CompiledFormat":
+        return CompiledFormat(self)
+
+
+class CompiledFormat(CompiledFraming):
+    """Also says which parts of a format are callsift's own, and so need no supervision."""
+
+    escapes_strings = False  # if so, no marker inside a string can be taken for a real one
+
+    def __init__(self, tool: ToolParser) -> None:
+        super().__init__(tool)
+        steps = tool.read_call, tool.read_header, tool.close_call
+        self.has_built_in_reader = all(map(is_built_in, steps))
+        self.has_built_in_notation = self.has_built_in_reader and is_built_in(tool.write_arguments)

@@ -29,7 +29,7 @@ def read_item(source: Source, call: Call, reader: Reading[None]) -> Reading[bool
         yield from reader
     except Malformed as fault:
         failed_at = source.tell()
-        if call.bare or call.drifted or call._waits or not source.may_reread:
+        if call.bare or call.drifted or call.waits or not source.may_reread:
             raise
         source.go_back(start)
         is_certain = False
@@ -40,7 +40,7 @@ def read_item(source: Source, call: Call, reader: Reading[None]) -> Reading[bool
             source.go_back(min(failed_at, source.tell()))
             source.seek(failed_at)
             raise
-        call._give_up(fault)
+        call.give_up(fault)
         return False
     return True
 

@@ -16,8 +16,8 @@ from callsift._declare.derive import Derived
 from callsift._declare.fields import Marker, Strings, pattern_with
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._text.markers import Markers, markers
-from callsift.grammars._base import ToolParser
+from callsift._text.markers import union
+from callsift.grammars._base import CompiledFormat, ToolParser
 from callsift.grammars._values.plain import PlainArguments
 
 _OF_THE_TURN = (
@@ -66,30 +66,32 @@ class ChannelParser(ToolParser):
     body: Annotated[type[ToolParser], _body_class] = ToolParser
     """The format of a call's body. If it has no opener, the recipient is the call's name."""
 
+    compiled: "CompiledChannels"
+
     @classmethod
     def _check_complete(cls) -> None:
         cls._require("header_start", "message_start", "message_end")
         if cls.body is ToolParser:
             cls._refuse("body", "must be set")
-        if not cls.body.call_start and cls.body._read_named is ToolParser._read_named:
+        if not cls.body.call_start and cls.body.read_named is ToolParser.read_named:
             cls._refuse(
                 "body", "needs a `call_start`, or a grammar whose name precedes the arguments"
             )
 
     def make_id(self, name: str, index: int, written: str | None) -> str:
         """An id that the model writes may be in the header's form, or in the body's."""
-        if self._form and "id" in shape(self._form.call).holes:
+        if self.form and "id" in shape(self.form.call).holes:
             return super().make_id(name, index, written)
-        return self._body.make_id(name, index, written)
+        return self.body_format.make_id(name, index, written)
 
     def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
-        return self._body.write_arguments(arguments, form)
+        return self.body_format.write_arguments(arguments, form)
 
-    def _write_name(self, name: str) -> str:
-        return self._body._write_name(name)
+    def write_name(self, name: str) -> str:
+        return self.body_format.write_name(name)
 
-    def _plain_arguments(self, form: Form) -> PlainArguments | None:
-        return self._body._plain_arguments(form)
+    def plain_arguments_for(self, form: Form) -> PlainArguments | None:
+        return self.body_format.plain_arguments_for(form)
 
     @classmethod
     def _derive(cls, form: Form) -> Derived:
@@ -98,11 +100,11 @@ class ChannelParser(ToolParser):
             raise ValueError("must state `reasoning`, and a `call` with the hole $body")
         return {}
 
-    def _forms(self) -> Iterator[Form]:
+    def candidate_forms(self) -> Iterator[Form]:
         """Yield this form with each of the body's inside it, whose notation for values it takes."""
-        for form in super()._forms():
+        for form in super().candidate_forms():
             before, after = shape(form.call).before("body"), shape(form.call).after("body")
-            for inner in self._body._forms():
+            for inner in self.body_format.candidate_forms():
                 section = shape(inner.section)
                 call = before.then(section.before("calls"), shape(inner.call))
                 yield replace(
@@ -111,66 +113,42 @@ class ChannelParser(ToolParser):
                     **{field: getattr(form, field) for field in _OF_THE_TURN},
                 )
 
-    def _every_marker(self) -> Iterator[str]:
-        yield from super()._every_marker()
-        yield from self._body._every_marker()
-
-    def _is_tool(self, recipient: str) -> bool:
-        others = (*self.reasoning_routes, *self.plain_recipients, *self.unheard_recipients)
-        return bool(recipient) and recipient not in others
-
-    def _is_for_user(self, channel: str) -> bool:
-        """Whether a channel is the answer's, unlike one that calls are also made in."""
-        return bool(channel) and not (self._form and channel in self._form.call)
-
     @cached_property
-    def _body(self) -> ToolParser:
+    def body_format(self) -> ToolParser:
         return self.body()
 
-    @cached_property
-    def _header_starts(self) -> Markers:
-        return self.markers(self.header_start, self.header_lead)
+    def _compile(self) -> "CompiledChannels":
+        return CompiledChannels(self)
 
-    @cached_property
-    def _message_starts(self) -> Markers:
-        return self.markers(self.message_start)
 
-    @cached_property
-    def _message_ends(self) -> Markers:
-        return self.markers(self.message_end)
-
-    @cached_property
-    def _reasoning_markers(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        header = shape(self._form.reasoning).head.strip() if self._form else ""
-        return (header,) if header else self._spell(self.header_start), self._spell(
-            self.message_end
-        )
-
-    @cached_property
-    def _call_openers(self) -> Markers:
-        return self.markers(self.call_start)
-
-    @cached_property
-    def _boundaries(self) -> Markers:
-        return self.markers(self.message_end, self.header_start)
-
-    @cached_property
-    def _headless_openers(self) -> Markers:
+class CompiledChannels(CompiledFormat):
+    def __init__(self, tool: ChannelParser) -> None:
+        super().__init__(tool)
+        body = tool.body_format.compiled
+        self.every_marker += body.every_marker
+        self.header_starts = tool.markers(tool.header_start, tool.header_lead)
+        self.message_starts = tool.markers(tool.message_start)
+        self.message_ends = tool.markers(tool.message_end)
+        self.tool_prefixes = tool.spell_all(tool.tool_prefix)
+        self.boundaries = tool.markers(tool.message_end, tool.header_start)
+        self.between_messages = union(self.message_ends, self.header_starts)
+        self.headless_openers = union(body.openers - self.boundaries)
         """The body's own, which show a call even where its header is missing."""
-        return markers(*sorted(self._body._openers - self._boundaries))
+        self.prose_stops = union(self.boundaries, self.result_starts, self.headless_openers)
+        self.header_stops = union(self.message_starts, self.message_ends, self.call_starts, "{")
+        self.word_stops = union(self.header_stops, " \n")
 
-    @cached_property
-    def _prose_stops(self) -> Markers:
-        return markers(*sorted(self._boundaries | self._result_starts | self._headless_openers))
+        header = shape(tool.form.reasoning).head.strip() if tool.form else ""
+        openers = (header,) if header else tool.spell_all(tool.header_start)
+        self.reasoning_markers = openers, tool.spell_all(tool.message_end)
+        self.other_recipients = frozenset(
+            (*tool.reasoning_routes, *tool.plain_recipients, *tool.unheard_recipients)
+        )
+        self._call_text = tool.form.call if tool.form else ""
 
-    @cached_property
-    def _between_messages(self) -> Markers:
-        return self.markers(self.message_end, self.header_start, self.header_lead)
+    def is_tool(self, recipient: str) -> bool:
+        return bool(recipient) and recipient not in self.other_recipients
 
-    @cached_property
-    def _header_stops(self) -> Markers:
-        return self.markers(self.message_start, self.message_end, self.call_start, "{")
-
-    @cached_property
-    def _word_stops(self) -> Markers:
-        return self.markers(*self._header_stops, " ", "\n")
+    def is_for_user(self, channel: str) -> bool:
+        """Whether a channel is the answer's, unlike one that calls are also made in."""
+        return bool(channel) and channel not in self._call_text

@@ -8,7 +8,6 @@ it. A leaf ends at its own closing tag, if no namesake is open inside it and ano
 """
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from callsift._declare.derive import Derived, ender, marker, pattern, tag_framing
@@ -16,14 +15,15 @@ from callsift._declare.fields import Marker, listed
 from callsift._declare.form import Form
 from callsift._declare.openers import Opener
 from callsift._declare.shape import shape
+from callsift._declare.tools import ToolFormat
 from callsift._output.call import Call
 from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
-from callsift._text.markers import Markers
+from callsift._text.markers import union
 from callsift._text.source import ENDS, STOP, Reading, Source
-from callsift.grammars._base import ToolParser, id_in
+from callsift.grammars._base import CompiledFormat, ToolParser, id_in
 from callsift.grammars._remains import refuse_stray_tag
 from callsift.grammars._values.nesting import descend, unnest
 from callsift.grammars._values.plain import plain_character
@@ -54,6 +54,8 @@ class ElementParser(ToolParser):
     named_closer: Marker = ()
     """What begins a closer that repeats the call's name, in place of `call_end`."""
 
+    compiled: "CompiledElements"
+
     @classmethod
     def _check_complete(cls) -> None:
         super()._check_complete()
@@ -62,21 +64,21 @@ class ElementParser(ToolParser):
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         if not self.call_start:
-            opener = yield from source.peek(self._element_starts)
-            source.skip(opener if opener in self._element_starts else "")
-        header, end = yield from self._read_call_header(source, call, self._name_stops)
-        if end not in self._name_ends:
+            opener = yield from source.peek(self.compiled.element_starts)
+            source.skip(opener if opener in self.compiled.element_starts else "")
+        header, end = yield from self._read_call_header(source, call, self.compiled.name_stops)
+        if end not in self.compiled.name_ends:
             raise Malformed("expected the end of the tag")
         source.skip(end)
         tool = header["name"]
         if call.bare:  # it is a mention, as in "use <dim> for that", unless another tag follows
             if call.tools.excludes(tool):
                 raise Malformed("expected a declared tool")
-            if (tag := (yield from source.follow(self._tags))) not in self._tags:
+            if (tag := (yield from source.follow(self.compiled.tags))) not in self.compiled.tags:
                 raise source.fault("an element or the call's closer", tag)
         call.begin(tool, id_in(header))
         schema = call.schema
-        while (tag := (yield from self._next_tag(source, call))) in self._element_starts:
+        while (tag := (yield from self._next_tag(source, call))) in self.compiled.element_starts:
             name = yield from self._read_tag(source, tag)
             call.key(key := self._unquoted_key(call, name, schema))
             yield from unnest(
@@ -84,37 +86,33 @@ class ElementParser(ToolParser):
                     source, call, self._closer_of(call, schema, name), schema.member(key), 1
                 )
             )
-        if tag in self._call_ends:
+        if tag in self.compiled.call_ends:
             source.skip(tag)
-            if not self._has_plain_tags:  # or the next may be any markup
-                keys, ends = self._element_starts, self._section_ends
-                yield from refuse_stray_tag(source, self._tags, keys, ends)
-        elif tag in self._named_closers:
+            if not self.compiled.has_plain_tags:  # or the next may be any markup
+                keys, ends = self.compiled.element_starts, self.compiled.section_ends
+                yield from refuse_stray_tag(source, self.compiled.tags, keys, ends)
+        elif tag in self.compiled.named_closers:
             yield from self._read_tag(source, tag)
-        elif tag in self._section_ends:
+        elif tag in self.compiled.section_ends:
             call.repair(repairs.NO_CALL_CLOSER)
         else:
             raise source.fault("an element or the call's closer", tag)
         call.complete()
 
-    def _kind_of(self, opener: str) -> Opener:
-        is_named_tag = opener in self._element_starts and not self.call_start  # as in `<dim>`
-        return Opener.WORD if is_named_tag and self.bare_after_text else super()._kind_of(opener)
-
     def _next_tag(self, source: Source, call: Call) -> Reading[str]:
         """Find the next tag between two arguments, stepping over any that closes nothing."""
-        while (tag := (yield from source.follow(self._tags))) in self._closing_tags:
+        while (tag := (yield from source.follow(self.compiled.tags))) in self.compiled.closing_tags:
             start = source.tell()
             name = yield from self._read_tag(source, tag)
-            if name == call.name and tag in self._named_closers:
+            if name == call.name and tag in self.compiled.named_closers:
                 source.seek(start)
                 break
-            call._strays.append(source.held(start))
-        return tag or (yield from self._skip_surplus(source, call, self._tags))
+            call.strays.append(source.held(start))
+        return tag or (yield from self.skip_surplus(source, call, self.compiled.tags))
 
     def _read_tag(self, source: Source, opener: str) -> Reading[str]:
         source.skip(opener)
-        name, marker = yield from source.header(self._plain_tag_ends)
+        name, marker = yield from source.header(self.compiled.plain_tag_ends)
         if marker in ENDS:
             raise Truncated
         source.skip(marker)
@@ -126,7 +124,7 @@ class ElementParser(ToolParser):
         No decoding grammar can make a model repeat a key of its own choice. So where the schema
         leaves the keys open, and no text would hold a tag by chance, any name closes the element.
         """
-        if self._has_plain_tags or parent.names(key) or parent.excludes(key):
+        if self.compiled.has_plain_tags or parent.names(key) or parent.excludes(key):
             return key
         return _ANY_NAME if call.name in call.tools.declared else key
 
@@ -135,13 +133,13 @@ class ElementParser(ToolParser):
     ) -> Reading[None]:
         """Read from just after an element's opening tag through its closing tag."""
         start, kinds = source.tell(), schema.kinds
-        tag = yield from source.follow(self._inner_tags)
-        if tag in self._element_starts and not kinds.isdisjoint(("array", "object")):
+        tag = yield from source.follow(self.compiled.inner_tags)
+        if tag in self.compiled.element_starts and not kinds.isdisjoint(("array", "object")):
             source.nest(depth + 1)
             yield from descend(self._read_children(source, call, tag, schema, depth + 1))
             if not (yield from self._closes(source, name)):
                 raise source.fault(
-                    "the element's closing tag", (yield from source.follow(self._tags))
+                    "the element's closing tag", (yield from source.follow(self.compiled.tags))
                 )
             return
         source.seek(start)
@@ -151,7 +149,7 @@ class ElementParser(ToolParser):
             )
             return
         yield from self._read_leaf(
-            source, RawValue(call, self._inner_tags, schema, kinds, depth=depth), name
+            source, RawValue(call, self.compiled.inner_tags, schema, kinds, depth=depth), name
         )
 
     def _read_leaf(self, source: Source, value: RawValue, name: str) -> Reading[None]:
@@ -161,19 +159,21 @@ class ElementParser(ToolParser):
             try:
                 marker = yield from value.scan(source)
             except Truncated:
-                if call_end is None or source.ending != STOP or source._should_economize:
+                if call_end is None or source.ending != STOP or source.should_economize:
                     raise
                 source.go_back(call_end)  # the call is over, so later calls are not its data
                 raise Malformed("expected the element's closing tag") from None
             if not namesakes and (yield from self._closes(source, name)):
                 value.close(source.limits)
                 return
-            here, tag = source.tell(), (yield from source.peek(self._tags))
-            calls += (tag in self._call_starts) - (tag in self._call_ends)
+            here, tag = source.tell(), (yield from source.peek(self.compiled.tags))
+            calls += (tag in self.compiled.call_starts) - (tag in self.compiled.call_ends)
             if calls < 0 and call_end is None:
                 call_end = here
             if (yield from self._is_tag_of(source, marker, name)):
-                namesakes = max(namesakes + (1 if marker in self._element_starts else -1), 0)
+                namesakes = max(
+                    namesakes + (1 if marker in self.compiled.element_starts else -1), 0
+                )
             source.seek(here)
             source.skip(marker)
             value.write(marker)
@@ -183,7 +183,7 @@ class ElementParser(ToolParser):
     ) -> Reading[None]:
         key = yield from self._read_tag(source, tag)
         kinds = schema.kinds
-        is_array = "object" not in kinds or ("array" in kinds and key in self._item_names)
+        is_array = "object" not in kinds or ("array" in kinds and key in self.compiled.item_names)
         call.write("[" if is_array else "{")
         count = 0
         while True:
@@ -191,7 +191,9 @@ class ElementParser(ToolParser):
             inner = schema.item(count) if is_array else schema.member(key)
             name = key if is_array else self._closer_of(call, schema, key)
             yield from self._read_element(source, call, name, inner, depth)
-            if (tag := (yield from source.follow(self._inner_tags))) not in self._element_starts:
+            if (
+                tag := (yield from source.follow(self.compiled.inner_tags))
+            ) not in self.compiled.element_starts:
                 break
             key, count = (yield from self._read_tag(source, tag)), count + 1
             call.write(", ")
@@ -200,21 +202,23 @@ class ElementParser(ToolParser):
     def _closes(self, source: Source, name: str) -> Reading[bool]:
         """Step over the closing tag of `name`, if it stands here and another tag follows it."""
         mark = source.tell()
-        if (tag := (yield from source.peek(self._element_closes))) in self._element_closes:
+        if (
+            tag := (yield from source.peek(self.compiled.element_closes))
+        ) in self.compiled.element_closes:
             if (yield from self._is_tag_of(source, tag, name)):
-                if (yield from source.follow(self._tags)):
+                if (yield from source.follow(self.compiled.tags)):
                     return True
         source.seek(mark)
         return False
 
     def _is_tag_of(self, source: Source, opener: str, name: str) -> Reading[bool]:
         """Read the tag that `opener` begins, for as long as it can be that of `name`."""
-        if name is _ANY_NAME and (yield from source.peek(self._tags)) != opener:
+        if name is _ANY_NAME and (yield from source.peek(self.compiled.tags)) != opener:
             return False  # it is the call's tag, or the section's
         source.skip(opener)
         longest = source.limits.header_size if name is _ANY_NAME else len(name)
-        text, marker = yield from source.until(self._plain_tag_ends, longest)
-        if (text == name or name is _ANY_NAME) and marker in self._plain_tag_ends:
+        text, marker = yield from source.until(self.compiled.plain_tag_ends, longest)
+        if (text == name or name is _ANY_NAME) and marker in self.compiled.plain_tag_ends:
             source.skip(marker)
             return True
         return False
@@ -231,15 +235,17 @@ class ElementParser(ToolParser):
             as_argument(form, key, child, self._write_value(child, form)) for key, child in children
         )
 
-    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+    def notation_for(self, setting: "Setting", form: Form) -> "Notation":
         from callsift.grammars._values.notations import Elements
 
         item = listed(self.item_name)[0]
-        return Elements(setting, form, self._inner_tags, item, is_plain=self._has_plain_tags)
+        return Elements(
+            setting, form, self.compiled.inner_tags, item, is_plain=self.compiled.has_plain_tags
+        )
 
-    def _plain_arguments(self, form: Form) -> PlainTags:
-        value = f"{plain_character(self._tags)}+"  # an empty element may stand for any type
-        return PlainTags(shape(form.argument), form.between_arguments, self._tags, value)
+    def plain_arguments_for(self, form: Form) -> PlainTags:
+        value = f"{plain_character(self.compiled.tags)}+"  # an empty element may stand for any type
+        return PlainTags(shape(form.argument), form.between_arguments, self.compiled.tags, value)
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:
@@ -273,47 +279,28 @@ class ElementParser(ToolParser):
             opener = "" if self.call_start else start
             yield self._plain_form(f"{opener}{name}{end}${{arguments}}{closer}", argument=element)
 
-    @cached_property
-    def _has_plain_tags(self) -> bool:
+    def _compile(self) -> "CompiledElements":
+        return CompiledElements(self)
+
+
+class CompiledElements(CompiledFormat):
+    def __init__(self, tool: ElementParser) -> None:
+        self.element_starts = tool.markers(tool.element_start)  # which `_kind_of` needs
+        super().__init__(tool)
+        self.element_closes = tool.markers(tool.element_close)
+        self.named_closers = tool.markers(tool.named_closer)
+        self.plain_tag_ends = tool.markers(tool.tag_end)
+        self.item_names = tool.markers(tool.item_name)
+        self.name_ends = tool.markers(tool.name_end or tool.tag_end)
+        self.name_stops = self.with_framing(self.name_ends)
+        self.closing_tags = union(self.element_closes, self.named_closers)
+        self.inner_tags = union(self.element_starts, self.element_closes)
+        self.tags = self.with_framing(self.inner_tags, self.named_closers)
+        self.has_plain_tags = self.inner_tags.longest <= _LONGEST_PLAIN_TAG
         """Whether they begin as `<` and `</` do, which text may well hold."""
-        return self._inner_tags.longest <= _LONGEST_PLAIN_TAG
 
-    @cached_property
-    def _named_closers(self) -> Markers:
-        return self.markers(self.named_closer)
-
-    @cached_property
-    def _closing_tags(self) -> Markers:
-        return self.markers(self.element_close, self.named_closer)
-
-    @cached_property
-    def _element_starts(self) -> Markers:
-        return self.markers(self.element_start)
-
-    @cached_property
-    def _element_closes(self) -> Markers:
-        return self.markers(self.element_close)
-
-    @cached_property
-    def _plain_tag_ends(self) -> Markers:
-        return self.markers(self.tag_end)
-
-    @cached_property
-    def _name_ends(self) -> Markers:
-        return self.markers(self.name_end or self.tag_end)
-
-    @cached_property
-    def _name_stops(self) -> Markers:
-        return self._header_ends(self.name_end or self.tag_end)
-
-    @cached_property
-    def _item_names(self) -> Markers:
-        return self.markers(self.item_name)
-
-    @cached_property
-    def _inner_tags(self) -> Markers:
-        return self.markers(self.element_start, self.element_close)
-
-    @cached_property
-    def _tags(self) -> Markers:
-        return self._header_ends(self.element_start, self.element_close, self.named_closer)
+    def _kind_of(self, tool: ToolFormat, opener: str) -> Opener:
+        is_named_tag = opener in self.element_starts and not tool.call_start  # as in `<dim>`
+        if is_named_tag and tool.bare_after_text:
+            return Opener.WORD
+        return super()._kind_of(tool, opener)

@@ -48,16 +48,16 @@ class GemmaParser(GemmaFormat):
         if (yield from source.skip_space()) in (",", ";"):
             source.pos += 1
             yield from source.skip_space()
-        if not call._is_unmarked and (yield from source.ahead(1)).isalpha():
-            name, marker = yield from self._header_ahead(source, self._name_ends)
+        if not call.is_unmarked and (yield from source.ahead(1)).isalpha():
+            name, marker = yield from self._header_ahead(source, self.compiled.name_ends)
             if name and marker in CLOSERS and not call.tools.excludes(name):
                 return True
         source.seek(start)
         return False
 
     def _read_one(self, source: Source, call: Call) -> Reading[None]:
-        header, marker = yield from self._read_call_header(source, call, self._name_ends)
-        if marker not in CLOSERS and marker not in self._call_ends:
+        header, marker = yield from self._read_call_header(source, call, self.compiled.name_ends)
+        if marker not in CLOSERS and marker not in self.compiled.call_ends:
             raise Malformed("expected the arguments")
         call.begin(header["name"], id_in(header))
         if marker in CLOSERS:
@@ -72,7 +72,7 @@ class GemmaParser(GemmaFormat):
     ) -> Reading[None]:
         """Read an object's members or an array's items, through `closer`."""
         count, after, follows_bare_string = 0, ",", False
-        items = PlainItems(self._plain, source, schema, depth) if closer == "]" else None
+        items = PlainItems(self.compiled.plain, source, schema, depth) if closer == "]" else None
         while after == ",":
             if items:
                 items.count = count
@@ -92,7 +92,7 @@ class GemmaParser(GemmaFormat):
                 else:
                     call.write(f"{separator}{quote(key)}: ")
                 inner, separator = schema.member(key), ""
-            text, start = yield from source.word(self._value_marks[closer])
+            text, start = yield from source.word(self.compiled.value_marks[closer])
             follows_bare_string = False
             if text.strip():
                 call.write(separator)
@@ -107,30 +107,30 @@ class GemmaParser(GemmaFormat):
                 call.write(separator)
                 yield from self._read_opened(source, call, inner, depth, closer, start)
             count += 1
-            after = yield from source.follow(self._entry_ends[closer])
+            after = yield from source.follow(self.compiled.entry_ends[closer])
             if after == ",":
                 source.pos += 1
-            elif not after and depth == 1 and (yield from source.sees(self._next_string)):
+            elif not after and depth == 1 and (yield from source.sees(self.compiled.next_string)):
                 call.repair(repairs.NO_COMMA)
                 after = ","
         if after == closer:
             source.pos += 1
-        elif depth == 1 and after in self._call_ends:
+        elif depth == 1 and after in self.compiled.call_ends:
             call.repair(repairs.NO_FINAL_BRACE)
         else:
             raise source.fault(f"',' or {closer!r}", after)
 
     def _read_key(self, source: Source, call: Call, closer: str) -> Reading[tuple[str | None, str]]:
         """Read a key through its colon. Where there is none, return what stands in its place."""
-        ends = self._key_ends[closer]
+        ends = self.compiled.key_ends[closer]
         key, marker = yield from source.header(ends)
         if key := key.strip():
             if key[0] in QUOTES and key[-1] == key[0] and len(key) > 1:
                 call.repair(repairs.KEY_IN_ORDINARY_QUOTES)
                 key = key[1:-1]
-        elif marker in self._delimiters:
+        elif marker in self.compiled.delimiters:
             source.skip(marker)
-            key, marker = yield from source.header(self._delimiters)
+            key, marker = yield from source.header(self.compiled.delimiters)
             if marker in ENDS:
                 raise Truncated
             source.skip(marker)
@@ -146,7 +146,7 @@ class GemmaParser(GemmaFormat):
         self, source: Source, call: Call, schema: Schema, depth: int, closer: str, opener: str
     ) -> Reading[None]:
         """Return the reader of the value that `opener` begins."""
-        if opener in self._delimiters:
+        if opener in self.compiled.delimiters:
             source.skip(opener)
             return self._read_string(source, call, schema, depth, closer)
         if opener in QUOTES:
@@ -169,11 +169,11 @@ class GemmaParser(GemmaFormat):
         self, source: Source, call: Call, schema: Schema, depth: int, closer: str
     ) -> Reading[None]:
         kinds = STRING if "string" in schema.kinds else schema.kinds
-        value = RawValue(call, self._string_stops, schema, kinds, depth=depth)
+        value = RawValue(call, self.compiled.string_stops, schema, kinds, depth=depth)
         marker = yield from value.scan(source)
         here = source.tell()
         source.skip(marker)
-        ends = marker in self._delimiters and (
+        ends = marker in self.compiled.delimiters and (
             yield from self._plainly_ends(source, call, depth, closer)
         )
         source.seek(here + len(marker) if ends else here)
@@ -189,8 +189,8 @@ class GemmaParser(GemmaFormat):
         if char == ",":
             return (yield from source.sees(_NEXT_KEY))
         source.pos += char == closer
-        found = yield from source.follow(self._after_arguments)
-        if found in self._call_ends:
+        found = yield from source.follow(self.compiled.after_arguments)
+        if found in self.compiled.call_ends:
             source.skip(found)
             return (yield from call_plainly_ends(self, source, call))
         if found:
@@ -199,7 +199,7 @@ class GemmaParser(GemmaFormat):
             return True
         if char == closer:
             return call.drifted  # without its opener, a call mostly lacks its closer too
-        return bool((yield from source.match(self._next_string)))
+        return bool((yield from source.match(self.compiled.next_string)))
 
     def _read_bare(
         self, source: Source, call: Call, schema: Schema, closer: str, text: str, marker: str
@@ -216,11 +216,11 @@ class GemmaParser(GemmaFormat):
             or (marker == "," and closer != "]" and not (yield from source.sees(_NEXT_KEY)))
         ):
             source.pos += 1
-            text, following = yield from source.word(self._value_marks[closer])
+            text, following = yield from source.word(self.compiled.value_marks[closer])
             pieces.append(marker + text)
             marker = following
         text = "".join(pieces).strip()
-        if marker in ENDS or marker in self._delimiters or marker == "{":
+        if marker in ENDS or marker in self.compiled.delimiters or marker == "{":
             raise source.fault("a value", marker)
         exact = text in KEYWORDS or JSON_NUMBER(text)
         if value and (value == "null" or schema.kinds - {"null"} != STRING):

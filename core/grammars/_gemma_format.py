@@ -1,7 +1,6 @@
 """What a format in Gemma's notation declares, and the tables that its readers search with."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import regex
@@ -10,8 +9,8 @@ from callsift._declare.derive import Derived, header_framing, opener, pattern
 from callsift._declare.fields import Marker
 from callsift._declare.form import Form
 from callsift._declare.shape import literal, shape
-from callsift._text.markers import Markers
-from callsift.grammars._base import ToolParser
+from callsift._text.markers import union
+from callsift.grammars._base import CompiledFormat, ToolParser
 from callsift.grammars._values.plain_nested import PlainGemma
 from callsift.grammars._values.python_string import QUOTES
 from callsift.grammars._values.writing import as_gemma
@@ -29,6 +28,8 @@ class GemmaFormat(ToolParser):
     string_delimiter: Marker = ()
     """Both opens and closes a string."""
 
+    compiled: "CompiledGemma"
+
     @classmethod
     def _check_complete(cls) -> None:
         super()._check_complete()
@@ -37,13 +38,13 @@ class GemmaFormat(ToolParser):
     def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
         return as_gemma(arguments, form)
 
-    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+    def notation_for(self, setting: "Setting", form: Form) -> "Notation":
         from callsift.grammars._values.notations import Gemma
 
-        return Gemma(setting, form, self._string_stops)
+        return Gemma(setting, form, self.compiled.string_stops)
 
-    def _plain_arguments(self, form: Form) -> PlainGemma:
-        return self._plain
+    def plain_arguments_for(self, form: Form) -> PlainGemma:
+        return self.compiled.plain
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:
@@ -63,48 +64,29 @@ class GemmaFormat(ToolParser):
             body = f"{literal(lead)}$name${{arguments}}"
             yield self._plain_form(body, string=f"{delimiter}${{value}}{delimiter}")
 
-    @cached_property
-    def _plain(self) -> PlainGemma:
-        return PlainGemma(self._spell(self.string_delimiter)[0], self._string_stops)
+    def _compile(self) -> "CompiledGemma":
+        return CompiledGemma(self)
 
-    @cached_property
-    def _delimiters(self) -> Markers:
-        return self.markers(self.string_delimiter)
 
-    @cached_property
-    def _string_stops(self) -> Markers:
-        return self._header_ends(self.string_delimiter)
+class CompiledGemma(CompiledFormat):
+    def __init__(self, tool: GemmaFormat) -> None:
+        super().__init__(tool)
+        self.delimiters = tool.markers(tool.string_delimiter)
+        self.string_stops = self.with_framing(self.delimiters)
+        self.name_ends = self.with_framing("{(")
+        self.after_arguments = union(self.call_ends, self.call_starts)
+        self.end_of_call = regex.compile(r"[})]\L<closers>", closers=self.call_ends)
+        self.next_string = regex.compile(r"[\w.-]+:\L<delimiters>", delimiters=self.delimiters)
+        written = "".join(tool.spell_all(tool.string_delimiter)[:1])
+        self.plain = PlainGemma(written, self.string_stops)
 
-    @cached_property
-    def _end_of_call(self) -> regex.Pattern[str]:
-        return regex.compile(r"[})]\L<closers>", closers=self._call_ends)
-
-    @cached_property
-    def _next_string(self) -> regex.Pattern[str]:
-        return regex.compile(r"[\w.-]+:\L<delimiters>", delimiters=self._delimiters)
-
-    @cached_property
-    def _name_ends(self) -> Markers:
-        return self._header_ends("{", "(")
-
-    @cached_property
-    def _key_ends(self) -> dict[str, Markers]:
-        ends = {"}": (":", "{", "}"), ")": (":", "=", ")")}
-        return {
-            closer: self._header_ends(marks, self.string_delimiter)
-            for closer, marks in ends.items()
+        # Each of these is by the closer of a container.
+        self.key_ends = {
+            "}": self.with_framing(":{}", self.delimiters),
+            ")": self.with_framing(":=)", self.delimiters),
         }
-
-    @cached_property
-    def _value_marks(self) -> dict[str, Markers]:
-        """What begins or ends a value, for each kind of container."""
-        marks = ",", "{", OPENERS, self.string_delimiter
-        return {closer: self._header_ends(closer, *marks) for closer in CLOSERS.values()}
-
-    @cached_property
-    def _entry_ends(self) -> dict[str, Markers]:
-        return {closer: self.markers(",", closer, self.call_end) for closer in CLOSERS.values()}
-
-    @cached_property
-    def _after_arguments(self) -> Markers:
-        return self.markers(self.call_end, self.call_start)
+        self.entry_ends = {one: union(one, ",", self.call_ends) for one in CLOSERS.values()}
+        self.value_marks = {
+            one: self.with_framing(one, ",{", OPENERS, self.delimiters) for one in CLOSERS.values()
+        }
+        """What begins or ends a value."""

@@ -28,7 +28,7 @@ def _last_key(text: str) -> str:
 class GemmaLexer:
     def __init__(self, parser: GemmaFormat, source: Source, call: Call) -> None:
         self._parser, self._source, self._call = parser, source, call
-        self.stops = parser._string_stops
+        self.stops = parser.compiled.string_stops
         self._in_notation = False  # the last tag closed a string or opened a call
 
     def readings(self) -> Readings:
@@ -43,8 +43,8 @@ class GemmaLexer:
         tag = Tag(Kind.TEXT, source.tell(), glued=source.tell() == before)
         follows_opener = source.previous in _BEFORE_A_STRING
         source.skip(marker)
-        if marker in parser._delimiters:
-            if (yield from source.match(parser._end_of_call)):
+        if marker in parser.compiled.delimiters:
+            if (yield from source.match(parser.compiled.end_of_call)):
                 tag.kind = Kind.VALUE_END
             elif notation.rstrip().endswith(_BEFORE_A_STRING):
                 tag.kind, tag.key = Kind.KEY, self._argument_in(notation)
@@ -53,17 +53,21 @@ class GemmaLexer:
             elif follows_opener:
                 before_it = source.held(max(tag.start - _LONGEST_KEY, source.start))
                 tag.kind, tag.key = Kind.KEY, _last_key(before_it.removesuffix(marker))
-        elif marker in parser._call_starts:
+        elif marker in parser.compiled.call_starts:
             after = source.tell()
-            text, marker = yield from source.until(parser._name_ends, source.limits.header_size)
+            text, marker = yield from source.until(
+                parser.compiled.name_ends, source.limits.header_size
+            )
             if marker and source.patterns.match(parser.name_pattern, text.lstrip()):
                 tag.kind = Kind.CALL
             else:
                 source.seek(after)
-        elif marker in parser._call_ends:
+        elif marker in parser.compiled.call_ends:
             tag.kind = Kind.CALL_END
         elif marker:
-            tag.kind = Kind.SECTION if marker in parser._section_starts else Kind.SECTION_END
+            tag.kind = (
+                Kind.SECTION if marker in parser.compiled.section_starts else Kind.SECTION_END
+            )
         tag.end = source.tell()
         self._in_notation = tag.kind in (Kind.VALUE_END, Kind.CALL)
         return tag
@@ -75,16 +79,18 @@ class GemmaLexer:
 
     def _closes_string(self) -> Reading[bool]:
         source, parser = self._source, self._parser
-        if (yield from source.sees(_AFTER_A_STRING)) or (yield from source.peek(parser._call_ends)):
+        if (yield from source.sees(_AFTER_A_STRING)) or (
+            yield from source.peek(parser.compiled.call_ends)
+        ):
             return True
-        return bool((yield from source.match(parser._next_string)))
+        return bool((yield from source.match(parser.compiled.next_string)))
 
     def _skip_notation(self) -> Reading[str]:
         """Step over the notation up to the next marker, and return its last part. Else stay."""
         source, start = self._source, self._source.tell()
         while True:
             text, marker = yield from source.until(self.stops, source.limits.header_size)
-            if not _NOTATION(text if marker in self._parser._delimiters else text + ","):
+            if not _NOTATION(text if marker in self._parser.compiled.delimiters else text + ","):
                 source.seek(start)
                 return ""
             if marker:

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 
 from callsift._declare.derive import Derived, framing, header_framing, opener, pattern, tags_in
@@ -14,10 +14,9 @@ from callsift._declare.shape import literal, shape
 from callsift._output.call import Call
 from callsift._text import repairs
 from callsift._text.faults import Malformed
-from callsift._text.markers import Markers
 from callsift._text.source import Reading, Source
 from callsift.grammars._base import id_in
-from callsift.grammars._objects import TakesObjects
+from callsift.grammars._objects import CompiledObjects, TakesObjects
 from callsift.grammars._remains import refuse_stray_argument
 from callsift.grammars._values.json import read_json_arguments
 from callsift.grammars._values.plain import PlainArguments, PlainJson
@@ -33,38 +32,38 @@ def _is_name_of_a_call(call: Call, key: str) -> bool:
 class HeaderParser(TakesObjects):
     """The grammar of a header that `name_pattern` reads, up to the arguments' opening brace."""
 
-    _escapes_strings = True
+    compiled: "CompiledHeader"
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         char = yield from source.skip_space()
-        if self._takes_object(char) or (call.bare and char in ("{", "[") and self.bare_start):
+        if self.takes_object(char) or (call.bare and char in ("{", "[") and self.bare_start):
             yield from self._read_objects(source, call)
             return
-        header, marker = yield from self._read_call_header(source, call, self._name_ends)
-        if marker not in _BODY_STARTS and marker not in self._call_ends:
+        header, marker = yield from self._read_call_header(source, call, self.compiled.name_ends)
+        if marker not in _BODY_STARTS and marker not in self.compiled.call_ends:
             raise Malformed("expected the arguments")
         name = header["name"]
         if name is None and len(call.tools.declared) == 1:
             (name,) = call.tools.declared
             call.repair(repairs.NO_NAME)
-        yield from self._read_named(source, call, name or "", id_in(header))
+        yield from self.read_named(source, call, name or "", id_in(header))
 
-    def _read_named(
+    def read_named(
         self, source: Source, call: Call, name: str, written_id: str | None = None
     ) -> Reading[None]:
-        call._read_name = name
-        found = yield from source.follow(self._call_ends)
-        if found in self._call_ends:
+        call.seen_name = name
+        found = yield from source.follow(self.compiled.call_ends)
+        if found in self.compiled.call_ends:
             call.repair(repairs.NO_ARGUMENTS)
         elif (yield from source.ahead(1)) not in _BODY_STARTS:
             raise source.fault("a JSON object of arguments", found)
         call.begin(name, written_id)
-        if found not in self._call_ends:
+        if found not in self.compiled.call_ends:
             yield from read_json_arguments(source, call)
             yield from refuse_stray_argument(source, call, partial(_is_name_of_a_call, call))
         yield from self.close_call(source, call)
 
-    def _plain_arguments(self, form: Form) -> PlainArguments:
+    def plain_arguments_for(self, form: Form) -> PlainArguments:
         return PlainJson()
 
     @classmethod
@@ -86,6 +85,13 @@ class HeaderParser(TakesObjects):
             yield self._plain_form(f"{literal(lead)}${{name}}{literal(end)}$arguments")
         yield self._plain_form("$arguments")
 
-    @cached_property
-    def _name_ends(self) -> Markers:
-        return self._header_ends(_BODY_STARTS)
+    def _compile(self) -> "CompiledHeader":
+        return CompiledHeader(self)
+
+
+class CompiledHeader(CompiledObjects):
+    escapes_strings = True
+
+    def __init__(self, tool: HeaderParser) -> None:
+        super().__init__(tool)
+        self.name_ends = self.with_framing(_BODY_STARTS)

@@ -1,24 +1,24 @@
 """The grammar of formats whose calls are JSON objects."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import regex
 
+from callsift._declare.call_object import find_call_object
 from callsift._declare.derive import Derived, list_framing
 from callsift._declare.fields import listed
 from callsift._declare.form import Form
+from callsift._declare.holes import HOLES
 from callsift._declare.shape import literal, shape
 from callsift._output.call import Call
 from callsift._text.json_text import escape, quote
 from callsift._text.source import Reading, Source
-from callsift.grammars._objects import ObjectReader
+from callsift.grammars._objects import CompiledObjects, ObjectReader
 from callsift.grammars._values.plain import PlainArguments, PlainJson
 
-_STAND_INS = {"name": "$name", "arguments": '"$arguments"', "number": "1", "label": "a"}
-_STAND_INS |= dict.fromkeys(("id", "index"), _AN_ID := "987654321")
-_OBJECT_START = regex.compile(r'\{\s*"')
+_NO_OBJECT = 'must have a JSON object whose members include "$name" and $arguments'
 
 
 class JsonParser(ObjectReader):
@@ -26,31 +26,30 @@ class JsonParser(ObjectReader):
 
     name_pattern = regex.compile(r"(?P<name>\S.*)")
 
-    _escapes_strings = True
-
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         return self._read_objects(source, call)
 
-    def _begins_body(self, source: Source, call: Call) -> Reading[bool]:
+    def begins_body(self, source: Source, call: Call) -> Reading[bool]:
         call.bare = True
-        return self._has_built_in_reader and (yield from source.ahead(1)) in ("{", "[")
+        return self.compiled.has_built_in_reader and (yield from source.ahead(1)) in ("{", "[")
 
     def _is_name(self, source: Source, name: str) -> bool:
         return source.patterns.match(self.name_pattern, name) is not None
 
-    def _plain_arguments(self, form: Form) -> PlainArguments:
+    def plain_arguments_for(self, form: Form) -> PlainArguments:
         return PlainJson()
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:
-        call = shape(form.call)
-        head, tail = _OBJECT_START.split(call.head)[0], call.tail.rpartition("}")[2]
-        framing, bracketed = list_framing(form, head, tail)
+        found = find_call_object(shape(form.call))
+        if found is None or found.before.holes or found.after.holes:
+            raise ValueError(_NO_OBJECT)
+        framing, bracketed = list_framing(form, found.before.head, found.after.tail)
         bare_start = ("[{", "[ ", "[\n") if bracketed else ('{"', "{'", "{ ", "{\n")
         separator = form.between.strip()
         return {
             **framing,
-            **_keys_in(call.fill(body="", **_STAND_INS)[len(head) :].removesuffix(tail)),
+            **_keys_in(found.decode(name="$name", arguments='"$arguments"')),
             "bare_start": () if framing["call_start"] else bare_start,
             **({"separators": (separator,)} if len(separator) == 1 else {}),
         }
@@ -69,16 +68,19 @@ class JsonParser(ObjectReader):
             form = replace(form, section="[$calls]", between=", ")
         yield form
 
-    def _write_name(self, name: str) -> str:
+    def _compile(self) -> "CompiledJson":
+        return CompiledJson(self)
+
+    def write_name(self, name: str) -> str:
         return escape(name)
 
 
-def _keys_in(text: str) -> Derived:
+class CompiledJson(CompiledObjects):
+    escapes_strings = True
+
+
+def _keys_in(outer: dict[str, Any]) -> Derived:
     """Tell what each key is for, from a call's object that has stand-ins for its holes."""
-    try:
-        outer = dict(json.loads(text).items())
-    except (ValueError, AttributeError):
-        outer = {}
     if outer.get("$name") == "$arguments":
         return {"name_keys": ()}
     wrappers = {key: value for key, value in outer.items() if isinstance(value, dict)}
@@ -87,9 +89,10 @@ def _keys_in(text: str) -> Derived:
     def keys_of(stand_in: str) -> tuple[str, ...]:
         return tuple(key for key, value in members if str(value) == stand_in)
 
-    names, arguments, ids = keys_of("$name"), keys_of("$arguments"), keys_of(_AN_ID)
+    names, arguments = keys_of("$name"), keys_of("$arguments")
+    ids = keys_of(HOLES["id"].stand_in) + keys_of(HOLES["index"].stand_in)
     if not (names and arguments):
-        raise ValueError('must have a JSON object whose members include "$name" and $arguments')
+        raise ValueError(_NO_OBJECT)
     known = {*names, *arguments, *ids, *wrappers}
     return {
         "name_keys": names,

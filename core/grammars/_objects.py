@@ -6,7 +6,7 @@ The keys may come in any order. Arguments that come before the name wait in the 
 known. Without a marker, an object is a call only if it has no other keys, as it may be an answer.
 """
 
-from functools import cached_property, partial
+from functools import partial
 
 import regex
 
@@ -14,10 +14,9 @@ from callsift._declare.fields import Flag, Strings
 from callsift._output.call import Call
 from callsift._text import repairs
 from callsift._text.faults import Malformed
-from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
-from callsift.grammars._base import ToolParser
+from callsift.grammars._base import CompiledFormat, ToolParser
 from callsift.grammars._broken_items import read_item
 from callsift.grammars._remains import may_be_argument, refuse_stray_argument
 from callsift.grammars._values.json import (
@@ -70,8 +69,13 @@ class ObjectReader(ToolParser):
     string_arguments: Flag = False
     """True if arguments that are encoded as a JSON string are no deviation."""
 
+    compiled: "CompiledObjects"
+
     def _read_objects(self, source: Source, call: Call) -> Reading[None]:
-        source.skip(envelope := (yield from source.match(self._envelope)) if self.list_keys else "")
+        envelope = ""
+        if self.compiled.envelope:
+            envelope = yield from source.match(self.compiled.envelope)
+            source.skip(envelope)
         yield from self._read_row(source, call)
         if envelope:
             if (yield from source.skip_space()) != "}":
@@ -112,7 +116,7 @@ class ObjectReader(ToolParser):
             if separated:
                 call.repair(repairs.TRAILING_COMMA)
         else:
-            found = yield from source.follow(self._closers)
+            found = yield from source.follow(self.compiled.closers)
             if separated or not found:
                 raise source.fault("another call or ']'", found)
             call.repair(repairs.NO_ARRAY_END)
@@ -186,7 +190,7 @@ class ObjectReader(ToolParser):
                 if value and key in self.id_keys:
                     call.identify(written_id := value)
                 elif value != "function" and not (value and key in self.label_keys):
-                    if call.drifted or (call.bare and (call._is_unmarked or not call.name)):
+                    if call.drifted or (call.bare and (call.is_unmarked or not call.name)):
                         call.evident = False
                         raise Malformed("expected only the keys of a call")
                     other_keys.append(key)
@@ -197,7 +201,9 @@ class ObjectReader(ToolParser):
             if char == "}" and is_inner:
                 char, is_inner = (yield from _after_member(source, call)), False
             if char not in (",", "}"):
-                if (found := (yield from source.follow(self._closers))) in ENDS or not found:
+                if (
+                    found := (yield from source.follow(self.compiled.closers))
+                ) in ENDS or not found:
                     raise source.fault("',' or '}'", found)
                 call.repair(repairs.NO_OBJECT_END)
             if char != ",":
@@ -238,13 +244,18 @@ class ObjectReader(ToolParser):
         else:
             yield from read_json_arguments(source, call)
 
-    @cached_property
-    def _envelope(self) -> regex.Pattern[str]:
-        return regex.compile(r'\s*+\{\s*+"\L<keys>"\s*+:\s*+(?=\[)', keys=self.list_keys)
+    def _compile(self) -> "CompiledObjects":
+        return CompiledObjects(self)
 
-    @cached_property
-    def _closers(self) -> Markers:
-        return self.markers(self.call_end, self.section_end)
+
+class CompiledObjects(CompiledFormat):
+    def __init__(self, tool: ObjectReader) -> None:
+        super().__init__(tool)
+        self.envelope: regex.Pattern[str] | None = None
+        """The start of an outer object, up to its list of calls."""
+        if tool.list_keys:
+            start = r'\s*+\{\s*+"\L<keys>"\s*+:\s*+(?=\[)'
+            self.envelope = regex.compile(start, keys=tool.list_keys)
 
 
 class TakesObjects(ObjectReader):
@@ -254,5 +265,5 @@ class TakesObjects(ObjectReader):
     accepts_objects: Flag = False
     """True if a JSON object with a name and arguments may follow the opener."""
 
-    def _takes_object(self, char: str) -> bool:
+    def takes_object(self, char: str) -> bool:
         return self.accepts_objects and char in ("{", "[")

@@ -5,7 +5,7 @@ Prose can look just like this, as "search(for) it" does. So a call is begun only
 """
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from functools import partial
 from string import ascii_letters
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +19,10 @@ from callsift._output.call import Call
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.json_text import quote
-from callsift._text.markers import Markers, markers
+from callsift._text.markers import markers, union
 from callsift._text.source import CUT, ENDS, Reading, Source
 from callsift.grammars._broken_items import read_item
-from callsift.grammars._objects import TakesObjects
+from callsift.grammars._objects import CompiledObjects, TakesObjects
 from callsift.grammars._remains import refuse_stray_argument
 from callsift.grammars._values.plain_nested import PlainKeywords
 from callsift.grammars._values.python import EXPRESSION, read_comma, read_literal
@@ -47,12 +47,11 @@ class PythonCallParser(TakesObjects):
     bracketed: Flag = True
     """False if the calls stand one on a line, in place of a list."""
 
-    _brackets = "[]"
-    _escapes_strings = True
+    compiled: "CompiledPython"
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
         char = yield from source.skip_space()
-        if self._takes_object(char) and (yield from source.sees(_OBJECTS)):
+        if self.takes_object(char) and (yield from source.sees(_OBJECTS)):
             yield from self._read_objects(source, call)
             return
         if not (listed := char == "[") and self.bracketed and not call.bare:
@@ -63,20 +62,20 @@ class PythonCallParser(TakesObjects):
             reader = self._read_one(source, call)
             yield from read_item(source, call, reader) if listed else reader
             call_end = source.tell()
-            found = yield from source.follow(self._after_call)
+            found = yield from source.follow(self.compiled.after_call)
             if listed and not found:
                 raise Malformed("expected ',' or ']'")
             if found == ",":
                 source.pos += 1
                 yield from source.skip_space()
-                if is_loose and not (yield from self._begins_body(source, call)):
+                if is_loose and not (yield from self.begins_body(source, call)):
                     break
             elif found or is_loose or source.text[source.pos] == "<":  # as any closer begins
                 break
             call.complete()
             call.bare = call.bare and not listed  # one declared name vouches for a whole list
             call_end = source.tell()
-            if found := (yield from source.follow(self._after_call)):
+            if found := (yield from source.follow(self.compiled.after_call)):
                 if found == CUT:
                     raise Truncated
                 break
@@ -90,7 +89,7 @@ class PythonCallParser(TakesObjects):
 
     def _read_one(self, source: Source, call: Call) -> Reading[None]:
         yield from source.skip_space()
-        header, marker = yield from self._read_call_header(source, call, self._name_ends)
+        header, marker = yield from self._read_call_header(source, call, self.compiled.name_ends)
         if marker != "(":
             raise Malformed("expected '(' after a name")
         call.vouch(header["name"])
@@ -108,7 +107,7 @@ class PythonCallParser(TakesObjects):
                 call.begin(header["name"])
             call.key(key.rstrip())
             start = source.tell()
-            yield from read_literal(source, call, 1, self._string_follower)
+            yield from read_literal(source, call, 1, self.compiled.string_follower)
             has_loose_quote = repairs.UNESCAPED_QUOTE in call.repairs
             if has_loose_quote and self._holds_a_call(call, source.held(start)):
                 raise Malformed("expected the quotes of a call in a string to be escaped")
@@ -121,7 +120,7 @@ class PythonCallParser(TakesObjects):
     def _holds_a_call(self, call: Call, value: str) -> bool:
         """If so, the quote that seems to end the string may be one of that call's."""
         is_named = any(f"{name}(" in value for name in (call.name, *call.tools.declared))
-        return is_named or bool(self._call_starts.count(value) or _LISTED_CALL(value))
+        return is_named or bool(self.compiled.call_starts.count(value) or _LISTED_CALL(value))
 
     def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
         string = partial(in_quotes, shape(form.string).head) if form.string else quote
@@ -132,12 +131,12 @@ class PythonCallParser(TakesObjects):
             for key, value in arguments.items()
         )
 
-    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+    def notation_for(self, setting: "Setting", form: Form) -> "Notation":
         from callsift.grammars._values.notations import Keywords
 
         return Keywords(setting)
 
-    def _plain_arguments(self, form: Form) -> PlainKeywords:
+    def plain_arguments_for(self, form: Form) -> PlainKeywords:
         return PlainKeywords()
 
     @classmethod
@@ -157,19 +156,24 @@ class PythonCallParser(TakesObjects):
             "$name($arguments)", section=start + calls + end, between=between, values="python"
         )
 
-    @cached_property
-    def _name_ends(self) -> Markers:
-        return self._header_ends(tuple("()[], \n"))
+    def _compile(self) -> "CompiledPython":
+        return CompiledPython(self)
 
-    @cached_property
-    def _after_call(self) -> Markers:
-        return self.markers(",", "]", self.call_end)
 
-    @cached_property
-    def _string_follower(self) -> regex.Pattern[str]:
-        """What follows an argument's closing quote: another argument, or the end of the call."""
-        after_call = r"\s*(?:[,\]<]|\L<closers>)" + ("" if self.bracketed else r"|\s*[\w.:/-]+\(")
-        return regex.compile(
-            rf"\s*,\s*(?:{_KEY}=|{_QUOTED_KEY.pattern})|\s*,?\s*\)(?:{after_call})|\s+\w+=|{EXPRESSION}",
-            closers=self._call_ends or ("]",),
+class CompiledPython(CompiledObjects):
+    brackets = "[]"
+    escapes_strings = True
+
+    def __init__(self, tool: PythonCallParser) -> None:
+        super().__init__(tool)
+        self.name_ends = self.with_framing("()[], \n")
+        self.after_call = union(",]", self.call_ends)
+        after_call = r"\s*(?:[,\]<]|\L<closers>)"
+        if not tool.bracketed:
+            after_call += r"|\s*[\w.:/-]+\("
+        next_argument = rf"\s*,\s*(?:{_KEY}=|{_QUOTED_KEY.pattern})"
+        self.string_follower = regex.compile(
+            rf"{next_argument}|\s*,?\s*\)(?:{after_call})|\s+\w+=|{EXPRESSION}",
+            closers=self.call_ends or ("]",),
         )
+        """What follows an argument's closing quote: another argument, or the end of the call."""

@@ -9,7 +9,6 @@ JSON object where a tool has several arguments, so a body that is an object of i
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from callsift._declare.derive import Derived, ender, pattern, tag_framing
@@ -21,10 +20,10 @@ from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import LimitExceeded, Malformed, Truncated
 from callsift._text.json_values import loads
-from callsift._text.markers import Markers, markers
+from callsift._text.markers import Markers, union
 from callsift._text.sink import Sink
 from callsift._text.source import CUT, STOP, Reading, Source
-from callsift.grammars._base import ToolParser, id_in
+from callsift.grammars._base import CompiledFormat, ToolParser, id_in
 from callsift.grammars._remains import refuse_stray_argument
 from callsift.grammars._values.json import read_json, read_json_arguments
 from callsift.grammars._values.raw import RawValue
@@ -48,20 +47,22 @@ class RawBodyParser(ToolParser):
     newline_padding: Flag = False
     """Whether one newline on each side of the body is framing."""
 
+    compiled: "CompiledRawBody"
+
     @classmethod
     def _check_complete(cls) -> None:
         super()._check_complete()
         cls._require("name_end")
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
-        header, end = yield from self._read_call_header(source, call, self._name_stops)
-        if end not in self._name_ends:
+        header, end = yield from self._read_call_header(source, call, self.compiled.name_stops)
+        if end not in self.compiled.name_ends:
             raise Malformed("expected the body")
         source.skip(end)
         call.begin(header["name"], id_in(header))
         yield from self._read_body(source, call)
 
-    def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
+    def read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
         call.begin(name)
         yield from self._read_body(source, call)
 
@@ -77,7 +78,7 @@ class RawBodyParser(ToolParser):
                 raise Malformed("expected a JSON object, as the tool has several arguments")
             call.key(key := key or _USUAL_KEY)
             schema, padded = call.schema.member(key), self.newline_padding or not self.call_end
-            value = RawValue(call, self._stops, schema, schema.kinds, padded=padded)
+            value = RawValue(call, self.compiled.stops, schema, schema.kinds, padded=padded)
             yield from self._pass_body(source, call, value)
             value.close(source.limits)
         yield from self.close_call(source, call)
@@ -90,7 +91,9 @@ class RawBodyParser(ToolParser):
             with suppress(Malformed, Truncated):
                 yield from read_json(source, text := Sink(), 0)
                 keys = loads("".join(text.pieces))
-                is_all = not self.call_end or bool((yield from source.follow(self._call_ends)))
+                is_all = not self.call_end or bool(
+                    (yield from source.follow(self.compiled.call_ends))
+                )
                 answer = is_all and not any(map(schema.excludes, keys))
         source.go_back(start)
         return answer
@@ -98,31 +101,33 @@ class RawBodyParser(ToolParser):
     def _is_empty(self, source: Source) -> Reading[bool]:
         """Whether only whitespace comes before the body's end. If so, stop where that is."""
         start = source.tell()
-        while not (found := (yield from source.peek(self._stops))):
+        while not (found := (yield from source.peek(self.compiled.stops))):
             if not (char := (yield from source.ahead(1))).isspace():
                 break
             source.skip(char)
         if found == CUT:
             raise Truncated
-        if found and found not in self._call_starts:
+        if found and found not in self.compiled.call_starts:
             return True
         source.go_back(start)
         return False
 
     def _pass_body(self, source: Source, call: Call, value: RawValue) -> Reading[None]:
         nested = 0  # calls that the body shows, and that are still open
-        while (found := (yield from source.scan(self._stops, value.write, value.shortcut))) != CUT:
+        while (
+            found := (yield from source.scan(self.compiled.stops, value.write, value.shortcut))
+        ) != CUT:
             if found == STOP:
-                if self._needs_closer:
+                if self.compiled.needs_closer:
                     break
                 return
-            if found in self._call_starts:
+            if found in self.compiled.call_starts:
                 nested += 1
             elif nested:
-                nested -= found in self._call_ends
+                nested -= found in self.compiled.call_ends
             elif (yield from self._ends_body(source, found)):
                 return
-            elif found in self._call_ends:
+            elif found in self.compiled.call_ends:
                 call.repair(repairs.CLOSER_IN_BODY)
             source.skip(found)
             value.write(found)
@@ -132,14 +137,16 @@ class RawBodyParser(ToolParser):
         """Look past a marker, as a body may merely show it."""
         here, ends = source.tell(), True
         source.skip(found)
-        if found in self._call_ends and self._needs_closer:  # unless one more closes nothing
+        if (
+            found in self.compiled.call_ends and self.compiled.needs_closer
+        ):  # unless one more closes nothing
             if not source.may_reread:
                 raise LimitExceeded("rereading", here - source.start)
-            ends = (yield from source.scan(self._stops, len)) not in self._call_ends
-        elif found.lstrip("\n") in self._call_starts:  # if a whole header follows
-            text, end = yield from source.until(self._name_stops, source.limits.header_size)
+            ends = (yield from source.scan(self.compiled.stops, len)) not in self.compiled.call_ends
+        elif found.lstrip("\n") in self.compiled.call_starts:  # if a whole header follows
+            text, end = yield from source.until(self.compiled.name_stops, source.limits.header_size)
             is_header = source.patterns.match(self.name_pattern, text.lstrip())
-            ends = end in self._name_ends and bool(is_header)
+            ends = end in self.compiled.name_ends and bool(is_header)
         source.go_back(here)
         return ends
 
@@ -149,10 +156,10 @@ class RawBodyParser(ToolParser):
             return as_json(arguments, form)
         return body
 
-    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+    def notation_for(self, setting: "Setting", form: Form) -> "Notation":
         from callsift.grammars._values.notations import RawBody
 
-        return RawBody(setting, self._stops, self.body_key, has_an_end=bool(self.call_end))
+        return RawBody(setting, self.compiled.stops, self.body_key, has_an_end=bool(self.call_end))
 
     @classmethod
     def _derive_call(cls, form: Form) -> Derived:
@@ -175,28 +182,27 @@ class RawBodyParser(ToolParser):
         for name in ("${name}", 'name="$name"', '"$name"'):
             yield self._plain_form(name + body, between="\n")
 
-    @cached_property
-    def _needs_closer(self) -> bool:
-        return bool(self.call_end) and not self.closer_optional
+    def _compile(self) -> "CompiledRawBody":
+        return CompiledRawBody(self)
 
-    @cached_property
-    def _name_ends(self) -> Markers:
-        return self.markers(self.name_end)
 
-    @cached_property
-    def _name_stops(self) -> Markers:
-        return self._header_ends(self.name_end)
+class CompiledRawBody(CompiledFormat):
+    def __init__(self, tool: RawBodyParser) -> None:
+        super().__init__(tool)
+        self.needs_closer = bool(tool.call_end) and not tool.closer_optional
+        self.name_ends = tool.markers(tool.name_end)
+        self.name_stops = self.with_framing(self.name_ends)
+        self.stops = self._body_stops(tool)
 
-    @cached_property
-    def _stops(self) -> Markers:
-        if self._needs_closer:
-            return self.markers(self.call_end, () if self.opener_is_a_word else self.call_start)
+    def _body_stops(self, tool: RawBodyParser) -> Markers:
+        if self.needs_closer and tool.opener_is_a_word:
+            return self.call_ends
+        if self.needs_closer:
+            return union(self.call_ends, self.call_starts)
         # The next opener, or a word such as `Observation:`, ends a body only if it begins a line.
-        starts = self._spell(self.call_start)
-        ends = self._spell(self.call_end, self.section_end, self.body_end, self.stop_tokens)
-        return markers(
-            *(f"\n{end}" if end in starts or end[0].isalnum() else end for end in starts + ends)
-        )
+        ends = {*self.call_starts, *self.closers, *tool.spell_all(tool.body_end), *self.stop_tokens}
+        on_a_new_line = {end for end in ends if end in self.call_starts or end[0].isalnum()}
+        return union(ends - on_a_new_line, (f"\n{end}" for end in on_a_new_line))
 
 
 def _only_key(schema: Schema) -> str:

@@ -1,7 +1,6 @@
 """What a tag format declares, and the tables of markers that its readers search with."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,9 +19,11 @@ from callsift._declare.derive import (
 from callsift._declare.fields import Flag, Marker, pattern_with
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
+from callsift._declare.tools import ToolFormat
 from callsift._schema.branches import EVERY_KIND, STRING, Kinds
-from callsift._text.markers import Markers, markers
-from callsift.grammars._objects import TakesObjects
+from callsift._text.markers import union
+from callsift._text.trust import is_built_in
+from callsift.grammars._objects import CompiledObjects, TakesObjects
 from callsift.grammars._values.plain import plain_character
 from callsift.grammars._values.plain_tags import AS_DECLARED, PlainTags
 from callsift.grammars._values.readings import Kind
@@ -64,6 +65,8 @@ class TagFormat(TakesObjects):
     filler: Marker = ()
     """Ignored between tags."""
 
+    compiled: "CompiledTags"
+
     @classmethod
     def _check_complete(cls) -> None:
         super()._check_complete()
@@ -86,34 +89,33 @@ class TagFormat(TakesObjects):
             written.append(as_argument(form, self.escape(key), value, text))
         return form.between_arguments.join(written)
 
-    def _write_name(self, name: str) -> str:
+    def write_name(self, name: str) -> str:
         return self.escape(name)
 
-    def _notation(self, setting: "Setting", form: Form) -> "Notation":
+    def notation_for(self, setting: "Setting", form: Form) -> "Notation":
         from callsift.grammars._values.notations import Raw, Tagged
 
-        markers = self._value_stops | self._verbatim_starts
+        markers = self.compiled.value_stops | self.compiled.verbatim_starts
         notation = Tagged if self.json_values else Raw
         return notation(setting, form, markers, python=self.python_values, escape=self.escape)
 
     def _kinds_after(self, header: regex.Match[str], declared: Kinds) -> Kinds:
         """Return the types that a value may have, where the text of its key may overrule them."""
-        groups = self._key_groups
+        groups = self.compiled.key_groups
         if self.json_values or ("json" in groups and header["json"]):
             return _NO_STRING
         return STRING if "text" in groups and header["text"] else declared
 
-    def _plain_arguments(self, form: Form) -> PlainTags | None:
+    def plain_arguments_for(self, form: Form) -> PlainTags | None:
         argument = shape(form.argument)
         before, after = argument.before("value"), argument.after("value")
         padding = "\n" if self.newline_padding else ""
-        start = self._key_starts.at(before.head, 0, len(before.head))
+        start = self.compiled.key_starts.at(before.head, 0, len(before.head))
         # The form's newlines around a value are framing only where the reader takes them so.
-        ends = [end + pad for end in self._key_ends for pad in (padding, "")]
+        ends = [end + pad for end in self.compiled.key_ends for pad in (padding, "")]
         end = next(filter(before.tail.endswith, ends), "")
-        is_closed = after.head.removeprefix(padding).startswith(tuple(self._value_ends))
-        is_familiar = self.unescape.__module__.startswith("callsift.")
-        is_familiar = is_familiar and self._has_familiar_pattern("key_pattern")
+        is_closed = after.head.removeprefix(padding).startswith(tuple(self.compiled.value_ends))
+        is_familiar = is_built_in(self.unescape) and self.has_familiar_pattern("key_pattern")
         if not (start and end and is_closed and is_familiar):
             return None
 
@@ -121,7 +123,7 @@ class TagFormat(TakesObjects):
             header = self.key_pattern.fullmatch(tags[len(start) : -len(end)])
             return self._kinds_after(header, AS_DECLARED) if header else None
 
-        stops = markers(*sorted(self._value_stops_and_fillers | self._verbatim_starts))
+        stops = union(self.compiled.value_stops_and_fillers, self.compiled.verbatim_starts)
         value = f"{plain_character(stops)}*"
         if padding and not (end.endswith(padding) and after.head.startswith(padding)):
             value = rf"(?!\n){value}(?<!\n)"  # the reader would drop what the form leaves out
@@ -174,100 +176,57 @@ class TagFormat(TakesObjects):
             body = f"{name}{self._first('name_end')}${{arguments}}"
             yield self._plain_form(body, argument=start + key + value)
 
-    @cached_property
-    def _may_end_in_framing(self) -> bool:
-        """Whether a value's last newline may be the form's: before its closer, or in its place."""
-        if self.newline_padding or not self._form:
-            return self.newline_padding
-        after_closer = shape(self._form.argument).tail + self._form.between_arguments
-        return "\n" in after_closer + shape(self._form.call).after("arguments").head[:1]
+    def _compile(self) -> "CompiledTags":
+        return CompiledTags(self)
 
-    @cached_property
-    def _name_ends(self) -> Markers:
-        return self.markers(self.name_end)
 
-    @cached_property
-    def _empty_call_ends(self) -> Markers:
-        return self.markers(self.empty_call_end)
+class CompiledTags(CompiledObjects):
+    def __init__(self, tool: TagFormat) -> None:
+        self.value_ends = tool.markers(tool.value_end)  # these two may stray too
+        self.key_closers = tool.markers(tool.key_closer)
+        super().__init__(tool)
+        self.name_ends = tool.markers(tool.name_end)
+        self.empty_call_ends = tool.markers(tool.empty_call_end)
+        self.key_starts = tool.markers(tool.key_start)
+        self.key_ends = tool.markers(tool.key_end)
+        self.fillers = tool.markers(tool.filler)
+        self.verbatim_starts = tool.markers(tool.verbatim_start)
+        self.verbatim_ends = tool.markers(tool.verbatim_end)
 
-    @cached_property
-    def _name_stops(self) -> Markers:
-        return self._header_ends(
-            self.name_end, self.empty_call_end, self.key_start, self.key_closer, self.value_end, "{"
-        )
+        in_arguments = self.key_starts, self.key_closers, self.value_ends, "{"
+        self.name_stops = self.with_framing(self.name_ends, self.empty_call_ends, *in_arguments)
+        self.tags = self.with_framing(self.key_starts, self.fillers)
+        self.argument_starts = self.key_starts | {UNOPENED_KEY}
+        self.key_groups = frozenset(tool.key_pattern.groupindex)
+        self.key_stops = self.with_framing(self.key_ends, self.key_starts)
+        self.unopened_key: regex.Pattern[str] | None = None
+        if self.key_closers:  # then a key that has lost a tag is repaired
+            self.key_stops = union(self.key_stops, self.value_ends)
+            self.unopened_key = regex.compile(
+                r"\L<openers>?[\w.-]{1,64}\L<closers>",
+                openers=self.call_starts,
+                closers=self.key_closers,
+            )
 
-    @cached_property
-    def _key_groups(self) -> frozenset[str]:
-        return frozenset(self.key_pattern.groupindex)
-
-    @cached_property
-    def _key_starts(self) -> Markers:
-        return self.markers(self.key_start)
-
-    @cached_property
-    def _key_ends(self) -> Markers:
-        return self.markers(self.key_end)
-
-    @cached_property
-    def _key_stops(self) -> Markers:
-        value_end = self.value_end if self.key_closer else ()  # for a value without its opener
-        return self._header_ends(self.key_end, self.key_start, value_end)
-
-    @cached_property
-    def _key_closers(self) -> Markers:
-        return self.markers(self.key_closer)
-
-    @cached_property
-    def _argument_starts(self) -> frozenset[str]:
-        return self._key_starts | {UNOPENED_KEY}
-
-    @cached_property
-    def _unopened_key(self) -> regex.Pattern[str]:
-        return regex.compile(
-            r"\L<openers>?[\w.-]{1,64}\L<closers>",
-            openers=self._call_starts,
-            closers=self._key_closers,
-        )
-
-    @cached_property
-    def _value_ends(self) -> Markers:
-        return self.markers(self.value_end)
-
-    @cached_property
-    def _own_closers(self) -> Markers:
-        return markers(*sorted(super()._own_closers | self._value_ends | self._key_closers))
-
-    @cached_property
-    def _value_stops(self) -> Markers:
         # Plain XML may hold `<parameter>`, which is no tag of the format, but pairs with one.
-        partners = [f"<{end[2:]}" for end in sorted(self._value_ends) if end.startswith("</")]
-        return markers(*sorted(self._header_ends(self.value_end, self.key_start)), *partners)
-
-    @cached_property
-    def _value_stops_and_fillers(self) -> Markers:
-        return markers(*sorted(self._value_stops | self._fillers))
-
-    @cached_property
-    def _kinds_of_tags(self) -> dict[str, Kind]:
-        return {
-            **dict.fromkeys(self._section_starts, Kind.SECTION),
-            **dict.fromkeys(self._section_ends, Kind.SECTION_END),
-            **dict.fromkeys(self._call_ends, Kind.CALL_END),
-            **dict.fromkeys(self._value_ends, Kind.VALUE_END),
+        partners = [f"<{end[2:]}" for end in self.value_ends if end.startswith("</")]
+        self.value_stops = self.with_framing(self.value_ends, self.key_starts, partners)
+        self.value_stops_and_fillers = union(self.value_stops, self.fillers)
+        self.kinds_of_tags = {
+            **dict.fromkeys(self.section_starts, Kind.SECTION),
+            **dict.fromkeys(self.section_ends, Kind.SECTION_END),
+            **dict.fromkeys(self.call_ends, Kind.CALL_END),
+            **dict.fromkeys(self.value_ends, Kind.VALUE_END),
         }
+        self.may_end_in_framing = tool.newline_padding or _has_newline_after_value(tool.form)
+        """Whether a value's last newline may be the form's: before its closer, or in its place."""
 
-    @cached_property
-    def _fillers(self) -> Markers:
-        return self.markers(self.filler)
+    def _closers_that_may_stray(self, tool: ToolFormat) -> list[str]:
+        return [*super()._closers_that_may_stray(tool), *self.value_ends, *self.key_closers]
 
-    @cached_property
-    def _tags(self) -> Markers:
-        return self._header_ends(self.key_start, self.filler)
 
-    @cached_property
-    def _verbatim_starts(self) -> Markers:
-        return self.markers(self.verbatim_start)
-
-    @cached_property
-    def _verbatim_ends(self) -> Markers:
-        return self.markers(self.verbatim_end)
+def _has_newline_after_value(form: Form | None) -> bool:
+    if form is None:
+        return False
+    after_closer = shape(form.argument).tail + form.between_arguments
+    return "\n" in after_closer + shape(form.call).after("arguments").head[:1]

@@ -28,22 +28,25 @@ def read_key(parser: TagFormat, source: Source, opener: str) -> Reading[Key]:
     """Read from a key's opener to where its value begins."""
     repair, pattern, opened_at = "", parser.key_pattern, source.tell()
     if opener == UNOPENED_KEY:
-        repair, opener = repairs.NO_KEY_OPENER, (yield from source.peek(parser._call_starts))
+        repair, opener = (
+            repairs.NO_KEY_OPENER,
+            (yield from source.peek(parser.compiled.call_starts)),
+        )
     source.skip(opener)
     start, limit = source.tell(), source.limits.header_size
-    text, marker = yield from source.until(parser._key_stops, limit)
+    text, marker = yield from source.until(parser.compiled.key_stops, limit)
     is_whole = bool(marker) and marker not in ENDS
     header = source.patterns.match(pattern, text) if is_whole else None
-    if marker in parser._key_ends:
+    if marker in parser.compiled.key_ends:
         if not header and parser.key_closer and "<" not in text:
-            header = source.patterns.match(pattern, text + min(parser._key_closers))
+            header = source.patterns.match(pattern, text + min(parser.compiled.key_closers))
             repair = repairs.NO_KEY_CLOSER
         if header:
             source.skip(marker)
             return Key(opened_at, header, True, repair)
     elif repair:  # a second missing tag would leave too little of a key
         raise source.fault("a key", marker)
-    elif header and marker not in parser._value_ends:
+    elif header and marker not in parser.compiled.value_ends:
         return Key(opened_at, header, False, repairs.NO_VALUE)
     elif parser.key_closer and marker not in ENDS:
         found = source.patterns.find_all(pattern, text)
@@ -54,12 +57,13 @@ def read_key(parser: TagFormat, source: Source, opener: str) -> Reading[Key]:
             return Key(opened_at, found[0], True, repairs.NO_VALUE_OPENER)
     if not marker:
         raise LimitExceeded("header_size", limit)
-    return Key(opened_at, parser._match_header(source, pattern, text, marker))
+    return Key(opened_at, parser.match_header(source, pattern, text, marker))
 
 
 def find_unopened_key(parser: TagFormat, source: Source, tag: str) -> Reading[str]:
     """Return UNOPENED_KEY if such a key stands here, and otherwise the `tag` that does."""
-    if parser.key_closer and (not tag or tag in parser._call_starts):
-        if (yield from source.match(parser._unopened_key)):
+    pattern = parser.compiled.unopened_key
+    if pattern and (not tag or tag in parser.compiled.call_starts):
+        if (yield from source.match(pattern)):
             return UNOPENED_KEY
     return tag

@@ -15,7 +15,7 @@ class TagLexer:
     ) -> None:
         self._parser, self._source, self._call = parser, source, call
         self._padded, self._is_markup = padded, is_markup
-        self.stops = parser._value_stops
+        self.stops = parser.compiled.value_stops
 
     def readings(self) -> Readings:
         return Readings(self._parser, self._call, is_markup=self._is_markup, repairs=True)
@@ -24,23 +24,23 @@ class TagLexer:
         parser, source = self._parser, self._source
         before = source.tell()
         while (
-            marker := (yield from source.follow(parser._value_stops_and_fillers))
-        ) in parser._fillers:
+            marker := (yield from source.follow(parser.compiled.value_stops_and_fillers))
+        ) in parser.compiled.fillers:
             source.skip(marker)
         if marker in ENDS:
             return None
         tag = Tag(Kind.TEXT, source.tell(), glued=source.tell() == before)
         tag.in_place = not self._padded or source.previous == "\n"
         marker = yield from find_unopened_key(parser, source, marker)
-        if marker in parser._key_starts or marker == UNOPENED_KEY:
+        if marker in parser.compiled.key_starts or marker == UNOPENED_KEY:
             is_spaced = source.previous == " "
             yield from self._read_key(tag, marker)
             tag.is_word = is_spaced and self._goes_on((yield from source.ahead(1)))
-        elif marker in parser._call_starts:
+        elif marker in parser.compiled.call_starts:
             yield from self._read_name(tag, marker)
         elif marker:
             source.skip(marker)
-            tag.kind = parser._kinds_of_tags.get(marker, Kind.LOOSE_KEY)
+            tag.kind = parser.compiled.kinds_of_tags.get(marker, Kind.LOOSE_KEY)
         elif (yield from source.ahead(1)) == "<":
             if is_call_closer(marker := (yield from source.match(TAG))):
                 source.skip(marker)
@@ -72,11 +72,13 @@ class TagLexer:
         parser, source = self._parser, self._source
         source.skip(opener)
         yield from source.skip_space()
-        text, marker = yield from source.until(parser._name_stops, source.limits.header_size)
-        if marker not in parser._empty_call_ends and source.patterns.match(
+        text, marker = yield from source.until(
+            parser.compiled.name_stops, source.limits.header_size
+        )
+        if marker not in parser.compiled.empty_call_ends and source.patterns.match(
             parser.name_pattern, text
         ):
-            source.skip(marker if marker in parser._name_ends else "")
+            source.skip(marker if marker in parser.compiled.name_ends else "")
             tag.kind = Kind.CALL
         else:
             source.seek(tag.start + len(opener))

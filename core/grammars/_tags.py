@@ -43,24 +43,24 @@ class TagParser(TagFormat):
     """The grammar of a name, then key and value pairs, then a closer."""
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
-        if self.accepts_objects and self._takes_object((yield from source.skip_space())):
+        if self.accepts_objects and self.takes_object((yield from source.skip_space())):
             yield from self._read_objects(source, call)
             return
         is_next = True
         while is_next:
-            text, marker = yield from self._read_name_text(source, call, self._name_stops)
+            text, marker = yield from self._read_name_text(source, call, self.compiled.name_stops)
             written_id = None
-            if marker in self._key_closers and (name := self._name_before_key(call, text)):
+            if marker in self.compiled.key_closers and (name := self._name_before_key(call, text)):
                 source.seek(source.tell() - len(text) + len(name))
             else:
                 header = self._match_name(source, call, text, marker)
                 name, written_id = self.unescape(header["name"]), id_in(header)
-            if marker in self._empty_call_ends:
+            if marker in self.compiled.empty_call_ends:
                 source.skip(marker)
                 call.begin(name, written_id)
                 call.complete()
                 return
-            if marker in self._name_ends:
+            if marker in self.compiled.name_ends:
                 source.skip(marker)
             is_next = yield from self._read_arguments_in_tags(source, call, name, written_id)
 
@@ -75,7 +75,7 @@ class TagParser(TagFormat):
         ]
         return names[0] if len(names) == 1 else ""
 
-    def _read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
+    def read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
         if (yield from self._read_arguments_in_tags(source, call, name, None)):
             yield from self.read_call(source, call)
 
@@ -83,10 +83,14 @@ class TagParser(TagFormat):
         self, source: Source, call: Call, name: str, written_id: str | None
     ) -> Reading[bool]:
         """Read the rest of a call. Tell whether another follows it in the same block."""
-        call._read_name = name
+        call.seen_name = name
         tag = yield from self._next_tag(source, call)
         is_json = not tag and (yield from source.ahead(1)) == "{"
-        if not is_json and tag not in self._argument_starts and tag not in self._closers:
+        if (
+            not is_json
+            and tag not in self.compiled.argument_starts
+            and tag not in self.compiled.closers
+        ):
             is_vouched_for = name in call.tools.declared and not call.mentioned
             if not (is_vouched_for and self._stops_one_closer_short(source, tag)):
                 raise source.fault("an argument or the call's closer", tag)
@@ -96,17 +100,19 @@ class TagParser(TagFormat):
             yield from read_json_arguments(source, call)
             tag = yield from self._next_tag(source, call)
         schema = call.schema
-        while tag in self._argument_starts and not is_json:
+        while tag in self.compiled.argument_starts and not is_json:
             key: Key | None = yield from read_key(self, source, tag)
             while key:
                 key = yield from self._read_pair(source, call, schema, key)
             tag = yield from self._next_tag(source, call)
         if is_next := not tag and (yield from self._is_next_call(source, call)):
             call.repair(repairs.SHARED_BLOCK)
-        elif tag in self._call_ends:
+        elif tag in self.compiled.call_ends:
             source.skip(tag)
-            yield from refuse_stray_tag(source, self._tags, self._key_starts, self._section_ends)
-        elif tag in self._framing or self._stops_one_closer_short(source, tag):
+            yield from refuse_stray_tag(
+                source, self.compiled.tags, self.compiled.key_starts, self.compiled.section_ends
+            )
+        elif tag in self.compiled.framing or self._stops_one_closer_short(source, tag):
             if not (self.closer_optional and tag == STOP and source.pos == source.end):
                 call.repair(repairs.NO_CALL_CLOSER)
             if tag == STOP:
@@ -120,8 +126,11 @@ class TagParser(TagFormat):
         """Whether a declared tool's name and a key stand here, as in `dim<arg_key>`."""
         if not (call.tools.declared and (yield from source.ahead(1)).isidentifier()):
             return False
-        name, marker = yield from self._header_ahead(source, self._name_stops)
-        return name in call.tools.declared and marker in self._key_starts | self._name_ends
+        name, marker = yield from self._header_ahead(source, self.compiled.name_stops)
+        return (
+            name in call.tools.declared
+            and marker in self.compiled.key_starts | self.compiled.name_ends
+        )
 
     def _stops_one_closer_short(self, source: Source, tag: str) -> bool:
         """One missing closer is repaired. Two, as `</function></tool_call>`, mean a cut call."""
@@ -130,14 +139,14 @@ class TagParser(TagFormat):
     def _next_tag(self, source: Source, call: Call) -> Reading[str]:
         """Find the tag after a name or a value, stepping over surplus closers."""
         tag = yield from self._follow_tag(source)
-        if not tag and (yield from self._skip_surplus(source, call, self._tags)):
+        if not tag and (yield from self.skip_surplus(source, call, self.compiled.tags)):
             tag = yield from self._follow_tag(source)
         return tag
 
     def _follow_tag(self, source: Source) -> Reading[str]:
-        while (tag := (yield from source.follow(self._tags))) in self._fillers:
+        while (tag := (yield from source.follow(self.compiled.tags))) in self.compiled.fillers:
             source.skip(tag)
-        if not tag or tag in self._call_starts:
+        if not tag or tag in self.compiled.call_starts:
             return (yield from find_unopened_key(self, source, tag))
         return tag
 
@@ -162,7 +171,9 @@ class TagParser(TagFormat):
             return None
         if self.json_values and (yield from source.skip_space()) == '"':
             yield from read_json(source, call, 1)
-            if (closer := (yield from source.follow(self._value_ends))) not in self._value_ends:
+            if (
+                closer := (yield from source.follow(self.compiled.value_ends))
+            ) not in self.compiled.value_ends:
                 raise source.fault("the value's closer", closer)
             source.skip(closer)
             return None
@@ -174,13 +185,18 @@ class TagParser(TagFormat):
     def _read_raw(
         self, source: Source, call: Call, sink: Sink, schema: Schema, kinds: Kinds, padded: bool
     ) -> Reading[Key | None]:
-        stops, key = self._value_stops, None
+        stops, key = self.compiled.value_stops, None
         value = RawValue(
-            sink, stops, schema, kinds, padded=self._may_end_in_framing, python=self.python_values
+            sink,
+            stops,
+            schema,
+            kinds,
+            padded=self.compiled.may_end_in_framing,
+            python=self.python_values,
         )
         start = source.tell()
         marker = yield from value.scan(source)
-        if ends := marker in self._value_ends:
+        if ends := marker in self.compiled.value_ends:
             ends, key = yield from self._plainly_ends(source, call, marker)
         has_closer = True
         if not ends:
@@ -198,15 +214,15 @@ class TagParser(TagFormat):
         Under `any`, a relative that writes none may have written the call. Then only a value with
         a newline on each side shows that they are framing.
         """
-        if not (self.newline_padding and call._rules.padding_is_doubtful):
+        if not (self.newline_padding and call.rules.padding_is_doubtful):
             return self.newline_padding
         if begins_padded and value.ends_in_newline:
-            call._padding = True
-        elif not begins_padded and call._padding is None:
-            call._padding = False
-        elif begins_padded and call._padding is False:
+            call.has_padding = True
+        elif not begins_padded and call.has_padding is None:
+            call.has_padding = False
+        elif begins_padded and call.has_padding is False:
             raise Malformed("expected a value's first newline to be either framing or data")
-        return bool(call._padding)
+        return bool(call.has_padding)
 
     def _plainly_ends(
         self, source: Source, call: Call, closer: str
@@ -219,17 +235,17 @@ class TagParser(TagFormat):
         source.skip(closer)
         try:
             tag = yield from self._follow_tag(source)
-            if tag in self._argument_starts:
+            if tag in self.compiled.argument_starts:
                 key = yield from read_key(self, source, tag)
                 name = self.unescape(key.header["key"])
                 is_odd = name in call.keys or call.schema.excludes(name.strip("\"'"))
-                if not is_odd or source._should_economize:
+                if not is_odd or source.should_economize:
                     return True, key
-            elif tag in self._call_ends:
+            elif tag in self.compiled.call_ends:
                 source.skip(tag)
                 ends = yield from call_plainly_ends(self, source, call)
             elif tag:  # before the next call, only this one's closer is missing
-                ends = tag in ENDS or tag in self._call_starts
+                ends = tag in ENDS or tag in self.compiled.call_starts
             else:
                 ends = yield from self._is_next_call(source, call)
         except Unreadable as fault:
@@ -250,7 +266,9 @@ class TagParser(TagFormat):
             repairs, sent_before = len(call.repairs), call.begin_trial()
             try:
                 yield from reader(source, call, 1)
-                if (marker := (yield from source.follow(self._value_ends))) not in self._value_ends:
+                if (
+                    marker := (yield from source.follow(self.compiled.value_ends))
+                ) not in self.compiled.value_ends:
                     raise source.fault("the value's closer", marker)
                 source.skip(marker)
             except (Malformed, Truncated) as fault:
@@ -282,13 +300,17 @@ class TagParser(TagFormat):
         call.write(value[len(sent) :])
 
     def _read_verbatim(self, source: Source, call: Call) -> Reading[bool]:
-        if (marker := (yield from source.peek(self._verbatim_starts))) not in self._verbatim_starts:
+        if (
+            marker := (yield from source.peek(self.compiled.verbatim_starts))
+        ) not in self.compiled.verbatim_starts:
             return False
         source.skip(marker)
-        value = RawValue(call, self._verbatim_ends, call.schema, STRING)
+        value = RawValue(call, self.compiled.verbatim_ends, call.schema, STRING)
         while True:
             source.skip(marker := (yield from value.scan(source)))
-            if (closer := (yield from source.peek(self._value_ends))) in self._value_ends:
+            if (
+                closer := (yield from source.peek(self.compiled.value_ends))
+            ) in self.compiled.value_ends:
                 here = source.tell()
                 source.skip(closer)
                 if (yield from self._next_tag(source, call)):

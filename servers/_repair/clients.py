@@ -44,7 +44,7 @@ def _around(response: Any, repairer: Repairer) -> Any:
         return repairer.completion(response)
     if hasattr(response, "_raw_stream"):
         # A client's `stream()` helper makes its own events and final reply from these raw ones.
-        response._raw_stream = _around(response._raw_stream, repairer)
+        response._raw_stream = _around(response._raw_stream, repairer)  # noqa: SLF001
         return response
     is_sync = isinstance(response, Iterable) and not isinstance(response, str | bytes)
     if isinstance(response, AsyncIterable):

@@ -61,7 +61,11 @@ class OwnCalls:
         streams: bool,
     ) -> None:
         self._streams = streams
-        self._parser, self._tools, self._declared_name = parser, request._tools, declared_name
+        self._parser, self._tools, self._declared_name = (
+            parser,
+            request.toolset,
+            declared_name,
+        )
         self._calls: dict[int, _OwnCall] = {}  # by the decoder's index
         self._unended: deque[_OwnCall] = deque()  # only the first may have gone out
         self._count = 0

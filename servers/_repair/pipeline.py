@@ -28,9 +28,11 @@ from callsift import (
     Stream,
     WholeCalls,
 )
+from callsift._engine.turn import Turn
 from callsift._filters.chain import Filters
 from callsift._output.collector import Output
 from callsift._output.keeping import CallText, TextKeepingOutput
+from callsift._parser import reader_of
 from callsift._request import with_start, with_unseen_prompt
 from callsift._tools.names import declared_name
 from callsift.servers._repair.own_calls import OwnCalls
@@ -88,21 +90,22 @@ class Pipeline:
         self._read_size = 0  # characters, since the output was last seen to be settled
         self._arguments_size = 0  # and those that are known to be a call's
         self._stream: Stream | None = None  # until there is content
+        self._turn: Turn | None = None  # the state of that stream
         self._blank = ""  # the whitespace with which that begins
         self._is_split = False  # the back end splits the reasoning off itself
         self._reasoning: ReasoningReader | None = None  # while that is all that has come
         self._may_end_in_reasoning = request.mode != "none" and parser.reads_calls  # with a call
         self._has_sent_words = False
-        as_declared = partial(declared_name, declared=request._tools.declared)
+        as_declared = partial(declared_name, declared=request.toolset.declared)
         streams = settings.whole_calls is not True
         self._own = OwnCalls(parser, request, as_declared, streams=streams)
         self._twins = TwinFilter(as_declared, streams=streams, most_waiting=parser.limits.call_size)
-        self._keeps_text = request._may_refuse
+        self._keeps_text = request.may_refuse
         self._filters = Filters(
             request,
             settings.schemas,
             parser.limits,
-            applies_choice=request._may_refuse,
+            applies_choice=request.may_refuse,
             holds_calls=not streams,
         )
         held = never_streamed(request.tools) if streams else ()
@@ -129,7 +132,7 @@ class Pipeline:
     @property
     def has_lone_closer(self) -> bool:
         """Whether the content has closed reasoning that only the prompt can have opened."""
-        return self._stream is not None and self._stream._output.has_lone_closer
+        return self._turn is not None and self._turn.output.has_lone_closer
 
     @property
     def _streams(self) -> Iterator[Stream]:
@@ -140,7 +143,7 @@ class Pipeline:
         if self._read_size > bearable:
             if all(stream.settled for stream in self._streams):
                 self._read_size = 0
-            elif self._stream and (call := self._stream._turn._call) and call.name:
+            elif self._turn and self._turn.call_if_any and self._turn.call_if_any.name:
                 # A call's text is never searched for calls again.
                 self._arguments_size, self._read_size = self._arguments_size + self._read_size, 0
         return self._read_size + self._arguments_size // _ARGUMENTS_ARE_CHEAPER
@@ -230,7 +233,9 @@ class Pipeline:
         whole_calls, schemas = self._settings.whole_calls, self._settings.schemas
         output = (TextKeepingOutput if self._keeps_text else Output)(parser.limits)
         output.holds_unmarked = True
-        self._stream = parser._open(with_unseen_prompt(request), whole_calls, schemas, output)
+        request, reader = with_unseen_prompt(request), reader_of(parser)
+        self._turn = reader.new_turn(request, whole_calls, schemas, output)
+        self._stream = reader.open(self._turn, request, None)
         return self._begin_answer() + self._of_text(self._stream.feed(text))
 
     def _read_reasoning(self, event: Reasoning) -> list[Event]:
@@ -238,9 +243,9 @@ class Pipeline:
         if text and self._reasoning is None and self._may_end_in_reasoning:
             parser, tools = self._settings.parser, self._settings.request.tools
             request = Request(tools, response_format=_MARKED_CALLS_ONLY, prompt="", thinking=False)
-            output = TextKeepingOutput(parser.limits)
-            stream = parser._open(request, True, self._settings.schemas, output)
-            self._reasoning = ReasoningReader(stream)
+            reader, output = reader_of(parser), TextKeepingOutput(parser.limits)
+            turn = reader.new_turn(request, True, self._settings.schemas, output)
+            self._reasoning = ReasoningReader(reader.open(turn, request, None))
         self._is_split = True
         if self._reasoning:
             self._read_size += len(text)

@@ -35,7 +35,8 @@ def test_a_vocab_keeps_no_reference_to_its_source():
     references = sys.getrefcount(tokenizer)
     vocab = Vocab.from_tokenizer(tokenizer)
     assert sys.getrefcount(tokenizer) == references
-    assert pickle.loads(pickle.dumps(vocab))._state() == vocab._state()
+    copy = pickle.loads(pickle.dumps(vocab))
+    assert (dict(copy), copy._details) == (dict(vocab), vocab._details)
 
 
 def test_an_unsupported_decoder_is_refused_by_name():

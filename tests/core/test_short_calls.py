@@ -222,7 +222,7 @@ def test_a_failing_make_id_is_reported_as_ever():
 @pytest.mark.parametrize("declaration", [Named, type(load("minimax_m3").tool_format)])
 def test_a_closer_with_another_name_is_not_plain(declaration, read_by_engine):
     parser, twin = Parser(declaration), Parser(declaration)
-    twin._set(_made_stencils=())
+    twin._reader.stencils = None
     text = parser.write({"tool_calls": [DIM]})
     names = [name for name in ("dim", "pct") if text.count(name) == 2]
     for name in names:

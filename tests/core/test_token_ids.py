@@ -68,7 +68,7 @@ def test_every_tag_that_a_format_writes_is_known_as_a_control_token(name):
     tags = set(re.findall(r"<[^<>\s=]+>|\[[A-Z_]+\]", written(name, "dim", {"pct": "40"})))
     tags -= {"<pct>", "</pct>", "<|constrain|>"}  # a key, and a field that routes nothing
     parser = callsift.load(name, vocab={tag: n for n, tag in enumerate([*tags, "<|python_tag|>"])})
-    assert tags - set(parser._tables().control.values()) == set()
+    assert tags - set(parser._reader.id_tables.control.values()) == set()
 
 
 def test_a_channel_format_may_have_one_end_marker():

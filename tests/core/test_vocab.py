@@ -37,7 +37,7 @@ def tokenizer(request, tmp_path):
 @pytest.mark.sweep(1)
 def test_ids_decode_as_the_tokenizer_does(tokenizer):
     vocab, chooser = Vocab.from_tokenizer(tokenizer), random.Random(0)
-    ends = callsift.load(vocab=vocab)._id_tables.ends
+    ends = callsift.load(vocab=vocab)._reader.id_tables.ends
     for _ in range(300):
         text = "".join(chooser.choices(PIECES, k=6))
         ids = tokenizer.encode(text, add_special_tokens=False)
@@ -84,9 +84,9 @@ def test_mistral_commons_own_tokenizers(file):
 
 def test_from_pretrained_takes_a_name_a_folder_or_a_file(tmp_path):
     pretrained(SMOL).save_pretrained(tmp_path)
-    expected = Vocab.from_tokenizer(pretrained(SMOL))._state()
+    expected = Vocab.from_tokenizer(pretrained(SMOL)).__reduce__()
     for source in (SMOL, tmp_path, tmp_path / "tokenizer.json"):
-        assert Vocab.from_pretrained(source)._state() == expected
+        assert Vocab.from_pretrained(source).__reduce__() == expected
     with pytest.raises(ValueError, match=r"is not a tokenizer\.json"):
         Vocab.from_pretrained(tmp_path / "tokenizer_config.json")
 

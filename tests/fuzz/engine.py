@@ -65,7 +65,7 @@ def exercise(below):
     for _ in range(below(3)):
         # A part of the case, or all of it, is quoted, drafted, or put inside one of its own values.
         part = choose((case.text, case.text[: below(len(case.text) + 1)]))
-        draft = (style._starts[0], style._ends[0]) if style else ("", "")
+        draft = (style.compiled.starts[0], style.compiled.ends[0]) if style else ("", "")
         before, after = choose((choose(_QUOTES), draft, ("", "")))
         start = choose((0, len(text), below(len(text) + 1)))
         text = text[:start] + before + part + after + choose((text[start:], ""))

@@ -76,7 +76,7 @@ def pair(name, reasoning=None):
         parser, twin = (callsift.Parser(_PLUGINS[name], style) for _ in range(2))
     else:
         parser, twin = (callsift.load(name, reasoning) for _ in range(2))
-    twin._set(_made_stencils=())
+    twin._reader.stencils = None
     return parser, twin
 
 
@@ -104,7 +104,7 @@ def exercise(below):
     name = choose(_formats())
     is_channel = pair(name)[0]._layout.channels
     parser, twin = pair(name, None if is_channel else choose((None, None, "qwen3", "deepseek_r1")))
-    forms = parser._writer().forms
+    forms = parser._writer.forms
     calls = tuple(CallToWrite(choose(_NAMES, 2), members()) for _ in range(choose((1, 2, 3), 1)))
     reply = MessageToWrite(choose(("", *_PROSE), 1), choose(("", "Hm.", "Hm.\n"), 1), calls)
     text = compose(parser._layout, choose(forms.variants), forms.style, reply, None)

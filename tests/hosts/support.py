@@ -79,7 +79,7 @@ def prompt_for(case, parser, reasoning):
     style = load(parser, reasoning).reasoning_style
     is_read_without_style = reasoning and not case.reasoning and parser != "kimi_k3"
     is_opened = style and style.starts_inside != "no" and not is_read_without_style
-    return case.prompt_tail or (style._starts[0] if is_opened else "")
+    return case.prompt_tail or (style.compiled.starts[0] if is_opened else "")
 
 
 @dataclass

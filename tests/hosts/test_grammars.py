@@ -128,7 +128,7 @@ def test_no_opener_that_the_parser_takes_gets_past_auto(name):
     grammar, body = walker(parser, TOOLS, "auto", strict=True), parser._layout.body
     invalid = parser.write(message(("dim", {"pct": "many"})))
     for declared in (body.section_start, body.call_start):
-        spellings = body._spell(declared)
+        spellings = body.spell_all(declared)
         for spelling in spellings:
             text = (
                 invalid.replace(spellings[0], spelling)
@@ -297,23 +297,26 @@ def test_a_control_token_whose_text_is_hidden_gets_no_call_past_the_grammar(
     assert model.writes(texts, tag) == [True, False, False]
 
 
-# hy_v4 would spell its tags in another way with this vocab.
-@pytest.mark.parametrize("name", [name for name in FORMATS if name != "hy_v4"])
+@pytest.mark.parametrize("name", FORMATS)
 def test_hiding_control_tokens_bars_no_word_that_is_one_token(name):
-    plain = load(name, "ergo" if name == "ergo" else STYLES.get(name, "qwen3"))
+    plain = load(name, name if name in ("ergo", "hy_v4") else STYLES.get(name, "qwen3"))
     model, tools = HidingModel(plain), [tool("dim", room="string")]
-    call, (opener, closer) = written(name, "dim", {"room": "den.\n\nden"}), plain.reasoning_markers
-    block = f"Hm so so.\nHm so{closer[0]}\n\n" if closer else ""
+    message = {"tool_calls": [{"function": {"name": "dim", "arguments": {"room": "den.\n\nden"}}}]}
+    call, (opener, closer) = plain.write(message), plain.reasoning_markers
+    closing = f"{closer[0]}\n\n" if closer else ""
+    block = f"Hm so so.\nHm so{closing}" if closer else ""
     answers = [call, f"On it.\n{call}", f"{call}\nDone it.", "On it.\n\nDone", "\n\nOn it so so."]
-    heads = ["", block, f"Hm so\n{call}Wait so{block}", f"Hm\n{call}{block[14:]}"]
+    heads = ["", block, f"Hm so\n{call}Wait so{block}", f"Hm\n{call}{closing}"]
     heads += [f"\n\n{one}{block}" for one in opener[:1]]
     texts = [head + answer for head in heads for answer in answers]
+    reasoned = message | {"reasoning": "Hm so so." if closer else None}
+    texts += [plain.write(reasoned, prompt=prompt) for prompt in (None, "Hi", *opener[:1])]
     for choice in ("auto", "required"):
         for options in ({}, {"thinking": True}, {"thinking": True, "prompt": "Hi"}):
-            tags = (
+            shown, hidden = (
                 parser.structural_tag(tools, choice, strict=True, **options)
                 for parser in (plain, model.parser)
             )
-            spelled = Walker(next(tags), (), is_harsh=False)
-            allowed = [text for text in texts if spelled.accepts(text)]
-            assert all(model.writes(allowed, next(tags))), (choice, options)
+            allowed = list(filter(Walker(shown, (), is_harsh=False).accepts, texts))
+            assert any("den." in text for text in allowed), (choice, options)
+            assert all(model.writes(allowed, hidden)), (choice, options)

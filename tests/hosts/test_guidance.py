@@ -6,7 +6,8 @@ from itertools import chain
 import llguidance
 import pytest
 
-from callsift import Parser, Vocab
+from callsift import Parser
+from callsift._vocab import _restore
 from callsift.grammars import ChannelParser
 from callsift.servers._hosts.lark import as_lark
 from callsift.testing._grammars import examine
@@ -96,7 +97,7 @@ def with_tokens(parser):
     tokens = sorted(set(CONTROL.findall(" ".join(parser.markers))))
     tokens = [one for one in tokens if f"{one[:-1]}:opensource>" not in tokens]  # as Hunyuan's
     ids = {token: number for number, token in enumerate(tokens)}
-    return Parser(*parser._arguments[:2], Vocab._restore((ids, None, frozenset(ids), None, True)))
+    return Parser(*parser._arguments[:2], _restore(ids, None, frozenset(ids), None, True))
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -40,7 +40,10 @@ def test_any_format_may_open_its_reply_with_a_json_call(name, wrapper):
 @pytest.mark.parametrize("name", TEXT_FORMATS)
 def test_a_reply_may_begin_with_a_body(name):
     tool, text = load(name)._layout.tool, call(name)
-    openers = [spelled_in(text, markers) for markers in (tool._section_starts, tool._call_starts)]
+    openers = [
+        spelled_in(text, markers)
+        for markers in (tool.compiled.section_starts, tool.compiled.call_starts)
+    ]
     for opener in filter(None, openers):
         if opener.endswith((" ", "=")):  # it is part of the tag that holds the name
             break
@@ -115,7 +118,7 @@ def test_neither_prose_nor_an_unmarked_call_waits():
 @pytest.mark.sweep(6)
 def test_a_surplus_closer_costs_no_call_and_is_no_content(name):
     text = call(name)
-    for closer in sorted(load(name)._layout.tool._own_closers - {"</arg_key>"}):
+    for closer in sorted(load(name)._layout.tool.compiled.own_closers - {"</arg_key>"}):
         if closer in text and "`" not in closer:
             before, _, after = text.rpartition(closer)
             if not before.endswith(("room", "pct")):
@@ -148,9 +151,11 @@ def test_a_closer_in_an_answer_without_calls_stays_and_is_reported():
 @pytest.mark.parametrize("name", GLM_FORMATS)
 def test_a_key_may_lose_any_one_of_its_tags(name):
     tool, text = load(name)._layout.tool, call(name)
-    opener = spelled_in(text, tool._key_starts)
-    changes = [(spelled_in(text, tags), "") for tags in (tool._key_closers, tool._key_ends)]
-    for old, new in [*changes, (opener, ""), (opener, spelled_in(text, tool._call_starts))]:
+    opener = spelled_in(text, tool.compiled.key_starts)
+    changes = [
+        (spelled_in(text, tags), "") for tags in (tool.compiled.key_closers, tool.compiled.key_ends)
+    ]
+    for old, new in [*changes, (opener, ""), (opener, spelled_in(text, tool.compiled.call_starts))]:
         check(name, text.replace(old, new, 1), "repaired")
         check(name, new.join(text.rsplit(old, 1)), "repaired")
 

@@ -273,7 +273,9 @@ def test_a_message_ends_though_its_code_was_left_open():
 )
 def test_markers_in_an_answers_code_and_strings_are_text(names, text):
     style = load(*names)._layout.reasoning
-    message = read(names[0], f"{style._starts[0]}Hm.{style._ends[0]}{text}", names[1])
+    message = read(
+        names[0], f"{style.compiled.starts[0]}Hm.{style.compiled.ends[0]}{text}", names[1]
+    )
     assert (message.reasoning, message.content, message.problems) == ("Hm.", text, [])
 
 

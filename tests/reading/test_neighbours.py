@@ -11,8 +11,8 @@ from tests.support import calls_of, codes_of, load, written
 def first_and_body(name):
     """A call that ends with its last value's closer, and a call from its name on."""
     first, second = (written(name, "dim", {"room": room}) for room in ("hall", "den"))
-    tool = load(name).tool_format
-    closers = getattr(tool, "_value_ends", None) or getattr(tool, "_delimiters", ["</room>"])
+    marks = load(name).tool_format.compiled
+    closers = getattr(marks, "value_ends", None) or getattr(marks, "delimiters", ["</room>"])
     closer = max((one for one in closers if one in first), key=len)
     return first[: first.rindex(closer) + len(closer)], second[second.index("dim") :]
 

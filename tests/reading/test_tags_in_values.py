@@ -114,7 +114,7 @@ def test_many_unknown_keys_before_a_long_value():
 @pytest.mark.parametrize("tools", [TOOLS, None])
 def test_damage_between_two_arguments_never_merges_them_silently(name, tools):
     tool, text = load(name)._layout.tool, call(name)
-    closer = next(end for end in sorted(tool._value_ends) if end in text)
+    closer = next(end for end in sorted(tool.compiled.value_ends) if end in text)
     unclosed = read(name, text.replace(closer, "", 1), tools=tools)
     assert ([*calls_of(unclosed)[0][1]], codes_of(unclosed)) == (["room", "pct"], ["repaired"])
     garbled = read(name, text.replace("pct", "p\n<ct"), tools=tools)

@@ -31,9 +31,9 @@ def test_a_block_stays_in_the_content_and_so_do_its_calls(name):
 )
 def test_so_does_one_in_the_familys_own_style(name):
     style = catalog().find("reasoning", name)()
-    if style._starts[0][0].isalnum():
+    if style.compiled.starts[0][0].isalnum():
         pytest.skip("its markers are sentences")
-    block = style._starts[0] + thinking_about(name) + style._ends[0]
+    block = style.compiled.starts[0] + thinking_about(name) + style.compiled.ends[0]
     assert calls_of(load(name).parse(f"{block}\n{call(name)}", tools=TOOLS)) == meant()
 
 

@@ -1,6 +1,7 @@
 """Discovery happens once in a process, so most of these run in a new one."""
 
 import compileall
+import functools
 import runpy
 import shutil
 import sys
@@ -176,3 +177,21 @@ class TestRegister:
     def test_a_name_is_not_inherited(self):
         with pytest.raises(TypeError, match="name must be set"):
             callsift.register(type("Mine", (HermesParser,), {}))
+
+
+@pytest.mark.parametrize("names", [{"name": "any"}, {"name": "acme", "aliases": ("any",)}])
+def test_no_plugin_may_be_called_any(names):
+    with pytest.raises(TypeError, match="'any', as that name is reserved"):
+        callsift.register(type("Acme", (HermesParser,), names))
+
+
+def test_a_wrapper_that_takes_a_built_in_readers_name_is_still_supervised():
+    class Acme(HermesParser):
+        @functools.wraps(HermesParser.read_call)
+        def read_call(self, source, call):
+            call.begin("ping")
+            call.write("oops")
+            yield from self.close_call(source, call)
+
+    message = callsift.Parser(Acme).parse("<tool_call></tool_call>")
+    assert (message.tool_calls, message.problems[0].code) == ([], "plugin_error")

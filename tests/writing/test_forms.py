@@ -74,9 +74,9 @@ def test_every_built_in_parser_has_a_form():
 )
 def test_a_familys_other_forms_are_read(parser):
     reader = Parser(parser)
-    for form in parser()._forms():
+    for form in parser().candidate_forms():
         writer = Parser(parser)
-        writer._set(_chosen_forms=reader._writer().forms._replace(tool=form))
+        writer._writer.forms = reader._writer.forms._replace(tool=form)
         assert calls_of(reader.parse(writer.write(DIM))) == calls_of(DIM)
 
 
@@ -198,13 +198,16 @@ def test_where_no_form_is_lawful_reading_is_unchanged_and_writing_names_the_attr
 
 
 @pytest.mark.parametrize(
-    "attributes",
-    [{"form": "xml"}, {"form": lambda self: 1}, {"forms": ("a",)}, {"turn_token": "<a>"}],
+    ("attributes", "said"),
+    [
+        ({"form": "xml"}, "must be a Form"),
+        ({"turn_token": "<a>"}, "did you mean 'turn_tokens'"),
+        ({"compiled": regex.compile("a")}, "is a name that callsift uses"),
+    ],
 )
-def test_an_older_plugins_attribute_may_be_named_like_a_new_one(attributes):
-    acme = declare(HermesParser, call_start="<acme>", **attributes)
-    assert all(getattr(acme, name) is value for name, value in attributes.items())
-    assert Parser(acme).write(DIM).startswith("<acme>")
+def test_every_attribute_is_checked_in_a_class_that_states_no_form(attributes, said):
+    with pytest.raises(TypeError, match=said):
+        declare(HermesParser, call_start="<acme>", **attributes)
 
 
 def test_the_vocabulary_says_how_a_tag_is_spelled():

@@ -16,6 +16,7 @@ from callsift._text.json_values import decoder, loads
 from callsift._text.markers import markers
 from callsift._text.sink import Sink
 from callsift._text.source import CUT, ENDS, Reading, Source
+from callsift.grammars._interface import PluginCall, PluginSource
 from callsift.grammars._values.encoded import read_encoded
 from callsift.grammars._values.python import read_dict_members, read_literal
 
@@ -42,8 +43,9 @@ def read_json(source: Source, sink: Sink, depth: int) -> Reading[None]:
     sink.write(source.text[source.pos - 1])
 
 
-def read_json_arguments(source: Source, call: Sink) -> Reading[None]:
+def read_json_arguments(source: PluginSource, call: PluginCall | Sink) -> Reading[None]:
     """Forward a JSON object of arguments, or one that was encoded as a JSON string."""
+    assert isinstance(source, Source) and isinstance(call, Sink)
     if (yield from source.skip_space()) == '"':
         call.repair(repairs.ENCODED_ARGUMENTS)
     yield from read_object_or_string(source, call)

@@ -18,6 +18,7 @@ from callsift._text.json_values import loads
 from callsift._text.markers import Markers
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, Reading, Source
+from callsift.grammars._interface import PluginCall, PluginSource
 from callsift.grammars._values.json import read_all, read_json
 from callsift.grammars._values.python import JSON_NUMBER, KEYWORDS, read_literal, scalar
 
@@ -27,11 +28,14 @@ _KIND_BY_FIRST = {"t": "boolean", "f": "boolean", "n": "null", "[": "array", "{"
 _KIND_BY_FIRST['"'] = "string"
 
 
-def read_raw_value(source: Source, call: Sink, ends: Markers, schema: Schema) -> Reading[str]:
+def read_raw_value(
+    source: PluginSource, call: PluginCall, ends: Markers, schema: Schema
+) -> Reading[str]:
     """Write the text up to one of `ends` as the JSON that `schema` makes of it.
 
     So `40` becomes `40` or `"40"`. Return the marker, still unread.
     """
+    assert isinstance(source, Source) and isinstance(call, Sink)
     value = RawValue(call, ends, schema, schema.kinds)
     marker = yield from value.scan(source)
     value.close(source.limits)

@@ -66,15 +66,15 @@ def _look_ahead(
             if tag.kind in (Kind.SECTION, Kind.CALL):
                 # The next call begins. If every tag so far is matched, there is no need to go on.
                 leader = readings.leader_past_call()
-                if leader and (not leader.cost or source._should_economize):
+                if leader and (not leader.cost or source.should_economize):
                     return leader
             if tag.kind is Kind.TEXT and not tag.is_mention:
-                wanted = call._wanted_after
+                wanted = call.wanted_after
                 tag.follows_calls = (yield from source.peek(wanted)) in wanted
             readings.take(tag)
             # A rehearsal's work is thrown away, and may be done again and again.
-            if source._is_fork:
-                source._charge(_COST_OF_A_TAG)
+            if source.is_fork:
+                source.charge(_COST_OF_A_TAG)
             if tag.kind is Kind.TEXT:
                 if readings.value_goes_on:
                     return None
@@ -89,13 +89,13 @@ def _look_ahead(
     if not outcome.is_clean:
         source.skip_rest()
         # Later calls are lost with it, unless it plainly has its closer: they may be its data.
-        if (end := outcome.sure_call_end) and source.ending != CUT and not source._should_economize:
-            source._charge((source.tell() - end) * _REREADS_OF_TAGS)
+        if (end := outcome.sure_call_end) and source.ending != CUT and not source.should_economize:
+            source.charge((source.tell() - end) * _REREADS_OF_TAGS)
             source.go_back(end)
         raise Malformed("expected the tags in a value to have one reading")
     if not source.may_reread:
         raise LimitExceeded("rereading", source.tell() - source.start)
-    call._rest_is_matched = outcome.sure_call_end is not None
+    call.rest_is_matched = outcome.sure_call_end is not None
     return outcome
 
 
@@ -106,13 +106,20 @@ def call_plainly_ends(tool: ToolParser, source: Source, call: Call) -> Reading[b
     the closers may yet prove to be part of a file.
     """
     # A rehearsal's call stands in a quote, and a call without an opener has a message of its own.
-    if source._is_fork or not tool._openers or call._rest_is_matched or source._should_economize:
+    if (
+        source.is_fork
+        or not tool.compiled.openers
+        or call.rest_is_matched
+        or source.should_economize
+    ):
         return True
     try:
-        if (found := (yield from source.follow(tool._framing))) in tool._section_ends:
+        if (
+            found := (yield from source.follow(tool.compiled.framing))
+        ) in tool.compiled.section_ends:
             source.skip(found)
         elif found:
             return True
-        return bool((yield from source.follow(call._wanted_after)))
+        return bool((yield from source.follow(call.wanted_after)))
     except LimitExceeded:  # the call is whole, whatever comes after it
         return True

@@ -8,9 +8,9 @@ in which no marker can begin counts at once, and such tokens reach the stream la
 from collections.abc import Sequence
 from itertools import accumulate
 
-from callsift._engine.token_ids import IdTables
 from callsift._events import Event, Reasoning
-from callsift._stream import Stream
+from callsift._reading.reader import Reader
+from callsift._request import Request
 
 _LONGEST_CHARACTER = 4  # bytes
 
@@ -18,9 +18,10 @@ _LONGEST_CHARACTER = 4  # bytes
 class ReasoningCounter:
     """One output's count so far."""
 
-    def __init__(self, stream: Stream, tables: IdTables) -> None:
-        self._stream, self._tables = stream, tables
-        layout = stream._turn.layout
+    def __init__(self, reader: Reader, request: Request) -> None:
+        turn = reader.new_turn(request, False, "ignore")
+        self._stream, self._tables = reader.open(turn, request, None), reader.required_tables
+        self._source, self._output, layout = turn.source, turn.output, turn.layout
         self._first_characters = frozenset(marker[0] for marker in layout.declared_markers)
         self._may_resume = not layout.reasoning or layout.reasoning.opens == "anywhere"
         self._is_over = not layout.reasons
@@ -48,7 +49,7 @@ class ReasoningCounter:
         return self._counted
 
     def _add(self, token_id: int) -> None:
-        stream, output, source = self._stream, self._stream._output, self._stream._source
+        stream, output, source = self._stream, self._output, self._source
         if self._unfed:
             stream.feed("".join(map(self._tables.plain.__getitem__, self._unfed)), self._unfed)
         self._unfed, self._is_amid_reasoning = [], False
@@ -71,7 +72,7 @@ class ReasoningCounter:
             self._settle()
 
     def _settle(self) -> None:
-        output = self._stream._output
+        output = self._output
         if output.started == self._calls:  # else they were a call that the family makes from there
             self._drafted += len(self._unsettled)
         self._unsettled.clear()
@@ -83,7 +84,7 @@ class ReasoningCounter:
 
     def _finish(self) -> None:
         self._is_over, events = True, self._stream.finish()
-        if self._stream._output.started > self._calls:
+        if self._output.started > self._calls:
             self._count_released(events)
         elif any(isinstance(event, Reasoning) for event in events):
             self._counted += len(self._unsettled) + self._drafted

@@ -1,0 +1,1 @@
+"""Opening streams and reading whole outputs, for one loaded parser."""
