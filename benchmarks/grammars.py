@@ -24,7 +24,7 @@ from callsift.testing._round_trips import markers_of
 from callsift.testing._walks import Walker
 from tests.samples import FORMATS as EVERY_FORMAT
 from tests.support import SMOL, load
-from tests.writing.test_law import STYLES, message
+from tests.writing.test_round_trips import STYLES, message
 
 TOOLS = [{"type": "function", "function": {**t, "strict": True}} for t in _sample_tools.TOOLS]
 SCHEMAS = {tool["name"]: tool["parameters"] for tool in _sample_tools.TOOLS}

@@ -7,8 +7,8 @@ from typing import Any
 
 import callsift
 from callsift import Form, Parser, ReasoningParser
-from callsift._write.law import tools_for
 from callsift._write.reply import CallToWrite
+from callsift._write.round_trip import tools_for
 from callsift.cli._models import Templates
 from callsift.grammars import JsonParser
 from callsift.registry._blueprint import Blueprint, Halves

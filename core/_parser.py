@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 from callsift._declare.reasoning import ReasoningParser
+from callsift._engine.candidates import Candidates
 from callsift._engine.layout import Layout
 from callsift._engine.opening import may_open_with_call
-from callsift._engine.rivals import Rivals
 from callsift._engine.token_ids import IdTables
 from callsift._events import FinishReason
 from callsift._filters.schemas import Schemas
@@ -56,7 +56,7 @@ class Parser(Frozen):
         limits = limits or Limits()
         own, style = _instantiate(tool, reasoning, frozen)
         if isinstance(own, AnyFormat):
-            layout = Rivals(own, style).layout(own, has_tools=True)
+            layout = Candidates(own, style).layout(own, has_tools=True)
         else:
             layout = Layout(own, style, reads_calls=tool is not None)
         id_tables = None if frozen is None else IdTables(frozen, layout)
@@ -72,7 +72,7 @@ class Parser(Frozen):
         return type(self), self._arguments
 
     def __repr__(self) -> str:
-        tool, reasoning = (half and half.name for half in self._arguments[:2])
+        tool, reasoning = (declaration and declaration.name for declaration in self._arguments[:2])
         return f"<callsift.Parser {tool!r}, reasoning={reasoning!r}>"
 
     def stream(

@@ -1,12 +1,12 @@
 """One request's parser.
 
-`feed` first offers a delta to the shortcut that the waiting reader left, which settles most tokens
+`feed` first offers a delta to the fast path that the waiting reader left, which settles most tokens
 in one call. Only if that declines does the delta go into the source, and the reader wake up.
 
 Where calls are held back, a `Gatherer` may stand in for the reader, from the start of the turn or
 from an opener that the reader offers. The reader then has to catch up before anyone consults it.
 
-Events leave through the request's filters, if it has any. A shortcut's event goes past them: they
+Events leave through the request's filters, if it has any. A fast path's event goes past them: they
 do nothing to running text, and they say which pieces of a call's arguments they must see at once.
 """
 
@@ -22,7 +22,7 @@ from callsift._filters.chain import Filters
 from callsift._short.gatherer import MOST_GATHERED, Gatherer
 from callsift._short.stencil import Stencils
 from callsift._text.partial_json import PartialJson
-from callsift._text.source import CUT, STOP, Reading, Shortcut
+from callsift._text.source import CUT, STOP, FastPath, Reading
 
 _FINISH_REASONS = get_args(FinishReason)
 _new = object.__new__  # filling in an event's slots is quicker than calling its class
@@ -33,6 +33,7 @@ class Stream:
 
     __slots__ = (
         "__weakref__",
+        "_fast_path",
         "_filters",
         "_gatherer",
         "_guesses",
@@ -40,7 +41,6 @@ class Stream:
         "_ids",
         "_output",
         "_reader",
-        "_shortcut",
         "_source",
         "_stencils",
         "_turn",
@@ -56,7 +56,7 @@ class Stream:
     ) -> None:
         self._turn, self._source, self._output = turn, turn.source, turn.output
         self._reader: Reading[None] | None = reader  # None once an exception has ended it
-        self._shortcut: Shortcut | None = None
+        self._fast_path: FastPath | None = None
         self._filters = filters
         self._id_tables = id_tables
         self._ids: IdReader | None = None
@@ -73,8 +73,8 @@ class Stream:
             ids = self._ids or self._open_ids()
             if look_alikes := ids.check(delta, token_ids):
                 return self._read(delta, look_alikes)
-        shortcut = self._shortcut
-        if shortcut is None or not delta or type(delta) is not str:
+        fast_path = self._fast_path
+        if fast_path is None or not delta or type(delta) is not str:
             if (gatherer := self._gatherer) is None or type(delta) is not str:
                 return self._read(delta)
             gathered = gatherer.text = gatherer.text + delta
@@ -87,20 +87,20 @@ class Stream:
         source = self._source
         event: Any
         if source.log is None:  # running text
-            if not (text := shortcut(delta)):
+            if not (text := fast_path(delta)):
                 return self._read(delta) if text is None else []
             event = _new(self._output.prose.event)
             event.text = text
             return [event]
         room = source.room - len(delta)
-        if room < 0 or (text := shortcut(delta)) is None:
+        if room < 0 or (text := fast_path(delta)) is None:
             return self._read(delta)
         source.room = room
         source.log.write(delta)
         if not text:
             return []
         call: Any = self._turn.call_if_any
-        if not call.live:
+        if not call.is_streaming:
             if call.whole_calls is True and not (
                 call.is_tentative or call.screen
             ):  # nothing goes out yet
@@ -124,9 +124,9 @@ class Stream:
         if len(token_ids) != 1 or (piece := ids.plain.get(token_ids[0])) is None:
             piece, look_alikes = ids.decode(token_ids)
             return self._read(piece, look_alikes) if look_alikes else self.feed(piece)
-        if self._source.log is not None or self._shortcut is None:
+        if self._source.log is not None or self._fast_path is None:
             return self.feed(piece)
-        if not (text := self._shortcut(piece)):  # as in `feed`, without the cost of calling it
+        if not (text := self._fast_path(piece)):  # as in `feed`, without the cost of calling it
             return self._read(piece) if text is None else []
         event = _new(self._output.prose.event)
         event.text = text
@@ -151,7 +151,7 @@ class Stream:
         self._turn.may_offer = False
         events = self._read(rest)
         assert self._reader is not None
-        self._shortcut = None
+        self._fast_path = None
         self._source.ending = STOP if reason == "stop" else CUT
         next(self._reader, None)
         self._output.finish(reason)
@@ -264,17 +264,17 @@ class Stream:
             source.note_look_alikes(look_alikes)
         source.push(delta)
         try:
-            shortcut = next(self._reader)
-            if shortcut is OFFER and self._gathers():
-                shortcut = None
-            while shortcut is OFFER:  # one try for each delta is enough
-                shortcut = next(self._reader)
+            fast_path = next(self._reader)
+            if fast_path is OFFER and self._gathers():
+                fast_path = None
+            while fast_path is OFFER:  # one try for each delta is enough
+                fast_path = next(self._reader)
         except BaseException:
-            self._reader = self._shortcut = None
+            self._reader = self._fast_path = None
             raise
         if source.log is None and self._output.doubt and self._output.is_holding:
-            shortcut = None  # its text would overtake the held calls
-        self._shortcut = shortcut
+            fast_path = None  # its text would overtake the held calls
+        self._fast_path = fast_path
 
     def _gathers(self) -> bool:
         """Take up the reader's offer, if the text at hand is or may become plain calls."""
@@ -289,7 +289,7 @@ class Stream:
         """Have the reader read what was gathered. Any events go out with the next delta's."""
         while self._gatherer and self._gatherer.gathered:
             self._wake("")
-            self._shortcut = None
+            self._fast_path = None
             if self._turn.call_if_any:
                 self._turn.call_if_any.flush()
 

@@ -21,7 +21,7 @@ from callsift import (
 from callsift._text.json_values import loads
 from callsift.testing._cases import Case
 from callsift.testing._guard import forbid_tokenizers, methods_replaced
-from callsift.testing._traces import broken_law
+from callsift.testing._traces import broken_invariant
 
 _THREADS = 8
 _TRACED_CUTS = 7  # one cut in so many is also traced
@@ -44,7 +44,7 @@ def check_case(case: Case, parser: Parser | None = None) -> None:
     """Check a case whole, at every split, cut at every length, in each mode and from threads.
 
     `parser` defaults to the one that the case names. A failure shows the smallest split. As in all
-    these checks, the parser may use no tokenizer, and its trace must keep the laws of spans.
+    these checks, the parser may use no tokenizer, and its trace must have sound spans.
     """
     parser = parser or callsift.load(case.parser, case.reasoning)
     with forbid_tokenizers():
@@ -84,8 +84,10 @@ def _check_parse(parser: Parser, case: Case, whole: _Result) -> Message:
 
 def _check_trace(parser: Parser, case: Case) -> None:
     trace = parser.trace(case.text, **_keywords(case))
-    if law := broken_law(trace, parser.parse(case.text, **_keywords(case), schemas="check")):
-        _fail(case, [case.text], law)
+    if invariant := broken_invariant(
+        trace, parser.parse(case.text, **_keywords(case), schemas="check")
+    ):
+        _fail(case, [case.text], invariant)
 
 
 def _keywords(case: Case) -> dict[str, Any]:

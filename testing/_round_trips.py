@@ -1,4 +1,4 @@
-"""Checking the law: parsing what a parser writes gives the message back."""
+"""Checking round trips: parsing what a parser writes gives the message back."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from random import Random
@@ -6,8 +6,8 @@ from typing import Any
 
 from callsift import Message, Parser
 from callsift._declare.fields import marker_attributes
-from callsift._write.law import difference, tools_for
 from callsift._write.reply import message_to_write
+from callsift._write.round_trip import difference, tools_for
 from callsift.grammars import ChannelParser
 from callsift.testing._checks import check_output
 from callsift.testing._guard import methods_replaced

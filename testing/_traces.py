@@ -1,4 +1,4 @@
-"""The laws that every trace keeps."""
+"""The invariants that every trace keeps."""
 
 from itertools import pairwise
 from typing import Any
@@ -8,8 +8,8 @@ from callsift import Message, Trace
 _BROKEN = ("malformed", "truncated")
 
 
-def broken_law(trace: Trace, parsed: Message) -> str:
-    """Describe the first law that a trace breaks, given what `parse` made of its output."""
+def broken_invariant(trace: Trace, parsed: Message) -> str:
+    """Describe the first invariant that a trace breaks, given what `parse` made of its output."""
     message, spans = trace.message, trace.spans
     if _without_ids(message) != _without_ids(parsed):
         return f"the trace has the message {message!r}, and parse gives {parsed!r}"

@@ -12,8 +12,8 @@ from callsift._constrain.allowed import AllowedCalls
 from callsift._constrain.answers import answer_expression
 from callsift._constrain.arguments import ArgumentsGrammar, readable_schemas
 from callsift._constrain.calls import CallsGrammar
+from callsift._constrain.channel_turns import MessagesGrammar
 from callsift._constrain.kept import KeptGrammars
-from callsift._constrain.messages import MessagesGrammar
 from callsift._constrain.turns import Framing, RunningTextGrammar
 from callsift._ebnf.for_xgrammar import XgrammarRules
 from callsift._ebnf.gbnf import GbnfRules

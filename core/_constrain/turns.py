@@ -28,7 +28,9 @@ class Framing:
         self._any_pair = (
             style and style.paired and start is Start.OPEN and style.starts_inside != "no"
         )
-        self.wrappers = [w for half in layout.halves for w in half.compiled.wrappers]
+        self.wrappers = [
+            w for declaration in layout.declarations for w in declaration.compiled.wrappers
+        ]
         self.wrapper = either(*map(rules.markup, self.wrappers))
         self.padding = rules.share(
             repeat(rules.share(either('"\\n"', self.wrapper)), 0, _MOST_PADDING)

@@ -30,7 +30,7 @@ _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 # Through these the engine talks to a declaration, so a plugin's own member would mislead it.
 _TAKEN_NAMES = frozenset(
     {"compiled", "states_form", "candidate_forms", "has_familiar_pattern", "spell_all"}
-    | {"begins_body", "match_header", "read_named", "skip_surplus", "takes_object"}
+    | {"begins_body", "match_header", "read_named", "skip_strays", "takes_object"}
     | {"body_format", "siblings", "notation_for", "plain_arguments_for", "write_name"}
 )
 

@@ -32,7 +32,7 @@ from callsift._text.faults import (
 )
 from callsift._text.markers import markers
 from callsift._text.source import STOP, Reading
-from callsift._text.surplus import next_surplus
+from callsift._text.strays import next_stray_closer
 
 
 def read_calls(
@@ -55,8 +55,8 @@ def read_calls(
         output.reject_reasoning_drafts()
         if wait is Wait.NOTHING:
             output.end_line()
-    if opener and call.owed is tool.compiled.call_ends:
-        call.owed = None
+    if opener and call.pending_closers is tool.compiled.call_ends:
+        call.pending_closers = None
     source.hold()
     opened_at = source.start
     fault: Unreadable | None = Malformed("expected a call")
@@ -90,13 +90,13 @@ def _is_only_text(turn: Turn, fault: Unreadable) -> bool:
         return turn.source.may_reread and _has_run_into_a_call(turn)
     if not turn.source.may_reread:
         return turn.source.tell() == turn.source.start
-    return not call.evident or (call.wait is Wait.TURN_END and turn.output.prose.quotes.is_open)
+    return not call.is_meant or (call.wait is Wait.TURN_END and turn.output.prose.quotes.is_open)
 
 
 def _has_run_into_a_call(turn: Turn) -> bool:
     """Whether an opener that began nothing has taken another format's call for its header."""
     call, text = turn.call, turn.source.held()
-    if call.evident or call.so_far != ("", "{"):
+    if call.is_meant or call.so_far != ("", "{"):
         return False
     others = markers(*sorted(turn.layout.openers.own - turn.body_format.compiled.openers))
     at, opener = others.find(text, 1, len(text))
@@ -131,29 +131,29 @@ def _retry_as_drifted(turn: Turn, fault: Unreadable) -> Reading[Unreadable | Non
     """Read the held text again in the other formats. If none names a call, `fault` stands."""
     source, call = turn.source, turn.call
     start, failed_at = source.start, source.tell()
-    state = call.bare, call.evident, call.mentioned
+    state = call.bare, call.is_meant, call.mentioned
     call.abort()
     source.seek(start)
     later_fault = yield from attempt(turn, read_drifted(turn.layout.formats, source, call))
     if call.name or source.start != start:
         return later_fault
     call.abort()
-    call.bare, call.evident, call.mentioned = state
+    call.bare, call.is_meant, call.mentioned = state
     source.seek(failed_at)
     return later_fault if isinstance(later_fault, PluginFault) else fault
 
 
 def end_calls(turn: Turn) -> Reading[None]:
-    """Put the surplus closers that directly follow a call on a problem, and stop holding."""
+    """Put the stray closers that directly follow a call on a problem, and stop holding."""
     source, output, call = turn.source, turn.output, turn.call
-    wanted = turn.layout.wanted_after_call(output.in_reasoning, call.owed)
+    wanted = turn.layout.wanted_after_call(output.in_reasoning, call.pending_closers)
     closers, strays = turn.body_format.compiled.own_closers, []
     turn.kept_call, turn.found = False, turn.layout.tool
     source.hold()
     end = source.start
     with suppress(LimitExceeded):
         brackets = call.wait is not Wait.TURN_END
-        while stray := (yield from next_surplus(source, closers, wanted, brackets=brackets)):
+        while stray := (yield from next_stray_closer(source, closers, wanted, brackets=brackets)):
             strays.append(stray)
             end = source.tell()
     source.seek(end)
@@ -182,7 +182,7 @@ def recover(turn: Turn, fault: Unreadable) -> None:
     source.release()
     if output.doubt and markers(*turn.reasoning_closers).count(text):
         output.close_doubt("")  # the call may be a draft that has run over it
-    meant = call.evident or not (call.bare or (cut and call.mentioned and source.ending == STOP))
+    meant = call.is_meant or not (call.bare or (cut and call.mentioned and source.ending == STOP))
     is_dropped = cut and meant and not (is_reasoning or _may_be_prose(turn))
     had_begun = bool(call.name or any(call.pieces) or call.arguments.tell() > 1)
     is_reported = (meant and not call.drafted) or isinstance(fault, PluginFault)

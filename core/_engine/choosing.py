@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from callsift._engine.candidates import AnyLayout, Candidate, ChannelsLayout
 from callsift._engine.layout import Role
-from callsift._engine.rivals import AnyLayout, ChannelsLayout, Rival
 from callsift._engine.turn import Turn
 from callsift._text.faults import LimitExceeded
 from callsift._text.source import Reading
@@ -17,14 +17,15 @@ def choose_format(turn: Turn, opener: str) -> Reading[bool]:
         return True
     if layout.body and layout.body.section_start and opener in layout.body.compiled.call_starts:
         return True  # the section that was chosen last goes on
-    rivals, role = layout.rivals.by_opener[opener], layout.rivals.roles[opener]
-    # After a real marker, the first rival reports what fits none. Plain JSON is read to pass it on.
-    is_real = role is Role.CALL and opener not in layout.rivals.wrappers
-    chosen = rivals[0] if is_real or rivals[0].tool is layout.rivals.own else None
-    if not chosen or any(rival.tool is not chosen.tool for rival in rivals):
-        chosen = (yield from _first_that_fits(turn, rivals)) or chosen
+    candidates, role = layout.candidates.by_opener[opener], layout.candidates.roles[opener]
+    # After a real marker, the first candidate reports what fits none. Plain JSON is read too, to
+    # pass it on.
+    is_real = role is Role.CALL and opener not in layout.candidates.wrappers
+    chosen = candidates[0] if is_real or candidates[0].tool is layout.candidates.own else None
+    if not chosen or any(candidate.tool is not chosen.tool for candidate in candidates):
+        chosen = (yield from _first_that_fits(turn, candidates)) or chosen
     if chosen:
-        turn.change_layout(layout.rivals.layout(chosen.tool, has_tools=layout.has_tools))
+        turn.change_layout(layout.candidates.layout(chosen.tool, has_tools=layout.has_tools))
     return chosen is not None
 
 
@@ -36,13 +37,13 @@ def choose_format_by_name(turn: Turn) -> Reading[bool]:
     source, chosen = turn.source, None
     source.hold()
     with suppress(LimitExceeded):
-        for rival in layout.rivals.after_a_name:
-            if not chosen and (yield from rival.tool.begins_body(source, turn.call)):
-                chosen = yield from _first_that_fits(turn, [rival])
+        for candidate in layout.candidates.after_a_name:
+            if not chosen and (yield from candidate.tool.begins_body(source, turn.call)):
+                chosen = yield from _first_that_fits(turn, [candidate])
     source.seek(source.start)
     source.release()
     if chosen:
-        turn.change_layout(layout.rivals.layout(chosen.tool, has_tools=True))
+        turn.change_layout(layout.candidates.layout(chosen.tool, has_tools=True))
     return chosen is not None
 
 
@@ -55,7 +56,7 @@ def choose_by_body(turn: Turn, tool: ChannelParser) -> Reading[ChannelParser]:
     if chosen is None:
         return tool
     assert isinstance(chosen.tool, ChannelParser)
-    turn.change_layout(layout.rivals.layout(chosen.tool, has_tools=True))
+    turn.change_layout(layout.candidates.layout(chosen.tool, has_tools=True))
     return chosen.tool
 
 
@@ -63,27 +64,29 @@ def pass_over(turn: Turn, opener: str) -> None:
     """Go on from an opener that no format took. One format's may be another's wrapper."""
     assert isinstance(turn.layout, AnyLayout)
     prose = turn.output.prose
-    if opener in turn.layout.rivals.wrappers and not (prose.mentions or prose.quotes.is_open):
+    if opener in turn.layout.candidates.wrappers and not (prose.mentions or prose.quotes.is_open):
         turn.drop_wrapper(opener)
     else:
-        turn.kept_wrapper = opener in turn.layout.rivals.wrappers
+        turn.kept_wrapper = opener in turn.layout.candidates.wrappers
         turn.keep_as_text(opener[0])
 
 
-def _first_that_fits(turn: Turn, rivals: list[Rival]) -> Reading[Rival | None]:
+def _first_that_fits(turn: Turn, candidates: list[Candidate]) -> Reading[Candidate | None]:
     with suppress(LimitExceeded):
-        for rival in rivals:
-            if (text := (yield from turn.source.match(rival.signature))) and not _is_only_a_word(
-                turn, rival, text
-            ):
-                return rival
+        for candidate in candidates:
+            if (
+                text := (yield from turn.source.match(candidate.signature))
+            ) and not _is_only_a_word(turn, candidate, text):
+                return candidate
     return None
 
 
-def _is_only_a_word(turn: Turn, rival: Rival, text: str) -> bool:
+def _is_only_a_word(turn: Turn, candidate: Candidate, text: str) -> bool:
     """`<tool_call>nothing</tool_call>` is a call in one format, but only a tool's name shows it."""
-    inside = text.removeprefix(rival.opener)
-    for closer in rival.tool.compiled.call_ends:
+    inside = text.removeprefix(candidate.opener)
+    for closer in candidate.tool.compiled.call_ends:
         if inside.endswith(closer) and "<" not in (word := inside.removesuffix(closer).strip()):
-            return rival.opener[-1] == ">" and (turn.tools.excludes(word) or not word[:1].isalpha())
+            return candidate.opener[-1] == ">" and (
+                turn.tools.excludes(word) or not word[:1].isalpha()
+            )
     return False

@@ -11,7 +11,7 @@ from callsift._output.read_call import Wait
 from callsift._text import repairs
 from callsift._text.faults import Unreadable
 from callsift._text.source import Reading, Source
-from callsift._text.surplus import TAG, is_call_opener, next_surplus
+from callsift._text.strays import TAG, is_call_opener, next_stray_closer
 from callsift.grammars._base import ToolParser
 
 _MOST_WRAPPERS = 2  # a section, and a call in it
@@ -36,7 +36,12 @@ def read_drifted(formats: tuple[ToolParser, ...], source: Source, call: Call) ->
 
 
 def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) -> Reading[bool]:
-    here, held_from, owed, wait = source.tell(), source.start, call.owed, call.wait
+    here, held_from, pending_closers, wait = (
+        source.tell(),
+        source.start,
+        call.pending_closers,
+        call.wait,
+    )
     call.bare = False
     if (opener := (yield from source.peek(tool.compiled.openers))) in tool.compiled.openers:
         if not may_open:
@@ -60,7 +65,9 @@ def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) ->
         source.go_back(here)
         return False
     finally:
-        call.owed = owed  # no closer is due for an opener that the model never wrote
+        call.pending_closers = (
+            pending_closers  # no closer is due for an opener that the model never wrote
+        )
     return True
 
 
@@ -79,7 +86,7 @@ def _skip_wrapper(tool: ToolParser, source: Source) -> Reading[bool]:
 def _close_wrappers(tool: ToolParser, source: Source, call: Call, count: int) -> Reading[None]:
     """Step over the wrappers' closers, if the body's own reader has left them."""
     for _ in range(count):
-        closer = yield from next_surplus(
+        closer = yield from next_stray_closer(
             source, tool.compiled.own_closers, tool.compiled.openers, brackets=False
         )
         if not closer:

@@ -12,8 +12,8 @@ A mark quotes it only if the mark closes. If it never does, the model forgot, an
     ```⏎# first⏎CALL⏎```                text: a block reaches it
     It says "run this:⏎CALL⏎"           text: so does a mark that stands directly beside it
 
-The text is held until that is known. Each call on the way is rehearsed, and a whole one is stepped
-over, so the marks in its arguments neither open nor close a quote.
+The text is held until that is known. Each call on the way gets a dry run, and a whole one is
+stepped over, so the marks in its arguments neither open nor close a quote.
 
 What remains of a broken call is a quote too. It closes with that call's closer, and the calls in it
 were part of a value.
@@ -27,8 +27,8 @@ from typing import TypeAlias
 import regex
 
 from callsift._declare.openers import Opener
+from callsift._engine.dry_run import DryRun, dry_run
 from callsift._engine.layout import Role
-from callsift._engine.rehearsal import Rehearsal, rehearse
 from callsift._engine.turn import Turn
 from callsift._output.quotes import Quotes
 from callsift._text.faults import LimitExceeded
@@ -220,11 +220,11 @@ class ExampleReader:
         """Step over the call here and return True, or if it is not whole, over its opener."""
         source, start = self._source, self._source.tell()
         if not source.should_economize or (source.may_reread and start == source.start):
-            trial = yield from rehearse(self._turn, lambda turn: self._read(turn, opener))
-            self._met_call |= trial.completed or "truncated_call" in trial.problems
+            tried = yield from dry_run(self._turn, lambda turn: self._read(turn, opener))
+            self._met_call |= tried.completed or "truncated_call" in tried.problems
             text = source.held(start)
-            if trial.is_sound and not self._may_run_over(trial, text, ahead):
-                if self._could_run(opener, trial):
+            if tried.is_sound and not self._may_run_over(tried, text, ahead):
+                if self._could_run(opener, tried):
                     self._runnable.append(text)
                 ahead.pass_call()
                 return True
@@ -236,7 +236,7 @@ class ExampleReader:
         ahead.read(opener)
         return False
 
-    def _may_run_over(self, trial: Rehearsal, text: str, ahead: Quotes) -> bool:
+    def _may_run_over(self, tried: DryRun, text: str, ahead: Quotes) -> bool:
         """Whether this is an unfinished example that took its quote's end for a part of itself."""
         tool, run = self._turn.body_format, ahead.code_run
         if not (
@@ -245,7 +245,7 @@ class ExampleReader:
             return ahead.is_open
         if not run:
             return False
-        if "repaired" in trial.problems and run in text:
+        if "repaired" in tried.problems and run in text:
             after = text.partition(run)[2]
             holds_a_call = any(one in after for one in (*self._openers, *self._turn.tools.declared))
             if holds_a_call or self._met_unfinished:  # or it is the inner part of one
@@ -254,10 +254,10 @@ class ExampleReader:
         is_split = text.count(run) == 1 and re.search(rf"\n *{run} *\n\s*\w", text)
         return ahead.has_empty_fence and bool(is_split)
 
-    def _could_run(self, opener: str, trial: Rehearsal) -> bool:
+    def _could_run(self, opener: str, tried: DryRun) -> bool:
         turn = self._turn
         is_marked = turn.layout.channels or turn.layout.openers.kinds[opener] is Opener.MARKER
-        return bool(is_marked) and turn.tools.known and "unknown_tool" not in trial.problems
+        return bool(is_marked) and turn.tools.known and "unknown_tool" not in tried.problems
 
     def _report_quoted(self) -> None:
         turn = self._turn

@@ -1,7 +1,7 @@
 """The tables that a loaded parser's streams share: which marker means what, and where.
 
 A marker's role depends on the state of the turn. `</think>` closes reasoning inside it, and may be
-a stray outside. `</tool_call>` is surplus in content, unless a call before it still owes it. Each
+a stray outside. `</tool_call>` is a stray in content, unless a call before it still lacks it. Each
 state's table is built on first use, so that running text is searched once for all that counts.
 """
 
@@ -25,7 +25,7 @@ class Role(Enum):
     CALL = auto()
     BARE_CALL = auto()
     RESULT = auto()
-    OWED_CLOSER = auto()
+    PENDING_CLOSER = auto()
     STRAY_CLOSER = auto()
     REASONING_START = auto()
     REASONING_END = auto()
@@ -81,12 +81,18 @@ class Layout:
         """The style in which calls are drafts, even if it is not there to be split off."""
         if tool and not self.reasons:
             self.draft_style = UsualStyles(tool)
-        self.stop_tokens = markers(*(t for half in self.halves for t in half.compiled.stop_tokens))
+        self.stop_tokens = markers(
+            *(t for declaration in self.declarations for t in declaration.compiled.stop_tokens)
+        )
         self.body = tool and tool.body_format
         """The format of a call itself, which in a channel format is that of a message's body."""
         # A plugin's siblings are looked up now, so that a wrong name fails at once.
         self._formats = None if is_built_in(type(self.body)) else self._list_formats()
-        every = {marker for half in self.halves for marker in half.compiled.every_marker}
+        every = {
+            marker
+            for declaration in self.declarations
+            for marker in declaration.compiled.every_marker
+        }
         self.declared_markers = sorted(every, key=lambda marker: (-len(marker), marker))
         self.usual_openings: dict[bool | None, tuple[Any, str]] = {}
         """How an output begins without a prompt, by `thinking`. `prompt.py` fills it in."""
@@ -106,8 +112,10 @@ class Layout:
         return (body, *body.siblings, PlainObjects(), ChatEnvelope()) if body else ()
 
     @property
-    def halves(self) -> list[ToolParser | ReasoningParser]:
-        return [half for half in (self.tool, self.reasoning) if half is not None]
+    def declarations(self) -> list[ToolParser | ReasoningParser]:
+        return [
+            declaration for declaration in (self.tool, self.reasoning) if declaration is not None
+        ]
 
     @property
     def openers(self) -> Openers:
@@ -137,13 +145,15 @@ class Layout:
 
     def opens_answer(self, wrapper: str) -> bool:
         """Whether a wrapper says that what follows is for the user, and so holds no call."""
-        return any(wrapper in half.compiled.answer_openers for half in self.halves)
+        return any(
+            wrapper in declaration.compiled.answer_openers for declaration in self.declarations
+        )
 
     def table(
-        self, in_reasoning: bool, calls: bool, owed: Markers | None
+        self, in_reasoning: bool, calls: bool, pending_closers: Markers | None
     ) -> tuple[Markers, dict[str, Role]]:
         """Return the markers that count in one state, and their roles."""
-        state = in_reasoning, calls, owed
+        state = in_reasoning, calls, pending_closers
         if state not in self._tables:
             roles = self._roles(*state)
             self._tables[state] = markers(*roles), roles
@@ -153,11 +163,11 @@ class Layout:
         assert self.tool is not None
         return self.tool.make_id(name, index, written)
 
-    def wanted_after_call(self, in_reasoning: bool, owed: Markers | None) -> Markers:
-        """Return the markers that have a meaning directly after a call, and so are no surplus."""
-        state = in_reasoning, owed
+    def wanted_after_call(self, in_reasoning: bool, pending_closers: Markers | None) -> Markers:
+        """Return the markers that have a meaning directly after a call, and so are no strays."""
+        state = in_reasoning, pending_closers
         if state not in self._wanted:
-            roles = self.table(in_reasoning, True, owed)[1]
+            roles = self.table(in_reasoning, True, pending_closers)[1]
             own = [one for one, role in roles.items() if role not in _MEANINGLESS_AFTER_A_CALL]
             between = self.channels.compiled.between_messages if self.channels else ()
             self._wanted[state] = markers(*own, *between)
@@ -185,7 +195,9 @@ class Layout:
         ) + is_named >= tool.compiled.call_ends.count(after)
         return was_repaired or (steals_closer and not tool.compiled.escapes_strings)
 
-    def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:
+    def _roles(
+        self, in_reasoning: bool, calls: bool, pending_closers: Markers | None
+    ) -> dict[str, Role]:
         tool, reasoning = self.tool, self.reasoning
         roles: dict[str, Role] = {}
         if calls and self.draft_style and not reasoning:
@@ -198,13 +210,13 @@ class Layout:
             roles |= dict.fromkeys(tags, Role.STRAY_CLOSER)
         roles |= dict.fromkeys(self.stop_tokens, Role.STOP_TOKEN)
         if not in_reasoning:
-            for half in self.halves:
-                roles |= dict.fromkeys(half.compiled.inline_tags, Role.INLINE_TAG)
-                roles |= dict.fromkeys(half.compiled.wrappers, Role.WRAPPER)
+            for declaration in self.declarations:
+                roles |= dict.fromkeys(declaration.compiled.inline_tags, Role.INLINE_TAG)
+                roles |= dict.fromkeys(declaration.compiled.wrappers, Role.WRAPPER)
         if tool and calls:
             if not in_reasoning:
                 roles |= dict.fromkeys(tool.compiled.bare_starts, Role.BARE_CALL)
-                roles |= dict.fromkeys(owed or (), Role.OWED_CLOSER)
+                roles |= dict.fromkeys(pending_closers or (), Role.PENDING_CLOSER)
             if not (in_reasoning and reasoning and not reasoning.reads_calls):
                 roles |= dict.fromkeys(
                     tool.spell_all(tool.section_start, tool.call_start), Role.CALL

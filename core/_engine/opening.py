@@ -10,8 +10,8 @@ Before any other content, each of these means more than it would later on:
 import regex
 
 from callsift._engine.attempts import read_calls
+from callsift._engine.dry_run import dry_run
 from callsift._engine.examples import ExampleReader
-from callsift._engine.rehearsal import rehearse
 from callsift._engine.standing import count_attempt, wait_for
 from callsift._engine.turn import OFFER, Turn
 from callsift._output.read_call import Wait
@@ -124,8 +124,8 @@ def _read_fenced_calls(turn: Turn) -> Reading[bool]:
         return False
     source.hold()
     try:
-        trial = yield from rehearse(turn, lambda scratch: _read_fence(scratch, line))
-        holds_only_calls = trial.is_sound and not trial.gave_text
+        tried = yield from dry_run(turn, lambda scratch: _read_fence(scratch, line))
+        holds_only_calls = tried.is_sound and not tried.gave_text
         holds_only_calls = holds_only_calls and (yield from source.follow(markers())) == STOP
     except LimitExceeded:
         holds_only_calls = False

@@ -15,7 +15,7 @@ from enum import Enum, auto
 
 from callsift._declare.reasoning import ReasoningParser
 from callsift._engine.layout import Layout
-from callsift._text.surplus import is_about_calls
+from callsift._text.strays import is_about_calls
 
 PROMPT_TAIL = 8192  # characters of the prompt that are read
 
@@ -96,8 +96,8 @@ def prompted_opener(layout: Layout, prompt: str | None) -> str:
 def _holds_boundary(layout: Layout, text: str) -> bool:
     if not text.strip():
         return False
-    for half in layout.halves:
-        if any(token in text for token in half.compiled.turn_boundaries):
+    for declaration in layout.declarations:
+        if any(token in text for token in declaration.compiled.turn_boundaries):
             return True
     for marker in layout.declared_markers:
         text = text.replace(marker, " ") if len(marker) > 3 else text

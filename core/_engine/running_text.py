@@ -9,10 +9,10 @@ is once the answer has begun.
 
 from contextlib import suppress
 
+from callsift._engine.channel_messages import read_messages
 from callsift._engine.choosing import choose_format, choose_format_by_name
 from callsift._engine.layout import Role
 from callsift._engine.mentions import closes_reasoning, is_mentioned
-from callsift._engine.messages import read_messages
 from callsift._engine.opening import read_at_opener, read_opening, read_prompted
 from callsift._engine.prompt import Start, opening_of, opens_unnamed_reasoning
 from callsift._engine.standing import read_result_marker
@@ -23,7 +23,7 @@ from callsift._text.faults import LimitExceeded
 from callsift._text.markers import Markers, markers
 from callsift._text.source import ENDS, STOP, Reading
 
-_MAY_BE_MENTIONED = (Role.CALL, Role.MESSAGE, Role.RESULT, Role.OWED_CLOSER, Role.INLINE_TAG)
+_MAY_BE_MENTIONED = (Role.CALL, Role.MESSAGE, Role.RESULT, Role.PENDING_CLOSER, Role.INLINE_TAG)
 _START_WINDOW = 400  # characters that may wait to learn whether they are reasoning or the answer
 
 
@@ -69,7 +69,7 @@ class _TextReader:
         while True:
             in_reasoning = output.in_reasoning
             calls = turn.reads_calls and (turn.drafts_allowed or not in_reasoning)
-            marks, roles = turn.layout.table(in_reasoning, calls, turn.owed)
+            marks, roles = turn.layout.table(in_reasoning, calls, turn.pending_closers)
             if not output.prose.visible and (yield from source.pass_space(output.say)):
                 if (yield from choose_format_by_name(turn)):
                     yield from read_messages(turn)
@@ -103,10 +103,10 @@ class _TextReader:
                     yield from read_result_marker(turn, marker)
                 case Role.STRAY_CLOSER:
                     self._read_stray_closer(marker)
-                case Role.OWED_CLOSER if output.has_call and not self._is_in_code_or_string():
+                case Role.PENDING_CLOSER if output.has_call and not self._is_in_code_or_string():
                     source.skip(marker)
                     output.content.trim()
-                    turn.call.owed = None
+                    turn.call.pending_closers = None
                 case Role.REASONING_START if self._opens_reasoning(marker):
                     source.skip(marker)
                     output.open_reasoning()
@@ -258,12 +258,12 @@ class _TextReader:
         elif not (self._is_quoted() or quotes.may_hold_example or self.turn.kept_call):
             if output.has_call or not output.content.visible:
                 self.turn.source.skip(marker)
-                output.report_surplus(marker)
+                output.report_stray(marker)
                 return
             if (
                 tool.section_optional or marker in tool.compiled.section_ends
             ):  # else it is ordinary XML
-                output.report_surplus(marker)
+                output.report_stray(marker)
         self.turn.keep_as_text(marker)
 
     def _ends_output(self) -> Reading[bool]:

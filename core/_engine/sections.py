@@ -4,7 +4,7 @@
     a section, which holds a call, and then another
 
 A *block* is a section, or where the format has none, one call. A closer that is missing at the end
-of a block is *owed*: the model may yet write it after some text, and it is then dropped there.
+of a block is pending: the model may yet write it after some text, and it is then dropped there.
 """
 
 from callsift._engine.supervision import supervise
@@ -12,7 +12,7 @@ from callsift._output.call import Call
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.source import ENDS, Reading, Source
-from callsift._text.surplus import sentence_goes_on
+from callsift._text.strays import sentence_goes_on
 from callsift.grammars._base import ToolParser
 
 
@@ -23,12 +23,16 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
     """
     found = prompted or (yield from source.peek(tool.compiled.framing))
     if in_section := found in tool.compiled.section_starts:
-        call.owed = None
+        call.pending_closers = None
         source.skip("" if prompted else found)
         if not (found := (yield from _enter_section(tool, source, call))):
             return
         prompted = ""
-    elif tool.section_start and call.owed is not tool.compiled.section_ends and not prompted:
+    elif (
+        tool.section_start
+        and call.pending_closers is not tool.compiled.section_ends
+        and not prompted
+    ):
         call.bare = not tool.section_optional
         call.repair(repairs.NO_SECTION_OPENER)
     while True:
@@ -48,15 +52,15 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
         if not (tool.compiled.section_ends or in_section):
             return
         has_no_marker = call.bare and call.is_unmarked and not in_section
-        call.owed = None if has_no_marker else tool.compiled.section_ends or None
+        call.pending_closers = None if has_no_marker else tool.compiled.section_ends or None
         call_end = source.tell()
         found = yield from source.follow(tool.compiled.framing)
-        found = found or (yield from tool.skip_surplus(source, call, tool.compiled.framing))
+        found = found or (yield from tool.skip_strays(source, call, tool.compiled.framing))
         if found not in tool.compiled.call_starts:
             break
     if found in tool.compiled.section_ends:
         source.skip(found)
-        call.owed = None
+        call.pending_closers = None
     elif not tool.compiled.section_ends:  # the section ends with its last call
         call.strays.clear()
         source.seek(call_end)
@@ -87,7 +91,7 @@ def _enter_section(tool: ToolParser, source: Source, call: Call) -> Reading[str]
     ) in tool.compiled.section_starts:
         source.skip(found)
         call.repair(repairs.REPEATED_SECTION_OPENER)
-    found = found or (yield from tool.skip_surplus(source, call, tool.compiled.call_starts))
+    found = found or (yield from tool.skip_strays(source, call, tool.compiled.call_starts))
     if found in tool.compiled.call_starts:
         return found
     if not found and tool.takes_object(char := (yield from source.ahead(1))):

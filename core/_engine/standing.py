@@ -18,7 +18,7 @@ from callsift._engine.turn import Turn
 from callsift._output.read_call import Wait
 from callsift._text.faults import LimitExceeded
 from callsift._text.source import Reading
-from callsift._text.surplus import sentence_goes_on
+from callsift._text.strays import sentence_goes_on
 
 # An attempt must be paid for with so many characters of the output.
 _EFFORT, _EFFORT_WITH_A_NAME, _FREE_EFFORT = 16, 48, 8192
@@ -32,7 +32,7 @@ def wait_for(turn: Turn, opener: str) -> Wait | None:
     if turn.is_drafting:
         return Wait.TURN_END
     if kind is Opener.MARKER or (
-        turn.owed is tool.compiled.section_ends and opener in tool.compiled.call_starts
+        turn.pending_closers is tool.compiled.section_ends and opener in tool.compiled.call_starts
     ):
         wait = Wait.NOTHING
     elif turn.is_routed_to_user or turn.has_answer_format:

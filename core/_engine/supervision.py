@@ -31,7 +31,7 @@ class _Screen:
 
 
 def supervise(plugin: ToolParser, source: Source, call: Call) -> Reading[None]:
-    """Read a call with the plugin's reader. Its shortcuts are dropped, as they bypass the check."""
+    """Read a call with the plugin's reader, without its fast paths, which bypass the check."""
     # Room for a level more, as the reader itself reports a value that lies too deep.
     call.screen = screen = _Screen(plugin, call, source.limits.depth + 1)
     try:

@@ -78,8 +78,8 @@ class Turn:
         return self.call_if_any
 
     @property
-    def owed(self) -> Markers | None:
-        return self.call_if_any.owed if self.call_if_any else None
+    def pending_closers(self) -> Markers | None:
+        return self.call_if_any.pending_closers if self.call_if_any else None
 
     @property
     def body_format(self) -> ToolParser:
@@ -104,7 +104,7 @@ class Turn:
         if not self.may_offer or source.ending or source.look_alikes:
             return False
         is_behind = output.waiting or output.is_holding or output.sent_ahead > output.started
-        return not (self.owed or is_behind or self.invented_result is not None)
+        return not (self.pending_closers or is_behind or self.invented_result is not None)
 
     def route(self, *, to_user: bool) -> None:
         self.is_routed_to_user = to_user
@@ -114,10 +114,10 @@ class Turn:
         if layout is not self.layout:
             self.layout = layout
             if self.call_if_any:
-                self.call_if_any.rules, self.call_if_any.owed = layout, None
+                self.call_if_any.rules, self.call_if_any.pending_closers = layout, None
 
     def scratch_copy(self, source: Source) -> "Turn":
-        """Return a turn for a rehearsal, whose events go nowhere."""
+        """Return a turn for a dry run, whose events go nowhere."""
         copy = Turn(self.layout, source, Output(source.limits), self.tools, True, True)
         copy.has_answer_format = self.has_answer_format
         return copy
@@ -136,9 +136,9 @@ class Turn:
         elif output.waiting or self.has_broken_call or self.opens_with_a_word:
             inline = marks
         prose.watch_for(marks, inline)
-        shortcut = None if output.waiting else prose.shortcut
+        fast_path = None if output.waiting else prose.fast_path
         return self.source.scan_counting(
-            marks, output.say, shortcut, None if inline is marks else prose.counting
+            marks, output.say, fast_path, None if inline is marks else prose.counting
         )
 
     def keep_as_text(self, marker: str) -> None:

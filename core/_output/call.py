@@ -2,12 +2,12 @@
 
     call.begin("dim"); call.key("pct"); call.write("40"); call.complete()
 
-What is written gathers in `pieces`, and goes out as one event for each delta. A call is *live* once
+What is written gathers in `pieces`, and goes out as one event for each delta. A call streams once
 its start has gone out. Until then it is held: for want of a name, by `whole_calls`, or as a draft.
-A draft that waits only for its line to end may be live, as its last brace is still held.
+A draft that waits only for its line to end may stream, as its last brace is still held.
 
 Before a reader runs, the engine says where the call stands: `bare`, `mentioned`, `drafted`,
-`drifted`. After a fault it reads `evident` and `name`, to tell a broken call from ordinary text.
+`drifted`. After a fault it reads `is_meant` and `name`, to tell a broken call from ordinary text.
 """
 
 from collections.abc import Callable, Iterable
@@ -16,7 +16,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from callsift._events import CallAbort, CallArguments, Problem
 from callsift._output.collector import Output
-from callsift._output.outlet import SURPLUS
+from callsift._output.outlet import STRAY
 from callsift._output.read_call import ReadCall, Wait
 from callsift._schema.schema import ANYTHING, Schema
 from callsift._text import repairs
@@ -31,7 +31,7 @@ from callsift._tools.tools import Tools
 WholeCalls: TypeAlias = bool | Literal["short"]
 
 SHORT_CALL = 256  # characters of arguments that `whole_calls="short"` holds back
-_TRIAL_SIZE = 200
+_LONGEST_TENTATIVE = 200
 _MOST_CALLS = 1024  # in one reply, past which none counts that has no marker
 
 
@@ -47,7 +47,7 @@ class CallRules(Protocol):
 
     def make_id(self, name: str, index: int, written: str | None) -> str: ...
 
-    def wanted_after_call(self, in_reasoning: bool, owed: Markers | None) -> Markers: ...
+    def wanted_after_call(self, in_reasoning: bool, pending_closers: Markers | None) -> Markers: ...
 
     def abandons_draft(self, text: str, names: Iterable[str], *, was_repaired: bool) -> bool: ...
 
@@ -67,15 +67,15 @@ class Call(Sink):
         "bare",
         "drafted",
         "drifted",
-        "evident",
         "has_padding",
         "index",
+        "is_meant",
+        "is_streaming",
         "is_tentative",
         "keys",
-        "live",
         "mentioned",
         "name",
-        "owed",
+        "pending_closers",
         "rest_is_matched",
         "rules",
         "screen",
@@ -102,9 +102,9 @@ class Call(Sink):
         self.bare = False  # no marker announced it
         self.drafted = False  # it stands in reasoning
         self.wait = Wait.NOTHING
-        self.owed: Markers | None = None  # closers that may still come, after other text
+        self.pending_closers: Markers | None = None  # closers that may still come, after other text
         self.rest_is_matched = False  # every tag up to the end of the turn has its partner
-        self.strays: list[str] = []  # surplus markup that stood in it
+        self.strays: list[str] = []  # stray markup that stood in it
         self.screen: Callable[[str, bool], str] | None = None  # checks a plugin's JSON
         self._reset()
 
@@ -112,8 +112,8 @@ class Call(Sink):
         self.name = self._id = ""
         self.seen_name = ""  # which may not be enough to begin the call
         self.index = -1
-        self.live = False  # arguments go out as they come
-        self.evident = False  # its name shows that a call was meant
+        self.is_streaming = False  # arguments go out as they come
+        self.is_meant = False  # its name shows that a call was meant
         self.mentioned = False  # its opener stands inside a sentence
         self.drifted = False  # it is not written in the format's own way
         self.announced = ""  # the name that a header before it gave
@@ -136,7 +136,7 @@ class Call(Sink):
             raise Malformed("expected a tool name")
         if (self.bare or self.drifted) and self.tools.excludes(name):
             raise Malformed("expected a declared tool")
-        self.evident, self.seen_name = self.tools.known or not self.bare, name
+        self.is_meant, self.seen_name = self.tools.known or not self.bare, name
         if self._output.waiting and self._source.held().lstrip(" \t\r;").startswith("\n"):
             self._output.end_line()  # of the calls before this one
 
@@ -145,7 +145,7 @@ class Call(Sink):
         self.vouch(name)
         if self.name:
             raise RuntimeError("begin() came twice, without complete()")
-        self.name, self.evident = name, True
+        self.name, self.is_meant = name, True
         if self.is_unmarked and self._output.started + self._output.unstarted >= _MOST_CALLS:
             raise TooManyCalls(_MOST_CALLS)
         if self.announced not in ("", name):
@@ -163,7 +163,7 @@ class Call(Sink):
             return
         if not (output.holds_unmarked and self.is_unmarked):
             self.index = output.start_call(self._id, self.name, self.arguments)
-            self.live = True
+            self.is_streaming = True
 
     def identify(self, written_id: str | None) -> None:
         """Take the id that the model wrote, unless the call has gone out with another."""
@@ -212,7 +212,7 @@ class Call(Sink):
         source = self._source
         text = source.held() if self.needs_text else ""
         problems = [Problem("repaired", message, text) for message in self.repairs]
-        problems += [Problem("stray_marker", SURPLUS, markup) for markup in self.strays]
+        problems += [Problem("stray_marker", STRAY, markup) for markup in self.strays]
         if self.screen:
             self.flush()
             self.screen("", True)
@@ -258,23 +258,23 @@ class Call(Sink):
         self._output.say(text)
         self._source.hold()
 
-    def begin_trial(self) -> int:
+    def begin_tentative(self) -> int:
         """Hold back the start of a value that may yet be withdrawn. Return where it begins."""
         self.flush()
-        self.is_tentative, self.live = True, False
+        self.is_tentative, self.is_streaming = True, False
         return self.arguments.tell()
 
     def arguments_since(self, start: int) -> str:
         self.arguments.seek(start)
         return self.arguments.read()
 
-    def end_trial(self, *, keep: bool) -> bool:
+    def end_tentative(self, *, keep: bool) -> bool:
         """Keep or withdraw the value. Return False if it grew too long to be withdrawn."""
         self.flush()
         held = self.is_tentative
         if not keep:
             self.pieces.clear()
-        self.is_tentative, self.live = False, self.index >= 0
+        self.is_tentative, self.is_streaming = False, self.index >= 0
         return held
 
     # The engine's side
@@ -286,14 +286,14 @@ class Call(Sink):
         text = "".join(self.pieces)
         self.pieces.clear()
         if self.is_tentative:
-            if len(text) <= _TRIAL_SIZE:
+            if len(text) <= _LONGEST_TENTATIVE:
                 self.pieces.append(text)
                 return
-            self.is_tentative, self.live = False, self.index >= 0
+            self.is_tentative, self.is_streaming = False, self.index >= 0
         if self.screen:
             text = self.screen(text, False)
         self.arguments.write(text)
-        if self.live and text:
+        if self.is_streaming and text:
             self._output.events.append(CallArguments(self.index, text))
         elif self.whole_calls is not True and self.name and self.index < 0:
             if self.arguments.tell() > (SHORT_CALL if self.whole_calls else 1):

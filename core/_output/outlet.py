@@ -11,7 +11,7 @@ from callsift._output.doubt import Doubt, HeldCall
 from callsift._output.prose import Prose
 from callsift._output.read_call import ReadCall, TakenText
 
-SURPLUS = "a closer closes nothing"
+STRAY = "a closer closes nothing"
 
 
 class Outlet:
@@ -69,8 +69,8 @@ class Outlet:
         """Report a call that was given up. Only a trace wants to know how far it had got."""
         self.events.append(problem)
 
-    def report_surplus(self, markup: str) -> None:
-        self.report("stray_marker", SURPLUS, markup)
+    def report_stray(self, markup: str) -> None:
+        self.report("stray_marker", STRAY, markup)
 
     def _report_limit(self) -> None:
         message = f"the calls that wait are past the call_size limit of {self._limit}"

@@ -69,7 +69,7 @@ class Prose:
         """Return what can interrupt the text at this place."""
         return self._marks if self.at_line_start else self._inline_marks
 
-    def shortcut(self, delta: str) -> str | None:
+    def fast_path(self, delta: str) -> str | None:
         """Settle a delta in which no marker can begin."""
         if not (self._plain and self._notable.isdisjoint(delta)):
             marks = self._inline_marks

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from callsift._engine.channel_messages import begin_messages
 from callsift._engine.layout import Layout
-from callsift._engine.messages import begin_messages
 from callsift._engine.prompt import PROMPT_TAIL
 from callsift._engine.running_text import begin_text
 from callsift._engine.token_ids import IdTables

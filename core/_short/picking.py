@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
+from callsift._engine.candidates import AnyLayout, Candidate, Candidates
 from callsift._engine.layout import Layout
-from callsift._engine.rivals import AnyLayout, Rival, Rivals
 from callsift._limits import Limits
 from callsift._short.stencil import (
     SAMPLE_HOLES,
@@ -30,7 +30,7 @@ def stencils_of(layout: Layout, limits: Limits) -> Stencils | None:
     if any(getattr(limits, one) < getattr(_LEAST_LIMITS, one) for one in Limits.__slots__):
         return None
     if isinstance(layout, AnyLayout):
-        return _RivalStencils(layout.rivals)
+        return _CandidateStencils(layout.candidates)
     tool, body = layout.tool, layout.body
     if not (tool and body and layout.reads_calls and is_readable(body)):
         return None
@@ -42,7 +42,7 @@ def stencils_of(layout: Layout, limits: Limits) -> Stencils | None:
     return lambda text: stencils
 
 
-class _RivalStencil(Stencil):
+class _CandidateStencil(Stencil):
     def read(self, text: str, start: int, tools: Tools) -> PlainCall | None:
         """Without a marker `any` needs a declared name. Without a key, other tags may fit too."""
         call = super().read(text, start, tools)
@@ -51,12 +51,12 @@ class _RivalStencil(Stencil):
         return None
 
 
-class _RivalStencils:
+class _CandidateStencils:
     """Builds an opener's stencils when a turn first begins with it."""
 
-    def __init__(self, rivals: Rivals) -> None:
-        self._rivals = rivals
-        self._openers = rivals.openers.every
+    def __init__(self, candidates: Candidates) -> None:
+        self._candidates = candidates
+        self._openers = candidates.openers.every
         self._by_opener: dict[str, tuple[Stencil, ...]] = {}
 
     def __call__(self, text: str) -> tuple[Stencil, ...] | None:
@@ -70,22 +70,26 @@ class _RivalStencils:
         return self._by_opener[opener]
 
     def _build(self, opener: str) -> tuple[Stencil, ...]:
-        rivals, stencils = self._rivals.by_opener[opener], {}
-        for tool in dict.fromkeys(rival.tool for rival in rivals if is_readable(rival.tool)):
+        candidates, stencils = self._candidates.by_opener[opener], {}
+        for tool in dict.fromkeys(
+            candidate.tool for candidate in candidates if is_readable(candidate.tool)
+        ):
             for form in stencil_forms(tool):
                 arguments = tool.write_arguments({"pct": 40}, form)
                 call = shape(form.call).fill(**SAMPLE_HOLES, arguments=arguments)
                 sample = shape(form.section).fill(calls=call).lstrip("\n")
-                reader = self._reader_of(sample, rivals)
+                reader = self._reader_of(sample, candidates)
                 if reader and is_readable(reader.tool):
-                    layout = self._rivals.layout(reader.tool, has_tools=True)
-                    stencils[_of_calls(form)] = _RivalStencil(layout, form)
+                    layout = self._candidates.layout(reader.tool, has_tools=True)
+                    stencils[_of_calls(form)] = _CandidateStencil(layout, form)
         # `<tool_call>` before a name fits any text, so it must wait for the longer openings.
         return tuple(sorted(stencils.values(), key=lambda stencil: -len(stencil.opening)))
 
     @staticmethod
-    def _reader_of(sample: str, rivals: list[Rival]) -> Rival | None:
-        return next((rival for rival in rivals if rival.signature.match(sample)), None)
+    def _reader_of(sample: str, candidates: list[Candidate]) -> Candidate | None:
+        return next(
+            (candidate for candidate in candidates if candidate.signature.match(sample)), None
+        )
 
 
 def _of_calls(form: Form) -> Form:

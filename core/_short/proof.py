@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 from callsift._declare.shape import shape
-from callsift._engine.messages import begin_messages
+from callsift._engine.channel_messages import begin_messages
 from callsift._engine.running_text import begin_text
 from callsift._engine.turn import Turn
 from callsift._limits import Limits

@@ -42,7 +42,7 @@ class JsonScanner:
         self._comma = ""  # with the whitespace after it, while it is held back
         self.done = False
 
-    def shortcut(self, text: str) -> str | None:
+    def fast_path(self, text: str) -> str | None:
         """Step over `text` if it is valid as it stands and does not end the value.
 
         Return what can be written.
@@ -86,7 +86,7 @@ class JsonScanner:
             step = self._state.get(text[pos])
             if type(step) is dict:
                 self._state = step
-            elif self.shortcut(text[pos]) is None:
+            elif self.fast_path(text[pos]) is None:
                 self.done = step is POP
                 break
             pos += 1
@@ -118,7 +118,7 @@ class JsonScanner:
             if source.pos == source.end:
                 if source.over():
                     raise Truncated
-                yield self.shortcut if sink.streams else None
+                yield self.fast_path if sink.streams else None
                 continue
             char = source.text[source.pos]
             if state is STRING:
@@ -147,8 +147,8 @@ class JsonScanner:
     ) -> Reading[None]:
         """Pass on the value from its opening character, untouched, for as long as it is valid."""
 
-        def shortcut(delta: str) -> str | None:
-            return None if self.shortcut(delta) is None else settle(delta)
+        def fast_path(delta: str) -> str | None:
+            return None if self.fast_path(delta) is None else settle(delta)
 
         start, source.pos = source.pos, source.pos + 1
         while True:
@@ -156,5 +156,5 @@ class JsonScanner:
             say(source.text[start : source.pos])
             if self.done or source.pos < source.end or source.over():
                 return
-            yield shortcut
+            yield fast_path
             start, self._comma = source.pos, ""

@@ -38,7 +38,7 @@ def read_with_backslashes(source: Source, sink: Sink, outside: int) -> Reading[N
     def write(text: str) -> None:
         sink.write(escape(text))
 
-    def shortcut(delta: str) -> str | None:
+    def fast_path(delta: str) -> str | None:
         return escape(delta) if _STOPS.firsts.isdisjoint(delta) else None
 
     if (yield from _read_markdown_key(source, sink, outside)):
@@ -48,7 +48,7 @@ def read_with_backslashes(source: Source, sink: Sink, outside: int) -> Reading[N
     sink.repair(repairs.INVALID_ESCAPE)
     sink.write("\\")
     while (
-        found := (yield from source.scan(_STOPS, write, shortcut if sink.streams else None))
+        found := (yield from source.scan(_STOPS, write, fast_path if sink.streams else None))
     ) != '"':
         if found in ENDS or len(pair := (yield from source.ahead(2))) < 2:
             raise Truncated

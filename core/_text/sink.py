@@ -13,7 +13,7 @@ class Sink:
 
     __slots__ = ("pieces", "repairs", "write")
 
-    streams = False  # whether a reader may offer shortcuts while writing here
+    streams = False  # whether a reader may offer fast paths while writing here
 
     def __init__(self) -> None:
         self.pieces: list[str] = []

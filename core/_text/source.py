@@ -4,9 +4,9 @@ A reader is a generator that takes text through `yield from source.method(...)`.
 until its answer is certain, so a reader cannot tell how the text was cut into deltas. Asked whether
 `</call>` comes next, `peek` says nothing at `</ca`. It answers at `</call>`, or at `</cat`.
 
-Waking a stack of generators for each token is slow. So a method that waits may yield a *shortcut*,
-which the stream tries on the next delta first. In the middle of a string, for example, the shortcut
-takes any delta that has no quote in it, and the reader sleeps on.
+Waking a stack of generators for each token is slow. So a method that waits may yield a *fast path*,
+which the stream tries on the next delta first. In the middle of a string, for example, the fast
+path takes any delta that has no quote in it, and the reader sleeps on.
 """
 
 import re
@@ -23,11 +23,11 @@ from callsift._text.patterns import PatternRunner
 
 T = TypeVar("T")
 
-Shortcut: TypeAlias = Callable[[str], str | None]
+FastPath: TypeAlias = Callable[[str], str | None]
 """Offered by a waiting reader: given the next delta, returns the text that the reader would write
 for it, or None, having changed nothing, to have the reader woken."""
 
-Reading: TypeAlias = Generator[Shortcut | None, None, T]
+Reading: TypeAlias = Generator[FastPath | None, None, T]
 
 # Returned in place of a marker at the end of the output.
 STOP = "(the model ended its turn)"
@@ -56,18 +56,18 @@ class Source(Buffer):
         self.patterns = PatternRunner()
 
     def fork(self) -> "Source":
-        """Return a cursor at this place that has no text yet, for a trial reading."""
+        """Return a cursor at this place that has no text yet, for a dry run."""
         fork = Source(self.limits, self._stop_tokens)
         fork.room -= self.tell()
         fork.account = self.account
         fork.patterns, fork.is_fork = self.patterns, True
         return fork
 
-    def try_shortcut(self, shortcut: Shortcut | None, delta: str) -> str | None:
-        """Offer a delta of held text to a shortcut. Return what to write, or None to `push` it."""
-        if shortcut is None or self.log is None or not delta or len(delta) > self.room:
+    def try_fast_path(self, fast_path: FastPath | None, delta: str) -> str | None:
+        """Offer a delta of held text to a fast path. Return what to write, or None to `push` it."""
+        if fast_path is None or self.log is None or not delta or len(delta) > self.room:
             return None
-        written = shortcut(delta)
+        written = fast_path(delta)
         if written is not None:
             self.room -= len(delta)
             self.log.write(delta)
@@ -86,16 +86,16 @@ class Source(Buffer):
     # Reading
 
     def scan(
-        self, markers: Markers, write: Callable[[str], object], shortcut: Shortcut | None = None
+        self, markers: Markers, write: Callable[[str], object], fast_path: FastPath | None = None
     ) -> Reading[str]:
         """Pass text to `write` up to the next marker, and return that marker, STOP or CUT."""
-        return self.scan_counting(markers, write, shortcut, None)
+        return self.scan_counting(markers, write, fast_path, None)
 
     def scan_counting(
         self,
         markers: Markers,
         write: Callable[[str], object],
-        shortcut: Shortcut | None,
+        fast_path: FastPath | None,
         counting: Callable[[], Markers] | None,
     ) -> Reading[str]:
         """Like `scan`. `counting` gives those markers that count after the text so far."""
@@ -111,7 +111,7 @@ class Source(Buffer):
             if marker:
                 return marker
             if self.room >= 0 and not self.ending:
-                yield shortcut if at == self.end else self._await(markers)
+                yield fast_path if at == self.end else self._await(markers)
             elif self.over() and at == self.end:
                 return self.ending
             else:
@@ -256,7 +256,7 @@ class Source(Buffer):
             return Truncated()
         return Malformed(f"expected {expected}")
 
-    def _await(self, markers: Markers) -> Shortcut | None:
+    def _await(self, markers: Markers) -> FastPath | None:
         """Offer to take deltas for as long as they only go on spelling a marker."""
         self._undecided = markers
         return None if self.log is None else self._spell_on

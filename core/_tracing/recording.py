@@ -167,7 +167,7 @@ class Recording(TextKeepingOutput):
             self.calls.append(self._drafts.pop(start))
         elif self.calls and self.calls[-1].end == start:
             if not any(problem.text == call.text.strip() for problem in call.problems):
-                self.calls[-1].end = end  # it is the call's framing, and not just surplus
+                self.calls[-1].end = end  # it is the call's framing, and not just a stray
         self.events.append(Subject(self.calls[-1:], call.span))
         super()._send(call)
 

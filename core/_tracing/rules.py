@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from callsift._declare.form import Form
+from callsift._engine.candidates import AnyLayout
 from callsift._engine.layout import Layout, Role
-from callsift._engine.rivals import AnyLayout
 from callsift._text.markers import Markers, is_tag, markers
 from callsift._tools.tools import Tools
 from callsift._tracing.forms import CallForm
-from callsift._tracing.messages import MessagesCheck
+from callsift._tracing.outline import MessagesCheck
 from callsift._write.writer import Forms, Writer
 from callsift.grammars._base import ToolParser
 from callsift.grammars._channels import ChannelParser
@@ -23,10 +23,10 @@ class Rulebook:
     """A call is held against the forms that are written. Under `any`, each format has its own."""
 
     def __init__(self, writer: Writer) -> None:
-        self._rivals: list[ToolParser] = []
+        self._candidates: list[ToolParser] = []
         self._written: Forms | None = None
         if isinstance(writer.layout, AnyLayout):
-            self._rivals = writer.layout.rivals.formats
+            self._candidates = writer.layout.candidates.formats
         else:
             self._written = writer.forms
         self._calls: dict[ToolParser, list[CallForm]] = {}
@@ -39,12 +39,12 @@ class Rulebook:
             self._calls[tool] = [CallForm(tool, form) for form in self._forms(tool)]
         return self._calls[tool]
 
-    def rival_forms(self, tool: ToolParser) -> Iterator[CallForm]:
+    def forms_of_others(self, tool: ToolParser) -> Iterator[CallForm]:
         """Under `any`, one format reads the calls of others that differ only in their spacing."""
         has_messages = isinstance(tool, ChannelParser)
-        for rival in self._rivals:
-            if rival is not tool and isinstance(rival, ChannelParser) == has_messages:
-                yield from self.call_forms(rival)
+        for candidate in self._candidates:
+            if candidate is not tool and isinstance(candidate, ChannelParser) == has_messages:
+                yield from self.call_forms(candidate)
 
     def messages(self, tool: ChannelParser) -> MessagesCheck | None:
         if tool not in self._messages and (forms := self._forms(tool)):
@@ -62,7 +62,7 @@ class Rulebook:
             found |= set(layout.body.compiled.header_tokens if layout.body else ())
             tags = (one for one in found if is_tag(one) or roles.get(one) in _REASONING)
             self._markers[layout] = markers(*sorted(tags))
-        signs = () if self._rivals else _signs_of_a_call(layout, tools)
+        signs = () if self._candidates else _signs_of_a_call(layout, tools)
         return markers(*sorted(self._markers[layout]), *signs) if signs else self._markers[layout]
 
     def _forms(self, tool: ToolParser) -> tuple[Form, ...]:

@@ -52,7 +52,7 @@ class Verdict:
         for row in self._rows():
             tool = row.calls[0].tool
             if forms := self._rules.call_forms(tool):
-                judged = judge_row(self._text, row, forms, self._rules.rival_forms(tool))
+                judged = judge_row(self._text, row, forms, self._rules.forms_of_others(tool))
                 for call, place in zip(row.calls, judged.places, strict=True):
                     call.start, call.end = place
                 self.found += judged.found

@@ -24,8 +24,8 @@ _LAST_DIGITS = re.compile(r"[0-9]+\Z")
 def compose(
     layout: Layout, tool: Form, style: Form, reply: MessageToWrite, prompt: str | None
 ) -> str:
-    """Return the reply's text. A half that the parser or the reply lacks has the empty form."""
-    # Either half may say what stands around the content. The tool format's word counts first.
+    """Return the reply's text. What the parser or the reply lacks has the empty form."""
+    # Either form may say what stands around the content. The tool format's counts first.
     stated = {f: getattr(tool, f) for f in AROUND_CONTENT if getattr(tool, f) != getattr(Form(), f)}
     around = replace(style, **stated)
     calls = ""

@@ -1,4 +1,4 @@
-"""Choosing the forms that a parser writes with, and holding each result to the law.
+"""Choosing the forms that a parser writes with, and checking that each result reads back.
 
 A class that states no form has only guesses: its parent's form with its own markers put in, then
 plain forms made of its attributes. The first guess that brings back some awkward replies counts.
@@ -16,27 +16,27 @@ from callsift._message import Message
 from callsift._reading.reader import Reader
 from callsift._request import Request
 from callsift._write.compose import compose
-from callsift._write.law import cause, difference, tools_for
 from callsift._write.reply import CallToWrite, MessageToWrite, message_to_write
+from callsift._write.round_trip import cause, difference, tools_for
 from callsift.grammars._any import AnyFormat
 
 _NO_FORM = Form()
 _CALLS = (CallToWrite("dim", {"room": "\nden", "pct": 40}), CallToWrite("ping", {}))
-_TRIALS_OF_CALLS = (
+_SAMPLES_OF_CALLS = (
     MessageToWrite(calls=_CALLS),
     MessageToWrite("On it.", calls=_CALLS[:1]),
     MessageToWrite("Done."),
 )
-_TRIALS_OF_REASONING = (MessageToWrite("Done.", "Too bright."), MessageToWrite("Done."))
+_SAMPLES_OF_REASONING = (MessageToWrite("Done.", "Too bright."), MessageToWrite("Done."))
 
 
 class Forms(NamedTuple):
-    """What one loaded parser writes with. A half that it lacks has the empty form."""
+    """What one loaded parser writes with. A declaration that it lacks has the empty form."""
 
     tool: Form
     style: Form
     variants: tuple[Form, ...]  # `tool`, and the other forms of its family
-    unproven: tuple[Declaration, ...]  # the halves for which no guess was lawful
+    unproven: tuple[Declaration, ...]  # those for which no guess read back
 
 
 class Writer:
@@ -60,7 +60,10 @@ class Writer:
         if lost and forms.unproven:
             raise lacks_form(forms.unproven[0])
         if lost:
-            names = " with ".join(repr(half.name or type(half).__name__) for half in layout.halves)
+            names = " with ".join(
+                repr(declaration.name or type(declaration).__name__)
+                for declaration in layout.declarations
+            )
             why = cause(reply, back, layout.declared_markers)
             raise ValueError(f"{names} cannot hold {lost}: {why}")
         return text
@@ -85,42 +88,43 @@ class Writer:
         layout = self.layout
         if isinstance(layout.tool, AnyFormat):
             raise ValueError("'any' only reads: to write or to constrain, load the model's format")
-        trials = _TRIALS_OF_CALLS if layout.reads_calls else _TRIALS_OF_REASONING
+        samples = _SAMPLES_OF_CALLS if layout.reads_calls else _SAMPLES_OF_REASONING
         unproven: list[Declaration] = []
 
-        def choose(half: Declaration | None, is_lawful: Callable[[Form], bool]) -> Form:
-            if half is None:
+        def choose(declaration: Declaration | None, round_trips: Callable[[Form], bool]) -> Form:
+            if declaration is None:
                 return _NO_FORM
-            forms = list(map(half.compiled.as_spelled, half.candidate_forms()))
-            if half.other_forms:
-                forms.sort(key=lambda form: not _is_in_vocabulary(form, half))
-            if half.states_form and len(forms) == len(half.compiled.forms):
+            forms = list(map(declaration.compiled.as_spelled, declaration.candidate_forms()))
+            if declaration.other_forms:
+                forms.sort(key=lambda form: not _is_in_vocabulary(form, declaration))
+            if declaration.states_form and len(forms) == len(declaration.compiled.forms):
                 return forms[0]
-            if lawful := next(filter(is_lawful, forms), None):
-                return lawful
-            unproven.append(half)
+            if sound := next(filter(round_trips, forms), None):
+                return sound
+            unproven.append(declaration)
             return forms[0] if forms else _NO_FORM  # it may yet hold the messages that it is for
 
         style = choose(
-            layout.reasoning, lambda form: self._holds(_NO_FORM, form, _TRIALS_OF_REASONING)
+            layout.reasoning, lambda form: self._holds(_NO_FORM, form, _SAMPLES_OF_REASONING)
         )
-        tool = choose(layout.tool, lambda form: self._holds(form, style, trials))
+        tool = choose(layout.tool, lambda form: self._holds(form, style, samples))
         stated = layout.tool.compiled.forms if layout.tool else ()
-        others = [form for form in stated if form != tool and self._holds(form, style, trials)]
+        others = [form for form in stated if form != tool and self._holds(form, style, samples)]
         return Forms(tool, style, (tool, *others), tuple(unproven))
 
 
-def _is_in_vocabulary(form: Form, half: Declaration) -> bool:
+def _is_in_vocabulary(form: Form, declaration: Declaration) -> bool:
     tags = tags_in((form.section, form.call, form.reasoning))
-    return all(tag in half.vocab for tag in tags if "$" not in tag) and bool(half.vocab)
-
-
-def lacks_form(half: Declaration) -> ValueError:
-    is_style = isinstance(half, ReasoningParser)
-    example = (
-        'reasoning="<think>$reasoning</think>"' if is_style else '"<call>$name $arguments</call>"'
+    return all(tag in declaration.vocab for tag in tags if "$" not in tag) and bool(
+        declaration.vocab
     )
+
+
+def lacks_form(declaration: Declaration) -> ValueError:
+    example = '"<call>$name $arguments</call>"'
+    if isinstance(declaration, ReasoningParser):
+        example = 'reasoning="<think>$reasoning</think>"'
     return ValueError(
-        f"{type(half).__name__}.form must be set to write with it, as nothing that follows from "
-        f"its attributes reads back; for example, form = Form({example})"
+        f"{type(declaration).__name__}.form must be set to write with it, as nothing that follows "
+        f"from its attributes reads back; for example, form = Form({example})"
     )

@@ -26,7 +26,7 @@ from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated
 from callsift._text.markers import Markers, markers, union
 from callsift._text.source import ENDS, Reading, Source
-from callsift._text.surplus import next_surplus
+from callsift._text.strays import next_stray_closer
 from callsift._text.trust import is_built_in
 from callsift.grammars._interface import PluginCall, PluginSource
 from callsift.grammars._values.plain import PlainArguments
@@ -217,7 +217,7 @@ class ToolParser(ToolFormat):
         if self.compiled.call_ends:
             body_end = source.tell()
             found = yield from source.follow(self.compiled.call_ends)
-            found = found or (yield from self.skip_surplus(source, call, self.compiled.call_ends))
+            found = found or (yield from self.skip_strays(source, call, self.compiled.call_ends))
             if found in self.compiled.call_ends:
                 source.skip(found)
             elif found in ENDS:
@@ -229,17 +229,17 @@ class ToolParser(ToolFormat):
             else:
                 source.seek(body_end)
                 if not self.closer_optional:
-                    call.owed = call.owed or self.compiled.call_ends
+                    call.pending_closers = call.pending_closers or self.compiled.call_ends
                     call.repair(repairs.NO_CALL_CLOSER)
         call.complete()
 
-    def skip_surplus(self, source: Source, call: Call, wanted: Markers) -> Reading[str]:
-        """Step over surplus closers if one of `wanted`, or the end, follows. Return which."""
+    def skip_strays(self, source: Source, call: Call, wanted: Markers) -> Reading[str]:
+        """Step over stray closers if one of `wanted`, or the end, follows. Return which."""
         mark, strays = source.tell(), []
         kept = union(wanted, self.compiled.framing)
         brackets = call.drafted or call.wait is not Wait.TURN_END
         while stray := (
-            yield from next_surplus(source, self.compiled.own_closers, kept, brackets=brackets)
+            yield from next_stray_closer(source, self.compiled.own_closers, kept, brackets=brackets)
         ):
             strays.append(stray)
         if strays and (found := (yield from source.follow(wanted))):

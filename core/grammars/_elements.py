@@ -108,7 +108,7 @@ class ElementParser(ToolParser):
                 source.seek(start)
                 break
             call.strays.append(source.held(start))
-        return tag or (yield from self.skip_surplus(source, call, self.compiled.tags))
+        return tag or (yield from self.skip_strays(source, call, self.compiled.tags))
 
     def _read_tag(self, source: Source, opener: str) -> Reading[str]:
         source.skip(opener)

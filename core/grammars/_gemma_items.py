@@ -35,9 +35,9 @@ class PlainItems:
             unread = source.text[source.pos : source.pos + _LONGEST_ITEM]
             if source.ending or not _may_go_on(unread):
                 return
-            yield self._shortcut
+            yield self._fast_path
 
-    def _shortcut(self, delta: str) -> str | None:
+    def _fast_path(self, delta: str) -> str | None:
         source, json, at = self._source, "", 0
         text = source.text[source.pos :] + delta
         if len(text) >= _LONGEST_ITEM or "]" in delta:

@@ -170,7 +170,7 @@ class ObjectReader(ToolParser):
                     raise Malformed("expected one set of arguments")
                 has_arguments = True
                 if call.bare and (yield from self._is_other_json(source, key)):
-                    call.evident = False
+                    call.is_meant = False
                     raise Malformed("expected arguments")
                 if (name := name if self.name_keys else key) is not None and not call.name:
                     call.begin(name, written_id)
@@ -191,7 +191,7 @@ class ObjectReader(ToolParser):
                     call.identify(written_id := value)
                 elif value != "function" and not (value and key in self.label_keys):
                     if call.drifted or (call.bare and (call.is_unmarked or not call.name)):
-                        call.evident = False
+                        call.is_meant = False
                         raise Malformed("expected only the keys of a call")
                     other_keys.append(key)
                     call.repair(repairs.OTHER_KEY)
@@ -209,7 +209,7 @@ class ObjectReader(ToolParser):
             if char != ",":
                 break
         if not call.name or (other_keys and not has_arguments):
-            call.evident = call.evident and not call.bare
+            call.is_meant = call.is_meant and not call.bare
             raise Malformed("expected a name and arguments")
         if other_keys and any(may_be_argument(call, key) for key in other_keys):
             raise Malformed("expected each argument to stand among the arguments")

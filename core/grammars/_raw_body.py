@@ -115,7 +115,7 @@ class RawBodyParser(ToolParser):
     def _pass_body(self, source: Source, call: Call, value: RawValue) -> Reading[None]:
         nested = 0  # calls that the body shows, and that are still open
         while (
-            found := (yield from source.scan(self.compiled.stops, value.write, value.shortcut))
+            found := (yield from source.scan(self.compiled.stops, value.write, value.fast_path))
         ) != CUT:
             if found == STOP:
                 if self.compiled.needs_closer:

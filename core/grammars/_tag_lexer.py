@@ -3,7 +3,7 @@
 from callsift._output.call import Call
 from callsift._text.faults import LimitExceeded, Malformed, Truncated
 from callsift._text.source import ENDS, Reading, Source
-from callsift._text.surplus import TAG, is_call_closer
+from callsift._text.strays import TAG, is_call_closer
 from callsift.grammars._tag_format import UNOPENED_KEY, TagFormat
 from callsift.grammars._tag_keys import find_unopened_key, read_key
 from callsift.grammars._values.readings import Kind, Readings, Tag
@@ -44,7 +44,7 @@ class TagLexer:
         elif (yield from source.ahead(1)) == "<":
             if is_call_closer(marker := (yield from source.match(TAG))):
                 source.skip(marker)
-                tag.kind = Kind.SURPLUS
+                tag.kind = Kind.STRAY
         tag.end = source.tell()
         return tag
 
@@ -63,7 +63,7 @@ class TagLexer:
                 tag.kind = tag.kind if self._call.schema.names(opener) else Kind.TEXT
             source.seek(tag.start + len(opener))
         else:
-            tag.kind = Kind.KEY if key.has_value else Kind.SURPLUS
+            tag.kind = Kind.KEY if key.has_value else Kind.STRAY
             tag.is_damaged = bool(key.repair)
             tag.key = parser.unescape(key.header["key"]).strip("\"'")
 

@@ -3,7 +3,7 @@
     <function=dim><parameter=room>007</parameter><parameter=pct>40</parameter></function>
 
 Only the schema can tell that `007` is a string and `40` a number. A string streams as it comes. An
-array or object begins as a *trial*: its start is held back, in case it proves to be no JSON.
+array or object is tentative at first: its start is held back, in case it proves to be no JSON.
 
 A value nearly always ends at its first closer, which `_plainly_ends` confirms by the next tag. Any
 doubt goes to `_values/readings.py`.
@@ -137,9 +137,9 @@ class TagParser(TagFormat):
         return tag == STOP and not self.section_end and not source.may_be_cut
 
     def _next_tag(self, source: Source, call: Call) -> Reading[str]:
-        """Find the tag after a name or a value, stepping over surplus closers."""
+        """Find the tag after a name or a value, stepping over stray closers."""
         tag = yield from self._follow_tag(source)
-        if not tag and (yield from self.skip_surplus(source, call, self.compiled.tags)):
+        if not tag and (yield from self.skip_strays(source, call, self.compiled.tags)):
             tag = yield from self._follow_tag(source)
         return tag
 
@@ -263,7 +263,7 @@ class TagParser(TagFormat):
         readers = (read_literal,) if char == "(" else (read_json, read_literal)
         for reader in readers if _CONTAINERS.get(char) in kinds else ():
             source.seek(opener)
-            repairs, sent_before = len(call.repairs), call.begin_trial()
+            repairs, sent_before = len(call.repairs), call.begin_tentative()
             try:
                 yield from reader(source, call, 1)
                 if (
@@ -272,7 +272,7 @@ class TagParser(TagFormat):
                     raise source.fault("the value's closer", marker)
                 source.skip(marker)
             except (Malformed, Truncated) as fault:
-                withdrawn = call.end_trial(keep=False)
+                withdrawn = call.end_tentative(keep=False)
                 if isinstance(fault, Truncated) and not (withdrawn and source.ending == STOP):
                     raise
                 del call.repairs[repairs:]
@@ -280,7 +280,7 @@ class TagParser(TagFormat):
                     yield from self._resume(source, call, schema, kinds, start, sent_before)
                     return True
             else:
-                call.end_trial(keep=True)
+                call.end_tentative(keep=True)
                 return True
         source.seek(start)
         return False

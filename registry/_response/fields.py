@@ -114,11 +114,11 @@ def _tool(region: Region, answer: str, shared: dict[str, Any], others: list[str]
         raise region.refusal(
             region.key_of("open"), "or another pattern has a wildcard inside a marker"
         )
-    _check_the_law(region, Parser(made), tool.attributes.get("body_key", "room"))
+    _check_round_trip(region, Parser(made), tool.attributes.get("body_key", "room"))
     return tool
 
 
-def _check_the_law(region: Region, parser: Parser, key: str) -> None:
+def _check_round_trip(region: Region, parser: Parser, key: str) -> None:
     call = ToolCall("", "dim", json.dumps({key: "the den"}))
     try:
         parser.write(Message(None, None, [call], "tool_calls", []))

@@ -15,7 +15,7 @@ from callsift._text.faults import Malformed, Unreadable
 from callsift._text.json_cursor import JsonCursor
 from callsift._text.markers import markers
 from callsift._text.sink import Sink
-from callsift._text.source import CUT, Reading, Shortcut, Source
+from callsift._text.source import CUT, FastPath, Reading, Source
 from callsift.grammars._values.json import read_json_arguments
 from callsift.servers._repair.sameness import are_separate_calls, exact_meaning
 
@@ -23,7 +23,7 @@ _SPACE = " \t\r\n"
 _NO_ARGUMENTS = ("", "null", '""')
 _LIMITS = Limits(call_size=1 << 40, depth=DEEPEST)  # `OwnCalls` limits the size
 _NO_MARKERS = markers()
-_LONGEST_TOKEN = 64  # characters. A shortcut is slow on longer text
+_LONGEST_TOKEN = 64  # characters. A fast path is slow on longer text
 
 
 class _Object(Sink):
@@ -59,7 +59,7 @@ class OwnArguments:
         self._taken_count = 0  # of the first object's pieces, which have gone out
         self._source = Source(_LIMITS, _NO_MARKERS)
         self._reader: Reading[None] | None = _read(self._source, self._objects, takes_nothing)
-        self._shortcut: Shortcut | None = None
+        self._fast_path: FastPath | None = None
         self._broken: JsonCursor | None = None  # follows the text once the reader has given up
         self.repairs: set[str] = set()
         self.cut_off = ""  # a last glued object that is not whole
@@ -156,7 +156,7 @@ class OwnArguments:
             return
         written = None
         if len(text) <= _LONGEST_TOKEN:
-            written = self._source.try_shortcut(self._shortcut, text)
+            written = self._source.try_fast_path(self._fast_path, text)
         if written is None:
             self._source.push(text)
             self._wake()
@@ -167,7 +167,7 @@ class OwnArguments:
         if self._reader is None:
             return
         try:
-            self._shortcut = next(self._reader)
+            self._fast_path = next(self._reader)
         except StopIteration:
             self._reader = None
         except (Unreadable, RecursionError):

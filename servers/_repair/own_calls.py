@@ -23,9 +23,9 @@ from callsift import (
     Request,
     ToolParser,
 )
+from callsift.servers._repair.duplicates import LeakedCall
 from callsift.servers._repair.own_arguments import OwnArguments
-from callsift.servers._repair.sameness import are_twins, is_empty
-from callsift.servers._repair.twins import LeakedCall
+from callsift.servers._repair.sameness import are_duplicates, is_empty
 from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.endings import Ending
 from callsift.servers._wires.shapes import as_text
@@ -221,7 +221,7 @@ class OwnCalls:
             name = self._declared_name(call.start.name)
             for given in call.objects or ():
                 for one in spare:
-                    if one.name == name and are_twins(one.arguments, given):
+                    if one.name == name and are_duplicates(one.arguments, given):
                         spare.remove(one)
                         break
         for call in empty:

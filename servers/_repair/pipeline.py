@@ -1,7 +1,7 @@
 """The repair of one output, as a filter on the events that a wire's decoder gives.
 
     content ----> Stream ----------+
-    reasoning --> ReasoningReader -+--> twins --> choice --> schemas --> logs, metrics --> gate
+    reasoning --> ReasoningReader -+--> duplicates --> choice --> schemas --> logs, metrics --> gate
     own calls --> OwnCalls --------+
 
 The choice and the schemas are the library's own filters, and the logs and the gate
@@ -35,9 +35,9 @@ from callsift._output.keeping import CallText, TextKeepingOutput
 from callsift._parser import reader_of
 from callsift._request import with_start, with_unseen_prompt
 from callsift._tools.names import declared_name
+from callsift.servers._repair.duplicates import DuplicateFilter
 from callsift.servers._repair.own_calls import OwnCalls
 from callsift.servers._repair.reasoning import ReasoningReader
-from callsift.servers._repair.twins import TwinFilter
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.decoded import OwnStart
@@ -99,7 +99,9 @@ class Pipeline:
         as_declared = partial(declared_name, declared=request.toolset.declared)
         streams = settings.whole_calls is not True
         self._own = OwnCalls(parser, request, as_declared, streams=streams)
-        self._twins = TwinFilter(as_declared, streams=streams, most_waiting=parser.limits.call_size)
+        self._duplicates = DuplicateFilter(
+            as_declared, streams=streams, most_waiting=parser.limits.call_size
+        )
         self._keeps_text = request.may_refuse
         self._filters = Filters(
             request,
@@ -115,7 +117,7 @@ class Pipeline:
 
     @property
     def is_settled(self) -> bool:
-        if not self._own.is_settled or self._twins.is_waiting:
+        if not self._own.is_settled or self._duplicates.is_waiting:
             return False
         return all(stream.settled and not stream.in_reasoning for stream in self._streams)
 
@@ -123,7 +125,7 @@ class Pipeline:
     def is_holding(self) -> bool:
         """Whether anything has come that the client has not been sent."""
         is_read = all(stream.settled for stream in self._streams)
-        return not is_read or self._own.has_unended or self._twins.is_waiting
+        return not is_read or self._own.has_unended or self._duplicates.is_waiting
 
     @property
     def open_ending(self) -> str:
@@ -175,8 +177,8 @@ class Pipeline:
             )
         elif self._blank:
             events.append(Content(self._blank))
-        events += self._of_back_end(self._own.finish(ending, self._twins.spare_calls))
-        events += self._filtered([*self._twins.finish(), Finish(ending)])
+        events += self._of_back_end(self._own.finish(ending, self._duplicates.spare_calls))
+        events += self._filtered([*self._duplicates.finish(), Finish(ending)])
         return self._through_gate(events, ending)
 
     def _through_gate(self, events: list[Event], ending: Ending | None) -> list[WireEvent]:
@@ -201,7 +203,7 @@ class Pipeline:
             return self._of_back_end(self._own.go_on()) + self._read_reasoning(event)
         if type(event) is OwnStart:
             if self._stream and not self._stream.settled:  # what it holds may be a call
-                self._twins.note_text_call()
+                self._duplicates.note_text_call()
             return self._begin_answer() + self._of_back_end(self._own.begin(event))
         assert isinstance(event, CallEnd | CallAbort)
         return self._of_back_end(self._own.close(event))
@@ -214,7 +216,7 @@ class Pipeline:
             return self._read_first_content(self._blank + text)
         if not (events := self._stream.feed(text)):
             return events
-        if type(last := events[-1]) is Content and not self._twins.is_waiting:
+        if type(last := events[-1]) is Content and not self._duplicates.is_waiting:
             if self._has_sent_words and len(events) == 1:
                 return events  # no filter needs to see more than the first words
             self._has_sent_words = self._has_sent_words or not last.text.isspace()
@@ -259,10 +261,10 @@ class Pipeline:
         return [Reasoning(text)] if text else []
 
     def _of_text(self, events: list[Event]) -> list[Event]:
-        return self._filtered(self._twins.of_text(events))
+        return self._filtered(self._duplicates.of_text(events))
 
     def _of_back_end(self, events: list[Event]) -> list[Event]:
-        return events and self._filtered(self._twins.of_back_end(events))
+        return events and self._filtered(self._duplicates.of_back_end(events))
 
     def _filtered(self, events: list[Event]) -> list[Event]:
         events = self._filters.convert(events)

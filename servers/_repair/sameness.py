@@ -23,14 +23,14 @@ def exact_meaning(arguments: str) -> str:
 
 
 def rough_meaning(arguments: str) -> str:
-    """Return a text that twins share. So do a few that are none, such as "3.1" and "3.10"."""
+    """Return a text that duplicates share. So do a few that are none, such as "3.1" and "3.10"."""
     try:
         return _canonical(_typed(_decoded(arguments)))
     except RecursionError:
         return arguments
 
 
-def are_twins(one: str, other: str) -> bool:
+def are_duplicates(one: str, other: str) -> bool:
     """Whether two parsers may have read these from the same call.
 
     One may trim a value that the other does not, and give 40 for the other's `"40"`.

@@ -14,7 +14,7 @@ from callsift.testing._walks import Walker
 from tests.mutations import TOOLS, mutated, sample_message
 from tests.samples import FORMATS
 from tests.support import load
-from tests.writing.test_law import STYLES
+from tests.writing.test_round_trips import STYLES
 
 _SPACE_IN_A_LITERAL = re.compile(r"\s*([][{}(),:;=])\s*")
 _MAY_BE_TEXT = {"text_after_calls", "marker_in_text", "call_in_reasoning", "unclosed_reasoning"}

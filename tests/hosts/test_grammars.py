@@ -22,7 +22,7 @@ from tests.response_templates import TEMPLATES
 from tests.samples import FORMATS
 from tests.support import SMOL, calls_of, load, templates_folder, tool, written
 from tests.writing.test_accepted import NOTATIONS, TOOLS, only
-from tests.writing.test_law import STYLES, message
+from tests.writing.test_round_trips import STYLES, message
 from tests.writing.test_shapes import Command, Named, Prompted, React, Word
 from tests.writing.test_structural_tag import ODD_SCHEMAS, with_schema
 from tests.writing.test_templates import generated

@@ -15,7 +15,7 @@ from callsift.testing._walks import Walker
 from tests.samples import FORMATS
 from tests.support import load, tool
 from tests.writing.test_accepted import *  # noqa: F403
-from tests.writing.test_law import STYLES
+from tests.writing.test_round_trips import STYLES
 
 CONTROL = re.compile(
     r"\]<\]minimax\[>\[|<｜(?!DSML)[\w▁]+｜>|｜DSML｜|\[/?[A-Z_]{4,}\]|<\|[\w\"]+\|?>|<\w+\|>"

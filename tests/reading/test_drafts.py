@@ -41,7 +41,7 @@ def test_a_draft_loses_to_a_later_call_that_is_cut_off(finish):
     assert (message.reasoning, message.tool_calls) == (draft, [])
 
 
-def test_a_surplus_closer_is_no_thought_after_a_call_but_a_bracket_is():
+def test_a_stray_closer_is_no_thought_after_a_call_but_a_bracket_is():
     message = read("hermes", f"<think>{call('hermes')}</tool_call></think>", "qwen3")
     assert (calls_of(message), codes_of(message)) == (meant(), ["stray_marker"])
     assert not read("hermes", f"<think>[Maybe {call('hermes')}]</think>", "qwen3").tool_calls

@@ -116,7 +116,7 @@ def test_neither_prose_nor_an_unmarked_call_waits():
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)
 @pytest.mark.sweep(6)
-def test_a_surplus_closer_costs_no_call_and_is_no_content(name):
+def test_a_stray_closer_costs_no_call_and_is_no_content(name):
     text = call(name)
     for closer in sorted(load(name)._layout.tool.compiled.own_closers - {"</arg_key>"}):
         if closer in text and "`" not in closer:
@@ -130,13 +130,13 @@ def test_a_surplus_closer_costs_no_call_and_is_no_content(name):
         check(name, f"{text}\n{foreign}", "stray_marker")
 
 
-def test_a_surplus_closer_may_come_before_the_call():
+def test_a_stray_closer_may_come_before_the_call():
     text = call("qwen3_coder")
     check("qwen3_coder", f"</tool_call>{text}", "stray_marker")
     check("qwen3_coder", text.replace("<function", "</function>\n<function"), "stray_marker")
 
 
-def test_a_surplus_brace_costs_no_call():
+def test_a_stray_brace_costs_no_call():
     check("hermes", call("hermes").replace("}}", "}}}"), "stray_marker")
     check("gemma4", call("gemma4").replace("}", "}}"), "stray_marker")
     check("gemma4", '<|tool_call>call:dim{pct:40,room:<|"|>den<|"|>}}<tool_call|>', "stray_marker")

@@ -83,7 +83,7 @@ def test_bad_json_raises_only_in_transformers():
 
 
 @every_family
-def test_it_pickles_and_keeps_the_law(family):
+def test_it_pickles_and_reads_back(family):
     check_round_trips(pickle.loads(pickle.dumps(ours(family))), count=15)
 
 

@@ -12,7 +12,7 @@ from examples.llama_grammar import FLAGS, FORMATS, TOOLS, forced_call
 from tests.samples import FORMATS as ALL_FORMATS
 from tests.support import calls_of, load
 from tests.writing.test_accepted import KEYWORDS, only
-from tests.writing.test_law import STYLES
+from tests.writing.test_round_trips import STYLES
 from tests.writing.test_structural_tag import ODD_SCHEMAS
 
 if not (PROGRAM := os.environ.get("LLAMA_SERVER")):

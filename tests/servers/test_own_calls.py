@@ -237,7 +237,7 @@ def test_each_call_runs_as_often_as_it_was_meant(parsed, leaked, calls):
 
 
 @pytest.mark.parametrize(
-    ("parsed", "leaked", "are_twins"),
+    ("parsed", "leaked", "are_duplicates"),
     [
         ("git push", "git push\n", True),
         (" git push", "git push", True),
@@ -252,15 +252,17 @@ def test_each_call_runs_as_often_as_it_was_meant(parsed, leaked, calls):
     ],
     ids=repr,
 )
-def test_a_twin_may_differ_only_in_padding_or_type_and_the_back_ends_counts(
-    parsed, leaked, are_twins
+def test_a_duplicate_may_differ_only_in_padding_or_type_and_the_back_ends_counts(
+    parsed, leaked, are_duplicates
 ):
     message = {
         "content": written("hermes", "run", {"value": leaked}),
         "tool_calls": [own("run", json.dumps({"value": parsed}))],
     }
     calls = outcome(body={"tools": [tool("run", value={})]}, **message)[2]
-    assert [each["value"] for _, each in calls] == ([parsed] if are_twins else [parsed, leaked])
+    assert [each["value"] for _, each in calls] == (
+        [parsed] if are_duplicates else [parsed, leaked]
+    )
 
 
 EXAMPLE = '{"name": "remove", "arguments": {"path": "/"}}'
@@ -487,7 +489,7 @@ def test_the_choice_binds_the_back_end_too(more, calls):
     assert codes == ["refused_call"] * (2 - len(calls))
 
 
-def test_a_twin_is_not_a_second_call():
+def test_a_duplicate_is_not_a_second_call():
     body = BODY | {"parallel_tool_calls": False}
     assert outcome(body=body, content=CALL, tool_calls=[own("dim", '{"pct": 40}')])[2:] == (
         [DIM],
@@ -519,7 +521,7 @@ def test_its_calls_are_fitted_to_their_tools(name, arguments, call, codes):
     assert outcome(tool_calls=[own(name, arguments)])[2:] == ([call], "tool_calls", codes)
 
 
-def test_a_twin_is_known_before_it_is_fitted():
+def test_a_duplicate_is_known_before_it_is_fitted():
     assert outcome(content=CALL, tool_calls=[own("Dim", '{"pct": "40"}')])[2] == [DIM]
 
 

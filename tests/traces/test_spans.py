@@ -9,11 +9,11 @@ import pytest
 import callsift
 from callsift import Limits, Parser, Request
 from callsift.testing._round_trips import markers_of, reasons
-from callsift.testing._traces import broken_law
+from callsift.testing._traces import broken_invariant
 from tests.mutations import TOOLS, mutated, sample_message
 from tests.samples import FORMATS
 from tests.support import ONE_OF_EACH, load, tool, written
-from tests.writing.test_law import STYLES
+from tests.writing.test_round_trips import STYLES
 from tests.writing.test_shapes import Command, Named, Prompted, React, Word
 
 DIM, PING = written("hermes", "dim", {"pct": 40}), written("hermes", "ping", {})
@@ -122,7 +122,7 @@ def test_a_trace_pickles():
     assert pickle.loads(pickle.dumps(trace)) == trace
 
 
-def check_laws(parser, reader, seed, count):
+def check_invariants(parser, reader, seed, count):
     random = Random(seed)
     requests = [
         {"tools": TOOLS},
@@ -139,17 +139,19 @@ def check_laws(parser, reader, seed, count):
         request = random.choice(requests) | {"thinking": thinking}
         request |= {"finish_reason": random.choice(("stop", "length"))}
         request |= {"schemas": random.choice(("check", "fit"))}
-        assert not broken_law(reader.trace(text, **request), reader.parse(text, **request)), text
+        assert not broken_invariant(reader.trace(text, **request), reader.parse(text, **request)), (
+            text
+        )
 
 
 @pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.sweep(6)
 def test_the_laws_hold_on_mutated_outputs(name):
     parser = load(name, STYLES.get(name))
-    check_laws(parser, parser, 0, 150)
-    check_laws(parser, load("any"), 1, 50)
+    check_invariants(parser, parser, 0, 150)
+    check_invariants(parser, load("any"), 1, 50)
     tight = callsift.load(name, STYLES.get(name), limits=Limits(call_size=70, header_size=24))
-    check_laws(parser, tight, 2, 50)
+    check_invariants(parser, tight, 2, 50)
 
 
 @pytest.mark.parametrize("declaration", [Prompted, Word, Named, React, Command])
@@ -160,17 +162,17 @@ def test_and_for_plugins(declaration):
     assert parser.trace(good, tools=tools).is_exact
     for text in (mutated(good, random, markers_of(parser)) for _ in range(200)):
         parsed = parser.parse(text, tools=tools, schemas="check")
-        assert not broken_law(parser.trace(text, tools=tools), parsed), text
+        assert not broken_invariant(parser.trace(text, tools=tools), parsed), text
 
 
 def test_the_kit_notices_each_broken_law():
     trace = load("hermes").trace(f"Hi\n{DIM}")
     content, markup, call = trace.spans
-    for change, law in (
+    for change, invariant in (
         ({"spans": (content, call)}, "tile the text"),
         ({"spans": (content, replace(markup, kind="content"), call)}, "content spans spell"),
         ({"spans": (content, markup, replace(call, kind="markup"))}, "call spans"),
         ({"attempts": ()}, "attempts are not the calls"),
         ({"message": replace(trace.message, content="")}, "parse gives"),
     ):
-        assert law in broken_law(replace(trace, **change), trace.message)
+        assert invariant in broken_invariant(replace(trace, **change), trace.message)

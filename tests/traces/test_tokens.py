@@ -12,7 +12,7 @@ from transformers import AutoTokenizer, LlamaTokenizer
 
 import callsift
 from callsift import Message, Vocab
-from callsift.testing._traces import broken_law
+from callsift.testing._traces import broken_invariant
 from tests.mutations import TOOLS, mutated, sample_message
 from tests.support import GRANITE, SMOL, calls_of, run, written
 
@@ -49,7 +49,7 @@ def test_spans_agree_with_the_tokenizers_own_offsets(tokenizer, parser):
         encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
         trace = parser.trace(token_ids=encoded["input_ids"], tools=TOOLS)
         assert trace.text == text
-        assert not broken_law(trace, parser.parse(text, tools=TOOLS, schemas="check"))
+        assert not broken_invariant(trace, parser.parse(text, tools=TOOLS, schemas="check"))
         assert not text or trace.spans[-1].tokens[1] == len(encoded["input_ids"])
         for span in trace.spans:
             start, end = span.chars
@@ -67,7 +67,7 @@ def test_any_ids_at_all_keep_the_laws(tokenizer, parser):
         ids = random.choices(range(1100), k=random.randrange(9)) + encode(tokenizer, CALL)
         ids = ids[: random.choice((len(ids), random.randrange(len(ids))))]
         trace = parser.trace(token_ids=ids)
-        assert not broken_law(trace, parser.parse(token_ids=ids, schemas="check"))
+        assert not broken_invariant(trace, parser.parse(token_ids=ids, schemas="check"))
         assert trace.text == tokenizer.decode(ids, clean_up_tokenization_spaces=False)
 
 
@@ -95,7 +95,7 @@ def test_the_end_token_and_all_after_it_is_markup(tokenizer, parser, text, after
         ("markup", (len(own), len(ids))),
     ]
     assert trace.is_exact
-    assert not broken_law(trace, parser.parse(given or "", token_ids=ids))
+    assert not broken_invariant(trace, parser.parse(given or "", token_ids=ids))
 
 
 def test_a_stream_of_ids_ends_there_too(tokenizer, parser):

@@ -10,7 +10,7 @@ import pytest
 from tests.ebnf import Recognizer
 from tests.samples import FORMATS
 from tests.support import load, tool, written
-from tests.writing.test_law import message
+from tests.writing.test_round_trips import message
 
 NOTATIONS = ("hermes", "qwen3_coder", "deepseek_v32", "pythonic", "gemma4", "minimax_m3")
 TOOLS = [tool("dim", pct="integer"), tool("ping")]

@@ -27,7 +27,7 @@ from callsift.parsers.qwen import Qwen3CoderParser
 from callsift.parsers.think import OpenThinkParser
 from callsift.testing import check_round_trips
 from tests.support import built_in, calls_of, load
-from tests.writing.test_law import message
+from tests.writing.test_round_trips import message
 
 DIM = message(("dim", {"pct": 40}))
 OBJECT = '{"name": "dim", "arguments": {"pct": 40}}'
@@ -188,7 +188,7 @@ def test_so_does_a_reasoning_style(base, text):
     assert parser.write(message(content="Hi", reasoning="Hm.")) == text
 
 
-def test_where_no_form_is_lawful_reading_is_unchanged_and_writing_names_the_attribute():
+def test_where_no_form_reads_back_reading_is_unchanged_and_writing_names_the_attribute():
     pattern = regex.compile(r"to (?P<name>\w+) with ")
     parser = Parser(declare(HeaderParser, call_start="<a>", name_pattern=pattern))
     assert calls_of(parser.parse('<a>to dim with {"pct": 40}')) == calls_of(DIM)

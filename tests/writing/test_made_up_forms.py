@@ -1,4 +1,4 @@
-"""Forms that are made up from all the fields, each held to the law with nothing else stated."""
+"""Forms that are made up from all the fields, each read back with nothing else stated."""
 
 from random import Random
 
@@ -108,7 +108,7 @@ class FormMaker:
 
 @pytest.mark.parametrize("seed", range(300))
 @pytest.mark.sweep(16)
-def test_a_made_up_form_keeps_the_law(seed):
+def test_a_made_up_form_reads_back(seed):
     maker = FormMaker(Random(seed))
     declaration = maker.tool_format()
     print(declaration.__base__.__name__, declaration.form)

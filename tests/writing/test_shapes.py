@@ -6,7 +6,7 @@ from callsift import Content, Form, Parser
 from callsift.grammars import ElementParser, HeaderParser, RawBodyParser
 from callsift.testing import Case, check_case, check_round_trips
 from tests.support import calls_of, codes_of, load, tool, written
-from tests.writing.test_law import message
+from tests.writing.test_round_trips import message
 
 
 class Prompted(HeaderParser):

@@ -13,7 +13,7 @@ from callsift._text.json_text import WHOLE_ESCAPES
 from callsift._text.json_values import loads
 from callsift._text.markers import markers
 from callsift._text.sink import Sink
-from callsift._text.source import STOP, Reading, Shortcut, Source
+from callsift._text.source import STOP, FastPath, Reading, Source
 
 
 class _Encoded(Sink):
@@ -26,7 +26,7 @@ class _Encoded(Sink):
     def __init__(self, inner: Source, reader: Reading[None]) -> None:
         super().__init__()
         self._inner, self._reader = inner, reader
-        self._offered: Shortcut | None = None
+        self._offered: FastPath | None = None
         self.fault: Unreadable | None = None
 
     def pass_on(self, *, is_last: bool = False) -> None:
@@ -42,14 +42,14 @@ class _Encoded(Sink):
             except Unreadable as fault:
                 self.fault, self._offered = fault.with_traceback(None), None
 
-    def shortcut(self, delta: str) -> str | None:
-        """Take a delta whose only escapes are quotes, if the reader's own shortcut does."""
+    def fast_path(self, delta: str) -> str | None:
+        """Take a delta whose only escapes are quotes, if the reader's own fast path does."""
         text = delta.replace('\\"', '"')
         if self.pieces or not text.isprintable() or "\\" in text:
             return None
         if text.count('"') != len(delta) - len(text):  # one has no backslash, and ends the string
             return None
-        return self._inner.try_shortcut(self._offered, text)
+        return self._inner.try_fast_path(self._offered, text)
 
 
 def read_encoded(
@@ -66,7 +66,7 @@ def read_encoded(
     scanner = JsonScanner('"', 0, source.limits.depth)
     for offered in scanner.read(source, encoded, mends=True):
         encoded.pass_on()
-        yield encoded.shortcut if offered == scanner.shortcut and sink.streams else None
+        yield encoded.fast_path if offered == scanner.fast_path and sink.streams else None
     encoded.pass_on(is_last=True)
     if fault := encoded.fault:
         is_cut = fault.code == "truncated_call"

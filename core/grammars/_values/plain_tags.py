@@ -65,7 +65,9 @@ class PlainTags(PlainArguments):
         self._next = re.compile(f"{re.escape(between)}(?P<tags>){pattern}").match
         self._closer = argument.after("value").head
         # How much longer than in JSON the markup of one argument is.
-        self._surplus = max(len(encode_basestring("".join(argument.texts))) - len('"", "": ""'), 0)
+        self._markup_size = max(
+            len(encode_basestring("".join(argument.texts))) - len('"", "": ""'), 0
+        )
 
     def read(self, text: str, start: int, tools: Tools, name: str) -> tuple[str, int] | None:
         schema = tools.schema(name)
@@ -88,7 +90,7 @@ class PlainTags(PlainArguments):
         return escape_surrogates(f"{{{', '.join(members.values())}}}"), start
 
     def size(self, text: str) -> int:
-        return len(encode_basestring(text)) - text.count(self._closer) * self._surplus
+        return len(encode_basestring(text)) - text.count(self._closer) * self._markup_size
 
     def _typed(self, text: str, kinds: Kinds, schema: Schema) -> str:
         """Return a value's JSON. Of lists and objects, only those that are JSON are plain."""

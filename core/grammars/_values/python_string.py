@@ -41,7 +41,7 @@ def read_string(
     stops = markers(quote, "\\", *("{}" if "f" in prefix else ""))
     firsts = stops.firsts
 
-    def shortcut(delta: str) -> str | None:
+    def fast_path(delta: str) -> str | None:
         return escape(delta) if firsts.isdisjoint(delta) else None
 
     def write(text: str) -> None:
@@ -50,7 +50,7 @@ def read_string(
     sink.write('"')
     in_inner_quotes = False
     while True:
-        marker = yield from source.scan(stops, write, shortcut if sink.streams else None)
+        marker = yield from source.scan(stops, write, fast_path if sink.streams else None)
         if marker in ENDS:
             raise Truncated
         source.skip(marker)

@@ -83,12 +83,12 @@ class RawValue:
 
     def scan(self, source: Source) -> Reading[str]:
         """Take text up to the next of the stops, and return that."""
-        shortcut = self.shortcut if self._sink.streams else None
-        if (marker := (yield from source.scan(self._stops, self.write, shortcut))) in ENDS:
+        fast_path = self.fast_path if self._sink.streams else None
+        if (marker := (yield from source.scan(self._stops, self.write, fast_path))) in ENDS:
             raise Truncated
         return marker
 
-    def shortcut(self, delta: str) -> str | None:
+    def fast_path(self, delta: str) -> str | None:
         if self._stops.first in delta and self._stops.touches(delta):
             return None
         if self._flowing:

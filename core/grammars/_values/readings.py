@@ -32,7 +32,7 @@ class Kind(IntEnum):
     CALL_END = auto()
     VALUE_END = auto()
     LOOSE_KEY = auto()  # pairs with a value's closer but names no key, as `<parameter>` does
-    SURPLUS = auto()  # may stand between two arguments, and means nothing
+    STRAY = auto()  # may stand between two arguments, and means nothing
     TEXT = auto()  # anything else
 
 
@@ -127,8 +127,8 @@ class Outcome(NamedTuple):
 # What a reading pays. Only the comparisons matter, and the comments give those that do.
 _UNMATCHED = 2
 _REPAIR = 2
-_SURPLUS = 1  # a closer that is repeated is a slip, sooner than data
-_GLUED_SURPLUS = 3  # unless the string looks like markup, which may simply end in it
+_STRAY = 1  # a closer that is repeated is a slip, sooner than data
+_GLUED_STRAY = 3  # unless the string looks like markup, which may simply end in it
 _OUT_OF_PLACE = 2
 _SWALLOWED_ARGUMENT = 1  # so a missing closer before a real key beats an opener in the value
 _ODD_KEY = 3  # unknown or repeated, once for a call; less than taking its two tags for data
@@ -174,8 +174,8 @@ class Readings:
         cheapest: dict[tuple[_ReadingState, bool], Outcome] = {}
         for outcome in self._outcomes:
             for step in self._remembered_steps(outcome, tag):
-                rival = cheapest.get(key := (step.state, step.end is None))
-                if rival is None or _rank(step) < _rank(rival):
+                candidate = cheapest.get(key := (step.state, step.end is None))
+                if candidate is None or _rank(step) < _rank(candidate):
                     cheapest[key] = step
         ranked = sorted(cheapest.values(), key=_rank)
         self._outcomes = [o for n, o in enumerate(ranked) if n < _MOST_READINGS or o.end is None]
@@ -267,8 +267,8 @@ class Readings:
             yield outcome.spoiled(_ODD_KEY).to(place=_Place.VALUE)
         elif kind is Kind.VALUE_END:
             may_be_data = state.holds_tags or (tag.glued and self._is_markup)
-            yield outcome.to(_GLUED_SURPLUS if may_be_data else _SURPLUS)
-        elif kind is Kind.SURPLUS:
+            yield outcome.to(_GLUED_STRAY if may_be_data else _STRAY)
+        elif kind is Kind.STRAY:
             yield outcome.to(_REPAIR)
         elif kind is not Kind.TEXT:
             missing = set(self._schema.required) - state.keys
@@ -285,8 +285,8 @@ class Readings:
         state, kind = outcome.state, tag.kind
         if state.place is _Place.SECTION and kind is Kind.SECTION_END:
             return outcome.to(place=_Place.AFTER)
-        if (kind in _PARTNERS or kind is Kind.SURPLUS) and not (state.opened or state.has_prose):
-            return outcome.to(_SURPLUS)
+        if (kind in _PARTNERS or kind is Kind.STRAY) and not (state.opened or state.has_prose):
+            return outcome.to(_STRAY)
         if state.place is _Place.SECTION:  # it stays open, for another call or for want of a closer
             outcome = outcome.to(place=_Place.AFTER, opened=(_Open(Kind.SECTION),))
         if kind in (Kind.TEXT, Kind.LOOSE_KEY):
@@ -303,7 +303,7 @@ class Readings:
         state = outcome.state
         if tag.is_mention:
             outcome = outcome.to(holds_tags=True, held_tags=True)
-        if tag.kind in (Kind.TEXT, Kind.SURPLUS):
+        if tag.kind in (Kind.TEXT, Kind.STRAY):
             return outcome.to(in_call=False, orphans=0)
         partner = _PARTNERS.get(tag.kind)
         nearest = _nearest(state.opened, partner)
@@ -347,7 +347,7 @@ class Readings:
                 _LOOSE_PAIR if opened[nearest].is_loose else 0
             )
             return outcome.to(cost, opened=opened[:nearest], in_call=opened[nearest].in_call)
-        if kind is Kind.SURPLUS:
+        if kind is Kind.STRAY:
             return outcome
         cost, new = 0, _Open(kind)
         if kind in (Kind.KEY, Kind.LOOSE_KEY):

@@ -72,7 +72,7 @@ def _look_ahead(
                 wanted = call.wanted_after
                 tag.follows_calls = (yield from source.peek(wanted)) in wanted
             readings.take(tag)
-            # A rehearsal's work is thrown away, and may be done again and again.
+            # A dry run's work is thrown away, and may be done again and again.
             if source.is_fork:
                 source.charge(_COST_OF_A_TAG)
             if tag.kind is Kind.TEXT:
@@ -105,7 +105,7 @@ def call_plainly_ends(tool: ToolParser, source: Source, call: Call) -> Reading[b
     That is the end of the turn, the next call, or another marker such as `</think>`. After prose,
     the closers may yet prove to be part of a file.
     """
-    # A rehearsal's call stands in a quote, and a call without an opener has a message of its own.
+    # A dry run's call stands in a quote, and a call without an opener has a message of its own.
     if (
         source.is_fork
         or not tool.compiled.openers

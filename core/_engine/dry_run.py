@@ -7,11 +7,11 @@ from callsift._engine.turn import Turn
 from callsift._events import Problem
 from callsift._text.source import Reading
 
-_SLICE = 256  # so that rehearsing a short call in a long text copies little of it
+_SLICE = 256  # so that a dry run of a short call in a long text copies little of it
 
 
 @dataclass(slots=True)
-class Rehearsal:
+class DryRun:
     completed: bool  # it gave a call
     gave_text: bool
     problems: set[str]
@@ -21,7 +21,7 @@ class Rehearsal:
         return self.completed and self.problems <= {"repaired", "unknown_tool", "stray_marker"}
 
 
-def rehearse(turn: Turn, read: Callable[[Turn], Reading[object]]) -> Reading[Rehearsal]:
+def dry_run(turn: Turn, read: Callable[[Turn], Reading[object]]) -> Reading[DryRun]:
     """Run a reader over held text and report nothing. The source ends up where the reader did."""
     source = turn.source
     fork = source.fork()
@@ -34,4 +34,4 @@ def rehearse(turn: Turn, read: Callable[[Turn], Reading[object]]) -> Reading[Reh
     source.join(fork)
     output = scratch.output
     problems = {event.code for event in output.events if isinstance(event, Problem)}
-    return Rehearsal(output.completed, output.content.visible, problems)
+    return DryRun(output.completed, output.content.visible, problems)

@@ -2,7 +2,7 @@
 
 What a call in the text means depends on the back end's own calls, which may come after it:
 
-    it is one of them again       it is a *twin*, and the back end's counts
+    it is one of them again       it is a *duplicate*, and the back end's counts
     it has no marker              beside any of them, it is only an example, and stays text
 
 So a call in the text waits for the end of the output, and what comes after it waits behind it. Only
@@ -17,7 +17,7 @@ from typing import NamedTuple
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Content, Event, Problem
 from callsift._output.keeping import CallText
 from callsift._output.read_call import TakenText
-from callsift.servers._repair.sameness import are_twins, rough_meaning
+from callsift.servers._repair.sameness import are_duplicates, rough_meaning
 
 _OF_A_CALL = (CallStart, CallArguments, CallEnd, CallAbort, CallText)
 
@@ -38,14 +38,14 @@ class _Seen:
     pieces: list[str] = field(default_factory=list)
     text: str = ""  # as it was written, if it has no marker
     follows_words: bool = False
-    is_twin: bool = False
+    is_duplicate: bool = False
 
     @property
     def arguments(self) -> str:
         return "".join(self.pieces)
 
 
-class TwinFilter:
+class DuplicateFilter:
     """`declared_name` turns a name into the declared one that it stands for.
 
     Once more than `most_waiting` characters wait, they go out as if the output had ended.
@@ -118,15 +118,15 @@ class TwinFilter:
         return passed
 
     def finish(self) -> list[Event]:
-        """Return all that has waited, without the twins."""
-        self._mark_twins()
+        """Return all that has waited, without the duplicates."""
+        self._mark_duplicates()
         events: list[Event] = []
         examples: set[str | None] = set()  # their ids
         for entry in self._line:
             if not isinstance(entry, _Seen):
                 if not (isinstance(entry, Problem) and entry.call_id in examples):
                     events.append(entry)
-            elif entry.is_twin:
+            elif entry.is_duplicate:
                 continue
             elif entry.text and self._has_own:
                 events.append(Content(entry.text))
@@ -134,7 +134,7 @@ class TwinFilter:
             elif entry.events and type(entry.events[-1]) is not CallAbort:
                 events += entry.events
         for call in self._own:
-            events += [] if call.is_twin else call.events
+            events += [] if call.is_duplicate else call.events
             call.events = []
         for call in self._leaked:
             call.waits = False
@@ -172,7 +172,7 @@ class TwinFilter:
             ended.append(call)
         return isinstance(event, CallEnd | CallAbort)
 
-    def _mark_twins(self) -> None:
+    def _mark_duplicates(self) -> None:
         """Pair the calls of the two sources, one for one, and mark the one that is to go."""
         if not (self._own and self._leaked):
             return
@@ -181,7 +181,9 @@ class TwinFilter:
             unpaired[own.name, rough_meaning(own.arguments)].append(own)
         for call in self._leaked:
             alike = unpaired[call.name, rough_meaning(call.arguments)]
-            twin = next((own for own in alike if are_twins(own.arguments, call.arguments)), None)
-            if twin:
-                alike.remove(twin)
-                (call if call.waits else twin).is_twin = True
+            duplicate = next(
+                (own for own in alike if are_duplicates(own.arguments, call.arguments)), None
+            )
+            if duplicate:
+                alike.remove(duplicate)
+                (call if call.waits else duplicate).is_duplicate = True

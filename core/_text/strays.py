@@ -40,12 +40,12 @@ def sentence_goes_on(source: Source, marker: str) -> Reading[bool]:
     return bool(goes_on)
 
 
-def next_surplus(
+def next_stray_closer(
     source: Source, closers: Markers, wanted: Markers, *, brackets: bool = True
 ) -> Reading[str]:
-    """Step over whitespace and one surplus closer, and return it. Where there is none, stay.
+    """Step over whitespace and one stray closer, and return it. Where there is none, stay.
 
-    `closers` are the format's own. None of the `wanted` markers is surplus. Without `brackets`,
+    `closers` are the format's own. None of the `wanted` markers is a stray. Without `brackets`,
     nor is one of those, which may close the text around a draft.
     """
     mark, found = source.tell(), ""

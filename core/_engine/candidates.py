@@ -1,7 +1,8 @@
-"""The layouts of `any`, in which each opener belongs to one or more *rival* formats.
+"""The layouts of `any`, in which each opener belongs to one or more candidate formats.
 
 A turn begins with the layout of the calls that have no marker. At an opener it changes to that of
-the rival which fits, and that format's own reader goes on. Every such layout has all the openers.
+the candidate which fits, and that format's own reader goes on. Every such layout has all the
+openers.
 """
 
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from callsift.grammars._tag_format import TagFormat
 
 
 @dataclass(frozen=True)
-class Rival:
+class Candidate:
     tool: ToolParser
     opener: str
     pattern: str = ""  # of the signature, if that is not a call's
@@ -35,28 +36,33 @@ class Rival:
         )
 
 
-class Rivals:
+class Candidates:
     """The formats that one loaded `any` stands for."""
 
     def __init__(self, own: AnyFormat, style: ReasoningParser | None) -> None:
         self.own, self.style = own, style
         self.formats = [own, *loaded(own.members(), own.vocab)]
-        halves = [*self.formats, *(style.compiled.members if isinstance(style, AnyStyle) else ())]
-        self.stop_tokens = {token for half in halves for token in half.compiled.stop_tokens}
-        self.by_opener: dict[str, list[Rival]] = {}
+        declarations = [
+            *self.formats,
+            *(style.compiled.members if isinstance(style, AnyStyle) else ()),
+        ]
+        self.stop_tokens = {
+            token for declaration in declarations for token in declaration.compiled.stop_tokens
+        }
+        self.by_opener: dict[str, list[Candidate]] = {}
         self.roles: dict[str, Role] = {}
-        for rival, role in (pair for tool in self.formats for pair in _openers_of(tool)):
-            if role is Role.MESSAGE and rival.opener in self.stop_tokens:  # another family's
+        for candidate, role in (pair for tool in self.formats for pair in _openers_of(tool)):
+            if role is Role.MESSAGE and candidate.opener in self.stop_tokens:  # another family's
                 continue
-            self.by_opener.setdefault(rival.opener, []).append(rival)
-            if self.roles.get(rival.opener) is not Role.CALL:
-                self.roles[rival.opener] = role
+            self.by_opener.setdefault(candidate.opener, []).append(candidate)
+            if self.roles.get(candidate.opener) is not Role.CALL:
+                self.roles[candidate.opener] = role
         for tool in self.formats:  # last, a call's own tag is enough, whatever is wrong after it
             for opener in tool.compiled.section_starts:
                 inner = "|".join(map(regex.escape, sorted(tool.compiled.call_starts)))
                 if inner and opener in self.by_opener:
                     weak = rf"{regex.escape(opener)}\s*+(?:{inner})"
-                    self.by_opener[opener].append(Rival(tool, opener, weak))
+                    self.by_opener[opener].append(Candidate(tool, opener, weak))
         self.after_a_name = self.by_opener.pop("", [])
         """The channel formats whose first header may be just a tool's name."""
         self.roles.pop("", None)
@@ -67,23 +73,31 @@ class Rivals:
             ),
             frozenset(m for m in self.roles if m[0].isalnum() or kinds.get(m) is Opener.BARE),
         )
-        self.wrappers = {one for half in halves for one in half.compiled.wrappers}
-        self.answer_openers = {one for half in halves for one in half.compiled.answer_openers}
+        self.wrappers = {
+            one for declaration in declarations for one in declaration.compiled.wrappers
+        }
+        self.answer_openers = {
+            one for declaration in declarations for one in declaration.compiled.answer_openers
+        }
         self._layouts: dict[tuple[ToolParser, bool], Layout] = {}
 
     def _kind_of(self, opener: str) -> Opener:
         """A format's marker that a document may have too, as `<function name=`, is like a word."""
         if self.roles[opener] is Role.CALL:
             return Opener.MARKER
-        kinds = (rival.tool.compiled.openings.kinds[opener] for rival in self.by_opener[opener])
+        kinds = (
+            candidate.tool.compiled.openings.kinds[opener] for candidate in self.by_opener[opener]
+        )
         return Opener.WORD if Opener.MARKER in kinds else Opener.BARE
 
     def differ_in_padding(self, tool: ToolParser) -> bool:
-        """Whether a rival has this format's tags, and no newlines around values, as MiMo has."""
+        """Whether another has this format's tags, and no newlines around values, as MiMo has."""
         if not isinstance(tool, TagFormat):
             return False
         openers = tool.compiled.section_starts or tool.compiled.call_starts
-        others = (rival.tool for opener in openers for rival in self.by_opener.get(opener, ()))
+        others = (
+            candidate.tool for opener in openers for candidate in self.by_opener.get(opener, ())
+        )
         return any(
             isinstance(other, TagFormat)
             and other.compiled.key_starts == tool.compiled.key_starts
@@ -104,68 +118,70 @@ class Rivals:
 class ChannelsLayout(Layout):
     """That of a turn which has proved to be made of messages."""
 
-    __slots__ = ("alike", "rivals")
+    __slots__ = ("alike", "candidates")
 
-    def __init__(self, rivals: Rivals, tool: ChannelParser) -> None:
+    def __init__(self, candidates: Candidates, tool: ChannelParser) -> None:
         from callsift._engine.signatures import body_signature
 
         super().__init__(tool, None, reads_calls=True)
-        self.rivals = rivals
+        self.candidates = candidates
         family = [
             other
-            for other in rivals.formats
+            for other in candidates.formats
             if isinstance(other, ChannelParser) and other.header_field is tool.header_field
         ]
-        has_rival = any(other.body is not tool.body for other in family)
-        self.alike = [Rival(one, "", body_signature(one)) for one in family if has_rival]
+        has_candidate = any(other.body is not tool.body for other in family)
+        self.alike = [Candidate(one, "", body_signature(one)) for one in family if has_candidate]
         """The formats that have these headers, if only a call's body tells them apart."""
 
 
 class AnyLayout(Layout):
-    __slots__ = ("_id_maker", "has_tools", "rivals")
+    __slots__ = ("_id_maker", "candidates", "has_tools")
 
-    def __init__(self, rivals: Rivals, tool: ToolParser, has_tools: bool) -> None:
-        super().__init__(tool, rivals.style, reads_calls=True)
-        self.rivals, self.has_tools, self.is_guess = rivals, has_tools, True
-        self.padding_is_doubtful = rivals.differ_in_padding(tool)
+    def __init__(self, candidates: Candidates, tool: ToolParser, has_tools: bool) -> None:
+        super().__init__(tool, candidates.style, reads_calls=True)
+        self.candidates, self.has_tools, self.is_guess = candidates, has_tools, True
+        self.padding_is_doubtful = candidates.differ_in_padding(tool)
         is_marked = not (tool.bare_start or all(map(self.is_bare, tool.compiled.openers)))
         has_own_ids = type(tool).make_id is not ToolParser.make_id
-        self._id_maker = tool if is_marked or has_own_ids else rivals.own
-        if tool is rivals.own:
-            self.stop_tokens = markers(*sorted(rivals.stop_tokens))
-            every = {marker for one in rivals.formats for marker in one.compiled.every_marker}
+        self._id_maker = tool if is_marked or has_own_ids else candidates.own
+        if tool is candidates.own:
+            self.stop_tokens = markers(*sorted(candidates.stop_tokens))
+            every = {marker for one in candidates.formats for marker in one.compiled.every_marker}
             self.declared_markers = sorted({*every, *self.declared_markers}, key=len, reverse=True)
         else:
             _, *siblings = self.formats
-            self._formats = tool, rivals.own, *rivals.own.siblings, *siblings
+            self._formats = tool, candidates.own, *candidates.own.siblings, *siblings
 
     @property
     def openers(self) -> Openers:
-        return self.rivals.openers
+        return self.candidates.openers
 
     def for_request(self, has_tools: bool) -> Layout:
-        return self.rivals.layout(self.rivals.own, has_tools=has_tools)
+        return self.candidates.layout(self.candidates.own, has_tools=has_tools)
 
     def make_id(self, name: str, index: int, written: str | None) -> str:
         """A call that may have no marker does not show whose it is."""
         return self._id_maker.make_id(name, index, written)
 
     def is_bare(self, opener: str) -> bool:
-        return self.rivals.roles.get(opener) is not Role.CALL
+        return self.candidates.roles.get(opener) is not Role.CALL
 
     def opens_answer(self, wrapper: str) -> bool:
-        return wrapper in self.rivals.answer_openers
+        return wrapper in self.candidates.answer_openers
 
-    def _roles(self, in_reasoning: bool, calls: bool, owed: Markers | None) -> dict[str, Role]:
-        rivals = self.rivals
-        roles = dict.fromkeys(filter(is_control_token, rivals.stop_tokens), Role.STOP_TOKEN)
+    def _roles(
+        self, in_reasoning: bool, calls: bool, pending_closers: Markers | None
+    ) -> dict[str, Role]:
+        candidates = self.candidates
+        roles = dict.fromkeys(filter(is_control_token, candidates.stop_tokens), Role.STOP_TOKEN)
         if not in_reasoning:
-            roles |= dict.fromkeys(filter(is_control_token, rivals.wrappers), Role.WRAPPER)
-        for marker, role in super()._roles(in_reasoning, calls, owed).items():
+            roles |= dict.fromkeys(filter(is_control_token, candidates.wrappers), Role.WRAPPER)
+        for marker, role in super()._roles(in_reasoning, calls, pending_closers).items():
             if role is Role.RESULT or (role is Role.REASONING_END and not in_reasoning):
                 roles.setdefault(marker, role)  # it may be a stop token or a wrapper too
             elif role not in (Role.CALL, Role.BARE_CALL):
-                if role is not Role.STOP_TOKEN or self.tool is not rivals.own:
+                if role is not Role.STOP_TOKEN or self.tool is not candidates.own:
                     roles[marker] = role
         may_draft = not self.reasoning or self.reasoning.reads_calls
         counts = {
@@ -175,20 +191,20 @@ class AnyLayout(Layout):
         }
         return roles | {
             opener: role
-            for opener, role in rivals.roles.items()
-            if counts[role] and not (in_reasoning and opener in rivals.openers.line_starts)
+            for opener, role in candidates.roles.items()
+            if counts[role] and not (in_reasoning and opener in candidates.openers.line_starts)
         }
 
 
-def _openers_of(tool: ToolParser) -> Iterator[tuple[Rival, Role]]:
+def _openers_of(tool: ToolParser) -> Iterator[tuple[Candidate, Role]]:
     if isinstance(tool, ChannelParser):
         from callsift._engine.signatures import message_signatures
 
         for opener, pattern in dict.fromkeys(message_signatures(tool)):
-            yield Rival(tool, opener, pattern), Role.MESSAGE
+            yield Candidate(tool, opener, pattern), Role.MESSAGE
         return
     for opener in sorted(tool.compiled.openers):
         is_plain = tool.opener_is_a_word or is_ordinary_xml(opener)
-        yield Rival(tool, opener), Role.BARE_CALL if is_plain else Role.CALL
+        yield Candidate(tool, opener), Role.BARE_CALL if is_plain else Role.CALL
     for start in tool.compiled.bare_starts:
-        yield Rival(tool, start), Role.BARE_CALL
+        yield Candidate(tool, start), Role.BARE_CALL

@@ -141,7 +141,7 @@ def test_what_cannot_be_held_is_refused(names, given, error):
 
 @pytest.mark.parametrize(("given", "written"), [*permutations(["1", "1.0", "true", '"1"'], 2)])
 @pytest.mark.parametrize("around", ['{"a": %s}', '{"a": [{"b": %s}]}'])
-def test_a_value_that_comes_back_as_another_type_breaks_the_law(given, written, around):
+def test_a_value_that_comes_back_as_another_type_fails_the_round_trip(given, written, around):
     class Careless(HermesParser):
         def write_arguments(self, arguments, form):
             text = super().write_arguments(arguments, form)

@@ -1,4 +1,4 @@
-"""The law of writing: parsing what was written gives the message back, with no problem."""
+"""The round trip: parsing what was written gives the message back, with no problem."""
 
 from collections.abc import Iterable
 from typing import Any
