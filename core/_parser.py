@@ -52,14 +52,20 @@ class Parser(Frozen):
         vocab: Mapping[str, int] | None = None,
         limits: Limits | None = None,
     ) -> None:
-        frozen = vocab if vocab is None or isinstance(vocab, Vocab) else Vocab(vocab)
+        if vocab is None or isinstance(vocab, Vocab):
+            frozen = vocab
+        else:
+            frozen = Vocab(vocab)
         limits = limits or Limits()
         own, style = _instantiate(tool, reasoning, frozen)
         if isinstance(own, AnyFormat):
             layout = Candidates(own, style).layout(own, has_tools=True)
         else:
             layout = Layout(own, style, reads_calls=tool is not None)
-        id_tables = None if frozen is None else IdTables(frozen, layout)
+        if frozen is None:
+            id_tables = None
+        else:
+            id_tables = IdTables(frozen, layout)
         self._set(
             _arguments=(tool, reasoning, frozen, limits),
             _layout=layout,
@@ -235,7 +241,9 @@ class Parser(Frozen):
         style, channels = self._layout.reasoning, self._layout.channels
         if channels:
             return channels.compiled.reasoning_markers
-        return (style.compiled.starts, style.compiled.ends) if style else ((), ())
+        if style:
+            return (style.compiled.starts, style.compiled.ends)
+        return ((), ())
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -260,7 +268,9 @@ class Parser(Frozen):
 
     def prompt_from_ids(self, prompt_ids: Sequence[int]) -> str | None:
         """Return as much of a prompt's end as `prompt=` ever reads, or None for no ids."""
-        return self._reader.required_tables.spell_tail(prompt_ids) if len(prompt_ids) else None
+        if not len(prompt_ids):
+            return None
+        return self._reader.required_tables.spell_tail(prompt_ids)
 
     def reasoning_ended(self, prompt_ids: Sequence[int], output_ids: Sequence[int] = ()) -> bool:
         """Tell from ids alone whether the current turn is past its reasoning."""
@@ -318,4 +328,6 @@ def _instantiate(
         tool, reasoning = tool or cast(type[ToolParser], reasoning.framing), None
     elif tool:
         reasoning = reasoning or tool.reasoning
-    return tool(vocab) if tool else None, reasoning(vocab) if reasoning else None
+    own = tool(vocab) if tool else None
+    style = reasoning(vocab) if reasoning else None
+    return own, style

@@ -77,12 +77,16 @@ class Request:
     @property
     def mode(self) -> Mode:
         """`auto` or `required`, or `none` if there is no tool that may be called."""
-        return "none" if self.tools == () or self._choice.names == () else self._choice.mode
+        if self.tools == () or self._choice.names == ():
+            return "none"
+        return self._choice.mode
 
     @property
     def allowed(self) -> tuple[str, ...] | None:
         """The names that the choice leaves to call, or None if it rules out none."""
-        return () if self._choice.mode == "none" else self._choice.names
+        if self._choice.mode == "none":
+            return ()
+        return self._choice.names
 
     @property
     def is_single(self) -> bool:
@@ -107,7 +111,8 @@ class Request:
 
     def allows(self, name: str) -> bool:
         """Whether the choice lets the model call a tool by this name."""
-        if (allowed := self.allowed) is None or name in allowed:
+        allowed = self.allowed
+        if allowed is None or name in allowed:
             return True
         declared = self.toolset.declared  # a namespace's tool is there under several names
         return name in declared and any(declared.get(one) is declared[name] for one in allowed)
@@ -120,7 +125,9 @@ def _choice_among(tools: Tools, given: object, parallel_tool_calls: bool | None)
         choice = choice._replace(names=tuple(dict.fromkeys(names)))
         if isinstance(given, str):  # a word that names no tool is a slip
             tools.require(choice.names or ())
-    return choice._replace(is_single=True) if parallel_tool_calls is False else choice
+    if parallel_tool_calls is not False:
+        return choice
+    return choice._replace(is_single=True)
 
 
 def request_of(

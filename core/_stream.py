@@ -62,7 +62,9 @@ class Stream:
         self._ids: IdReader | None = None
         self._guesses: WeakKeyDictionary[StringIO, PartialJson] | None = None
         self._stencils, turn.may_offer = stencils, bool(stencils)
-        self._gatherer = Gatherer(turn, stencils) if stencils and turn.opens_plainly else None
+        self._gatherer: Gatherer | None = None
+        if stencils and turn.opens_plainly:
+            self._gatherer = Gatherer(turn, stencils)
 
     def feed(self, delta: str, token_ids: Sequence[int] | None = None) -> list[Event]:
         """Read more text, and return the events that it settles.
@@ -71,11 +73,16 @@ class Stream:
         """
         if token_ids is not None and self._id_tables is not None:
             ids = self._ids or self._open_ids()
-            if look_alikes := ids.check(delta, token_ids):
+            look_alikes = ids.check(delta, token_ids)
+            if look_alikes:
                 return self._read(delta, look_alikes)
+        # This runs for each token, so its three cases are not in methods of their own.
         fast_path = self._fast_path
+
+        # No reader is waiting with a fast path. A gatherer may be at work.
         if fast_path is None or not delta or type(delta) is not str:
-            if (gatherer := self._gatherer) is None or type(delta) is not str:
+            gatherer = self._gatherer
+            if gatherer is None or type(delta) is not str:
                 return self._read(delta)
             gathered = gatherer.text = gatherer.text + delta
             if len(gathered) < gatherer.due:
@@ -83,17 +90,29 @@ class Stream:
                     return []
             if not gatherer.advance():
                 return self._read("")
-            return self._take_events() if self._output.events else []
+            if not self._output.events:
+                return []
+            return self._take_events()
+
+        # Running text
         source = self._source
         event: Any
-        if source.log is None:  # running text
-            if not (text := fast_path(delta)):
-                return self._read(delta) if text is None else []
-            event = _new(self._output.prose.event)
-            event.text = text
-            return [event]
+        if source.log is None:
+            text = fast_path(delta)
+            if text:
+                event = _new(self._output.prose.event)
+                event.text = text
+                return [event]
+            if text is None:
+                return self._read(delta)
+            return []
+
+        # Held text, which is mostly a call's. This begins as `Source.try_fast_path` does.
         room = source.room - len(delta)
-        if room < 0 or (text := fast_path(delta)) is None:
+        if room < 0:
+            return self._read(delta)
+        text = fast_path(delta)
+        if text is None:
             return self._read(delta)
         source.room = room
         source.log.write(delta)
@@ -101,10 +120,8 @@ class Stream:
             return []
         call: Any = self._turn.call_if_any
         if not call.is_streaming:
-            if call.whole_calls is True and not (
-                call.is_tentative or call.screen
-            ):  # nothing goes out yet
-                call.arguments.write(text)
+            if call.whole_calls is True and not (call.is_tentative or call.screen):
+                call.arguments.write(text)  # nothing goes out before the call's end
                 return []
             call.write(text)
             return self._take_events()
@@ -121,16 +138,25 @@ class Stream:
     def feed_ids(self, token_ids: Sequence[int]) -> list[Event]:
         """Read more token ids, detokenizing them from the vocab's frozen table."""
         ids = self._ids or self._open_ids()
-        if len(token_ids) != 1 or (piece := ids.plain.get(token_ids[0])) is None:
+        piece = None
+        if len(token_ids) == 1:
+            piece = ids.plain.get(token_ids[0])
+        if piece is None:
             piece, look_alikes = ids.decode(token_ids)
-            return self._read(piece, look_alikes) if look_alikes else self.feed(piece)
+            if look_alikes:
+                return self._read(piece, look_alikes)
+            return self.feed(piece)
         if self._source.log is not None or self._fast_path is None:
             return self.feed(piece)
-        if not (text := self._fast_path(piece)):  # as in `feed`, without the cost of calling it
-            return self._read(piece) if text is None else []
-        event = _new(self._output.prose.event)
-        event.text = text
-        return [event]
+        # Running text, as in `feed`, without the cost of calling that
+        text = self._fast_path(piece)
+        if text:
+            event = _new(self._output.prose.event)
+            event.text = text
+            return [event]
+        if text is None:
+            return self._read(piece)
+        return []
 
     def finish(self, reason: Ending = "stop") -> list[Event]:
         """End the stream, and return all that was held back. The last event is `Finish`.
@@ -144,8 +170,10 @@ class Stream:
             raise ValueError(f"the finish reason must be one of {_FINISH_REASONS}, not {reason!r}")
         if self._reader is None and not self._source.ending:
             return self._finish_interrupted()
-        rest, gatherer = self._ids.flush() if self._ids else "", self._gatherer
-        if gatherer and reason == "stop" and not rest and gatherer.finish():
+        rest = ""  # of a character that the ids stop in
+        if self._ids:
+            rest = self._ids.flush()
+        if self._gatherer and reason == "stop" and not rest and self._gatherer.finish():
             self._source.ending, self._gatherer = STOP, None
             return self._take_events()
         self._turn.may_offer = False
@@ -193,7 +221,8 @@ class Stream:
             return {}
         if self._guesses is None:
             self._guesses = WeakKeyDictionary()
-        if (partial := self._guesses.get(text)) is None:
+        partial = self._guesses.get(text)
+        if partial is None:
             partial = self._guesses[text] = PartialJson()
         return partial.guess(text)
 
@@ -230,7 +259,9 @@ class Stream:
     def format_found(self) -> str | None:
         """The name of the format in which the latest call was read, which `any` leaves open."""
         self._catch_up()
-        return self._turn.found.name if self._turn.found else None
+        if self._turn.found:
+            return self._turn.found.name
+        return None
 
     @property
     def settled(self) -> bool:
@@ -243,8 +274,9 @@ class Stream:
     def _read(self, delta: str, look_alikes: Sequence[int] = ()) -> list[Event]:
         self._wake(delta, look_alikes)
         call = self._turn.call_if_any
-        has_news = self._output.events or (call and (call.pieces or self._filters))
-        return self._take_events() if has_news else []
+        if self._output.events or (call and (call.pieces or self._filters)):
+            return self._take_events()
+        return []
 
     def _wake(self, delta: str, look_alikes: Sequence[int] = ()) -> None:
         """Have the reader read what it has not read yet, and this delta."""
@@ -258,7 +290,8 @@ class Stream:
         if self._filters:
             self._show_to_filters()
         if self._gatherer:
-            source.push(self._gatherer.gathered[source.end - source.pos :])
+            already_there = source.end - source.pos  # where gathering began at an opener
+            source.push(self._gatherer.gathered[already_there:])
             self._gatherer = None
         if look_alikes:
             source.note_look_alikes(look_alikes)
@@ -282,7 +315,8 @@ class Stream:
         source, gatherer = self._source, Gatherer(self._turn, self._stencils)
         if source.end - source.pos <= MOST_GATHERED:
             gatherer.text = source.text[source.pos :]
-            self._gatherer = gatherer if gatherer.advance() else None
+            if gatherer.advance():
+                self._gatherer = gatherer
         return self._gatherer is not None
 
     def _catch_up(self) -> None:
@@ -295,7 +329,8 @@ class Stream:
 
     def _show_to_filters(self) -> None:
         """Show them the arguments that have gone past them."""
-        if (filters := self._filters) and filters.seen is not None:
+        filters = self._filters
+        if filters and filters.seen is not None:
             filters.follow(self._turn.call.arguments_since(filters.seen))
 
     def _take_events(self) -> list[Event]:
@@ -303,7 +338,8 @@ class Stream:
         if call is not None and call.pieces:
             call.flush()
         events = output.take_events()
-        if filters := self._filters:
+        filters = self._filters
+        if filters:
             events = filters.convert(events)
             if call is not None and call.index >= 0:
                 filters.watch_call(seen=call.arguments.tell())

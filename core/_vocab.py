@@ -129,7 +129,10 @@ def _unpickle_v2(text: str) -> Vocab:
     state = json.loads(text)
     pieces = {i: piece if isinstance(piece, str) else bytes(piece) for i, piece in state["pieces"]}
     table = state["decoder"] and TokenTable(pieces, *state["decoder"])
-    added = None if state["added"] is None else frozenset(state["added"])
+    if state["added"] is None:
+        added = None
+    else:
+        added = frozenset(state["added"])
     rest = state["end_of_text"], state["shows_spellings"]
     return _restore(state["ids"], table, added, *rest)
 

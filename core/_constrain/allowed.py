@@ -22,7 +22,10 @@ class AllowedCalls:
         tools = request.toolset
         is_forced = read_choice(request.tool_choice).mode == "required"  # even with no tools
         declared = tuple(tools.declared)
-        chosen = declared if request.allowed is None else request.allowed
+        if request.allowed is None:
+            chosen = declared
+        else:
+            chosen = request.allowed
         names = tuple(name for name in chosen if name in tools.declared)
         if not names:
             tools.require(chosen)  # beside declared ones, others may be the provider's
@@ -51,7 +54,8 @@ def answer_of(request: Request) -> dict[str, Any] | None:
     given = request.response_format
     if isinstance(given, type):  # a pydantic model
         return {"type": "json_schema", "json_schema": parameters_of(given)}
-    if (kind := field_of(given, "type")) not in ("json_schema", "json_object"):
+    kind = field_of(given, "type")
+    if kind not in ("json_schema", "json_object"):
         raise ValueError(f"a response_format of the type {kind!r} must be given as `answer`")
     described = field_of(given, "json_schema") or given
     if hasattr(described, "model_dump"):  # on such an object, `schema` is one of pydantic's methods

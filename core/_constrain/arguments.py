@@ -80,7 +80,8 @@ def _arguments(
             found = _by_plugin(notation.rules, body, tools, name)
     except UnreadableTool as error:
         raise ValueError(f"the schema of {name!r} cannot be read: {error}") from None
-    if (found := notation.rules.share(found)) is None:
+    found = notation.rules.share(found)
+    if found is None:
         raise ValueError(f"the schema of {name!r} allows no arguments that this format can hold")
     return found
 
@@ -101,7 +102,8 @@ def _schemas_of(tools: Tools, name: str, is_strict: bool, needs_schema: bool) ->
 
 
 def _by_plugin(rules: Rules, body: ToolParser, tools: Tools, name: str) -> Expression:
-    if (pattern := body.arguments_pattern(tools.schema(name))) is None:
+    pattern = body.arguments_pattern(tools.schema(name))
+    if pattern is None:
         raise ValueError(
             f"{type(body).__name__} reads or writes arguments with its own code, so a decoding "
             "grammar needs its `arguments_pattern` method"

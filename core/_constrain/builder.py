@@ -44,16 +44,23 @@ class GrammarBuilder:
             )
 
         def beside_answer(side: int) -> list[dict[str, Any]]:
-            root = self._around_answer(rules := new_rules())[side] or EMPTY
-            return [] if root == EMPTY else [{"type": "grammar", "grammar": rules.with_root(root)}]
+            rules = new_rules()
+            root = self._around_answer(rules)[side] or EMPTY
+            if root == EMPTY:
+                return []
+            return [{"type": "grammar", "grammar": rules.with_root(root)}]
 
         turns: list[dict[str, Any]] = []
-        if (answer := self._answer) is not None:
+        answer = self._answer
+        if answer is not None:
             elements = [*beside_answer(0), dict(answer), *beside_answer(1)]
             turns.append({"type": "sequence", "elements": elements})
         if self.allowed.names:
             turns.append({"type": "grammar", "grammar": self._text(new_rules(), self._calls)})
-        turn = {"type": "or", "elements": turns} if turns[1:] else turns[0]
+        if turns[1:]:
+            turn = {"type": "or", "elements": turns}
+        else:
+            turn = turns[0]
         return {"type": "structural_tag", "format": turn}
 
     def gbnf(self) -> str:
@@ -63,13 +70,17 @@ class GrammarBuilder:
 
     @property
     def _answer(self) -> Mapping[str, Any] | None:
-        return None if self.allowed.is_forced else self.answer
+        if self.allowed.is_forced:
+            return None
+        return self.answer
 
     @property
     def _prompted(self) -> str:
         """The opener of a call, if the prompt ends in one."""
         is_reasoning = self.start is Start.OPEN
-        return "" if is_reasoning else prompted_opener(self.writer.layout, self.request.prompt)
+        if is_reasoning:
+            return ""
+        return prompted_opener(self.writer.layout, self.request.prompt)
 
     def _text(self, rules: Rules, root_of: Callable[[Rules], Expression]) -> str:
         def build() -> str:
@@ -87,10 +98,15 @@ class GrammarBuilder:
         )
 
     def _answer_or_calls(self, rules: Rules) -> Expression:
-        calls = self._calls(rules) if self.allowed.names else None
-        if (answer := self._answer) is None:
+        if self.allowed.names:
+            calls = self._calls(rules)
+        else:
+            calls = None
+        answer = self._answer
+        if answer is None:
             return calls
-        if (content := answer_expression(rules, answer)) is None:
+        content = answer_expression(rules, answer)
+        if content is None:
             raise ValueError("the answer's format allows no text")
         before, after = self._around_answer(rules)
         return either(row(before, content, after), calls)
@@ -104,7 +120,10 @@ class GrammarBuilder:
     def _calls(self, rules: Rules) -> Expression:
         """Return a turn that may hold calls. Where the answer has a format, it must."""
         layout, forms, tools = self.writer.layout, self.writer.forms, self.request.toolset
-        allowed = self.allowed if self.answer is None else replace(self.allowed, is_forced=True)
+        if self.answer is None:
+            allowed = self.allowed
+        else:
+            allowed = replace(self.allowed, is_forced=True)
         arguments = ArgumentsGrammar(rules, self.writer, tools, allowed.names, self.strict)
         calls = [
             CallsGrammar(

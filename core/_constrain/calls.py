@@ -47,7 +47,13 @@ class CallsGrammar:
         # What follows a name and shows it to be over. In JSON, that is the key of the arguments.
         after_name = self._body.texts[1]
         self.is_json = "{" in self._opening
-        self._sign = after_name if self.is_json else "" if is_tag(after_name) else after_name[:1]
+        if self.is_json:
+            self._sign = after_name
+        else:
+            if is_tag(after_name):
+                self._sign = ""
+            else:
+                self._sign = after_name[:1]
 
     @property
     def opener(self) -> str:
@@ -60,7 +66,10 @@ class CallsGrammar:
     def expression(self, prompted: str = "") -> Expression:
         """Return the section, or what is left of it after the `prompted` opener."""
         rules = self._rules
-        opening = self._opening.partition(prompted)[2] if prompted else self._opening
+        if prompted:
+            opening = self._opening.partition(prompted)[2]
+        else:
+            opening = self._opening
         any_call = rules.share(
             rules.unit(either(*(self._call(name, self._body) for name in self._names)))
         )
@@ -76,7 +85,9 @@ class CallsGrammar:
             first = row(rules.markup(opening), any_call)
         tail = rules.markup(self._tail.rstrip())
         another = row(self._between, rules.markup(self._head), any_call, tail)
-        more = EMPTY if self._is_single else repeat(rules.share(another))
+        more: Expression = EMPTY
+        if not self._is_single:
+            more = repeat(rules.share(another))
         ending = (self._tail.removeprefix(self._tail.rstrip()) + self._section.tail).rstrip()
         return rules.share(row(first, tail, more, self._loosely(ending) if ending else EMPTY))
 
@@ -90,14 +101,18 @@ class CallsGrammar:
     @property
     def _between(self) -> Expression:
         between = self._tail.removeprefix(self._tail.rstrip()) + self._form.between
-        if len(mark := between.strip()) == 1:  # a comma or a semicolon
+        mark = between.strip()
+        if len(mark) == 1:  # a comma or a semicolon
             return either(*map(quoted, (between, mark, f"{mark} ")))
         return self._loosely(between)
 
     def _loosely(self, text: str) -> Expression:
         """Relatives differ in the newlines after a call. Only one with no closer needs them."""
         rest = text.lstrip("\n")
-        fewest = 1 if rest != text and not self._tail.strip() else 0
+        if rest != text and not self._tail.strip():
+            fewest = 1
+        else:
+            fewest = 0
         return row(repeat('"\\n"', fewest, max(len(text) - len(rest), 2)), self._rules.markup(rest))
 
     def _call(self, name: str, text: Shape) -> Expression:

@@ -15,16 +15,20 @@ class MessagesGrammar:
     """`start` says which message the prompt has opened, if any, and whether reasoning may come."""
 
     def __init__(self, rules: Rules, tool: ChannelParser, form: Form, start: Start) -> None:
+        marks = tool.compiled
         self._rules, self._form, self._start = rules, form, start
-        headers = filter(is_tag, tool.compiled.header_starts | tool.compiled.message_starts)
-        self._text = rules.free_text((*tool.compiled.message_ends, *headers))
-        self._end = optional(either(*map(rules.markup, sorted(tool.compiled.message_ends))))
+        headers = filter(is_tag, marks.header_starts | marks.message_starts)
+        self._text = rules.free_text((*marks.message_ends, *headers))
+        self._end = optional(either(*map(rules.markup, sorted(marks.message_ends))))
 
     def turn(self, calls: list[CallsGrammar], allowed: AllowedCalls) -> Expression:
         rules, form = self._rules, self._form
         content = EMPTY if allowed.is_forced else self._text
         preamble = filled(rules, self._unopened(form.preamble or form.answer), content=content)
-        before = preamble if self._start is Start.ANSWERING else optional(preamble)
+        if self._start is Start.ANSWERING:
+            before = preamble
+        else:
+            before = optional(preamble)
         turn = row(before, either(*(one.expression() for one in calls)))
         if not allowed.is_forced:
             turn = either(turn, filled(rules, self._unopened(form.answer), content=content))
@@ -38,7 +42,9 @@ class MessagesGrammar:
     def _unopened(self, message: str) -> Shape:
         """Return a message of content, less the header if the prompt has written that."""
         whole = shape(message)
-        return whole.without(whole.head) if self._start is Start.ANSWERING else whole
+        if self._start is not Start.ANSWERING:
+            return whole
+        return whole.without(whole.head)
 
     def _reasoning(self) -> Expression:
         if self._start not in (Start.OPEN, Start.OUTSIDE):
@@ -46,4 +52,6 @@ class MessagesGrammar:
         message = shape(self._form.reasoning)
         rest = row(self._text, self._rules.markup(message.tail))
         more = repeat(row(self._rules.markup(message.head), rest))
-        return row(rest, more) if self._start is Start.OPEN else more
+        if self._start is not Start.OPEN:
+            return more
+        return row(rest, more)

@@ -18,7 +18,10 @@ class Grammars:
     def __init__(self, reader: Reader, writer: Writer) -> None:
         self._reader, self._writer = reader, writer
         self._kept = KeptGrammars()
-        control = reader.id_tables.control if reader.id_tables else {}
+        if reader.id_tables:
+            control = reader.id_tables.control
+        else:
+            control = {}
         self._tokens = {token: token_id for token_id, token in control.items()}
 
     def builder(

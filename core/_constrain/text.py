@@ -43,7 +43,10 @@ class TextGrammar:
             part = rules.free_text({unmarked.opener, *self._markers})
             plain = rules.share(row(part, repeat(row(rules.bordered(unmarked.opener, ""), part))))
         self.any = self.before_calls = plain
-        self.as_tokens = None if unmarked else rules.free_tokens(self._markers)
+        if unmarked:
+            self.as_tokens = None
+        else:
+            self.as_tokens = rules.free_tokens(self._markers)
         """Either of those, for a place where nothing but content can come."""
         if unmarked and unmarked.is_json:
             # The call must not become part of a bracket before it. The last character is written
@@ -104,7 +107,8 @@ def _markers(layout: Layout, calls: list[CallsGrammar], wrappers: Collection[str
     markers |= set(
         filter(is_tag, (one for sibling in siblings for one in _written_openers(sibling)))
     )
-    markers |= {*style.compiled.starts, *style.compiled.ends} if style else set()
+    if style:
+        markers |= {*style.compiled.starts, *style.compiled.ends}
     if isinstance(tool, ObjectReader) and any(one.needs_name and one.is_json for one in calls):
         # Whatever its spacing and its order, a JSON call without a marker has this key.
         marks = "\"'" if tool.python_dicts else '"'

@@ -22,7 +22,10 @@ class Framing:
 
     def __init__(self, rules: Rules, layout: Layout, style_form: Form, start: Start) -> None:
         self.rules, self.layout, self.start = rules, layout, start
-        self.style = layout.reasoning if start in (Start.OPEN, Start.OUTSIDE) else None
+        if start in (Start.OPEN, Start.OUTSIDE):
+            self.style = layout.reasoning
+        else:
+            self.style = None
         self._style_form = style_form
         style = self.style  # where each opener has its own closer, the prompt may have chosen any
         self._any_pair = (
@@ -48,10 +51,13 @@ class Framing:
         after = row(repeat(row(newline, self.wrapper), 0, _MOST_PADDING), self.stop)
         if prompted and (rest := self.rest_of_wrapper(prompted)):
             return rest, after
-        if (style := self.style) is None:
+        style = self.style
+        if style is None:
             return before, after
         block = row(self.opener, self.thought(style), self.closer(style), self.padding)
-        return either(block, before) if self.start is Start.OUTSIDE else block, after
+        if self.start is Start.OUTSIDE:
+            return either(block, before), after
+        return block, after
 
     @property
     def opener(self) -> Expression:
@@ -59,21 +65,28 @@ class Framing:
         opener = self.rules.markup(shape(self._style_form.reasoning).head.rstrip("\n"))
         if self.start is Start.OUTSIDE:
             return opener
-        return EMPTY if self._any_pair else optional(opener)
+        if self._any_pair:
+            return EMPTY
+        return optional(opener)
 
     def thought(self, style: ReasoningParser) -> str:
         """Return the rule for reasoning in which no call begins, and which nothing closes."""
         return self.rules.free_text(self.thought_markers(style))
 
     def thought_markers(self, style: ReasoningParser) -> tuple[str, ...]:
-        formats = self.layout.formats[:1] if style.reads_calls else ()
+        marks = style.compiled
+        if style.reads_calls:
+            formats = self.layout.formats[:1]
+        else:
+            formats = ()
         openers = filter(is_tag, (opener for tool in formats for opener in tool.compiled.openers))
-        return (*style.compiled.starts, *style.compiled.ends, *style.compiled.answer_ends, *openers)
+        return (*marks.starts, *marks.ends, *marks.answer_ends, *openers)
 
     def closer(self, style: ReasoningParser) -> Expression:
-        closers = (
-            style.compiled.ends[:1] if style.paired and not self._any_pair else style.compiled.ends
-        )
+        if style.paired and not self._any_pair:
+            closers = style.compiled.ends[:1]
+        else:
+            closers = style.compiled.ends
         return either(*map(self.rules.markup, closers))
 
     @property
@@ -145,7 +158,10 @@ class RunningTextGrammar:
         framing, tool = self._framing, self._framing.layout.formats[0]
         thought, closer = framing.thought(style), framing.closer(style)
         markers, is_forced = framing.thought_markers(style), self._allowed.is_forced
-        first = thought if is_forced else self._rules.free_tokens(markers)
+        if is_forced:
+            first = thought
+        else:
+            first = self._rules.free_tokens(markers)
         marked = [one.expression() for one in self._each_form if one.is_tagged]
         may_call = style.reads_calls and self._allowed.may_call_in_reasoning
         if not (marked and may_call and self._has_an_end):

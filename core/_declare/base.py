@@ -224,7 +224,10 @@ class CompiledDeclaration:
         """The first of a pair of wrappers that the form puts around an answer, and no call."""
 
         self._written = {one: each[0] for one in own if (each := declared.spellings(one))}
-        count = 1 + len(declared.other_forms) if declared.form else 0
+        if declared.form:
+            count = 1 + len(declared.other_forms)
+        else:
+            count = 0
         self.forms_as_declared = tuple(islice(declared.candidate_forms(), count))
         self.forms = tuple(map(self.as_spelled, self.forms_as_declared))
         """The form and the family's other forms, without any guesses."""

@@ -53,7 +53,9 @@ _HOLE_PATTERNS = {
 def marker(text: str) -> tuple[str, ...]:
     """Return text as a marker, or as none. `TOOL ` keeps its space, or `TOOLS` would be one."""
     bare = text.strip()
-    return (text.lstrip() if bare[-1].isalnum() else bare,) if bare else ()
+    if not bare:
+        return ()
+    return (text.lstrip() if bare[-1].isalnum() else bare,)
 
 
 def opener(head: str, stated: str | tuple[str, ...]) -> str:
@@ -66,10 +68,14 @@ def opener(head: str, stated: str | tuple[str, ...]) -> str:
 
 def ender(text: str, stated: str | tuple[str, ...]) -> str:
     """Return the marker that `text` ends with: `<value>` in `</key> <value>`, `>` in `">`."""
-    if not (bare := text.strip()):
+    bare = text.strip()
+    if not bare:
         return text[-1:]
     found = _LAST_TAG.search(bare)
-    guess = found[0] if found else bare.lstrip("\"' \n") or bare
+    if found:
+        guess = found[0]
+    else:
+        guess = bare.lstrip("\"' \n") or bare
     return max([guess, *(one for one in listed(stated) if bare.endswith(one))], key=len)
 
 
@@ -81,13 +87,19 @@ def pattern(header: Shape) -> PatternText:
         before, after = header.texts[at : at + 2]
         if hole not in _HOLE_PATTERNS:
             raise ValueError(f"cannot have the hole ${hole} in a header")
-        if before.endswith(_QUOTES):
-            parts.append(r"(?P<key>.*)" if hole == "key" else _HOLE_PATTERNS[hole])
+        if before.endswith(_QUOTES) and hole == "key":
+            parts.append(r"(?P<key>.*)")
+        elif before.endswith(_QUOTES):
+            parts.append(_HOLE_PATTERNS[hole])
         else:
             # In `$id $name` the space is needed, or a lone name would be cut in two.
-            parts.append(r"(?<=\s)" if at and before.isspace() else "")
-            parts += space if before or hole == "key" else "", _HOLE_PATTERNS[hole]
-            parts.append(space if after else "")
+            if at > 0 and before.isspace():
+                parts.append(r"(?<=\s)")
+            if before or hole == "key":
+                parts.append(space)
+            parts.append(_HOLE_PATTERNS[hole])
+            if after:
+                parts.append(space)
         parts.append(_text_pattern(after))
     return PatternText("".join(parts) + space)
 
@@ -110,7 +122,10 @@ def framing(form: Form, start: str, end: str) -> Derived:
 def header_framing(form: Form, header: Shape, end: str, stated: str | tuple[str, ...]) -> Derived:
     """Like `framing`, for a call that begins with `header`. This also finds `name_lead`."""
     start = opener(header.head, stated)
-    lead = header.without(start).head.strip() if _TAG.fullmatch(start) else ""
+    if _TAG.fullmatch(start):
+        lead = header.without(start).head.strip()
+    else:
+        lead = ""
     return {**framing(form, start, end), "name_lead": (lead,) if lead else ()}
 
 
@@ -136,7 +151,8 @@ def list_framing(form: Form, head: str, tail: str) -> tuple[Derived, bool]:
     """
     if not head.strip():
         head, tail, form = shape(form.section).head, shape(form.section).tail, Form()
-    if bracketed := head.rstrip().endswith("[") and tail.lstrip().startswith("]"):
+    bracketed = head.rstrip().endswith("[") and tail.lstrip().startswith("]")
+    if bracketed:
         head, tail = head.rstrip()[:-1], tail.lstrip()[1:]
     return framing(form, "".join(marker(head)), tail), bracketed
 

@@ -14,7 +14,10 @@ import regex
 def _marker(value: object) -> object:
     if value is None:
         return ()
-    spellings = value if isinstance(value, tuple) else (value,)
+    if isinstance(value, tuple):
+        spellings = value
+    else:
+        spellings = (value,)
     if not all(isinstance(spelling, str) and spelling for spelling in spellings):
         raise ValueError("must be a non-empty string, or a tuple of them")
     return value
@@ -71,7 +74,9 @@ def marker_attributes(declaration: type) -> list[str]:
 
 def listed(marker: str | tuple[str, ...]) -> tuple[str, ...]:
     """Return a marker's spellings, whether it was declared as one string or as a tuple."""
-    return (marker,) if isinstance(marker, str) else marker
+    if not isinstance(marker, str):
+        return marker
+    return (marker,)
 
 
 def checked(value: object, annotation: object) -> object:

@@ -96,7 +96,8 @@ def rewrite(form: Form, change: Callable[[str], str]) -> Form:
         old = shape(getattr(form, field))
         changed[field] = str(Shape(tuple(map(change, old.texts)), old.holes))
     for field in _PLAIN_TEXTS:
-        changed[field] = (text := getattr(form, field)) and change(text)
+        text = getattr(form, field)
+        changed[field] = text and change(text)
     return replace(form, **changed)
 
 
@@ -106,8 +107,10 @@ def _check_holes(field: str, text: str) -> None:
         holes = shape(text).holes
     except ValueError as error:
         raise ValueError(f"Form.{field} {error}") from None
-    if unknown := [hole for hole in holes if hole not in required + optional]:
+    unknown = [hole for hole in holes if hole not in required + optional]
+    if unknown:
         known = ", ".join(f"${hole}" for hole in required + optional)
         raise ValueError(f"Form.{field} cannot have the hole ${unknown[0]}; it may have {known}")
-    if missing := [hole for hole in required if hole not in holes]:
+    missing = [hole for hole in required if hole not in holes]
+    if missing:
         raise ValueError(f"Form.{field} must have the hole ${missing[0]}")

@@ -51,7 +51,8 @@ def apply_derived(cls: type, stated: Mapping[str, Any], new: Derived, old: Deriv
             is_inherited = not is_changed or (value and set(value) <= set(accepted))
             if attribute in stated or is_inherited:
                 value = tuple(dict.fromkeys(value + accepted))
-            setattr(cls, attribute, value[0] if attribute in markers and len(value) == 1 else value)
+            is_one_marker = attribute in markers and len(value) == 1
+            setattr(cls, attribute, value[0] if is_one_marker else value)
         elif is_changed and attribute not in stated:
             setattr(cls, attribute, value if isinstance(value, bool) else _compile(value, cls))
 
@@ -80,9 +81,15 @@ def _put(form: Form, attribute: str, old: str, new: str) -> Form:
     fields, place = _PLACES[attribute]
     for field in fields:
         texts, holes = shape(getattr(form, field))
-        at = place if isinstance(place, int) else holes.index(place)
+        if isinstance(place, int):
+            at = place
+        else:
+            at = holes.index(place)
         if old in texts[at]:
-            split = str.rpartition if attribute.endswith("_end") else str.partition
+            if attribute.endswith("_end"):
+                split = str.rpartition
+            else:
+                split = str.partition
             before, _, after = split(texts[at], old)
             changed = list(texts)
             changed[at] = before + new + after
@@ -92,5 +99,6 @@ def _put(form: Form, attribute: str, old: str, new: str) -> Form:
 
 
 def _compile(source: PatternText, owner: type) -> regex.Pattern[str]:
-    trust_if_built_in(compiled := regex.compile(source.text), owner)
+    compiled = regex.compile(source.text)
+    trust_if_built_in(compiled, owner)
     return compiled

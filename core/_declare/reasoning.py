@@ -45,7 +45,9 @@ class ReasoningParser(Declaration):
         block = shape(form.reasoning)
         # The block may go on past its closer, to open the answer.
         stated = [end for end in listed(cls.end) if block.tail.lstrip().startswith(end)]
-        end = (max(stated, key=len),) if stated else marker(block.tail)
+        end = marker(block.tail)
+        if stated:
+            end = (max(stated, key=len),)
         return {**super()._derive(form), "start": marker(block.head), "end": end}
 
     def _plain_forms(self) -> Iterator[Form]:

@@ -38,8 +38,10 @@ class Shape(NamedTuple):
     def without(self, start: str, end: str = "") -> "Shape":
         """Cut through the first `start` in the head, and from the last `end` in the tail."""
         texts = list(self.texts)
-        texts[0] = texts[0].partition(start)[2] if start else texts[0]
-        texts[-1] = texts[-1].rpartition(end)[0] if end else texts[-1]
+        if start:
+            texts[0] = texts[0].partition(start)[2]
+        if end:
+            texts[-1] = texts[-1].rpartition(end)[0]
         return Shape(tuple(texts), self.holes)
 
     def then(self, *others: "Shape") -> "Shape":
@@ -59,7 +61,8 @@ class Shape(NamedTuple):
         pieces = [re.escape(self.head)]
         for at, (hole, text) in enumerate(zip(self.holes, self.texts[1:], strict=True)):
             repeats = hole in self.holes[:at] and holes[hole].startswith(f"(?P<{hole}>")
-            pieces += f"(?P={hole})" if repeats else holes[hole], re.escape(text)
+            pieces.append(f"(?P={hole})" if repeats else holes[hole])
+            pieces.append(re.escape(text))
         return "".join(pieces)
 
     def __str__(self) -> str:
@@ -67,7 +70,8 @@ class Shape(NamedTuple):
         pieces = [literal(self.head)]
         for hole, text in zip(self.holes, self.texts[1:], strict=True):
             runs_on = f"_{text[:1]}".isidentifier() and text
-            pieces += f"${{{hole}}}" if runs_on else f"${hole}", literal(text)
+            pieces.append(f"${{{hole}}}" if runs_on else f"${hole}")
+            pieces.append(literal(text))
         return "".join(pieces)
 
     def _place_of(self, hole: str) -> int:
@@ -82,7 +86,8 @@ def shape(text: str) -> Shape:
     for found in Template.pattern.finditer(text):
         texts[-1] += text[end : found.start()] + (found["escaped"] or "")
         end = found.end()
-        if hole := found["named"] or found["braced"]:
+        hole = found["named"] or found["braced"]
+        if hole:
             holes.append(hole)
             texts.append("")
         elif not found["escaped"]:

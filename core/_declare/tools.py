@@ -29,7 +29,9 @@ def _reasoning_class(value: object) -> object:
 
 
 def _reasoning_class_or_name(value: object) -> object:
-    return value if isinstance(value, str) else _reasoning_class(value)
+    if isinstance(value, str):
+        return value
+    return _reasoning_class(value)
 
 
 def _tool_parser_classes(value: object) -> object:
@@ -146,7 +148,9 @@ class CompiledFraming(CompiledDeclaration):
 
     def _kind_of(self, tool: ToolFormat, opener: str) -> Opener:
         if opener not in self.openers:
-            return Opener.BARE if tool.bare_after_text else Opener.BARE_AT_START
+            if tool.bare_after_text:
+                return Opener.BARE
+            return Opener.BARE_AT_START
         if tool.opener_is_a_word and not is_tag(opener):
             return Opener.WORD
         if tool.section_optional or opener in self.section_starts:

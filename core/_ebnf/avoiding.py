@@ -58,7 +58,8 @@ def as_loop(rules: Rules, markers: frozenset[str], token: Expression) -> Express
         ways_out = ways.pop(state)
         again = repeat(ways_out.pop(state, None))
         for own in ways.values():
-            if way_in := own.pop(state, None):
+            way_in = own.pop(state, None)
+            if way_in:
                 for target, way_out in ways_out.items():
                     own[target] = rules.share(either(own.get(target), row(way_in, again, way_out)))
     return rules.share(row(repeat(either(ways[""][""], token)), ways[""][None]))

@@ -32,9 +32,11 @@ def without(kept: Characters, removed: Characters) -> Characters:
     for low, high in kept:
         for start, end in removed:
             if start <= high and end >= low:
-                left += [(low, start - 1)] if start > low else []
+                if start > low:
+                    left += [(low, start - 1)]
                 low = end + 1
-        left += [(low, high)] if low <= high else []
+        if low <= high:
+            left += [(low, high)]
     return tuple(left)
 
 
@@ -76,4 +78,6 @@ def _ranges(characters: Characters) -> str:
 def _escaped(code: int) -> str:
     if code < 0x80 and chr(code).isalnum():
         return chr(code)
-    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+    if code <= 0xFFFF:
+        return f"\\u{code:04x}"
+    return f"\\U{code:08x}"

@@ -61,7 +61,8 @@ class XgrammarRules(Rules):
 
     def _at_most(self, rule: str, most: int) -> Expression:
         def make() -> str:
-            self.define(f"{(name := self.reserve())}[max_chars={most}]", rule)
+            name = self.reserve()
+            self.define(f"{name}[max_chars={most}]", rule)
             return name
 
         return self.once(("at most", rule, most), make)

@@ -43,11 +43,9 @@ class GbnfRules(Rules):
     def _text_without(self, markers: frozenset[str], most: int | None) -> Expression:
         if most is None:
             return as_loop(self, markers, self.unit(either(*self._tokens_beside(markers))))
-        return (
-            self.free_text(markers)
-            if most > _LONGEST_COUNTED_TEXT
-            else counted(self, markers, most)
-        )
+        if most > _LONGEST_COUNTED_TEXT:
+            return self.free_text(markers)
+        return counted(self, markers, most)
 
     def define(self, name: str, body: str) -> str:
         return super().define(name, self._with_counts_apart(body) if _HAS_COUNT(body) else body)
@@ -86,7 +84,8 @@ class GbnfRules(Rules):
 
 def _portable(escape: re.Match[str]) -> str:
     """Spell a character as all readers agree: llguidance garbles `\\u0022`, xgrammar `\\x22a`."""
-    if not (code := escape[1] or escape[2]):
+    code = escape[1] or escape[2]
+    if not code:
         return escape[0]
     char, digits_after = chr(int(code, 16)), escape[3]
     if char in _SHORT_ESCAPES or char > "\xff":

@@ -20,7 +20,8 @@ _BARE = union(
 
 def bare_key(rules: Rules, names: Branch, listed: Collection[str]) -> Expression:
     """Return the expression for a key without quotes that `names` allows."""
-    if (values := names.values) is not None:
+    values = names.values
+    if values is not None:
         return either(
             *(quoted(key) for key in values if isinstance(key, str) and key not in listed)
         )

@@ -78,7 +78,8 @@ class Notation:
             return self._open[identity]
         self._open[identity] = ""
         found = self.rules.share(either(*(text for _, text in self.typed(schema_set))))
-        if name := self._open.pop(identity):
+        name = self._open.pop(identity)
+        if name:
             if found is None:
                 raise ValueError("a recursive schema allows no value")
             self.rules.define(name, found)
@@ -127,7 +128,9 @@ class Notation:
         if value is None or isinstance(value, bool):
             return self.word(value)
         if isinstance(value, int | float):
-            return quoted(repr(value)) if Decimal(value).is_finite() else None
+            if not Decimal(value).is_finite():
+                return None
+            return quoted(repr(value))
         if isinstance(value, list):
             firsts = [{"const": item} for item in value]
             kind, schema = "array", {"prefixItems": firsts, "minItems": len(value), "items": False}
@@ -167,10 +170,13 @@ class Notation:
         firsts = [branch.item(position) for position in range(branch.tuple_size)]
         rest = branch.item(branch.tuple_size)
         if most is not None and most < max(least, 1):
-            return None if least else EMPTY
+            if least:
+                return None
+            return EMPTY
         item = self.item(rest)
         if True in branch.all("uniqueItems") and not firsts and least <= 1 and most is None:
-            if choices := self._distinct_items(rest):
+            choices = self._distinct_items(rest)
+            if choices:
                 return members(
                     self.rules, choices, None, self.comma, self.setting.most_orders, least
                 )
@@ -180,7 +186,10 @@ class Notation:
             self.rules.share(self._after_comma(item)), max(least - size, 0), most and most - size
         )
         for place in reversed(range(size)):
-            one = self._after_comma(placed[place]) if place else placed[place]
+            if place:
+                one = self._after_comma(placed[place])
+            else:
+                one = placed[place]
             found = row(one, self.rules.share(found))
             found = found if place < least else optional(found)
         return found
@@ -207,8 +216,11 @@ class Notation:
     def _members(self, branch: Branch) -> Expression:
         keys, required, listed = branch.keys, set(branch.required), []
         self.rules.spend(_COST_OF_A_VALUE * len(keys))
-        for key in sorted(keys, key=self.setting.sort_key) if self.setting.sort_key else keys:
-            if text := self.rules.share(self.member(self.key(key), branch.member(key), key)):
+        if self.setting.sort_key:
+            keys = sorted(keys, key=self.setting.sort_key)
+        for key in keys:
+            text = self.rules.share(self.member(self.key(key), branch.member(key), key))
+            if text:
                 listed.append(Member(text, key in required))
             elif key in required:
                 return None
@@ -235,7 +247,8 @@ class Notation:
         return self.text(key)
 
     def other_key(self, names: Branch, listed: list[str]) -> Expression:
-        if (values := names.values) is not None:
+        values = names.values
+        if values is not None:
             return either(*(self.key(v) for v in values if isinstance(v, str) and v not in listed))
         if names.all("pattern") or not listed:
             return self.rules.share(self.string(names, frozenset()))

@@ -54,7 +54,8 @@ def numbers(low: Bound | None, high: Bound | None, *, whole: bool) -> Expression
 
 def _magnitudes(low: Bound | None, high: Bound | None, whole: bool) -> Expression:
     """The numbers without a sign."""
-    low = Bound(Decimal(0)) if low is None or low.value < 0 else low
+    if low is None or low.value < 0:
+        low = Bound(Decimal(0))
     if high and (
         high.value < low.value or (high.value == low.value and (low.is_open or high.is_open))
     ):
@@ -82,7 +83,10 @@ def _magnitudes(low: Bound | None, high: Bound | None, whole: bool) -> Expressio
 
 def _integers(first: int, last: int | None) -> Expression:
     longest = max(_MOST_DIGITS, len(str(first)) + 1)
-    last = 10**longest - 1 if last is None else min(last, 10**longest - 1)
+    if last is None:
+        last = 10**longest - 1
+    else:
+        last = min(last, 10**longest - 1)
     if first > last:
         return None
     low, high = str(first), str(last)
@@ -110,7 +114,9 @@ def _of_one_length(low: str, high: str) -> Expression:
 
 
 def _digit(low: int, high: int) -> Expression:
-    return f"[{low}-{high}]" if low <= high else None
+    if low <= high:
+        return f"[{low}-{high}]"
+    return None
 
 
 _Digits = tuple[
@@ -126,15 +132,21 @@ def _fraction(low: _Digits, high: _Digits | None, point: str = '"."') -> Express
     """The digits after the point that lie between two bounds. None for `high` stands for 1."""
     digits = row(point, _some_digits(low, high))
     may_be_none = low == ("", False) and high != ("", True)
-    return optional(digits) if may_be_none else digits
+    if not may_be_none:
+        return digits
+    return optional(digits)
 
 
 def _some_digits(low: _Digits, high: _Digits | None) -> Expression:
     if high and not high[0]:
-        return repeat('"0"', 1, _FRACTION_DIGITS) if low == high == ("", False) else None
+        if low == high == ("", False):
+            return repeat('"0"', 1, _FRACTION_DIGITS)
+        return None
     if not (low[0] or high):
         zeros = repeat('"0"', 0, _FRACTION_DIGITS)
-        return row(zeros, "[1-9]", _MORE_DIGITS) if low[1] else row("[0-9]", _MORE_DIGITS)
+        if low[1]:
+            return row(zeros, "[1-9]", _MORE_DIGITS)
+        return row("[0-9]", _MORE_DIGITS)
     a, b = int(low[0][:1] or 0), int(high[0][0]) if high else 10
     low_rest, high_rest = (low[0][1:], low[1]), high and (high[0][1:], high[1])
     if a == b:

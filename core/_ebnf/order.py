@@ -42,7 +42,9 @@ def members(
     texts = [member.text for member in listed]
     later = [rules.unit(row(comma, text)) or EMPTY for text in texts]
     found = rules.stamp(first, rests, texts + later, {"other": other, "others": others})
-    return found if least or any(required) else optional(found)
+    if least or any(required):
+        return found
+    return optional(found)
 
 
 @lru_cache(maxsize=1024)
@@ -51,7 +53,8 @@ def _plan(required: tuple[bool, ...], most_rules: int, has_others: bool) -> tupl
 
     Of five members, `{0}` is the first, and `{5}` is the same after a comma.
     """
-    lanes, others = _lanes(required, most_rules), "{others}" if has_others else EMPTY
+    lanes = _lanes(required, most_rules)
+    others = "{others}" if has_others else EMPTY
     last_required = [
         max((n for n, key in enumerate(lane) if required[key]), default=-1) for lane in lanes
     ]
@@ -66,7 +69,10 @@ def _plan(required: tuple[bool, ...], most_rules: int, has_others: bool) -> tupl
                 if len(lane) > 1 and not required[lane[place]]:
                     choices.append(rest)  # it is left out
         may_end = all(place > last for place, last in zip(places, last_required, strict=True))
-        rests[places] = f"{{own}}x{len(lines)}" if choices else EMPTY
+        if choices:
+            rests[places] = f"{{own}}x{len(lines)}"
+        else:
+            rests[places] = EMPTY
         if choices and (any(places) or has_others):
             lines.append(f"{rests[places]} ::= {either(*choices, EMPTY if may_end else None)}\n")
     firsts = [row("{other}", others, rests[(0,) * len(lanes)]) if has_others else None]

@@ -76,7 +76,8 @@ def _of_length(parsed: Any, least: int, most: int | None) -> list[Any]:
         low, high, inner = items[varying[0]][1]
         if inner.getwidth() == (1, 1):
             others = parsed.getwidth()[0] - low
-            high = high if most is None else min(high, most - others)
+            if most is not None:
+                high = min(high, most - others)
             items[varying[0]] = kind, (max(low, least - others), high, inner)
     return items
 
@@ -93,7 +94,9 @@ class _Translation:
         if items and _is_anchor(items[-1], "AT_END"):
             return self.sequence(items[:-1], free_start, False)
         if not items:
-            return self.spell(EVERY, 0, None) if free_start or free_end else EMPTY
+            if free_start or free_end:
+                return self.spell(EVERY, 0, None)
+            return EMPTY
         last = len(items) - 1
         return row(
             *(
@@ -106,7 +109,10 @@ class _Translation:
         if kind == "BRANCH":  # each branch may have anchors of its own
             return either(*(self.sequence(list(one), free_start, free_end) for one in value[1]))
         if kind in ("SUBPATTERN", "ATOMIC_GROUP"):
-            _, added, removed, inner = value if kind == "SUBPATTERN" else (None, 0, 0, value)
+            if kind == "SUBPATTERN":
+                _, added, removed, inner = value
+            else:
+                _, added, removed, inner = (None, 0, 0, value)
             inside = replace(self, flags=(self.flags | added) & ~removed)
             return inside.sequence(list(inner), free_start, free_end)
         if kind in _ONE_CHARACTER:
@@ -121,7 +127,10 @@ class _Translation:
             middle = EMPTY
         else:
             raise UnreadablePattern(f"it has a {kind.lower()}")
-        anything = self.spell(EVERY, 0, None) if free_start or free_end else EMPTY
+        if free_start or free_end:
+            anything = self.spell(EVERY, 0, None)
+        else:
+            anything = EMPTY
         return row(anything if free_start else EMPTY, middle, anything if free_end else EMPTY)
 
     def _run(self, kind: str, value: Any, least: int, most: int | None) -> Expression:
@@ -131,20 +140,28 @@ class _Translation:
         match kind:
             case "LITERAL" | "RANGE":
                 listed = ((value, value) if kind == "LITERAL" else value,)
-                return in_either_case(listed) if self.flags & re.IGNORECASE else listed
+                if self.flags & re.IGNORECASE:
+                    return in_either_case(listed)
+                return listed
             case "NOT_LITERAL":
                 return without(EVERY, self._characters("LITERAL", value))
             case "ANY":
-                return EVERY if self.flags & re.DOTALL else without(EVERY, among("\n"))
+                if self.flags & re.DOTALL:
+                    return EVERY
+                return without(EVERY, among("\n"))
             case "CATEGORY":
                 sets = _CATEGORIES[value.name.rpartition("_")[2]]
                 is_negated = "_NOT_" in value.name
-                return without(EVERY, sets[not to_leave_out]) if is_negated else sets[to_leave_out]
+                if is_negated:
+                    return without(EVERY, sets[not to_leave_out])
+                return sets[to_leave_out]
         is_negated = value[0][0].name == "NEGATE"
         members = [
             self._characters(k.name, v, to_leave_out=is_negated) for k, v in value[is_negated:]
         ]
-        return without(EVERY, union(*members)) if is_negated else union(*members)
+        if is_negated:
+            return without(EVERY, union(*members))
+        return union(*members)
 
 
 def _is_anchor(item: Any, name: str) -> bool:

@@ -39,16 +39,24 @@ def row(*parts: Expression) -> Expression:
 
 def either(*choices: Expression) -> Expression:
     possible = list(dict.fromkeys(filter(None, choices)))
-    return f"({' | '.join(possible)})" if len(possible) > 1 else possible[0] if possible else None
+    if len(possible) > 1:
+        return f"({' | '.join(possible)})"
+    if not possible:
+        return None
+    return possible[0]
 
 
 def optional(part: Expression) -> str:
-    return EMPTY if part in (None, EMPTY) else f"({part})?"
+    if part in (None, EMPTY):
+        return EMPTY
+    return f"({part})?"
 
 
 def countable(least: int, most: int | None) -> tuple[int, int | None]:
     """Return bounds that xgrammar can count to. No output is long enough to tell the difference."""
-    return min(least, _LONGEST_COUNT), None if most is None or most > _LONGEST_COUNT else most
+    if most is not None and most > _LONGEST_COUNT:
+        most = None
+    return min(least, _LONGEST_COUNT), most
 
 
 def count_of(branch: Branch, noun: str) -> tuple[int, int | None]:
@@ -61,12 +69,14 @@ def repeat(part: Expression, least: int = 0, most: int | None = None) -> Express
     if most is not None and most < least:
         return None
     if part in (None, EMPTY) or most == 0:
-        return None if least and part is None else EMPTY
+        if least and part is None:
+            return None
+        return EMPTY
     if least == most == 1:
         return part
-    one = (
-        part if _ONE_CLASS(part or "") else f"({part})"
-    )  # xgrammar is far quicker with a bare class
+    one = f"({part})"
+    if part and _ONE_CLASS(part):  # xgrammar is far quicker with a bare class
+        one = part
     if most is None:
         return row(repeat(part, least, least), f"{one}*")
     return f"{one}{{{least},{most}}}"
@@ -124,7 +134,8 @@ class Rules(ABC):
 
         def make() -> Expression:
             own = self.reserve()
-            self._lines.append(text := lines.format(*numbered, own=own, **named))
+            text = lines.format(*numbered, own=own, **named)
+            self._lines.append(text)
             self.spend(len(text))
             return first and first.format(*numbered, own=own, **named)
 
@@ -146,7 +157,11 @@ class Rules(ABC):
         one = either(*choices)
         if one is None or (most is not None and most - least <= _COUNTED_EXACTLY):
             return repeat(one, least, most)
-        more = self.loop(choices) if most is None else self._up_to(choices, most - least)
+        more: Expression
+        if most is None:
+            more = self.loop(choices)
+        else:
+            more = self._up_to(choices, most - least)
         return row(repeat(one, least, least), more)
 
     def unit(self, body: Expression) -> Expression:

@@ -99,7 +99,8 @@ class Quoting:
 
 def matching(branch: Branch, spell: Spell) -> Expression:
     """Return the text that fits a branch's pattern. Without one, raise `UnreadablePattern`."""
-    if not (patterns := branch.all("pattern", str)):
+    patterns = branch.all("pattern", str)
+    if not patterns:
         raise UnreadablePattern("there is none")
     return pattern_expression(patterns[0], spell, *count_of(branch, "Length"))
 
@@ -121,11 +122,16 @@ def raw_string(
         return matching(branch, spell)
     least, most = count_of(branch, "Length")
     if most is not None and most < max(least, 1):
-        return None if least else EMPTY
+        if least:
+            return None
+        return EMPTY
     if not (least or not_first):
         return rules.free_text(markers, most)
     count, plain = max(least, 1), spell(EVERY, 1, 1)  # so many characters are counted one by one
-    pair = _harmless_pair(markers, ()) if most is None else None
+    if most is None:
+        pair = _harmless_pair(markers, ())
+    else:
+        pair = None
     first = one_of(without(EVERY, union(firsts, among(not_first))))
     rest = rules.free_text(markers, None if most is None else most - count)
     if count > 1:
@@ -133,7 +139,9 @@ def raw_string(
         return row(either(first, pair), others, rest)
     near = [marker for marker in markers if marker[0] not in not_first and most is None]
     text = either(row(first, rest), near_marker(rules, near, rest))
-    return text if least else optional(text)
+    if least:
+        return text
+    return optional(text)
 
 
 def _harmless_pair(markers: Collection[str], barred: Characters) -> Expression:

@@ -30,7 +30,8 @@ from callsift._text.faults import (
     Truncated,
     Unreadable,
 )
-from callsift._text.markers import markers
+from callsift._text.markers import markers, union
+from callsift._text.repairs import DRIFTED
 from callsift._text.source import STOP, Reading
 from callsift._text.strays import next_stray_closer
 
@@ -72,9 +73,10 @@ def read_calls(
         call.abort()
         source.go_back(source.start)
         source.release()
-        if source.start == opened_at:  # so it has shown no format either
+        has_read_calls = source.start != opened_at  # before the one that proved to be text
+        if not has_read_calls:  # so it has shown no format either
             turn.change_layout(layout)
-        return source.start != opened_at
+        return has_read_calls
     if source.tell() == opened_at and not is_prompted:  # or the opener would be tried again
         source.skip((yield from source.ahead(1)))
     recover(turn, fault)
@@ -88,19 +90,24 @@ def _is_only_text(turn: Turn, fault: Unreadable) -> bool:
         return False
     if not (call.bare or call.is_unmarked):
         return turn.source.may_reread and _has_run_into_a_call(turn)
-    if not turn.source.may_reread:
+    if not turn.source.may_reread:  # then only if there is nothing to read again
         return turn.source.tell() == turn.source.start
-    return not call.is_meant or (call.wait is Wait.TURN_END and turn.output.prose.quotes.is_open)
+    may_be_quoted = (
+        call.wait is Wait.TURN_END and call.is_meant and turn.output.prose.quotes.is_open
+    )
+    return may_be_quoted or not call.is_meant
 
 
 def _has_run_into_a_call(turn: Turn) -> bool:
     """Whether an opener that began nothing has taken another format's call for its header."""
     call, text = turn.call, turn.source.held()
-    if call.is_meant or call.so_far != ("", "{"):
+    name, arguments = call.so_far
+    if call.is_meant or name or arguments != "{":
         return False
-    others = markers(*sorted(turn.layout.openers.own - turn.body_format.compiled.openers))
+    others = union(turn.layout.openers.own - turn.body_format.compiled.openers)
     at, opener = others.find(text, 1, len(text))
-    return bool(opener) or (call.mentioned and at < len(text))
+    ends_in_half_an_opener = at < len(text)
+    return bool(opener) or (call.mentioned and ends_in_half_an_opener)
 
 
 def attempt(turn: Turn, reader: Reading[object]) -> Reading[Unreadable | None]:
@@ -140,7 +147,9 @@ def _retry_as_drifted(turn: Turn, fault: Unreadable) -> Reading[Unreadable | Non
     call.abort()
     call.bare, call.is_meant, call.mentioned = state
     source.seek(failed_at)
-    return later_fault if isinstance(later_fault, PluginFault) else fault
+    if isinstance(later_fault, PluginFault):
+        return later_fault
+    return fault
 
 
 def end_calls(turn: Turn) -> Reading[None]:
@@ -162,31 +171,31 @@ def end_calls(turn: Turn) -> Reading[None]:
         call.complete()
     source.release()
     # A reader may take the end of the line for part of its call. A real closer is as good.
-    if output.waiting and output.last_drafted.rstrip(" \t").endswith(
-        turn.body_format.compiled.line_ends
-    ):
+    line_ends = turn.body_format.compiled.line_ends
+    if output.waiting and output.last_drafted.rstrip(" \t").endswith(line_ends):
         output.end_line()
 
 
 def recover(turn: Turn, fault: Unreadable) -> None:
     """Give up the call being read, keeping its text. Reading goes on where it stopped."""
     source, output, call = turn.source, turn.output, turn.call
-    if cut := isinstance(fault, Truncated):
+    is_cut = isinstance(fault, Truncated)
+    if is_cut:
         source.skip_rest()
-    is_reasoning = output.in_reasoning
-    if is_reasoning:
-        _return_to_closer(turn)
-    elif output.doubt and output.doubt.is_open and turn.drafts_allowed:
-        is_reasoning = _return_to_closer(turn)
+    is_reasoning = _stays_in_reasoning(turn)
     text = source.held()
     source.release()
     if output.doubt and markers(*turn.reasoning_closers).count(text):
         output.close_doubt("")  # the call may be a draft that has run over it
-    meant = call.is_meant or not (call.bare or (cut and call.mentioned and source.ending == STOP))
-    is_dropped = cut and meant and not (is_reasoning or _may_be_prose(turn))
-    had_begun = bool(call.name or any(call.pieces) or call.arguments.tell() > 1)
+
+    # All that is to be known of the call must be read before `abort` forgets it.
+    meant = _was_meant(turn, is_cut=is_cut)
+    is_dropped = is_cut and meant and not (is_reasoning or _may_be_prose(turn))
     is_reported = (meant and not call.drafted) or isinstance(fault, PluginFault)
-    is_unmarked, is_next_call = call.is_unmarked, is_dropped or call.name in turn.tools.declared
+    is_next_call = is_dropped or call.name in turn.tools.declared
+    has_arguments = any(call.pieces) or call.arguments.tell() > len("{")
+    had_begun = bool(call.name) or has_arguments
+    is_unmarked = call.is_unmarked
     call_id, so_far = call.sent_id, call.so_far
     call.abort()
     if isinstance(fault, TooManyCalls):
@@ -208,12 +217,32 @@ def recover(turn: Turn, fault: Unreadable) -> None:
             turn.has_broken_call = is_unmarked
 
 
+def _stays_in_reasoning(turn: Turn) -> bool:
+    """Tell whether a broken call stands in reasoning, and if so go back to any closer in it."""
+    output = turn.output
+    if output.in_reasoning:
+        _return_to_closer(turn)
+        return True
+    if output.doubt and output.doubt.is_open and turn.drafts_allowed:
+        return _return_to_closer(turn)
+    return False
+
+
+def _was_meant(turn: Turn, *, is_cut: bool) -> bool:
+    """A marker shows that a call was, unless it is only the last word of a sentence."""
+    call = turn.call
+    if call.is_meant:
+        return True
+    is_last_word = is_cut and call.mentioned and turn.source.ending == STOP
+    return not (call.bare or is_last_word)
+
+
 def _may_be_prose(turn: Turn) -> bool:
     """Whether a call without a marker may have got to the end only by taking prose for a value."""
     call, source = turn.call, turn.source
     if call.is_unmarked and call.drifted and source.ending == STOP and not source.may_be_cut:
         return True
-    return call.is_unmarked and len(call.repairs) > call.drifted  # to drift is one repair
+    return call.is_unmarked and any(repair != DRIFTED for repair in call.repairs)
 
 
 def _expect_remains(turn: Turn, text: str) -> None:

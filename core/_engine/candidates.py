@@ -31,9 +31,9 @@ class Candidate:
     def signature(self) -> regex.Pattern[str]:
         from callsift._engine.signatures import call_signature
 
-        return (
-            regex.compile(self.pattern) if self.pattern else call_signature(self.tool, self.opener)
-        )
+        if self.pattern:
+            return regex.compile(self.pattern)
+        return call_signature(self.tool, self.opener)
 
 
 class Candidates:
@@ -66,8 +66,9 @@ class Candidates:
         self.after_a_name = self.by_opener.pop("", [])
         """The channel formats whose first header may be just a tool's name."""
         self.roles.pop("", None)
+        kinds = {m: self._kind_of(m) for m, r in self.roles.items() if r is not Role.MESSAGE}
         self.openers = Openers(
-            kinds := {m: self._kind_of(m) for m, r in self.roles.items() if r is not Role.MESSAGE},
+            kinds,
             markers(
                 *sorted({start for tool in self.formats for start in tool.compiled.result_starts})
             ),
@@ -88,26 +89,30 @@ class Candidates:
         kinds = (
             candidate.tool.compiled.openings.kinds[opener] for candidate in self.by_opener[opener]
         )
-        return Opener.WORD if Opener.MARKER in kinds else Opener.BARE
+        if Opener.MARKER in kinds:
+            return Opener.WORD
+        return Opener.BARE
 
     def differ_in_padding(self, tool: ToolParser) -> bool:
         """Whether another has this format's tags, and no newlines around values, as MiMo has."""
         if not isinstance(tool, TagFormat):
             return False
-        openers = tool.compiled.section_starts or tool.compiled.call_starts
+        marks = tool.compiled
+        openers = marks.section_starts or marks.call_starts
         others = (
             candidate.tool for opener in openers for candidate in self.by_opener.get(opener, ())
         )
         return any(
             isinstance(other, TagFormat)
-            and other.compiled.key_starts == tool.compiled.key_starts
+            and other.compiled.key_starts == marks.key_starts
             and other.newline_padding != tool.newline_padding
             for other in others
         )
 
     def layout(self, tool: ToolParser, *, has_tools: bool) -> Layout:
         """Without `has_tools`, nothing could vouch for a call that has no marker."""
-        if (key := (tool, has_tools)) not in self._layouts:
+        key = (tool, has_tools)
+        if key not in self._layouts:
             if isinstance(tool, ChannelParser):
                 self._layouts.setdefault(key, ChannelsLayout(self, tool))
             else:
@@ -144,7 +149,10 @@ class AnyLayout(Layout):
         self.padding_is_doubtful = candidates.differ_in_padding(tool)
         is_marked = not (tool.bare_start or all(map(self.is_bare, tool.compiled.openers)))
         has_own_ids = type(tool).make_id is not ToolParser.make_id
-        self._id_maker = tool if is_marked or has_own_ids else candidates.own
+        if is_marked or has_own_ids:
+            self._id_maker = tool
+        else:
+            self._id_maker = candidates.own
         if tool is candidates.own:
             self.stop_tokens = markers(*sorted(candidates.stop_tokens))
             every = {marker for one in candidates.formats for marker in one.compiled.every_marker}

@@ -53,7 +53,10 @@ def read_messages(turn: Turn) -> Reading[None]:
 
 
 def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Reading[None]:
-    header = (yield from read_boundary(tool, turn, "")) if in_header else None
+    if in_header:
+        header = yield from read_boundary(tool, turn, "")
+    else:
+        header = None
     output, left_as_text = turn.output, False
     while True:
         if header is not None:
@@ -61,8 +64,12 @@ def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Readi
         while not output.prose.visible or output.follows_call:
             if not (yield from read_opening(turn, tool.compiled.prose_stops)):
                 break
-        marks = tool.compiled.boundaries if output.in_reasoning else tool.compiled.prose_stops
-        if (marker := (yield from turn.read_prose(marks))) in ENDS:
+        if output.in_reasoning:
+            marks = tool.compiled.boundaries
+        else:
+            marks = tool.compiled.prose_stops
+        marker = yield from turn.read_prose(marks)
+        if marker in ENDS:
             return
         output.end_line()
         may_be_word = output.prose.mentions and marker not in tool.compiled.message_ends
@@ -113,11 +120,13 @@ def _read_example(tool: ChannelParser, turn: Turn, marker: str) -> Reading[bool]
 
 
 def _read_next_call(tool: ChannelParser, turn: Turn, marker: str) -> Reading[None]:
-    if (header := (yield from read_boundary(tool, turn, marker))) is not None:
+    header = yield from read_boundary(tool, turn, marker)
+    if header is not None:
         yield from _route(tool, turn, header)
     if turn.output.completed:
         end = yield from turn.source.peek(tool.compiled.message_ends)
-        turn.source.skip(end if end in tool.compiled.message_ends else "")
+        if end in tool.compiled.message_ends:
+            turn.source.skip(end)
 
 
 def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
@@ -145,7 +154,8 @@ def _route(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
 
 def _leave_as_text(tool: ChannelParser, turn: Turn, header: Header) -> Reading[bool]:
     source = turn.source
-    source.skip((yield from source.peek(tool.compiled.call_starts)) if header.opens_call else "")
+    if header.opens_call:
+        source.skip((yield from source.peek(tool.compiled.call_starts)))
     turn.output.say(source.held(header.start))
     source.release()
     return True
@@ -185,16 +195,16 @@ def _read_call_to(
     tool: ChannelParser, source: Source, call: Call, recipient: str, prefix: str
 ) -> Reading[None]:
     body, name = tool.body_format, recipient.removeprefix(prefix)
-    if (unquoted := name.strip("\"'`")) != name and unquoted:
+    unquoted = name.strip("\"'`")
+    if unquoted != name and unquoted:
         call.repair(repairs.QUOTED_NAME)
         recipient = prefix + unquoted
         prefix = _prefix_of(tool, recipient)
         name = recipient.removeprefix(prefix)
     if body.call_start:
         call.announced = recipient
-        if (
-            found := (yield from source.follow(body.compiled.framing))
-        ) not in body.compiled.framing:
+        found = yield from source.follow(body.compiled.framing)
+        if found not in body.compiled.framing:
             raise source.fault("a call", found)
         yield from read_block(body, source, call)
     elif tool.tool_prefix and not prefix and recipient not in call.tools.declared:
@@ -225,7 +235,8 @@ def _set_aside(
         if not (is_whole or source.held()):  # the limit is shorter than an end marker
             source.release()
             is_whole = bool((yield from source.peek(tool.compiled.message_ends)))
-            text += "" if is_whole else (yield from source.take(1))
+            if not is_whole:
+                text += yield from source.take(1)
             source.hold()
         turn.output.report(code, message, text + source.held())
         source.release()

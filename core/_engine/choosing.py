@@ -21,7 +21,10 @@ def choose_format(turn: Turn, opener: str) -> Reading[bool]:
     # After a real marker, the first candidate reports what fits none. Plain JSON is read too, to
     # pass it on.
     is_real = role is Role.CALL and opener not in layout.candidates.wrappers
-    chosen = candidates[0] if is_real or candidates[0].tool is layout.candidates.own else None
+    if is_real or candidates[0].tool is layout.candidates.own:
+        chosen = candidates[0]
+    else:
+        chosen = None
     if not chosen or any(candidate.tool is not chosen.tool for candidate in candidates):
         chosen = (yield from _first_that_fits(turn, candidates)) or chosen
     if chosen:
@@ -74,9 +77,8 @@ def pass_over(turn: Turn, opener: str) -> None:
 def _first_that_fits(turn: Turn, candidates: list[Candidate]) -> Reading[Candidate | None]:
     with suppress(LimitExceeded):
         for candidate in candidates:
-            if (
-                text := (yield from turn.source.match(candidate.signature))
-            ) and not _is_only_a_word(turn, candidate, text):
+            text = yield from turn.source.match(candidate.signature)
+            if text and not _is_only_a_word(turn, candidate, text):
                 return candidate
     return None
 

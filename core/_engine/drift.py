@@ -36,6 +36,7 @@ def read_drifted(formats: tuple[ToolParser, ...], source: Source, call: Call) ->
 
 
 def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) -> Reading[bool]:
+    marks = tool.compiled
     here, held_from, pending_closers, wait = (
         source.tell(),
         source.start,
@@ -43,11 +44,12 @@ def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) ->
         call.wait,
     )
     call.bare = False
-    if (opener := (yield from source.peek(tool.compiled.openers))) in tool.compiled.openers:
+    opener = yield from source.peek(marks.openers)
+    if opener in marks.openers:
         if not may_open:
             return False
         reader = read_block(tool, source, call)
-        if tool.compiled.is_control_marker(opener) and wait is Wait.LINE_END:
+        if marks.is_control_marker(opener) and wait is Wait.LINE_END:
             call.wait = Wait.NOTHING
     elif (yield from tool.begins_body(source, call)):
         reader = read_body(tool, source, call)
@@ -72,11 +74,15 @@ def _read_as(tool: ToolParser, source: Source, call: Call, *, may_open: bool) ->
 
 
 def _skip_wrapper(tool: ToolParser, source: Source) -> Reading[bool]:
-    if (tag := (yield from source.peek(tool.compiled.openers))) not in tool.compiled.openers:
-        tag = (yield from source.match(TAG)) if (yield from source.ahead(1)) in ("<", "[") else ""
-        if tag in tool.compiled.openers or not is_call_opener(
-            tag
-        ):  # the ids show the first to be text
+    marks = tool.compiled
+    tag = yield from source.peek(marks.openers)
+    if tag not in marks.openers:
+        if (yield from source.ahead(1)) in ("<", "["):
+            tag = yield from source.match(TAG)
+        else:
+            tag = ""
+        # An opener that `peek` did not find is one that the ids show to be text.
+        if tag in marks.openers or not is_call_opener(tag):
             return False
     source.skip(tag)
     yield from source.skip_space()
@@ -85,12 +91,13 @@ def _skip_wrapper(tool: ToolParser, source: Source) -> Reading[bool]:
 
 def _close_wrappers(tool: ToolParser, source: Source, call: Call, count: int) -> Reading[None]:
     """Step over the wrappers' closers, if the body's own reader has left them."""
+    marks = tool.compiled
     for _ in range(count):
         closer = yield from next_stray_closer(
-            source, tool.compiled.own_closers, tool.compiled.openers, brackets=False
+            source, marks.own_closers, marks.openers, brackets=False
         )
         if not closer:
             break
-        if closer not in tool.compiled.own_closers:
+        if closer not in marks.own_closers:
             call.repair(repairs.OTHER_WRAPPER)
     call.complete()

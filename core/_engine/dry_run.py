@@ -27,7 +27,8 @@ def dry_run(turn: Turn, read: Callable[[Turn], Reading[object]]) -> Reading[DryR
     fork = source.fork()
     scratch = turn.scratch_copy(fork)
     for _ in read(scratch):
-        fork.push(text := (yield from source.take(_SLICE)))
+        text = yield from source.take(_SLICE)
+        fork.push(text)
         fork.look_alikes = source.look_alikes
         if not text:
             fork.ending, fork.may_be_cut = source.ending, source.may_be_cut

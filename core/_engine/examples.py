@@ -51,7 +51,10 @@ class ExampleReader:
         self._turn, self._source, self._openers, self._read = turn, turn.source, openers, read
         self._quotes = turn.output.prose.quotes
         # These end the text, whatever is open in it.
-        self._block_ends = turn.reasoning_closers if turn.output.in_reasoning else ()
+        if turn.output.in_reasoning:
+            self._block_ends = turn.reasoning_closers
+        else:
+            self._block_ends = ()
         self._met_call = self._met_unfinished = False
         self._runnable: list[str] = []  # the calls that only a quote keeps from being made
 
@@ -86,7 +89,10 @@ class ExampleReader:
         else:
             source.go_back(source.start)
             # Those that were open have proved not to reach it, unless only one place was tried.
-            output.prose.quotes = quotes if must_touch else Quotes.after_call()
+            if must_touch:
+                output.prose.quotes = quotes
+            else:
+                output.prose.quotes = Quotes.after_call()
         source.release()
         return is_text
 
@@ -96,7 +102,8 @@ class ExampleReader:
         source.hold()
         with suppress(LimitExceeded):
             if source.may_reread:
-                yield from self._read_mark(marker, ahead := self._quotes.watched())
+                ahead = self._quotes.watched()
+                yield from self._read_mark(marker, ahead)
                 closes = yield from self._closes(ahead)
         source.go_back(source.start)
         source.release()
@@ -142,7 +149,8 @@ class ExampleReader:
         source = self._source
         if (yield from source.peek(self._openers)) in self._openers:
             return False
-        if mark := (yield from source.match(_ONE_MARK)):
+        mark = yield from source.match(_ONE_MARK)
+        if mark:
             while (yield from self._read_mark(mark, ahead)):
                 mark = mark[-1]
             return ahead.has_closed
@@ -178,7 +186,8 @@ class ExampleReader:
         self._source.skip(mark)
         ahead.read(mark)
         following = yield from self._source.ahead(1)
-        if not (goes_on := following == mark[-1] != "\n"):
+        goes_on = following == mark[-1] != "\n"
+        if not goes_on:
             ahead.catch_up(following or "\n")
         return goes_on
 
@@ -239,9 +248,8 @@ class ExampleReader:
     def _may_run_over(self, tried: DryRun, text: str, ahead: Quotes) -> bool:
         """Whether this is an unfinished example that took its quote's end for a part of itself."""
         tool, run = self._turn.body_format, ahead.code_run
-        if not (
-            tool.compiled.escapes_strings or tool.compiled.call_ends
-        ):  # it runs to the end of the turn
+        runs_to_the_end = not (tool.compiled.escapes_strings or tool.compiled.call_ends)
+        if runs_to_the_end:
             return ahead.is_open
         if not run:
             return False

@@ -37,7 +37,8 @@ def open_body_in(tool: ChannelParser, prompt: str) -> int:
 
 def prompt_header(tool: ChannelParser, source: Source, prompt: str) -> Header | None:
     """Return the header of the message that the prompt leaves open, if it does."""
-    if (opened := open_body_in(tool, prompt)) < 0:
+    opened = open_body_in(tool, prompt)
+    if opened < 0:
         return None
     starts = [prompt.rfind(marker, 0, opened) for marker in tool.compiled.message_ends]
     header = prompt[max(*starts, opened - source.limits.header_size, 0) :]
@@ -48,29 +49,31 @@ def read_boundary(
     tool: ChannelParser, turn: Turn, marker: str, *, keep_marker: bool = False
 ) -> Reading[Header | None]:
     """Read from `marker` to the next body, and go on holding. With no header, it is text."""
+    marks = tool.compiled
     source, output = turn.source, turn.output
     source.hold()
     # A call's reader may have taken its message's end marker already.
-    is_due = not marker or marker in tool.compiled.message_ends or output.follows_call
+    is_due = not marker or marker in marks.message_ends or output.follows_call
     found = ""
     try:
-        found = yield from source.follow(tool.compiled.between_messages)
+        found = yield from source.follow(marks.between_messages)
         for _ in range(2):  # the end of a message, then perhaps the end of the turn
-            if found in tool.compiled.message_ends:
+            if found in marks.message_ends:
                 source.skip(found)
-                found = yield from source.follow(tool.compiled.between_messages)
+                found = yield from source.follow(marks.between_messages)
         if found in ENDS and source.pos == source.end:
             output.say(marker if keep_marker else "")
             source.release()
             return None
-        is_due = is_due and (found in tool.compiled.header_starts or found in ENDS)
-        if header := (yield from _read_header(tool, turn, is_due)):
+        is_due = is_due and (found in marks.header_starts or found in ENDS)
+        header = yield from _read_header(tool, turn, is_due)
+        if header:
             output.say(marker if keep_marker else "")
             return header
         source.seek(source.start + len(marker))
     except LimitExceeded as fault:  # all that was read is text, and is not read again
         source.seek(max(source.tell(), source.start + len(marker)))
-        if is_due and found in tool.compiled.header_starts:
+        if is_due and found in marks.header_starts:
             output.report(fault.code, str(fault), source.held())
     output.say(source.held())
     source.release()
@@ -79,17 +82,19 @@ def read_boundary(
 
 def _read_header(tool: ChannelParser, turn: Turn, is_due: bool) -> Reading[Header | None]:
     """Read a header. One that stands where a header is due counts even if it is garbled."""
+    marks = tool.compiled
     source, start = turn.source, turn.source.tell()
     if is_due:
-        text, marker = yield from source.until(
-            tool.compiled.header_stops, source.limits.header_size
-        )
+        text, marker = yield from source.until(marks.header_stops, source.limits.header_size)
     else:
         text, marker = yield from _read_fields(tool, source)
-    if opens_call := marker in tool.compiled.call_starts:
+    opens_call = marker in marks.call_starts
+    if opens_call:
         marker = ""
-    elif marker not in tool.compiled.message_starts:
-        return (yield from _repair_header(tool, turn, text, marker)) if is_due else None
+    elif marker not in marks.message_starts:
+        if not is_due:
+            return None
+        return (yield from _repair_header(tool, turn, text, marker))
     header, size = _parse_header(tool, source, text + marker, whole=is_due)
     if size < len(text + marker):
         if not is_due:
@@ -149,13 +154,12 @@ def _is_garbled(tool: ChannelParser, source: Source, header: Header, rest: str) 
 
     `<|channel|>commentary?<|end|>` is, and `<|channel|>final 42<|end|>` is not.
     """
+    marks = tool.compiled
     if rest.strip() and not (header.recipient or any(char.isalnum() for char in rest)):
         return not (header.channel and rest[0].isspace())
     mark = source.tell()
-    source.skip((yield from source.peek(tool.compiled.message_ends)))
-    starts_again = (
-        yield from source.follow(tool.compiled.header_starts)
-    ) in tool.compiled.header_starts
+    source.skip((yield from source.peek(marks.message_ends)))
+    starts_again = (yield from source.follow(marks.header_starts)) in marks.header_starts
     source.seek(mark)
     has_words = rest[:1].isspace() or len(rest.split()) > 1
     return starts_again and not (has_words and (header.channel or header.recipient))
@@ -181,4 +185,6 @@ def _parse_header(
         header.author = groups.get("author") or header.author
         header.channel = groups.get("channel") or header.channel
         header.recipient = groups.get("recipient") or header.recipient
-    return header, size + len(text) - end if text[end:].isspace() else size
+    if text[end:].isspace():
+        size += len(text) - end
+    return header, size

@@ -87,7 +87,10 @@ class Layout:
         self.body = tool and tool.body_format
         """The format of a call itself, which in a channel format is that of a message's body."""
         # A plugin's siblings are looked up now, so that a wrong name fails at once.
-        self._formats = None if is_built_in(type(self.body)) else self._list_formats()
+        if is_built_in(type(self.body)):
+            self._formats = None
+        else:
+            self._formats = self._list_formats()
         every = {
             marker
             for declaration in self.declarations
@@ -109,7 +112,9 @@ class Layout:
 
     def _list_formats(self) -> tuple[ToolParser, ...]:
         body = self.body
-        return (body, *body.siblings, PlainObjects(), ChatEnvelope()) if body else ()
+        if not body:
+            return ()
+        return (body, *body.siblings, PlainObjects(), ChatEnvelope())
 
     @property
     def declarations(self) -> list[ToolParser | ReasoningParser]:
@@ -119,14 +124,17 @@ class Layout:
 
     @property
     def openers(self) -> Openers:
-        return self.body.compiled.openings if self.body else _NO_OPENERS
+        if self.body:
+            return self.body.compiled.openings
+        return _NO_OPENERS
 
     @property
     def active_markers(self) -> set[str]:
         """Every marker that can act on running text."""
-        tool = self.channels
-        headers = tool.compiled.boundaries | tool.compiled.headless_openers if tool else ()
-        return {*self.table(False, True, None)[0], *headers}
+        active = set(self.table(False, True, None)[0])
+        if self.channels:
+            active |= self.channels.compiled.boundaries | self.channels.compiled.headless_openers
+        return active
 
     def for_request(self, has_tools: bool) -> "Layout":
         return self
@@ -140,7 +148,10 @@ class Layout:
         """Return `marks` without those that count only where a line begins."""
         if marks not in self._inline:
             inline = marks - self.openers.line_starts
-            self._inline[marks] = marks if inline == marks else markers(*sorted(inline))
+            if inline == marks:
+                self._inline[marks] = marks
+            else:
+                self._inline[marks] = markers(*sorted(inline))
         return self._inline[marks]
 
     def opens_answer(self, wrapper: str) -> bool:
@@ -169,8 +180,9 @@ class Layout:
         if state not in self._wanted:
             roles = self.table(in_reasoning, True, pending_closers)[1]
             own = [one for one, role in roles.items() if role not in _MEANINGLESS_AFTER_A_CALL]
-            between = self.channels.compiled.between_messages if self.channels else ()
-            self._wanted[state] = markers(*own, *between)
+            if self.channels:
+                own += self.channels.compiled.between_messages
+            self._wanted[state] = markers(*own)
         return self._wanted[state]
 
     def abandons_draft(self, text: str, names: Iterable[str], *, was_repaired: bool) -> bool:
@@ -190,9 +202,10 @@ class Layout:
         is_named = after.startswith(tuple(a + b for a in ("", *tool.name_lead) for b in names))
         if not (is_named or tool.compiled.openings.every.count(after)):
             return False
-        steals_closer = tool.compiled.call_starts.count(
-            after
-        ) + is_named >= tool.compiled.call_ends.count(after)
+        opened = tool.compiled.call_starts.count(after)
+        if is_named:
+            opened += 1
+        steals_closer = opened >= tool.compiled.call_ends.count(after)
         return was_repaired or (steals_closer and not tool.compiled.escapes_strings)
 
     def _roles(

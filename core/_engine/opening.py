@@ -49,15 +49,15 @@ def read_prompted(turn: Turn, opener: str) -> Reading[None]:
     rests = markers(*filter(None, (wrapper.removeprefix(opener) for wrapper in wrappers)))
     if turn.output.defers_calls or not (yield from source.ahead(1)):
         return
-    if (found := (yield from source.peek(rests))) in rests:
+    found = yield from source.peek(rests)
+    if found in rests:
         source.skip(found)
         turn.output.content.frame()
         return
-    repeated = (
-        tool.compiled.section_starts
-        if opener in tool.compiled.section_starts
-        else tool.compiled.openers
-    )
+    if opener in tool.compiled.section_starts:
+        repeated = tool.compiled.section_starts
+    else:
+        repeated = tool.compiled.openers
     if turn.reads_calls and (yield from source.peek(repeated)) not in repeated:
         yield from read_calls(turn, opener, is_prompted=True)
 
@@ -69,7 +69,10 @@ def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
     if not char or (yield from source.peek(marks)) in marks:
         return False
     output.reject_reasoning_drafts()
-    wait = wait_for(turn, "") if turn.reads_calls and not output.defers_calls else None
+    if turn.reads_calls and not output.defers_calls:
+        wait = wait_for(turn, "")
+    else:
+        wait = None
     if wait and char in "`~":
         if not (output.attempted or output.waiting) and (yield from _read_fenced_calls(turn)):
             return True
@@ -84,13 +87,18 @@ def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
 def read_at_opener(turn: Turn, opener: str) -> Reading[None]:
     """Read the calls that an opener in running text begins, or pass it on as text."""
     output, prose = turn.output, turn.output.prose
-    if (wait := wait_for(turn, opener)) is None:
+    wait = wait_for(turn, opener)
+    if wait is None:
         turn.keep_as_text(opener[0])
         return
     if prose.has_words:
         # A draft needs no look ahead: the end of its quote is text after it, which rejects it.
         quotes = prose.quotes
-        if quotes.quotes_a_last_call if wait is Wait.TURN_END else quotes.may_hold_example:
+        if wait is Wait.TURN_END:
+            may_be_quoted = quotes.quotes_a_last_call
+        else:
+            may_be_quoted = quotes.may_hold_example
+        if may_be_quoted:
             examples = ExampleReader(turn, turn.layout.openers.own, read_calls)
             if (yield from examples.read(opener)):
                 return
@@ -120,7 +128,8 @@ def pass_text(turn: Turn, first: str) -> Reading[None]:
 def _read_fenced_calls(turn: Turn) -> Reading[bool]:
     """Read a reply that is one fence with only calls in it, which is therefore no example."""
     source = turn.source
-    if not (line := (yield from source.match(_FENCE_LINE))) or not source.may_reread:
+    line = yield from source.match(_FENCE_LINE)
+    if not line or not source.may_reread:
         return False
     source.hold()
     try:
@@ -145,13 +154,15 @@ def _read_fence(turn: Turn, line: str) -> Reading[None]:
     source.skip((yield from source.ahead(len(line))))
     drop(line)
     while not turn.output.content.visible and (yield from source.pass_space(drop)):
-        if (found := (yield from source.peek(closer))) in closer:
+        found = yield from source.peek(closer)
+        if found in closer:
             source.skip(found)
             drop(found)
             yield from source.pass_space(drop)
             return
         found = yield from source.peek(openers)
         opener = found if found in openers else ""
-        if not ((wait := wait_for(turn, opener)) and (yield from read_calls(turn, opener, wait))):
+        wait = wait_for(turn, opener)
+        if not (wait and (yield from read_calls(turn, opener, wait))):
             turn.keep_as_text((yield from source.ahead(1)))
         turn.output.end_line()

@@ -40,7 +40,8 @@ def opening_of(layout: Layout, prompt: str | None, thinking: bool | None) -> tup
     """Return how reasoning stands, and the opener of a call that the output begins in, if any."""
     if prompt is not None:
         return reasoning_start(layout, prompt, thinking), prompted_opener(layout, prompt)
-    if (known := layout.usual_openings.get(thinking)) is None:
+    known = layout.usual_openings.get(thinking)
+    if known is None:
         known = reasoning_start(layout, None, thinking), prompted_opener(layout, None)
         layout.usual_openings[thinking] = known
     return known
@@ -48,7 +49,9 @@ def opening_of(layout: Layout, prompt: str | None, thinking: bool | None) -> tup
 
 def reasoning_start(layout: Layout, prompt: str | None, thinking: bool | None) -> Start:
     style = layout.reasoning
-    return _start_in(style, layout, prompt, thinking) if style else Start.OUTSIDE
+    if not style:
+        return Start.OUTSIDE
+    return _start_in(style, layout, prompt, thinking)
 
 
 def opens_unnamed_reasoning(layout: Layout, prompt: str | None, thinking: bool | None) -> bool:
@@ -64,19 +67,28 @@ def _start_in(
 ) -> Start:
     if prompt is None:
         if thinking is None:
-            return Start.OUTSIDE if style.starts_inside == "no" else Start.OPEN
-        return Start.OPEN if thinking else Start.CLOSED
+            if style.starts_inside == "no":
+                return Start.OUTSIDE
+            return Start.OPEN
+        if thinking:
+            return Start.OPEN
+        return Start.CLOSED
     tail = prompt[-PROMPT_TAIL:]
     opened, closed = (
         _after_last(style.compiled.starts, tail),
         _after_last(style.compiled.ends, tail),
     )
-    if (last := max(opened, closed)) and not _holds_boundary(layout, tail[last:]):
+    last = max(opened, closed)
+    if last and not _holds_boundary(layout, tail[last:]):
         if opened > closed:
             return Start.OPEN
-        return Start.ANSWERING if tail[closed:].strip() else Start.CLOSED
+        if tail[closed:].strip():
+            return Start.ANSWERING
+        return Start.CLOSED
     always_reasons = style.starts_inside == "always" and thinking is not False
-    return Start.UNSURE if always_reasons else Start.OUTSIDE
+    if always_reasons:
+        return Start.UNSURE
+    return Start.OUTSIDE
 
 
 def prompted_opener(layout: Layout, prompt: str | None) -> str:
@@ -86,7 +98,8 @@ def prompted_opener(layout: Layout, prompt: str | None) -> str:
         return ""
     if prompt is None and tool.form:
         prompt = tool.form.prompted
-    if not (tail := prompt and prompt[-PROMPT_TAIL:].rstrip()):
+    tail = prompt and prompt[-PROMPT_TAIL:].rstrip()
+    if not tail:
         return ""
     return max(
         (one for one in tool.compiled.openers if tail.endswith(one.rstrip())), key=len, default=""
@@ -100,7 +113,8 @@ def _holds_boundary(layout: Layout, text: str) -> bool:
         if any(token in text for token in declaration.compiled.turn_boundaries):
             return True
     for marker in layout.declared_markers:
-        text = text.replace(marker, " ") if len(marker) > 3 else text
+        if len(marker) > 3:
+            text = text.replace(marker, " ")
     return any(not is_about_calls(found) for found in _BOUNDARY_SHAPE.findall(text))
 
 

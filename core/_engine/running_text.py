@@ -65,7 +65,10 @@ class _TextReader:
 
     def read(self, unsure: bool, prompted: str) -> Reading[None]:
         turn, source, output = self.turn, self.turn.source, self.turn.output
-        yield from read_prompted(turn, prompted) if prompted else self._settle_start(unsure)
+        if prompted:
+            yield from read_prompted(turn, prompted)
+        else:
+            yield from self._settle_start(unsure)
         while True:
             in_reasoning = output.in_reasoning
             calls = turn.reads_calls and (turn.drafts_allowed or not in_reasoning)
@@ -77,7 +80,8 @@ class _TextReader:
             is_opening = not output.prose.visible or output.follows_call
             if is_opening and (yield from read_opening(turn, marks)):
                 continue
-            role = roles.get(marker := (yield from turn.read_prose(marks)))
+            marker = yield from turn.read_prose(marks)
+            role = roles.get(marker)
             if output.waiting and role not in (None, Role.CALL, Role.BARE_CALL):
                 output.end_line()
             if role in _MAY_BE_MENTIONED and (yield from is_mentioned(turn, marker)):
@@ -250,7 +254,8 @@ class _TextReader:
         output, tool = self.turn.output, self.turn.body_format
         quotes = output.content.quotes
         if quotes.broken_calls:
-            quotes.broken_calls -= marker in tool.compiled.call_ends
+            if marker in tool.compiled.call_ends:
+                quotes.broken_calls -= 1
             if not quotes.broken_calls:  # nor does any quote that its remains seemed to open go on
                 self.turn.keep_as_text(marker)
                 output.content.quotes = Quotes.after_call()
@@ -260,9 +265,8 @@ class _TextReader:
                 self.turn.source.skip(marker)
                 output.report_stray(marker)
                 return
-            if (
-                tool.section_optional or marker in tool.compiled.section_ends
-            ):  # else it is ordinary XML
+            is_ordinary_xml = not (tool.section_optional or marker in tool.compiled.section_ends)
+            if not is_ordinary_xml:
                 output.report_stray(marker)
         self.turn.keep_as_text(marker)
 

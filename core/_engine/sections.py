@@ -21,27 +21,26 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
 
     If the prompt ended in the opener, that is `prompted`, and reading starts just after it.
     """
-    found = prompted or (yield from source.peek(tool.compiled.framing))
-    if in_section := found in tool.compiled.section_starts:
+    marks = tool.compiled
+    found = prompted or (yield from source.peek(marks.framing))
+    in_section = found in marks.section_starts
+    if in_section:
         call.pending_closers = None
-        source.skip("" if prompted else found)
-        if not (found := (yield from _enter_section(tool, source, call))):
+        if not prompted:
+            source.skip(found)
+        found = yield from _enter_section(tool, source, call)
+        if not found:
             return
         prompted = ""
-    elif (
-        tool.section_start
-        and call.pending_closers is not tool.compiled.section_ends
-        and not prompted
-    ):
+    elif tool.section_start and call.pending_closers is not marks.section_ends and not prompted:
         call.bare = not tool.section_optional
         call.repair(repairs.NO_SECTION_OPENER)
     while True:
-        if found in tool.compiled.call_starts:
-            source.skip("" if prompted else found)
+        if found in marks.call_starts:
+            if not prompted:
+                source.skip(found)
             prompted = ""
-            while (
-                found := (yield from source.follow(tool.compiled.call_starts))
-            ) in tool.compiled.call_starts:
+            while (found := (yield from source.follow(marks.call_starts))) in marks.call_starts:
                 if call.bare:  # a word that is repeated is just text
                     raise Malformed("expected a call")
                 source.skip(found)
@@ -49,26 +48,29 @@ def read_block(tool: ToolParser, source: Source, call: Call, prompted: str = "")
             if found in ENDS:
                 raise Truncated
         yield from read_body(tool, source, call)
-        if not (tool.compiled.section_ends or in_section):
+        if not (marks.section_ends or in_section):
             return
         has_no_marker = call.bare and call.is_unmarked and not in_section
-        call.pending_closers = None if has_no_marker else tool.compiled.section_ends or None
+        if has_no_marker:
+            call.pending_closers = None
+        else:
+            call.pending_closers = marks.section_ends or None
         call_end = source.tell()
-        found = yield from source.follow(tool.compiled.framing)
-        found = found or (yield from tool.skip_strays(source, call, tool.compiled.framing))
-        if found not in tool.compiled.call_starts:
+        found = yield from source.follow(marks.framing)
+        found = found or (yield from tool.skip_strays(source, call, marks.framing))
+        if found not in marks.call_starts:
             break
-    if found in tool.compiled.section_ends:
+    if found in marks.section_ends:
         source.skip(found)
         call.pending_closers = None
-    elif not tool.compiled.section_ends:  # the section ends with its last call
+    elif not marks.section_ends:  # the section ends with its last call
         call.strays.clear()
         source.seek(call_end)
     elif found in ENDS and in_section:
         source.skip_rest()
         call.repair(repairs.NO_SECTION_CLOSER)
     else:
-        if in_section and found in tool.compiled.section_starts:
+        if in_section and found in marks.section_starts:
             call.repair(repairs.NO_SECTION_CLOSER)
         call.strays.clear()  # they are read again
         source.seek(call_end)
@@ -86,34 +88,33 @@ def read_body(tool: ToolParser, source: Source, call: Call) -> Reading[None]:
 
 def _enter_section(tool: ToolParser, source: Source, call: Call) -> Reading[str]:
     """Read up to the first call and return what begins it, or nothing for an empty section."""
-    while (
-        found := (yield from source.follow(tool.compiled.framing))
-    ) in tool.compiled.section_starts:
+    marks = tool.compiled
+    while (found := (yield from source.follow(marks.framing))) in marks.section_starts:
         source.skip(found)
         call.repair(repairs.REPEATED_SECTION_OPENER)
-    found = found or (yield from tool.skip_strays(source, call, tool.compiled.call_starts))
-    if found in tool.compiled.call_starts:
+    found = found or (yield from tool.skip_strays(source, call, marks.call_starts))
+    if found in marks.call_starts:
         return found
     if not found and tool.takes_object(char := (yield from source.ahead(1))):
         return char
     if not (call.waits or call.drifted):
         stray, marker = "", found
-        if found not in tool.compiled.section_ends:
-            stray, marker = yield from source.until(
-                tool.compiled.stray_ends, source.limits.header_size
-            )
+        if found not in marks.section_ends:
+            stray, marker = yield from source.until(marks.stray_ends, source.limits.header_size)
         # Unlike "It writes <calls> and then <call> for each", which only mentions them.
         if (
-            marker in tool.compiled.framing
+            marker in marks.framing
             and call.mentioned
             and (yield from sentence_goes_on(source, marker))
         ):
             raise Malformed("expected a call")
-        if found in tool.compiled.section_ends:
+        if found in marks.section_ends:
             source.skip(found)
             call.set_aside("", "a section holds no call")
             return ""
-        if marker in tool.compiled.call_starts:
+        if marker in marks.call_starts:
             call.set_aside(stray, "a section holds text before its first call")
             return marker
-    raise Truncated if found in ENDS else Malformed("expected a call")
+    if found in ENDS:
+        raise Truncated
+    raise Malformed("expected a call")

@@ -38,14 +38,19 @@ def wait_for(turn: Turn, opener: str) -> Wait | None:
     elif turn.is_routed_to_user or turn.has_answer_format:
         return None
     elif output.follows_call or not prose.visible:
-        wait = output.wait if output.follows_call and output.waiting else Wait.LINE_END
+        if output.follows_call and output.waiting:
+            wait = output.wait
+        else:
+            wait = Wait.LINE_END
     elif kind is Opener.WORD:
         wait = Wait.TURN_END if prose.mentions else Wait.LINE_END
     elif kind is Opener.BARE and _may_follow_prose(turn, opener):
         wait = Wait.TURN_END
     else:
         return None
-    return None if has_calls_ended(turn) else wait
+    if has_calls_ended(turn):
+        return None
+    return wait
 
 
 def _may_follow_prose(turn: Turn, opener: str) -> bool:
@@ -90,7 +95,8 @@ def end_at_result(turn: Turn, markup: str) -> None:
 
 def has_calls_ended(turn: Turn) -> bool:
     """Tell whether a result has come, and report it the first time that this matters."""
-    if markup := turn.invented_result:
+    markup = turn.invented_result
+    if markup:
         message = "the model wrote a tool's result itself, so the calls from there on are text"
         turn.output.report("invented_result", message, markup)
         turn.invented_result = ""

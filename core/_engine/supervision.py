@@ -25,7 +25,10 @@ class _Screen:
                 raise PluginFault(self._plugin, "wrote arguments that are not valid JSON")
             self._scanner, self.completed = JsonScanner("{", 1, self._deepest), True
             return ""
-        size = self._scanner.advance(text, 0, len(text)) if self.is_valid else 0
+        if self.is_valid:
+            size = self._scanner.advance(text, 0, len(text))
+        else:
+            size = 0
         self.is_valid = self.is_valid and size == len(text)
         return text[:size]
 

@@ -64,11 +64,10 @@ class IdTables:
         self.finals = self.ends | {vocab[token] for token in ends if token == details.end_of_text}
         """Those, and the end of text even if the format reads it as a closer."""
         self.notable = self.finals.union(self.control)
-        last = (
-            [t for t in layout.channels.compiled.message_ends if t in vocab]
-            if layout.channels
-            else []
-        )
+        if layout.channels:
+            last = [t for t in layout.channels.compiled.message_ends if t in vocab]
+        else:
+            last = []
         self.stops = frozenset(vocab[token] for token in (*ends, *last))
         self.firsts = self.controls.firsts | {token[0] for token in ends}
         if self.firsts not in plain_pieces:  # so that only the first load pays for it
@@ -183,7 +182,8 @@ class IdReader:
 
     def decode(self, token_ids: Sequence[int]) -> tuple[str, Sequence[int]]:
         """Return the ids' text, and where in it look-alikes end."""
-        tables, ids = self._tables, [] if self._is_over else list(map(int, token_ids))
+        tables = self._tables
+        ids = [] if self._is_over else list(map(int, token_ids))
         tables.require_decoding()
         if not tables.finals.isdisjoint(ids):
             ids, self._is_over = ids[: tables.size_through(ids, tables.end_of(ids))], True
@@ -204,12 +204,15 @@ class IdReader:
 
     def flush(self) -> str:
         """Return the last character's bytes, if the ids stopped inside it."""
-        return self._detokenizer.flush() if self._decoding else ""
+        if not self._decoding:
+            return ""
+        return self._detokenizer.flush()
 
     def _follow(self, token_ids: list[int]) -> str:
         pieces, control = [], self._tables.control
         for token_id in token_ids:
-            pieces.append(piece := self._detokenizer.step(token_id))
+            piece = self._detokenizer.step(token_id)
+            pieces.append(piece)
             for token, _ in self._in_ids.spot(piece):
                 self._produced[token].append(token in control.get(token_id, ""))
         return "".join(pieces)
@@ -223,7 +226,8 @@ class IdReader:
 
     def _was_spelled(self, token: str) -> bool:
         """Whether the ids show that ordinary tokens made this occurrence of a control token."""
-        if produced := self._produced[token]:
+        produced = self._produced[token]
+        if produced:
             return not produced.popleft()
         # The ids hold no trace of it. Either some are missing, and prove nothing, or the vocab is
         # a plain mapping, whose pieces do not spell other alphabets.

@@ -79,7 +79,9 @@ class Turn:
 
     @property
     def pending_closers(self) -> Markers | None:
-        return self.call_if_any.pending_closers if self.call_if_any else None
+        if self.call_if_any:
+            return self.call_if_any.pending_closers
+        return None
 
     @property
     def body_format(self) -> ToolParser:
@@ -89,7 +91,9 @@ class Turn:
     @property
     def reasoning_closers(self) -> tuple[str, ...]:
         style = self.layout.draft_style
-        return style.compiled.closers_of(self.reasoning_opener) if style else ()
+        if not style:
+            return ()
+        return style.compiled.closers_of(self.reasoning_opener)
 
     @property
     def is_drafting(self) -> bool:

@@ -19,7 +19,10 @@ class WholeOutput(NamedTuple):
 
 def as_id_list(token_ids: Iterable[Any]) -> list[int]:
     """Take a sequence, a tensor or an array."""
-    ids = token_ids.tolist() if hasattr(token_ids, "tolist") else token_ids
+    if hasattr(token_ids, "tolist"):
+        ids = token_ids.tolist()
+    else:
+        ids = token_ids
     if type(ids) is list and (not ids or type(ids[0]) is int):
         return ids
     try:
@@ -41,7 +44,8 @@ def whole_output(tables: IdTables | None, text: str, ids: list[int]) -> WholeOut
         controls.append(tables.control[token_id])
     size = tables.size_through(ids, end)
     if text:
-        text = _without_the_end(tables, text, ids, end) if end < len(ids) else text
+        if end < len(ids):
+            text = _without_the_end(tables, text, ids, end)
         size = end + 1
     elif size:
         tables.require_decoding()
@@ -57,9 +61,12 @@ def _without_the_end(tables: IdTables, text: str, ids: list[int], end: int) -> s
 
     A declared end token stays, as it would without ids, for the engine to drop.
     """
-    if (rest := ids[end + 1 :]) and text != decode(tables.table, ids[:end]):
+    rest = ids[end + 1 :]
+    if rest and text != decode(tables.table, ids[:end]):
         whole = tables.spell(rest)
         if not text.endswith(whole):
             whole = tables.spell([one for one in rest if one not in tables.added])
         text = text.removesuffix(whole)
-    return text if ids[end] in tables.declared else text.removesuffix(tables.spell([ids[end]]))
+    if ids[end] in tables.declared:
+        return text
+    return text.removesuffix(tables.spell([ids[end]]))

@@ -48,7 +48,9 @@ class ChoiceFilter:
         """Return the index that a call came with, or -1. `held` is the next one, with its name."""
         if held and index == len(self._passed) and not self._reason_to_refuse(held[1]):
             return held[0]
-        return self._passed[index] if 0 <= index < len(self._passed) else -1
+        if 0 <= index < len(self._passed):
+            return self._passed[index]
+        return -1
 
     def convert(self, events: list[Event]) -> list[Event]:
         kept: list[Event] = []
@@ -68,7 +70,8 @@ class ChoiceFilter:
         if isinstance(event, CallStart):
             self._refusal = self._reason_to_refuse(event.name)
             self._pieces = [f'{{"name": {quote(event.name)}, "arguments": ']
-            self._passed += [] if self._refusal else [event.index]
+            if not self._refusal:
+                self._passed += [event.index]
         if self._refusal and isinstance(event, CallArguments):
             self._pieces.append(event.text)
         written = self._written
@@ -87,10 +90,13 @@ class ChoiceFilter:
         if not self._request.allows(name):
             return "tool_choice does not allow this tool"
         is_one_too_many = self._has_call and self._request.is_single
-        return "the request allows only one call" if is_one_too_many else ""
+        if is_one_too_many:
+            return "the request allows only one call"
+        return ""
 
     def _note(self, written: CallText) -> None:
-        self._written = self._written if written.is_framing else written.text
+        if not written.is_framing:
+            self._written = written.text
         self._room -= len(written.text)
         if self._room >= 0 and not (self._has_call or self._has_content):
             self._all_written.append(written.text)
@@ -98,7 +104,10 @@ class ChoiceFilter:
     def _finish(self, finish: Finish) -> list[Event]:
         if self._has_call:
             return [finish]
-        finish = Finish("stop") if finish.reason == "tool_calls" else finish
+        if finish.reason == "tool_calls":
+            finish = Finish("stop")
         text = "".join(self._all_written).strip()
         is_left_empty = self._refusal and text and not self._has_content
-        return [Content(text), finish] if is_left_empty else [finish]
+        if is_left_empty:
+            return [Content(text), finish]
+        return [finish]

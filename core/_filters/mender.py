@@ -125,7 +125,9 @@ class Mender:
             self._key_start = ""
             self._holds_the_rest = bool(schema.near_keys(str(self._cursor.path[-1])))
             self._held.append(part)
-            return "" if self._holds_the_rest else self.release()
+            if self._holds_the_rest:
+                return ""
+            return self.release()
         if not self._held and len(self._key_start) < _LONGEST_KEY:
             self._key_start += part
             if not may_be_respelled(self._key_start, schema):
@@ -140,7 +142,9 @@ class Mender:
         room -= len(part)
         self._room = None if is_over else room
         if room < 0:
-            return self.release() + part if self._held else part
+            if not self._held:
+                return part
+            return self.release() + part
         self._held.append(part)
         if not is_over:
             return ""

@@ -69,7 +69,10 @@ class SchemaFilter:
         if isinstance(event, CallStart):
             return [self._begin(event)]
         if type(event) is CallAbort and self._validator:
-            held = self._mender.release() if self._mender else self._take_unread()
+            if self._mender:
+                held = self._mender.release()
+            else:
+                held = self._take_unread()
             self._validator = self._mender = None
             return [*self._as_events(held), event]
         if type(event) is Problem and event.code == "unknown_tool":

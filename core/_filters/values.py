@@ -92,7 +92,10 @@ def as_integer(scalar: str) -> str | None:
         return None
     if _THOUSANDS(scalar) or _NEGATIVE_EXPONENT(scalar) or abs(float(scalar)) >= _LARGEST_INTEGER:
         return None
-    exact = Decimal(scalar) if float(scalar) else Decimal(integer_part(scalar))
+    if float(scalar):
+        exact = Decimal(scalar)
+    else:
+        exact = Decimal(integer_part(scalar))
     whole = exact.to_integral_value()
     if whole != exact:
         return None

@@ -190,7 +190,9 @@ class Call(Sink):
     @property
     def schema(self) -> Schema:
         """The schema of the named tool's arguments."""
-        return self.tools.schema(self.name) if self.name else ANYTHING
+        if not self.name:
+            return ANYTHING
+        return self.tools.schema(self.name)
 
     @property
     def wanted_after(self) -> Markers:
@@ -301,7 +303,9 @@ class Call(Sink):
 
     @property
     def sent_id(self) -> str | None:
-        return self._id if self.index >= 0 else None
+        if self.index >= 0:
+            return self._id
+        return None
 
     @property
     def so_far(self) -> tuple[str, str]:

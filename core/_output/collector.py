@@ -61,7 +61,8 @@ class Output(Outlet):
                 text = words
             if words:
                 self.reject_drafts()
-        if settled := self.prose.settle(text):
+        settled = self.prose.settle(text)
+        if settled:
             self.events.append(self.prose.event(settled))
         if self.doubt and self.doubt.calls:
             self._follow_held(self.doubt, text)
@@ -88,7 +89,8 @@ class Output(Outlet):
         if not self.waiting:
             self.wait, self._drafted_in = call.wait, self.prose
         self.waiting.append(call)
-        self.unstarted += bool(call.name) and call.index < 0
+        if call.name and call.index < 0:
+            self.unstarted += 1
         if not call.name and len(self.waiting) == 1:  # its call is text already
             self.reject_drafts()
         else:
@@ -145,14 +147,19 @@ class Output(Outlet):
             if isinstance(draft, ReadCall) and draft.name and draft.index < 0:
                 self.unstarted -= 1
             if isinstance(draft, str):
-                text = "" if are_calls and prose is self.reasoning else draft
+                if are_calls and prose is self.reasoning:
+                    text = ""
+                else:
+                    text = draft
             elif are_calls or draft.wait is Wait.NOTHING:
                 self.deliver(draft)
                 continue
             else:
                 text = draft.text
-                self.events += [CallAbort(draft.index)] if draft.index >= 0 else []
-            if text := prose.settle(text):
+                if draft.index >= 0:
+                    self.events += [CallAbort(draft.index)]
+            text = prose.settle(text)
+            if text:
                 self.events.append(prose.event(text))
 
     # The end
@@ -170,7 +177,10 @@ class Output(Outlet):
         if reason == "stop":
             self._settle_drafts(are_calls=True)
         elif self.waiting:
-            cut = self._drafts_text if self._drafted_in is self.content else ""
+            if self._drafted_in is self.content:
+                cut = self._drafts_text
+            else:
+                cut = ""
             self.reject_drafts()
         if self.doubt and self.doubt.calls:
             drafts = self._settle_held(self.doubt, is_cut=reason != "stop")
@@ -178,8 +188,11 @@ class Output(Outlet):
                 cut = drafts + cut
         if cut:
             self.report("truncated_call", "the output was cut off after a call", cut)
-        if text := self.content.rest(beside_calls=self.attempted or self.completed):
+        text = self.content.rest(beside_calls=self.attempted or self.completed)
+        if text:
             self.events.append(Content(text))
         elif self.holds_unmarked and self.completed:
             self.drop_framing(self.content.trim())
-        self.events.append(Finish("tool_calls" if reason == "stop" and self.completed else reason))
+        if reason == "stop" and self.completed:
+            reason = "tool_calls"
+        self.events.append(Finish(reason))

@@ -107,7 +107,8 @@ class Line:
         if indents:
             indent = self._indent
             indents = tuple([one for one in indents if one <= indent])
-        if item := _LIST_ITEM(self._start):
+        item = _LIST_ITEM(self._start)
+        if item:
             indents = (*indents[-_MOST_NESTED_LISTS:], len(item[0].expandtabs(_CODE_INDENT)))
         self._list_indents = indents
 
@@ -122,7 +123,9 @@ class Line:
 
     @property
     def _column(self) -> int:
-        return self._bars - 1 if self._has_edge else self._bars
+        if not self._has_edge:
+            return self._bars
+        return self._bars - 1
 
     @property
     def _is_in_a_cell(self) -> bool:

@@ -55,8 +55,9 @@ class Quote(NamedTuple):
 
     def watched(self) -> "Quote":
         """Once a call stands in a quotation, that is given the rest of the turn to close."""
-        reach = "turn" if self.reach == "paragraph" and not self.is_code else self.reach
-        return self._replace(is_watched=True, reach=reach)
+        if self.reach == "paragraph" and not self.is_code:
+            return self._replace(is_watched=True, reach="turn")
+        return self._replace(is_watched=True)
 
 
 def is_apostrophe(previous: str, mark: str, following: str) -> bool:

@@ -85,7 +85,8 @@ class Outlet:
 
     def start_call(self, call_id: str, name: str, arguments: StringIO) -> int:
         """Report a call with the arguments that it has so far, and return its index."""
-        if (index := self._keep_arguments(arguments)) >= self.sent_ahead:
+        index = self._keep_arguments(arguments)
+        if index >= self.sent_ahead:
             start = CallStart(index, call_id, name)
             self.events += start, CallArguments(index, arguments.getvalue())
         return index
@@ -94,7 +95,8 @@ class Outlet:
         """Count a call, and keep its arguments in place of the oldest. Return its index."""
         index = self.started
         kept = self.arguments = self.arguments or {}
-        self._kept_size += kept[index - 1].tell() if kept else 0
+        if kept:
+            self._kept_size += kept[index - 1].tell()
         while self._kept_size > self._limit:
             self._kept_size -= kept.pop(index - len(kept)).tell()
         kept[index], self.started = arguments, index + 1
@@ -104,7 +106,10 @@ class Outlet:
         lead = self.prose.trim()
         self.attempted = True
         call.arguments.write(call.rest)
-        is_held = self.holds_next if call.name and call.index < 0 else self.is_holding
+        if call.name and call.index < 0:
+            is_held = self.holds_next
+        else:
+            is_held = self.is_holding
         if is_held:
             self._hold(HeldCall(call, lead, self.content.visible))
         else:
@@ -120,7 +125,8 @@ class Outlet:
 
     def _send(self, call: ReadCall) -> None:
         if call.name:
-            if (index := call.index) < 0:
+            index = call.index
+            if index < 0:
                 index = self.start_call(call.id, call.name, call.arguments)
             elif index >= self.sent_ahead:
                 self.events.append(CallArguments(index, call.rest))
@@ -154,7 +160,8 @@ class Outlet:
     def close_doubt(self, closer: str) -> None:
         """A closer shows that the content so far was reasoning. `closer` is what stays of it."""
         assert self.doubt is not None
-        if text := self.content.settle(closer):
+        text = self.content.settle(closer)
+        if text:
             self.events.append(Content(text))
         self.doubt.is_closed = True
         if all(held.is_followed for held in self.doubt.calls):
@@ -178,7 +185,8 @@ class Outlet:
             held.follows_prose, held.is_followed = latest.follows_prose, latest.is_followed
         doubt.calls.append(held)
         self.events.append(held)
-        self.unstarted += bool(held.call.name)
+        if held.call.name:
+            self.unstarted += 1
         self._count_held(doubt, len(held.call.text))
 
     def _follow_held(self, doubt: Doubt, text: str) -> None:
@@ -209,7 +217,8 @@ class Outlet:
             if type(entry) is not HeldCall:
                 self.events.append(entry)
                 continue
-            self.unstarted -= bool(entry.call.name)
+            if entry.call.name:
+                self.unstarted -= 1
             if doubt.is_draft(entry, is_cut=is_cut):
                 self._give_back(entry.call, entry.lead)
                 drafts.append(entry.call.text)
@@ -218,5 +227,6 @@ class Outlet:
         return "".join(drafts)
 
     def _give_back(self, call: ReadCall, lead: str) -> None:
-        if text := lead + call.text:
+        text = lead + call.text
+        if text:
             self.events.append(Content(text))

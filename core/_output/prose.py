@@ -67,7 +67,9 @@ class Prose:
 
     def counting(self) -> Markers:
         """Return what can interrupt the text at this place."""
-        return self._marks if self.at_line_start else self._inline_marks
+        if self.at_line_start:
+            return self._marks
+        return self._inline_marks
 
     def fast_path(self, delta: str) -> str | None:
         """Settle a delta in which no marker can begin."""
@@ -95,7 +97,9 @@ class Prose:
         if len(recent) > _BATCH:
             self._tracker().read(recent[:-LONGEST_TAG])
             recent = recent[-LONGEST_TAG:]
-        recent = self._recent = recent + self._last[-1] + text if self._plain else recent + text
+        if self._plain:  # of the text that took the fast path, only the last character matters
+            recent += self._last[-1]
+        recent = self._recent = recent + text
         self._last, held = last, self._held
         if not last.isspace():  # by far the commonest case
             self.visible = self.has_news = self.has_words = True
@@ -143,7 +147,9 @@ class Prose:
     def quotes(self) -> Quotes:
         """What is open at a marker that stands here."""
         quotes = self._tracker()
-        quotes.read(self._recent + self._last[-1] if self._plain else self._recent)
+        if self._plain:  # as in `settle`
+            self._recent += self._last[-1]
+        quotes.read(self._recent)
         quotes.catch_up()
         self._recent = ""
         return quotes
@@ -174,8 +180,13 @@ class Prose:
 
     def rest(self, *, beside_calls: bool) -> str:
         """Return what is still held at the end of the turn."""
-        is_text = self.has_news if self.visible else not beside_calls
-        return self._held if is_text else ""
+        if self.visible:
+            is_text = self.has_news
+        else:
+            is_text = not beside_calls
+        if is_text:
+            return self._held
+        return ""
 
     def _tracker(self) -> Quotes:
         self._quotes = self._quotes or Quotes()

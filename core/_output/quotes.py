@@ -258,7 +258,10 @@ class Quotes:
         elif mark.startswith(("</", "-->")):
             self._close(mark.lower())
         elif mark[0] == "<":
-            closer = "-->" if mark == "<!--" else f"</{mark[1:].lower()}>"
+            if mark == "<!--":
+                closer = "-->"
+            else:
+                closer = f"</{mark[1:].lower()}>"
             opened = self._quote((closer,), "turn", is_block=self._line.is_empty)
         elif mark[0] != "\\" or mark == '\\"':
             opened = self._take_quotation_mark(mark, following)
@@ -279,7 +282,9 @@ class Quotes:
                 return self._quote((run,), "turn", is_block=True)
         elif run[0] == "~":
             return None
-        return None if self._closes(run, following) else self._quote((run,), "paragraph")
+        if self._closes(run, following):
+            return None
+        return self._quote((run,), "paragraph")
 
     def _take_run_in(self, fence: Quote, run: str, following: str) -> Quote | None:
         if not run.startswith(fence.closers[0]):

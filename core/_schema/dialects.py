@@ -106,7 +106,9 @@ class _Walk:
 
     def _link(self, node: Node, document: object) -> None:
         address, _, fragment = node["$ref"].partition("#")
-        documents = [self._find_document(address)] if address else [document, self._root]
+        documents = [document, self._root]
+        if address:
+            documents = [self._find_document(address)]
         for candidate in filter(None, documents):
             if fragment[:1] in ("", "/"):
                 target = _at_pointer(candidate, fragment)
@@ -123,14 +125,19 @@ class _Walk:
                 return document
         last_step = address.rpartition("/")[2]
         alike = [one for name, one in self._named.items() if name.rpartition("/")[2] == last_step]
-        return alike[0] if len(alike) == 1 else None
+        if len(alike) != 1:
+            return None
+        return alike[0]
 
 
 def _at_pointer(document: Any, pointer: str) -> object:
     for step in unquote(pointer).split("/")[1:]:
         key = step.replace("~1", "/").replace("~0", "~")
         try:
-            document = document[int(key)] if isinstance(document, list) else document[key]
+            if isinstance(document, list):
+                document = document[int(key)]
+            else:
+                document = document[key]
         except (LookupError, TypeError, ValueError):
             return None
     return document
@@ -142,7 +149,10 @@ def _in_standard_words(given: Mapping[str, Any]) -> Node:
     for keyword, value in given.items():
         keyword = _OTHER_SPELLINGS.get(keyword, keyword)
         if keyword in _CONSTRAINTS and (value is not None or keyword == "const"):
-            node[keyword] = list(value) if type(value) is tuple else value
+            if type(value) is tuple:
+                node[keyword] = list(value)
+            else:
+                node[keyword] = value
     if "type" in node:
         _rewrite_type(node)
     if isinstance(node.get("enum"), list) and "string" not in node.get("type", ["string"]):
@@ -182,7 +192,8 @@ def _rewrite_older_drafts(node: Node, given: Mapping[str, Any]) -> None:
             is_exclusive = node.pop(exclusive)
             if is_exclusive and bound in node:
                 node[exclusive] = node.pop(bound)
-    if isinstance(dependencies := given.get("dependencies"), dict):
+    dependencies = given.get("dependencies")
+    if isinstance(dependencies, dict):
         keys = {key: one for key, one in dependencies.items() if isinstance(one, list)}
         schemas = {key: one for key, one in dependencies.items() if key not in keys}
         node.setdefault("dependentRequired", keys)

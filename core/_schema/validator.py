@@ -73,7 +73,8 @@ class _Document:
         choices = []  # lists of schemas, of which one must hold in each
         if _is_slow(node.get("pattern")):
             dropped.add("pattern")
-        if slow := _slow_key_patterns(node):
+        slow = _slow_key_patterns(node)
+        if slow:
             patterns = node["patternProperties"]
             node["patternProperties"] = {one: patterns[one] for one in patterns if one not in slow}
             dropped.add("additionalProperties")

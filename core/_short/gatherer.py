@@ -55,7 +55,8 @@ class Gatherer:
     def advance(self) -> bool:
         """Send the calls that are certain, and set the next look. Return False to give up."""
         try:
-            if (stencils := self._stencils or self._pick(self.text)) is None:
+            stencils = self._stencils or self._pick(self.text)
+            if stencils is None:
                 return True
             for at, stencil in enumerate(stencils):
                 if stencil.is_unmarked and self._turn.output.holds_unmarked:
@@ -119,14 +120,18 @@ class Gatherer:
         text = self.text
         is_announced = stencil.opener or (stencil.layout.channels and stencil.after_name is None)
         if not is_announced:
-            if not (due := self._vouched_for_at(stencil, start)):
+            due = self._vouched_for_at(stencil, start)
+            if not due:
                 return False
             if due > len(text):
                 return self._wait_for(due)
         # A character of the text seldom makes more than two of JSON, so look again halfway.
         if len(text) < start + SHORT_CALL // 2:
             return self._wait_for(start + SHORT_CALL // 2)
-        size = stencil.arguments.size(text[start:]) if stencil.arguments else SHORT_CALL
+        if stencil.arguments:
+            size = stencil.arguments.size(text[start:])
+        else:
+            size = SHORT_CALL
         room = SHORT_CALL - max(size, 0)
         return room > _LEAST_ROOM and self._wait_for(len(text) + room // 2)
 
@@ -137,18 +142,22 @@ class Gatherer:
         """
         text, after = self.text, stencil.after_name
         name = _NAME_SO_FAR(text, start)[0]  # type: ignore[index]
-        if (end := start + len(name)) == len(text):
+        end = start + len(name)
+        if end == len(text):
             return end + 1
         if after is None or name not in self._turn.tools.declared:
             return 0
-        return end + len(after) if after.startswith(text[end : end + len(after)]) else 0
+        if not after.startswith(text[end : end + len(after)]):
+            return 0
+        return end + len(after)
 
     def _wait_for(self, size: int) -> bool:
         self.due = size
         return True
 
     def _send(self, stencil: Stencil) -> None:
-        if call := self._unsent:
+        call = self._unsent
+        if call:
             output = self._turn.output
             index = output.started + len(self._sent)
             call_id = stencil.layout.make_id(call.name, index, call.written_id)

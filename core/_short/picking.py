@@ -47,7 +47,9 @@ class _CandidateStencil(Stencil):
         """Without a marker `any` needs a declared name. Without a key, other tags may fit too."""
         call = super().read(text, start, tools)
         if call and (self.opener or call.name in tools.declared):
-            return None if self.form.argument and call.arguments == "{}" else call
+            if self.form.argument and call.arguments == "{}":
+                return None
+            return call
         return None
 
 
@@ -63,7 +65,8 @@ class _CandidateStencils:
         text = text[: self._openers.longest + 2].removeprefix("\n").removeprefix("\n")
         if not text or text in self._openers.prefixes:
             return None
-        if not (opener := self._openers.at(text, 0, len(text))):
+        opener = self._openers.at(text, 0, len(text))
+        if not opener:
             return ()
         if opener not in self._by_opener:
             self._by_opener[opener] = self._build(opener)

@@ -77,7 +77,8 @@ def _samples(stencil: Stencil) -> list[_Sample]:
     call = shape(form.call).without(shape(form.call).head)
     for arguments in _ARGUMENTS:
         text = call.fill(**SAMPLE_HOLES, arguments=tool.write_arguments(arguments, form))
-        if (found := stencil.read(text, 0, Tools(_TOOLS))) and found.end == len(text):
+        found = stencil.read(text, 0, Tools(_TOOLS))
+        if found and found.end == len(text):
             samples.append((stencil.opening + text, [found]))
             samples.append((stencil.opening + text + stencil.joint + text, [found, found]))
     return samples

@@ -54,7 +54,8 @@ class Stencil:
         self.opening = (section.head + call.head).lstrip("\n")
         self.joint, self.closing = form.between + call.head, section.tail
         self.least_sequel = min(len(self.joint), len(self.closing))
-        self.after_name = self._header.texts[1] if self._header.holes[:1] == ("name",) else None
+        begins_with_name = self._header.holes[:1] == ("name",)
+        self.after_name = self._header.texts[1] if begins_with_name else None
         """The text that follows the name, if the header begins with that."""
         self.opener = self._real_opener()
         """The marker that begins `opening`, unless ordinary text may begin so too."""
@@ -69,18 +70,23 @@ class Stencil:
 
     def read(self, text: str, start: int, tools: Tools) -> PlainCall | None:
         """Read the call whose header begins at `start`."""
-        if not ((header := self._match_header(text, start)) and self.arguments):
+        header = self._match_header(text, start)
+        if not (header and self.arguments):
             return None
         name = header["name"]
         if tools.excludes(name) or not self._is_plain_name(name):
             return None
-        if not (read := self.arguments.read(text, header.end(), tools, name)):
+        read = self.arguments.read(text, header.end(), tools, name)
+        if not read:
             return None
-        if not (tail := self._match_tail(text, read[1])):
+        tail = self._match_tail(text, read[1])
+        if not tail:
             return None
         holes = header.groupdict()
-        if self._tail.holes and (holes := holes | tail.groupdict())["name"] != name:
-            return None
+        if self._tail.holes:
+            holes |= tail.groupdict()
+            if holes["name"] != name:
+                return None
         return PlainCall(name, holes.get("id") or holes.get("index"), read[0], tail.end())
 
     @cached_property
@@ -95,7 +101,9 @@ class Stencil:
         tail = self._tail.tail
         at, closer = self.layout.body.compiled.call_ends.find(tail, 0, len(tail))
         if closer or self._tail.holes or not self.arguments:
-            return tail[at:] if closer else tail
+            if not closer:
+                return tail
+            return tail[at:]
         return self.arguments.closer + tail
 
     @cached_property
@@ -128,7 +136,9 @@ class Stencil:
         if layout.channels:
             return None
         opener = layout.openers.own.at(self.opening, 0, len(self.opening))
-        return opener if opener and not layout.is_bare(opener) else None
+        if opener and not layout.is_bare(opener):
+            return opener
+        return None
 
 
 Stencils: TypeAlias = Callable[[str], tuple[Stencil, ...] | None]

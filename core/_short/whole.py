@@ -36,7 +36,9 @@ def read_whole(
 
 def _opens_plainly(layout: Layout, prompt: str | None, thinking: bool | None) -> bool:
     if layout.channels:
-        return open_body_in(layout.channels, prompt[-PROMPT_TAIL:]) < 0 if prompt else not thinking
+        if prompt:
+            return open_body_in(layout.channels, prompt[-PROMPT_TAIL:]) < 0
+        return not thinking
     start, opener = opening_of(layout, prompt, thinking)
     return start not in _MAY_BE_REASONING and not opener
 
@@ -47,6 +49,8 @@ def _read_calls(stencil: Stencil, text: str, start: int, tools: Tools) -> list[T
         call_id = stencil.layout.make_id(found.name, len(calls), found.written_id)
         calls.append(ToolCall(call_id, found.name, found.arguments))
         if not (stencil.joint and text.startswith(stencil.joint, found.end)):
-            return calls if text[found.end :] in proof_of(stencil).endings else None
+            if text[found.end :] in proof_of(stencil).endings:
+                return calls
+            return None
         start = found.end + len(stencil.joint)
     return None

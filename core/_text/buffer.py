@@ -98,7 +98,8 @@ class Buffer:
 
     def held(self, mark: int | None = None) -> str:
         """Return what has been read since `mark`, or since holding began."""
-        mark = self.start if mark is None else mark
+        if mark is None:
+            mark = self.start
         size = self.tell() - mark
         if size <= self.pos:
             return self.text[self.pos - size : self.pos]

@@ -74,7 +74,10 @@ class JsonCursor:
                 else:
                     yield STRING, part, True
             elif part == '"':
-                self.unfinished = KEY if path and path[-1] is None else STRING
+                if path and path[-1] is None:
+                    self.unfinished = KEY
+                else:
+                    self.unfinished = STRING
                 step = self._go_on(self.unfinished, text, start, at)
                 at = start + len(step[1])
                 yield step

@@ -50,7 +50,8 @@ class JsonScanner:
         state = self._state
         if state is STRING and '"' not in text and "\\" not in text and text.isprintable():
             return text
-        if (comma := self._comma) and len(comma) > _MOST_SPACE:
+        comma = self._comma
+        if comma and len(comma) > _MOST_SPACE:
             return None
         # For the few characters of a token, this loop is faster than any pattern.
         stack, depth = self._stack, self._depth
@@ -148,11 +149,15 @@ class JsonScanner:
         """Pass on the value from its opening character, untouched, for as long as it is valid."""
 
         def fast_path(delta: str) -> str | None:
-            return None if self.fast_path(delta) is None else settle(delta)
+            if self.fast_path(delta) is None:
+                return None
+            return settle(delta)
 
         start, source.pos = source.pos, source.pos + 1
         while True:
-            source.pos = self.advance(source.text, source.pos, source.end) + self.done
+            source.pos = self.advance(source.text, source.pos, source.end)
+            if self.done:  # at the closer
+                source.pos += 1
             say(source.text[start : source.pos])
             if self.done or source.pos < source.end or source.over():
                 return

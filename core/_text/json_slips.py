@@ -39,7 +39,9 @@ def read_with_backslashes(source: Source, sink: Sink, outside: int) -> Reading[N
         sink.write(escape(text))
 
     def fast_path(delta: str) -> str | None:
-        return escape(delta) if _STOPS.firsts.isdisjoint(delta) else None
+        if not _STOPS.firsts.isdisjoint(delta):
+            return None
+        return escape(delta)
 
     if (yield from _read_markdown_key(source, sink, outside)):
         return
@@ -47,16 +49,23 @@ def read_with_backslashes(source: Source, sink: Sink, outside: int) -> Reading[N
         raise Malformed(_TWO_READINGS)
     sink.repair(repairs.INVALID_ESCAPE)
     sink.write("\\")
-    while (
-        found := (yield from source.scan(_STOPS, write, fast_path if sink.streams else None))
-    ) != '"':
-        if found in ENDS or len(pair := (yield from source.ahead(2))) < 2:
+    while True:
+        found = yield from source.scan(_STOPS, write, fast_path if sink.streams else None)
+        if found == '"':
+            return
+        if found in ENDS:
+            raise Truncated
+        pair = yield from source.ahead(2)
+        if len(pair) < 2:
             raise Truncated
         if pair[1] in _LETTERS:
             raise Malformed(_TWO_READINGS)
-        is_valid = pair[1] in '"\\/'
-        source.skip(pair if is_valid else "\\")
-        sink.write(pair if is_valid else "\\\\")
+        if pair[1] in '"\\/':  # a valid escape
+            source.skip(pair)
+            sink.write(pair)
+        else:
+            source.skip("\\")
+            sink.write("\\\\")
 
 
 def _read_markdown_key(source: Source, sink: Sink, outside: int) -> Reading[bool]:

@@ -22,10 +22,14 @@ def escape_surrogates(json: str) -> str:
 
 def quote(text: str) -> str:
     """Return `text` as a JSON string."""
-    return encode_basestring(text) if text.isascii() else escape_surrogates(encode_basestring(text))
+    if text.isascii():
+        return encode_basestring(text)
+    return escape_surrogates(encode_basestring(text))
 
 
 def escape(text: str) -> str:
     """Return `text` as a piece of a JSON string."""
     json = encode_basestring(text)[1:-1]
-    return json if text.isascii() else escape_surrogates(json)
+    if text.isascii():
+        return json
+    return escape_surrogates(json)

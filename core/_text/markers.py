@@ -18,7 +18,10 @@ class Markers(frozenset[str]):
         self.longest = max(map(len, markers), default=0)
         self.prefixes = frozenset(m[:size] for m in markers for size in range(1, len(m)))
         # Most markers begin alike, and one `in` is the fastest test there is. "" is in every text.
-        self.first = min(self.firsts) if len(self.firsts) == 1 else ""
+        if len(self.firsts) == 1:
+            self.first = min(self.firsts)
+        else:
+            self.first = ""
         self.search: Callable[..., re.Match[str] | None] = self._compile_and_search
 
     def _compile_and_search(self, text: str, *bounds: int) -> re.Match[str] | None:
@@ -44,7 +47,8 @@ class Markers(frozenset[str]):
             at = found.start()
             if end - at < self.longest and text[at:end] in self.prefixes:
                 return at, ""
-            if (marker := found[0]) in self:
+            marker = found[0]
+            if marker in self:
                 return at, marker
             start = at + 1
         return end, ""
@@ -68,7 +72,9 @@ class Markers(frozenset[str]):
     def at(self, text: str, start: int, end: int) -> str:
         """Return the marker that stands whole at `start`, or the empty string."""
         found = self.search(text, start, min(end, start + self.longest))
-        return found[0] if found and found.start() == start and found[0] in self else ""
+        if found and found.start() == start and found[0] in self:
+            return found[0]
+        return ""
 
 
 @lru_cache(maxsize=4096)

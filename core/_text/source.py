@@ -100,7 +100,10 @@ class Source(Buffer):
     ) -> Reading[str]:
         """Like `scan`. `counting` gives those markers that count after the text so far."""
         while True:
-            at, marker = self._find(markers, self.end) if self.pos < self.end else (self.end, "")
+            if self.pos < self.end:
+                at, marker = self._find(markers, self.end)
+            else:
+                at, marker = (self.end, "")
             if at > self.pos:
                 text, self.pos = self.text[self.pos : at], at
                 write(text)
@@ -136,7 +139,8 @@ class Source(Buffer):
             return ""
 
         while True:
-            if (pos := self.pos) < self.end:
+            pos = self.pos
+            if pos < self.end:
                 last = pos + limit - len(text)
                 window = last + markers.longest + 1
                 at, marker = self._find(markers, self.end if self.end < window else window)
@@ -175,9 +179,11 @@ class Source(Buffer):
         """Step over whitespace. Return the next character, or the empty string at the end."""
         while True:
             if self.pos < self.end:
-                if (char := self.text[self.pos]) not in _SPACE:
+                char = self.text[self.pos]
+                if char not in _SPACE:
                     return char
-                if found := _NOT_SPACE(self.text, self.pos, self.end):
+                found = _NOT_SPACE(self.text, self.pos, self.end)
+                if found:
                     self.pos = found.start()
                     return found[0]
                 self.pos = self.end
@@ -191,7 +197,8 @@ class Source(Buffer):
             if self.pos < self.end and self.text[self.pos] in _SPACE:
                 found = _NOT_SPACE(self.text, self.pos, self.end)
                 self.pos = found.start() if found else self.end
-            if marker := self._standing(markers):
+            marker = self._standing(markers)
+            if marker:
                 return marker
             if marker is not None:
                 break
@@ -200,7 +207,8 @@ class Source(Buffer):
         if self.text[self.pos] in self._stop_tokens.firsts:
             mark = self.tell()
             for _ in range(2):  # an end of turn, then perhaps an end of text
-                if (token := (yield from self.peek(self._stop_tokens))) not in self._stop_tokens:
+                token = yield from self.peek(self._stop_tokens)
+                if token not in self._stop_tokens:
                     break
                 self.skip(token)
                 if not (yield from self.skip_space()):
@@ -229,19 +237,23 @@ class Source(Buffer):
         yield from self.sees(pattern)
         reach = min(self.end, self.pos + self.limits.header_size)
         found = pattern.match(self.text, self.pos, reach)
-        return found[0] if found else ""
+        if not found:
+            return ""
+        return found[0]
 
     def take(self, most: int) -> Reading[str]:
         """Step over as much text as is at hand, up to `most`. Return it, or nothing at the end."""
         yield from self.ahead(1)
-        self.skip(text := self.text[self.pos : min(self.pos + most, self.end)])
+        text = self.text[self.pos : min(self.pos + most, self.end)]
+        self.skip(text)
         return text
 
     def pass_space(self, write: Callable[[str], object]) -> Reading[str]:
         """Like `skip_space`, passing the whitespace to `write`."""
         while (char := (yield from self.ahead(1))) and char in _SPACE:
             found = _NOT_SPACE(self.text, self.pos, self.end)
-            self.skip(space := self.text[self.pos : found.start() if found else self.end])
+            space = self.text[self.pos : found.start() if found else self.end]
+            self.skip(space)
             write(space)
         return char
 
@@ -259,10 +271,13 @@ class Source(Buffer):
     def _await(self, markers: Markers) -> FastPath | None:
         """Offer to take deltas for as long as they only go on spelling a marker."""
         self._undecided = markers
-        return None if self.log is None else self._spell_on
+        if self.log is None:
+            return None
+        return self._spell_on
 
     def _spell_on(self, delta: str) -> str | None:
-        if (text := self.text[self.pos :] + delta) not in self._undecided.prefixes:
+        text = self.text[self.pos :] + delta
+        if text not in self._undecided.prefixes:
             return None
         self.text, self.pos, self.end = text, 0, len(text)
         return ""
@@ -276,16 +291,29 @@ class Source(Buffer):
         """Like `peek`, but None while more text could change the answer."""
         pos, end = self.pos, self.end
         if pos >= end:
-            return self.ending if (self.ending or self.room < 0) and self.over() else None
+            if (self.ending or self.room < 0) and self.over():
+                return self.ending
+            return None
         if self.text[pos] not in markers.firsts:
             return ""
-        here = self.text[pos : end if end < pos + markers.longest else pos + markers.longest]
+        reach = pos + markers.longest
+        if reach > end:
+            reach = end
+        here = self.text[pos:reach]
         undecided = here in markers.prefixes
         if undecided and not self.over():
             return None
-        if marker := here if here in markers else markers.at(self.text, pos, end):
-            return "" if self.look_alikes and self._is_look_alike(pos, marker) else marker
-        return self.ending if undecided else ""
+        if here in markers:
+            marker = here
+        else:
+            marker = markers.at(self.text, pos, end)
+        if marker:
+            if self.look_alikes and self._is_look_alike(pos, marker):
+                return ""
+            return marker
+        if undecided:
+            return self.ending
+        return ""
 
     def _find(self, markers: Markers, end: int) -> tuple[int, str]:
         start = self.pos

@@ -50,10 +50,14 @@ def next_stray_closer(
     """
     mark, found = source.tell(), ""
     if not (yield from source.follow(wanted)):
-        if (found := (yield from source.peek(closers))) not in closers:
+        found = yield from source.peek(closers)
+        if found not in closers:
             found = yield from source.ahead(1)
             if not (brackets and found in _BRACKETS):
-                tag = (yield from source.match(TAG)) if found in "<[" else ""
+                if found in "<[":
+                    tag = yield from source.match(TAG)
+                else:
+                    tag = ""
                 found = tag if is_call_closer(tag) else ""
     if found:
         source.skip(found)

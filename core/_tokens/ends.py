@@ -17,4 +17,6 @@ _USUAL_NAMES = (
 def usual_ends(added: Collection[str] | None, end_of_text: str | None) -> list[str]:
     """Return the tokenizer's end of text, and the added tokens that are named like one."""
     named = [token for token in _USUAL_NAMES if token in (added or ())]
-    return [*named, end_of_text] if end_of_text else named
+    if not end_of_text:
+        return named
+    return [*named, end_of_text]

@@ -8,7 +8,8 @@ def model_files(
     name_or_folder: str, filenames: Iterable[str], revision: str | None = None
 ) -> Iterator[Path]:
     """Yield those of the files that the model has. A file that the hub refuses is an error."""
-    if (folder := Path(name_or_folder)).is_dir():
+    folder = Path(name_or_folder)
+    if folder.is_dir():
         yield from (folder / name for name in filenames if (folder / name).is_file())
         return
     if name_or_folder.startswith((".", "/", "~")) or name_or_folder.endswith((".json", ".jinja")):
@@ -22,7 +23,8 @@ def model_files(
         try:
             path = hf_hub_download(name_or_folder, name, revision=revision)
         except (errors.EntryNotFoundError, OSError, ValueError) as error:
-            if refusal := _refusal(error):
+            refusal = _refusal(error)
+            if refusal:
                 raise FileNotFoundError(
                     f"{name_or_folder} is no folder, and the hub refuses its {name}: {refusal}"
                 ) from error
@@ -50,11 +52,14 @@ def _refusal(error: Exception) -> str | None:
         (errors.RevisionNotFoundError, "the model has no such revision"),
         (errors.HfHubHTTPError, ""),
     ):
-        if answer := next((one for one in (error, error.__cause__) if isinstance(one, kind)), None):
+        answer = next((one for one in (error, error.__cause__) if isinstance(one, kind)), None)
+        if answer:
             status = answer.response.status_code
             if meaning or status != 404:
                 said = f"status {status}" + f": {answer.server_message}" * bool(
                     answer.server_message
                 )
-                return f"{meaning} ({said})" if meaning else said
+                if not meaning:
+                    return said
+                return f"{meaning} ({said})"
     return None

@@ -45,7 +45,8 @@ def _of_any_kind(tokenizer: Any) -> Snapshot:
         return _of_description(json.loads(backend.__reduce__()[1][0]), eos)
     if hasattr(tokenizer, "get_vocab"):
         return _of_python_tokenizer(tokenizer, eos)
-    if hasattr(inner := _innermost(tokenizer), "n_words"):
+    inner = _innermost(tokenizer)
+    if hasattr(inner, "n_words"):
         return _of_mistral_common(inner)
     raise TypeError(
         "expected a transformers, tokenizers or mistral-common tokenizer, not "
@@ -67,7 +68,10 @@ def of_pretrained(name_or_path: str) -> Snapshot:
             f"{name_or_path} has no tokenizer.json; load its tokenizer yourself and pass it to "
             "Vocab.from_tokenizer"
         )
-    eos = json.loads(config.read_bytes()).get("eos_token") if config else None
+    if config:
+        eos = json.loads(config.read_bytes()).get("eos_token")
+    else:
+        eos = None
     try:
         description = json.loads(file.read_bytes())
         return _of_description(description, eos["content"] if isinstance(eos, dict) else eos)

@@ -92,4 +92,6 @@ def _from_byte_level(token: str) -> str | bytes:
 
 def _from_byte_fallback(token: str) -> str | bytes:
     found = _BYTE_TOKEN(token)
-    return bytes.fromhex(found[1]) if found else token
+    if not found:
+        return token
+    return bytes.fromhex(found[1])

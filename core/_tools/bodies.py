@@ -37,7 +37,9 @@ def arguments_in(body: object) -> dict[str, Any]:
         "response_format": _response_format(body),
     }
     is_off = any(_at(body, path) == off for path, off in _THINKING_OFF.items())
-    return stated | {"thinking": False} if is_off else stated
+    if not is_off:
+        return stated
+    return stated | {"thinking": False}
 
 
 def token_limit_in(body: object) -> int | None:
@@ -48,10 +50,12 @@ def token_limit_in(body: object) -> int | None:
 
 def _response_format(body: object) -> object:
     for path in _FORMATS:
-        if given := _at(body, path):
+        given = _at(body, path)
+        if given:
             return given
     for path in _BARE_SCHEMAS:
-        if isinstance(schema := _at(body, path), Mapping):
+        schema = _at(body, path)
+        if isinstance(schema, Mapping):
             return {"type": "json_schema", "schema": schema}
         if schema:
             return {"type": "json_object"}
@@ -62,7 +66,10 @@ def _at(body: object, path: str) -> Any:
     """A client merges its `extra_body` into what it sends."""
     for value in (field_of(body, "extra_body"), body):
         for name in path.split("."):
-            value = None if isinstance(value, str) else field_of(value, name)
+            if isinstance(value, str):
+                value = None
+            else:
+                value = field_of(value, name)
         if value is not None:
             return value
     return None

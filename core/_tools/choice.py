@@ -38,7 +38,9 @@ def read_choice(given: object) -> ToolChoice:
     if not given or given is True:  # a client's `NOT_GIVEN` is false too
         return ToolChoice("required" if given else "auto")
     if isinstance(given, str):
-        return ToolChoice(_MODES[given]) if given in _MODES else _naming([given])
+        if given in _MODES:
+            return ToolChoice(_MODES[given])
+        return _naming([given])
     kind = _unwrapped(field_of(given, "type"))
     if isinstance(kind, str) and kind in _MODES:
         return ToolChoice(_MODES[kind], None, field_of(given, "disable_parallel_tool_use") is True)
@@ -48,10 +50,12 @@ def read_choice(given: object) -> ToolChoice:
         return ToolChoice(mode, _names_in(field_of(allowed, "tools") or ()))
     if kind not in _NAMING_TYPES:  # a tool that the provider runs, which binds no function
         return ToolChoice("auto")
-    if names := _names_in([field_of(given, "tool") or given]):
+    names = _names_in([field_of(given, "tool") or given])
+    if names:
         return _naming(names)
     config = first_field(given, ("function_calling_config", "functionCallingConfig")) or given
-    if mode_word := field_of(config, "mode"):
+    mode_word = field_of(config, "mode")
+    if mode_word:
         listed = first_field(config, ("allowed_function_names", "allowedFunctionNames"))
         return ToolChoice(_mode(mode_word, "the mode"), _names_in(listed) if listed else None)
     for word in ("auto", "any", "none"):
@@ -84,7 +88,8 @@ def _names_in(tools: object) -> tuple[str, ...]:
 
 
 def _mode(word: object, what: str) -> Mode:
-    if (mode := _MODES.get(str(_unwrapped(word) or "auto").lower())) is None:
+    mode = _MODES.get(str(_unwrapped(word) or "auto").lower())
+    if mode is None:
         raise ValueError(f"{what} must be 'auto' or 'required', not {word!r}")
     return mode
 

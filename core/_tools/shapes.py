@@ -48,8 +48,12 @@ def functions_in(tool: object) -> Iterator[tuple[str, object]]:
     function = first_field(tool, _WRAPPERS) or tool
     name = field_of(function, "name")
     if not isinstance(name, str):
-        name = getattr(function, "__name__", "") if callable(function) else ""
-    if isinstance(group := first_field(tool, _GROUPS), list | tuple):
+        if callable(function):
+            name = getattr(function, "__name__", "")
+        else:
+            name = ""
+    group = first_field(tool, _GROUPS)
+    if isinstance(group, list | tuple):
         for member in group:
             yield from functions_in(member)
     elif kind == "namespace" and isinstance(group := field_of(tool, "tools"), list | tuple):
@@ -73,7 +77,8 @@ def parameters_of(function: object) -> object:
         return _as_schema(given)
     if isinstance(function, type) and hasattr(function, "model_json_schema"):
         return _as_schema(function)
-    if (given := first_field(function, _SCHEMA_FIELDS)) is not None:
+    given = first_field(function, _SCHEMA_FIELDS)
+    if given is not None:
         return _as_schema(given)
     if not callable(function):
         return None
@@ -85,8 +90,13 @@ def parameters_of(function: object) -> object:
 def strictness_of(function: object) -> bool | None:
     """Return a function's `strict`, or None if it does not say. A host's default is no saying."""
     is_stated = "strict" in getattr(function, "model_fields_set", ("strict",))
-    strict = field_of(function, "strict") if is_stated else None
-    return strict if isinstance(strict, bool) else None
+    if is_stated:
+        strict = field_of(function, "strict")
+    else:
+        strict = None
+    if isinstance(strict, bool):
+        return strict
+    return None
 
 
 def label(tool: object) -> str:
@@ -127,15 +137,20 @@ def _as_schema(given: Any) -> object:
 
 def _is_hosted(tool: object) -> bool:
     """Whether the provider runs it, as with web search, so that no model calls it as a function."""
-    if isinstance(kind := field_of(tool, "type"), str):
+    kind = field_of(tool, "type")
+    if isinstance(kind, str):
         return kind not in _NAMED_TYPES
-    fields = tool if isinstance(tool, Mapping) else getattr(tool, "__dict__", ())
+    if isinstance(tool, Mapping):
+        fields = tool
+    else:
+        fields = getattr(tool, "__dict__", {})
     return any(str(field).replace("_", "").lower() in _HOSTED_KEYS for field in fields)
 
 
 def first_field(record: object, names: tuple[str, ...]) -> Any:
     for name in names:
-        if (value := field_of(record, name)) is not None:
+        value = field_of(record, name)
+        if value is not None:
             return value
     return None
 

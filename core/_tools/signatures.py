@@ -82,7 +82,8 @@ def _schema_of(hint: Any, depth: int) -> dict[str, Any]:
     for name, classes in _SCALARS.items():
         if issubclass(origin, classes):
             return {"type": name}
-    if record := _schema_of_record(origin, depth + 2):
+    record = _schema_of_record(origin, depth + 2)
+    if record:
         return record
     if issubclass(origin, Mapping):
         return {"type": "object", "additionalProperties": inner[-1] if inner else {}}

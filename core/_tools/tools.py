@@ -19,7 +19,11 @@ class Tools:
     __slots__ = ("_functions", "_models", "entries", "known")
 
     def __init__(self, tools: Iterable[object] | None) -> None:
-        self.entries = tuple(tools) if type(tools) is list else _entries_of(tools)
+        self.entries: tuple[object, ...] | None
+        if type(tools) is list:
+            self.entries = tuple(tools)
+        else:
+            self.entries = _entries_of(tools)
         self.known = self.entries is not None
         self._functions: dict[str, object] | None = None
         self._models: dict[str, SchemaModel | None] = {}  # of those that have been asked for
@@ -52,7 +56,10 @@ class Tools:
             if name not in self.declared:
                 return None
             parameters = self.parameters(name)
-            self._models[name] = None if parameters is None else model_of(name, parameters)
+            if parameters is None:
+                self._models[name] = None
+            else:
+                self._models[name] = model_of(name, parameters)
         return self._models[name]
 
     def schema(self, name: str) -> Schema:
@@ -62,7 +69,8 @@ class Tools:
         return model.for_readers
 
     def require(self, chosen: Iterable[str]) -> None:
-        if unknown := [name for name in chosen if name not in self.declared]:
+        unknown = [name for name in chosen if name not in self.declared]
+        if unknown:
             raise ValueError(f"tool_choice names {unknown[0]!r}, which is not one of the tools")
 
     def _read(self) -> dict[str, object]:

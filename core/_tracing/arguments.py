@@ -48,7 +48,9 @@ class ArgumentsCheck:
             text += written[len(written.rstrip()) :]
         if text == written or self._is_respelled(text, written, values):
             return ""
-        return "whitespace" if without_space(text) == without_space(written) else "wrong_notation"
+        if without_space(text) == without_space(written):
+            return "whitespace"
+        return "wrong_notation"
 
     def _is_respelled(self, text: str, written: str, values: dict[str, Any]) -> bool:
         if self._is_python:
@@ -58,7 +60,8 @@ class ArgumentsCheck:
         place, between = 0, ""
         for key, value in values.items():
             one = between + self._tool.write_arguments({key: value}, self._form)
-            if (place := self._end_of_argument(text, place, one, value)) < 0:
+            place = self._end_of_argument(text, place, one, value)
+            if place < 0:
                 return False
             between = self._form.between_arguments
         return place == len(text)
@@ -69,7 +72,10 @@ class ArgumentsCheck:
             return start + len(written)
         form = self._form
         own = as_raw(value, form)
-        head, found, tail = written.rpartition(own) if own else ("", "", "")
+        if own:
+            head, found, tail = written.rpartition(own)
+        else:
+            head, found, tail = ("", "", "")
         if not (found and text.startswith(head, start)):
             return -1
         end = text.find(tail, start + len(head))
@@ -77,9 +83,14 @@ class ArgumentsCheck:
         if isinstance(value, str) and form.values != "json_strings":
             is_free = bool(form.string) and spelled == shape(form.string).fill(value=value)
         else:  # every server takes JSON, though the template may print Python
-            strings = _PYTHON_STRINGS if form.values == "python" else _JSON_STRINGS
+            if form.values == "python":
+                strings = _PYTHON_STRINGS
+            else:
+                strings = _JSON_STRINGS
             is_free = _is_alike(spelled, own, strings) or _is_alike(spelled, as_json(value, form))
-        return end + len(tail) if is_free and end >= 0 else -1
+        if is_free and end >= 0:
+            return end + len(tail)
+        return -1
 
 
 def _is_alike(text: str, written: str, strings: re.Pattern[str] = _JSON_STRINGS) -> bool:

@@ -38,17 +38,16 @@ def judge_row(text: str, row: Row, own: Iterable[CallForm], others: Iterable[Cal
             return tried[-1]
     if not any(call.problems for call in row.calls):
         for form in others:
-            if not (judged := _judge(text, row, form)).found:
+            judged = _judge(text, row, form)
+            if not judged.found:
                 return judged
     best = min(tried, key=_badness)
     # What the engine repaired has its own deviation, and is not counted a second time.
     mended = [place for call, place in zip(row.calls, best.places, strict=True) if _is_mended(call)]
-    found = [
-        (code, chars)
-        for code, chars in best.found
-        if not (mended and (chars in mended or chars not in best.places))
-    ]
-    return best._replace(found=found)
+    if not mended:
+        return best
+    untouched = [place for place in best.places if place not in mended]
+    return best._replace(found=[(code, chars) for code, chars in best.found if chars in untouched])
 
 
 def _is_mended(call: BegunCall) -> bool:
@@ -65,7 +64,8 @@ def _judge(text: str, row: Row, form: CallForm) -> Judged:
         opener = row.prompted.rstrip()
         written = form.opening_through(opener) + row.prompted.removeprefix(opener)
         text, shift = written + text, len(written)
-        extents = [(start and start + shift, end + shift) for start, end in extents]
+        extents = [(start + shift, end + shift) for start, end in extents]
+        extents[0] = 0, extents[0][1]  # the first call takes in the prompt's opener
     places = [form.own_part(text, *extent) for extent in extents]
     found = [*_of_calls(text, row, form, places)]
     if isinstance(form.tool, ChannelParser):  # whose messages are judged with the turn
@@ -81,10 +81,12 @@ def _judge(text: str, row: Row, form: CallForm) -> Judged:
 def _of_calls(text: str, row: Row, form: CallForm, places: list[Range]) -> Iterator[Found]:
     texts = [text[start:end] for start, end in places]
     for at, call in enumerate(row.calls):
-        if code := form.call_deviation(texts[at], call.name or "", call.arguments):
+        code = form.call_deviation(texts[at], call.name or "", call.arguments)
+        if code:
             later = texts[max(at, 1) : at + 2]  # itself, unless it is the first, and the next
-            is_shared = code == "wrong_markup" and any(map(form.lacks_opener, later))
-            yield "shared_block" if is_shared else code, places[at]
+            if code == "wrong_markup" and any(map(form.lacks_opener, later)):
+                code = "shared_block"
+            yield code, places[at]
 
 
 def _of_section(
@@ -92,15 +94,19 @@ def _of_section(
 ) -> Iterator[Found]:
     head, tail = (whole[0], places[0][0]), (places[-1][1], whole[1])
     written = text[slice(*head)]
-    if row.follows_content and (marker := shape(form.form.preamble).tail.strip()):
+    marker = shape(form.form.preamble).tail.strip()
+    if row.follows_content and marker:
         if not any(text[:end].rstrip().endswith(marker) for end in head):
             yield "missing_marker", (head[0], head[0])
-    if code := form.head_deviation(written):
+    code = form.head_deviation(written)
+    if code:
         yield code, head
     for (_, start), (end, _) in pairwise(places):
-        if code := form.between_deviation(text[start:end]):
+        code = form.between_deviation(text[start:end])
+        if code:
             yield code, (start, end)
-    if code := form.tail_deviation(text[slice(*tail)]):
+    code = form.tail_deviation(text[slice(*tail)])
+    if code:
         yield code, tail
 
 

@@ -25,6 +25,7 @@ from callsift.grammars._channels import ChannelParser
 
 _HOLES = {"name": "(?P=name)", "arguments": "(?P<arguments>.*)", **column("exact")}
 _SPACE = re.compile(r"\s*").match
+_Spellings = tuple[str, ...]
 _SEPARATORS = (",", ";")
 
 
@@ -39,44 +40,38 @@ class CallForm:
         self._line_end = whole.tail.removeprefix(call.tail)
         self._arguments = ArgumentsCheck(tool, form)
         self._object, self._call = find_call_object(call), call
-        if (
-            self._object
-        ):  # `$arguments` then stands for all of it, as its keys may come in any order
+        if self._object:  # `$arguments` stands for all of it, as its keys may come in any order
             self._call = self._object.before.then(shape("$arguments"), self._object.after)
         self._pattern = _compiled(self._call)
         self._spaceless = _compiled(self._call, without_space)
-        body = tool.body_format
-        ends = tool.compiled.message_ends if isinstance(tool, ChannelParser) else markers()
-        marks = union(body.compiled.framing, body.compiled.call_ends, tool.compiled.framing, ends)
-        # If calls share a message, what begins it is seen in the form of the message before it.
-        joint = form.between or (shape(form.reasoning).tail if ends else "")
-        before = _pieces(joint, marks, markers()) + _pieces(
-            self._section.head, marks, body.compiled.section_starts
-        )
-        self._before = [(), _SEPARATORS, *before]
-        self._after = [
-            (*ends,),
-            *_pieces(self._section.tail, marks, body.compiled.section_ends)[::-1],
-        ]
-        opening = tool.compiled.section_starts, tool.compiled.call_starts
-        self._openers = next((one for one in opening if call.head.startswith((*one,))), ())
+        self._before, self._after = _around_a_call(tool, form)
+        self._openers: tuple[
+            str, ...
+        ] = ()  # the spellings of the marker that each call begins with
+        for openers in (tool.compiled.call_starts, tool.compiled.section_starts):
+            if call.head.startswith(tuple(openers)):
+                self._openers = tuple(openers)
 
     def own_part(self, text: str, start: int, end: int, *, is_whole: bool = True) -> Range:
         """Leave out the whitespace, and the pieces of the section, at each end of a call's text."""
         for spellings in self._before:
-            start += len(max((s for s in spellings if text.startswith(s, start)), default=""))
+            standing = [one for one in spellings if text.startswith(one, start)]
+            start += max(map(len, standing), default=0)
             start = min(_end_of_space(text, start), end)
         call = text[start:end].rstrip()
-        for spellings in self._after if is_whole else ():
-            call = call.removesuffix(max(filter(call.endswith, spellings), default="")).rstrip()
-        if is_whole and call.endswith(("),", "},", "};")):
-            call = call[:-1]
+        if is_whole:
+            for spellings in self._after:
+                ending = max(filter(call.endswith, spellings), default="")
+                call = call.removesuffix(ending).rstrip()
+            if call.endswith(("),", "},", "};")):
+                call = call[:-1]
         return start, start + len(call)
 
     def call_deviation(self, text: str, name: str, arguments: str) -> str:
         """Return the code of what is wrong with a call's own part, or nothing."""
         name = self.tool.write_name(name)
-        if not (found := self._pattern.fullmatch(f"{name}\0{text}")):
+        found = self._pattern.fullmatch(f"{name}\0{text}")
+        if not found:
             is_spacing = self._spaceless.fullmatch(without_space(f"{name}\0{text}"))
             return "whitespace" if is_spacing else "wrong_markup"
         if self._object is None:
@@ -89,7 +84,7 @@ class CallForm:
 
     def lacks_opener(self, text: str) -> bool:
         """Whether a call does without the marker that this form has before each."""
-        return bool(self._openers) and not text.startswith((*self._openers,))
+        return bool(self._openers) and not text.startswith(self._openers)
 
     def lacks_indent(self, text: str, start: int) -> bool:
         """A tokenizer may drop the space with which an output begins."""
@@ -117,13 +112,17 @@ class CallForm:
     def opening_through(self, opener: str) -> str:
         """Return what comes before the first call's name, as far as an opener that is prompted."""
         before, found, _ = (self._section.head + shape(self.form.call).head).partition(opener)
-        return (before if found else "") + opener
+        if not found:
+            return opener
+        return before + opener
 
 
 def _deviation(text: str, expected: str) -> str:
     if text == expected:
         return ""
-    return "whitespace" if without_space(text) == without_space(expected) else "wrong_markup"
+    if without_space(text) == without_space(expected):
+        return "whitespace"
+    return "wrong_markup"
 
 
 def _object_deviation(written: Any, expected: dict[str, Any]) -> str:
@@ -136,8 +135,10 @@ def _object_deviation(written: Any, expected: dict[str, Any]) -> str:
         value = written[key]
         if wanted == {} and not isinstance(value, dict):
             return "encoded_arguments"
-        if wanted and isinstance(wanted, dict) and (code := _object_deviation(value, wanted)):
-            return code
+        if wanted and isinstance(wanted, dict):
+            code = _object_deviation(value, wanted)
+            if code:
+                return code
         if type(value) is not type(wanted):
             return "wrong_key"
         if isinstance(wanted, str) and value != wanted and not _fills_holes(value, wanted):
@@ -154,15 +155,35 @@ def _fills_holes(value: str, wanted: str) -> bool:
 
 def message_end_in(tool: ToolParser, form: Form) -> str:
     """Return the end of a message with which a form's call ends. It is no part of the call."""
-    ends = tool.compiled.message_ends if isinstance(tool, ChannelParser) else ()
-    return max(filter(form.call.endswith, ends), default="")
+    return max(filter(form.call.endswith, _message_ends(tool)), default="")
+
+
+def _message_ends(tool: ToolParser) -> Markers:
+    if isinstance(tool, ChannelParser):
+        return tool.compiled.message_ends
+    return markers()
+
+
+def _around_a_call(tool: ToolParser, form: Form) -> tuple[list[_Spellings], list[_Spellings]]:
+    """Return the pieces of markup that may stand before a call, and after it, outermost first."""
+    body, ends, section = tool.body_format.compiled, _message_ends(tool), shape(form.section)
+    marks = union(body.framing, body.call_ends, tool.compiled.framing, ends)
+    joint = form.between
+    if ends and not joint:  # calls share a message, which begins as that after reasoning does
+        joint = shape(form.reasoning).tail
+    only_space: _Spellings = ()
+    before = [only_space, _SEPARATORS, *_pieces(joint, marks, markers())]
+    before += _pieces(section.head, marks, body.section_starts)
+    after = [tuple(ends), *reversed(_pieces(section.tail, marks, body.section_ends))]
+    return before, after
 
 
 def _compiled(call: Shape, change: Callable[[str], str] = str) -> re.Pattern[str]:
     """The pattern is for a name, a NUL and then the call, in which `$name` must be that name."""
     pattern = Shape(tuple(map(change, call.texts)), call.holes).as_pattern(_HOLES)
-    missing = "" if "arguments" in call.holes else "(?P<arguments>)"
-    return re.compile(rf"(?P<name>[^\0]*)\0{pattern}{missing}", re.DOTALL)
+    if "arguments" not in call.holes:
+        pattern += "(?P<arguments>)"
+    return re.compile(rf"(?P<name>[^\0]*)\0{pattern}", re.DOTALL)
 
 
 def _stripped(call: Shape) -> Shape:
@@ -172,7 +193,7 @@ def _stripped(call: Shape) -> Shape:
     return Shape(tuple(texts), call.holes)
 
 
-def _pieces(text: str, marks: Markers, alike: Markers) -> list[tuple[str, ...]]:
+def _pieces(text: str, marks: Markers, alike: Markers) -> list[_Spellings]:
     """Cut markup at its markers and spaces. Any of the markers in `alike` may stand for another."""
     pieces, start = [], 0
     for at, marker in (*marks.places(text), (len(text), "")):
@@ -183,4 +204,6 @@ def _pieces(text: str, marks: Markers, alike: Markers) -> list[tuple[str, ...]]:
 
 def _end_of_space(text: str, start: int) -> int:
     found = _SPACE(text, start)
-    return found.end() if found else start
+    if not found:
+        return start
+    return found.end()

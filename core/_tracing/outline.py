@@ -33,7 +33,8 @@ class MessagesCheck:
                 ("content", form.preamble, None),
                 ("content", form.answer, end),
             ):
-                if (message := shape(text)).holes:
+                message = shape(text)
+                if message.holes:
                     body = rf"[\r\n{_STAND_INS[kind]}]*{_tail(message, after)}"
                     messages.append(_head(message.head) + body)
                     opened.append(body)
@@ -41,7 +42,8 @@ class MessagesCheck:
             start, finish = (re.escape(text.strip()) for text in shape(form.section).texts)
             call = rf"\s*{_STAND_INS['call']}\s*"
             messages.append(rf"\s*{start}{call}(?:{between}{call})*{finish}{end}")
-            messages.append(rf"{call}{between}(?!\Z)" if form.between and not start else "(?!)")
+            if form.between and not start:  # a call's own message, and more after it
+                messages.append(rf"{call}{between}(?!\Z)")
         self._message = re.compile("|".join(messages)).match
         self._opened = re.compile("|".join(opened)).match
 
@@ -51,11 +53,16 @@ class MessagesCheck:
         """Return the span where the first wrong message begins. The prompt may have opened one."""
         parts = [_STAND_INS.get(kind) or text[start:end] for start, end, kind in spans]
         outline, place = "".join(parts), 0
-        if is_opened and not self._message(outline) and (found := self._opened(outline)):
-            place = found.end()
+        if is_opened and not self._message(outline):
+            found = self._opened(outline)
+            if found:
+                place = found.end()
         while place < len(outline):
-            if not (found := self._message(outline, place)):
-                return spans[bisect_right(list(accumulate(map(len, parts))), place)][:2]
+            found = self._message(outline, place)
+            if not found:
+                part_ends = list(accumulate(map(len, parts)))
+                start, end, _ = spans[bisect_right(part_ends, place)]
+                return start, end
             place = found.end()
         return None
 
@@ -69,4 +76,6 @@ def _head(text: str) -> str:
 def _tail(message: Shape, end: str | None) -> str:
     """The last message's own end may be the stop token, which a host leaves out."""
     tail = re.escape(message.tail)
-    return f"(?:{tail})?{end}" if end else rf"{tail}(?!\Z)"
+    if end:
+        return f"(?:{tail})?{end}"
+    return rf"{tail}(?!\Z)"

@@ -84,7 +84,8 @@ class _RecordedProse(Prose):
     def settle(self, text: str) -> str:
         end, was_held = self._places.end_of(text), len(self._held)
         settled = super().settle(text)
-        if kept := len(settled) + len(self._held) - was_held:  # all but newlines at its start
+        kept = len(settled) + len(self._held) - was_held
+        if kept:  # all but newlines at its start
             self._unsettled.append((end - kept, end))
         self._move(len(settled), self.ranges)
         return settled
@@ -178,7 +179,9 @@ class Recording(TextKeepingOutput):
 
     def report(self, code: str, message: str, text: str, call_id: str | None = None) -> None:
         calls, chars = self._cut_drafts, self._range_of(text)
-        self.events.append(Subject(calls, (calls[0].start, calls[-1].end) if calls else chars))
+        if calls:
+            chars = calls[0].start, calls[-1].end
+        self.events.append(Subject(calls, chars))
         super().report(code, message, text, call_id)
 
     def report_broken(self, problem: Problem, name: str, arguments: str) -> None:

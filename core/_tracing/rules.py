@@ -47,8 +47,8 @@ class Rulebook:
                 yield from self.call_forms(candidate)
 
     def messages(self, tool: ChannelParser) -> MessagesCheck | None:
-        if tool not in self._messages and (forms := self._forms(tool)):
-            self._messages[tool] = MessagesCheck(tool, forms)
+        if tool not in self._messages and self._forms(tool):
+            self._messages[tool] = MessagesCheck(tool, self._forms(tool))
         return self._messages.get(tool)
 
     def markers_in_text(self, layout: Layout, tools: Tools) -> Markers:
@@ -56,19 +56,25 @@ class Rulebook:
         if layout not in self._markers:
             roles = layout.table(False, layout.reads_calls, None)[1]
             found = {marker for marker, role in roles.items() if role not in _ORDINARY}
-            if channels := layout.channels:
+            channels = layout.channels
+            if channels:
                 found |= channels.compiled.boundaries | channels.compiled.message_starts
                 found |= channels.compiled.headless_openers
-            found |= set(layout.body.compiled.header_tokens if layout.body else ())
+            if layout.body:
+                found.update(layout.body.compiled.header_tokens)
             tags = (one for one in found if is_tag(one) or roles.get(one) in _REASONING)
             self._markers[layout] = markers(*sorted(tags))
-        signs = () if self._candidates else _signs_of_a_call(layout, tools)
-        return markers(*sorted(self._markers[layout]), *signs) if signs else self._markers[layout]
+        signs = _signs_of_a_call(layout, tools)
+        if signs and not self._candidates:
+            return markers(*sorted(self._markers[layout]), *signs)
+        return self._markers[layout]
 
     def _forms(self, tool: ToolParser) -> tuple[Form, ...]:
         if self._written is None:
             return tool.compiled.forms
-        return () if tool in self._written.unproven else self._written.variants
+        if tool in self._written.unproven:
+            return ()
+        return self._written.variants
 
 
 def _signs_of_a_call(layout: Layout, tools: Tools) -> list[str]:
@@ -78,4 +84,6 @@ def _signs_of_a_call(layout: Layout, tools: Tools) -> list[str]:
         return []
     if isinstance(tool, PythonCallParser):
         return [f"[{name}(" for name in tools.declared]
-    return [f'{key}":' for key in tool.argument_keys] if isinstance(tool, JsonParser) else []
+    if not isinstance(tool, JsonParser):
+        return []
+    return [f'{key}":' for key in tool.argument_keys]

@@ -40,22 +40,34 @@ class TokenPlaces:
         """Return the tokens that hold any of these characters."""
         start, end = chars
         first = self._first_of(start)
-        return first, bisect_right(self._ends, end - 1) + 1 if end > start else first
+        if end <= start:
+            return first, first
+        last = bisect_right(self._ends, end - 1)
+        return first, last + 1
 
     def tiling(self, spans: list[tuple[int, int, SpanKind]]) -> list[Range]:
         """Give each token to one span. The last span is the markup at the end, if only empty."""
         borders = [0]
         for (_, _, before), (start, _, after) in pairwise(spans):
             token = self._first_of(start)
-            is_shared = token < self._count and (self._ends[token - 1] if token else 0) < start
-            is_earlier = is_shared and _WEIGHTS[before] >= _WEIGHTS[after]
-            borders.append(max(min(token + is_earlier, self._end), borders[-1]))
+            is_shared = token < self._count and self._start_of(token) < start
+            if is_shared and _WEIGHTS[before] >= _WEIGHTS[after]:
+                token += 1  # it goes to the earlier span
+            border = min(token, self._end)
+            borders.append(max(border, borders[-1]))
         return list(pairwise([*borders, self._count]))
+
+    def _start_of(self, token: int) -> int:
+        if token == 0:
+            return 0
+        return self._ends[token - 1]
 
     def _first_of(self, place: int) -> int:
         """Return the token in which a character begins. Past the text, the first that has none."""
         if place >= len(self.text):
-            return bisect_right(self._ends, place - 1) + 1 if place else 0
+            if not place:
+                return 0
+            return bisect_right(self._ends, place - 1) + 1
         token = bisect_right(self._ends, place)
         while token - 1 in self._unfinished and self._ends[token - 1] == place:
             token -= 1
@@ -70,7 +82,8 @@ def _texts_of(table: TokenTable, ids: list[int]) -> tuple[list[str], set[int]]:
         for is_bytes, run in groupby(range(len(ids)), lambda at: type(pieces[at]) is bytes):
             if is_bytes:
                 _decode_run(pieces, list(run), unfinished, table.byte_fallback)
-    if table.leading_space != "keep" and (first := next(filter(None, pieces), "")):
+    first = next(filter(None, pieces), "")
+    if first and table.leading_space != "keep":  # decoding may take a space off it
         pieces[pieces.index(first)] = decode(table._replace(pieces={0: first}), [0])
     return pieces, unfinished
 
@@ -95,7 +108,9 @@ def _aligned(pieces: list[str], is_special: list[bool], text: str) -> list[int]:
     """
     ends, place = [], 0
     for piece, may_be_skipped in zip(pieces, is_special, strict=True):
-        bare, start = piece.lstrip(" "), place + text.startswith(" ", place)
+        bare, start = piece.lstrip(" "), place
+        if text.startswith(" ", place):
+            start += 1
         if text.startswith(piece, place):
             place += len(piece)
         elif text.startswith(bare, start):

@@ -62,18 +62,23 @@ class Tracer:
         spans = _tiling(self._parts(message), len(self._text))
         verdict.judge_turn(spans, thinking, is_reported=bool(reported))
         attempts = tuple(self._attempt(call, verdict) for call in recording.calls)
-        found = [
-            (CODES.get(problem.message, problem.code), problem.message, _place_of(subject))
-            for problem, subject in reported
-            if problem.code != "quoted_call"  # which the verdict has as a marker in the text
-        ]
-        places = {chars for _, _, chars in found}
+        deviations = self._deviations(reported, verdict)
+        return Trace(self._whole, message, self._spans(spans), attempts, deviations)
+
+    def _deviations(
+        self, reported: list[tuple[Problem, Subject]], verdict: Verdict
+    ) -> tuple[Deviation, ...]:
+        """Return the engine's problems and what the verdict adds, in the order of the text."""
+        found = []
+        for problem, subject in reported:
+            if problem.code != "quoted_call":  # which the verdict has as a marker in the text
+                code, chars = CODES.get(problem.message, problem.code), _place_of(subject)
+                found.append(Deviation(code, problem.message, chars, self._covering(chars)))
+        places = {deviation.chars for deviation in found}
         for code, chars in verdict.found:
             if not (code == "marker_in_text" and chars in places):
-                found.append((code, MESSAGES[code], chars))
-        found.sort(key=lambda one: one[2])
-        deviations = tuple(Deviation(*one, self._covering(one[2])) for one in found)
-        return Trace(self._whole, message, self._spans(spans), attempts, deviations)
+                found.append(Deviation(code, MESSAGES[code], chars, self._covering(chars)))
+        return tuple(sorted(found, key=lambda deviation: deviation.chars))
 
     def _sort_problems(
         self, events: list[Any], message: Message
@@ -97,23 +102,29 @@ class Tracer:
         parts += [(*one, "reasoning") for one in recording.reasoning.ranges]
         parts += [(*one, "content") for one in recording.content.ranges]
         said = sum(end - start for start, end in recording.content.ranges)
-        if size := len(message.content or "") - said:  # as every call was refused
+        size = len(message.content or "") - said
+        if size:  # as every call was refused
             given_back = _first_characters(self._text, recording.kept, size)
             parts += [(*one, "content") for one in given_back]
-        elif whole := [call for call in recording.calls if not call.fault]:
-            parts += [(call.start, call.end, "call") for call in whole]
-        if recording.calls and (last := recording.calls[-1]).fault == "truncated_call":
+        else:
+            parts += [(call.start, call.end, "call") for call in recording.calls if not call.fault]
+        if recording.calls and recording.calls[-1].fault == "truncated_call":
+            last = recording.calls[-1]
             if all(end <= last.start for _, end, _ in parts):
                 parts.append((last.start, last.end, "call"))
         return sorted(parts)
 
     def _attempt(self, call: BegunCall, verdict: Verdict) -> Attempt:
         chars, name, text = (call.start, call.end), call.name, call.arguments
-        if delivered := self._delivered.get(id(call)):  # a filter may have mended it
+        delivered = self._delivered.get(id(call))
+        if delivered:  # a filter may have mended it
             name, text = delivered.name, delivered.arguments
         status: Status
         if call.fault:
-            status = "truncated" if call.fault == "truncated_call" else "malformed"
+            if call.fault == "truncated_call":
+                status = "truncated"
+            else:
+                status = "malformed"
             arguments = read_cut_json(text)
         else:
             codes = {problem.code for problem in call.problems}
@@ -125,15 +136,23 @@ class Tracer:
 
     def _spans(self, spans: list[tuple[int, int, SpanKind]]) -> tuple[Span, ...]:
         """The end token and all after it is markup, though it may have no text."""
-        start = spans.pop()[0] if spans and spans[-1][2] == "markup" else len(self._text)
-        spans.append((start, size := len(self._whole), "markup"))
-        tokens = self._tokens.tiling(spans) if self._tokens else [None] * len(spans)
+        if spans and spans[-1][2] == "markup":
+            start = spans.pop()[0]
+        else:
+            start = len(self._text)
+        spans.append((start, len(self._whole), "markup"))
+        tokens: Sequence[Range | None] = [None] * len(spans)
+        if self._tokens:
+            tokens = self._tokens.tiling(spans)
         made = [Span(kind, (a, b), own) for (a, b, kind), own in zip(spans, tokens, strict=True)]
-        is_empty = start == size and not ((last := tokens[-1]) and last[0] < last[1])
-        return tuple(made[:-1] if is_empty else made)
+        if _is_empty(made[-1].chars) and _is_empty(made[-1].tokens):
+            made.pop()
+        return tuple(made)
 
     def _covering(self, chars: Range) -> Range | None:
-        return self._tokens.covering(chars) if self._tokens else None
+        if not self._tokens:
+            return None
+        return self._tokens.covering(chars)
 
 
 def _place_of(subject: Subject) -> Range:
@@ -149,19 +168,29 @@ def _tiling(parts: list[tuple[int, int, SpanKind]], size: int) -> list[tuple[int
     spans: list[tuple[int, int, SpanKind]] = []
     place = 0
     for start, end, kind in (*parts, (size, size, "markup")):
-        spans += [(place, start, "markup")] if place < start else []
-        spans += [(start, end, kind)] if start < end else []
+        if place < start:
+            spans.append((place, start, "markup"))
+        if start < end:
+            spans.append((start, end, kind))
         place = end
     return spans
 
 
 def _first_characters(text: str, ranges: list[Range], size: int) -> Iterator[Range]:
     """Yield the ranges of so many characters, from the first that is no whitespace."""
-    first = next(b - len(rest) for a, b in ranges if (rest := text[a:b].lstrip()))
+    has_begun = False
     for start, end in ranges:
-        if size and (start := max(start, first)) < end:
-            yield start, (end := min(end, start + size))
+        if not has_begun:
+            start = end - len(text[start:end].lstrip())
+            has_begun = start < end
+        end = min(end, start + size)
+        if start < end:
+            yield start, end
             size -= end - start
+
+
+def _is_empty(places: Range | None) -> bool:
+    return places is None or places[0] >= places[1]
 
 
 def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:

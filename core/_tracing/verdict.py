@@ -41,6 +41,8 @@ class Verdict:
         self._prompt = prompt and prompt[-PROMPT_TAIL:]
         self._calls = recording.calls
         self._broken = [call for call in self._calls if call.fault]
+        # What follows the first broken call is most likely its remains, and is not judged as text.
+        self._judged_up_to = self._broken[0].start if self._broken else len(text)
         self._words = [one for one in recording.content.ranges if not text[slice(*one)].isspace()]
         self._content_comes_last = False  # in the form of the latest call
         self.found: list[Found] = []
@@ -51,7 +53,8 @@ class Verdict:
             self._leave_out_stop_tokens(self._calls[-1])
         for row in self._rows():
             tool = row.calls[0].tool
-            if forms := self._rules.call_forms(tool):
+            forms = self._rules.call_forms(tool)
+            if forms:
                 judged = judge_row(self._text, row, forms, self._rules.forms_of_others(tool))
                 for call, place in zip(row.calls, judged.places, strict=True):
                     call.start, call.end = place
@@ -76,17 +79,23 @@ class Verdict:
             self.found.append(("unclosed_reasoning", (size, size)))
         if not channels:
             self.found += self._reasoning_markers()
-        elif not (self.found or is_reported) and (check := self._rules.messages(channels)):
-            prompt = self._prompt
-            is_opened = open_body_in(channels, prompt) >= 0 if prompt else bool(thinking)
-            if chars := check.first_fault(self._text, spans, is_opened=is_opened):
+            return
+        check = self._rules.messages(channels)
+        if check and not (self.found or is_reported):
+            is_opened = bool(thinking)
+            if self._prompt:
+                is_opened = open_body_in(channels, self._prompt) >= 0
+            chars = check.first_fault(self._text, spans, is_opened=is_opened)
+            if chars:
                 self.found.append(("wrong_markup", chars))
 
     def _leave_out_stop_tokens(self, call: BegunCall) -> None:
         """A reader that looks for a closer steps over those that end the output."""
         text, stops = self._text[call.start : call.end].rstrip(), self._layout.stop_tokens
-        own = call.tool.compiled.call_ends | call.tool.compiled.section_ends
-        while (stop := max(filter(text.endswith, stops), default="")) and stop not in own:
+        while True:
+            stop = max(filter(text.endswith, stops), default="")
+            if not stop or stop in call.tool.compiled.closers:
+                break
             text = text.removesuffix(stop).rstrip()
         call.end = call.start + len(text)
 
@@ -95,7 +104,9 @@ class Verdict:
         rows: list[list[BegunCall]] = []
         last = None
         for call in (call for call in self._calls if not call.fault):
-            if last != (here := (bisect_left(prose, call.start), call.tool)):
+            # Prose or another format begins a new row.
+            here = bisect_left(prose, call.start), call.tool
+            if here != last:
                 rows.append([])
             rows[-1].append(call)
             last = here
@@ -104,47 +115,51 @@ class Verdict:
             yield Row(calls, follows_content, self._prompted(calls[0]), bool(self._broken))
 
     def _prompted(self, call: BegunCall) -> str:
-        opener = "" if call.start else prompted_opener(self._layout, self._prompt)
-        if not opener or self._text.startswith(opener):
+        opener = prompted_opener(self._layout, self._prompt)
+        if call.start > 0 or not opener or self._text.startswith(opener):
             return ""
-        prompt = self._prompt or ""
-        return opener.rstrip() + prompt[len(prompt.rstrip()) :] if prompt else opener
+        if not self._prompt:
+            return opener
+        space = self._prompt.removeprefix(self._prompt.rstrip())
+        return opener.rstrip() + space
 
     def _place_broken(self, call: BegunCall, limit: int) -> None:
         """Its remains go on to a closer, or where the format has none, to the end of the line."""
         text, forms = self._text, self._rules.call_forms(call.tool)
         if call.fault != "truncated_call":
-            body = call.tool.body_format
+            body = call.tool.body_format.compiled
+            # Without a section in the form, what the reader takes for one is around each call.
             is_wrapped = bool(forms) and forms[0].form.section == "$calls"
-            closers = (
-                (is_wrapped and body.compiled.section_ends)
-                or body.compiled.call_ends
-                or body.compiled.section_ends
-            )
+            closers = body.call_ends
+            if body.section_ends and (is_wrapped or not closers):
+                closers = body.section_ends
             rest = text[call.end : limit]
             at, closer = next(iter(closers.places(rest)), (0, ""))
-            if closer and not body.compiled.openers.count(rest[:at]):
+            if closer and not body.openers.count(rest[:at]):
                 call.end += at + len(closer)
             elif not any(map(text[call.start : call.end].rstrip().endswith, closers)):
                 call.end += len(rest.partition("\n")[0])
         if forms:
             call.start, end = forms[0].own_part(text, call.start, call.end, is_whole=False)
-            call.end = call.end if call.fault == "truncated_call" else end
+            if call.fault != "truncated_call":
+                call.end = end
 
     def _markers_in_text(self) -> Iterator[Found]:
-        """After a broken call, they are most likely its remains."""
         marks, recording = self._rules.markers_in_text(self._layout, self._tools), self._recording
-        limit = self._broken[0].start if self._broken else len(self._text)
         for start, end in recording.reasoning.ranges + self._words:
-            for at, marker in marks.places(self._text[start : min(end, limit)])[:1]:
+            places = marks.places(self._text[start : min(end, self._judged_up_to)])
+            if places:
+                at, marker = places[0]
                 yield "marker_in_text", (start + at, start + at + len(marker))
 
     def _text_after_calls(self) -> Iterator[Found]:
         made = [call for call in self._calls if not (call.fault or call.is_in_reasoning)]
-        limit = self._broken[0].start if self._broken else len(self._text)
-        if made and self._content_comes_last:
+        if not made:
+            return
+        limit = self._judged_up_to
+        if self._content_comes_last:
             limit = min(limit, made[-1].start)
-        for start, end in self._words if made else ():
+        for start, end in self._words:
             if start >= made[0].end and self._text[start : min(end, limit)].strip():
                 yield "text_after_calls", (start, min(end, limit))
 
@@ -154,7 +169,10 @@ class Verdict:
         if style is None:
             return
         written = [end for end in recording.openings if end]
-        start = None if self._prompt is None else reasoning_start(self._layout, self._prompt, None)
+        if self._prompt is None:
+            start = None
+        else:
+            start = reasoning_start(self._layout, self._prompt, None)
         if start is Start.UNSURE and 0 in recording.openings:
             yield "unopened_reasoning", (0, 0)
         for end in recording.lone_closers:
@@ -163,7 +181,7 @@ class Verdict:
         may_open = start in (None, Start.OUTSIDE, Start.UNSURE)
         for number, end in enumerate(written):
             chars = self._marker_before(end, style.compiled.starts)
-            if number or not may_open or any(place < end for place in firsts):
+            if number > 0 or not may_open or any(place < end for place in firsts):
                 yield "repeated_reasoning", chars
             elif _is_shortened(self._text[slice(*chars)], style.compiled.starts):
                 yield "wrong_markup", chars

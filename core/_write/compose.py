@@ -34,33 +34,43 @@ def compose(
         written = [_call(layout.tool, tool, call, n) for n, call in enumerate(reply.calls)]
         calls = shape(tool.section).fill(calls=tool.between.join(written))
     wrapper = shape((calls and around.preamble) or around.answer)
-    content = wrapper.fill(content=reply.content) if reply.content or not calls else ""
+    if reply.content or not calls:
+        content = wrapper.fill(content=reply.content)
+    else:
+        content = ""
     # A call without a marker may run on from the end of a sentence, and from nothing else.
     if layout.openers.runs_on and reply.content and content == reply.content and calls:
         if layout.formats[0].compiled.begins_bare(calls) and not content.endswith(SENTENCE_ENDS):
             content += "\n"
     text = shape(around.turn).fill(content=content, calls=calls)
     if layout.channels:
-        return (
-            shape(tool.reasoning).fill(reasoning=reply.reasoning) + text
-            if reply.reasoning
-            else text
-        )
-    if block := _reasoning(layout, style, reply.reasoning, prompt):
+        if not reply.reasoning:
+            return text
+        return shape(tool.reasoning).fill(reasoning=reply.reasoning) + text
+    block = _reasoning(layout, style, reply.reasoning, prompt)
+    if block:
         return block + text
-    if opener := prompted_opener(layout, prompt):
+    opener = prompted_opener(layout, prompt)
+    if opener:
         _, found, rest = text.partition(opener)
-        return rest.lstrip() if found and prompt and prompt[-1].isspace() else rest or text
+        if found and prompt and prompt[-1].isspace():
+            return rest.lstrip()
+        return rest or text
     return text
 
 
 def _reasoning(layout: Layout, form: Form, reasoning: str, prompt: str | None) -> str:
     """Return the block, less the beginning that the prompt has written."""
     style = layout.reasoning
-    start = Start.CLOSED if prompt is None else reasoning_start(layout, prompt, False)
+    if prompt is None:
+        start = Start.CLOSED
+    else:
+        start = reasoning_start(layout, prompt, False)
     is_open = start is Start.OPEN
     if style is None or not (reasoning or is_open):
-        return form.skipped if start is Start.CLOSED else ""
+        if start is Start.CLOSED:
+            return form.skipped
+        return ""
     block = shape(form.reasoning)
     if prompt is None:
         usual = "" if style.starts_inside == "no" else block.head
@@ -93,7 +103,9 @@ def _index(tool: ToolParser, call: CallToWrite, position: int) -> str:
     """Keep the number in an id that the format made, as `functions.dim:7` counts across turns."""
     found = _LAST_DIGITS.search(call.id[-32:])
     is_own = found and tool.make_id(call.name, position, found[0]) == call.id
-    return found[0] if found and is_own else str(position)
+    if found and is_own:
+        return found[0]
+    return str(position)
 
 
 def _sorted(value: Any, form: Form) -> Any:

@@ -69,7 +69,10 @@ def message_to_write(message: object) -> MessageToWrite:
     if isinstance(content, list):  # which may have the reasoning among its parts
         thoughts = [part for part in content if _is_text_part(part) and part["type"] == "thinking"]
         content, reasoning = [one for one in content if one not in thoughts], reasoning or thoughts
-    legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
+    if message.get("function_call"):
+        legacy = [{"function": message["function_call"]}]
+    else:
+        legacy = []
     calls = (_call_in(call) for call in message.get("tool_calls") or legacy)
     return MessageToWrite(_text(content, "content"), _text(reasoning, "reasoning"), tuple(calls))
 
@@ -98,7 +101,10 @@ def _call(name: object, arguments: object, call_id: object) -> CallToWrite:
     if not (name and isinstance(name, str)):
         raise ValueError("each call must have a name")
     try:
-        text = arguments if isinstance(arguments, str | None) else json.dumps(arguments)
+        if isinstance(arguments, str | None):
+            text = arguments
+        else:
+            text = json.dumps(arguments)
         value = loads(text or "{}", AS_WRITTEN)
     except (TypeError, ValueError) as error:
         raise ValueError(f"the arguments of {name!r} are not JSON: {error}") from None

@@ -28,7 +28,10 @@ def difference(sent: MessageToWrite, message: Message) -> str:
     """Say what of a reply did not come back, or return the empty string."""
     got = message_to_write(message)
     for position, call in enumerate(sent.calls):
-        back = got.calls[position] if position < len(got.calls) else None
+        if position < len(got.calls):
+            back = got.calls[position]
+        else:
+            back = None
         if back and back.name == call.name:
             for key in call.arguments | back.arguments:
                 if _exact(call.arguments.get(key, ...)) != _exact(back.arguments.get(key, ...)):
@@ -44,7 +47,9 @@ def difference(sent: MessageToWrite, message: Message) -> str:
         got.reasoning,
         len(got.calls),
     )
-    return "" if is_same and not _faults_of(message) else "the message"
+    if is_same and not _faults_of(message):
+        return ""
+    return "the message"
 
 
 def _faults_of(message: Message) -> list[Problem]:
@@ -60,7 +65,8 @@ def cause(sent: MessageToWrite, message: Message, markers: Iterable[str]) -> str
         if own != back and own.strip() == back.strip():
             return f"whitespace at an end of the {field} is framing there, so strip it"
         if own != back or faults or len(message.tool_calls) != len(sent.calls):
-            if marker := next((one for one in markers if is_tag(one) and one in own), ""):
+            marker = next((one for one in markers if is_tag(one) and one in own), "")
+            if marker:
                 return f"the {field} holds the marker {marker!r}"
     if faults:
         return f"it would be read back with a problem ({faults[0].message})"
@@ -81,4 +87,6 @@ def _exact(value: Any) -> Any:
     """Return a value in which 1, 1.0 and True differ, as they do not in Python."""
     if isinstance(value, dict):
         return {key: _exact(item) for key, item in value.items()}
-    return [_exact(item) for item in value] if isinstance(value, list) else repr(value)
+    if isinstance(value, list):
+        return [_exact(item) for item in value]
+    return repr(value)

@@ -99,7 +99,8 @@ class Writer:
                 forms.sort(key=lambda form: not _is_in_vocabulary(form, declaration))
             if declaration.states_form and len(forms) == len(declaration.compiled.forms):
                 return forms[0]
-            if sound := next(filter(round_trips, forms), None):
+            sound = next(filter(round_trips, forms), None)
+            if sound:
                 return sound
             unproven.append(declaration)
             return forms[0] if forms else _NO_FORM  # it may yet hold the messages that it is for

@@ -80,5 +80,10 @@ class UsualStyles(AnyStyle):
         self.vocab, self._usual = tool.vocab, tool.usual_reasoning
 
     def members(self) -> Iterable[type[ReasoningParser]]:
-        usual = resolve_name(self._usual) if isinstance(self._usual, str) else self._usual
-        return (usual,) if usual else ()
+        if isinstance(self._usual, str):
+            usual = resolve_name(self._usual)
+        else:
+            usual = self._usual
+        if not usual:
+            return ()
+        return (usual,)

@@ -44,7 +44,9 @@ _AFTER_A_NAME = regex.compile(r'\n?[<{(\[]|\n```|:[0-9]|">')
 
 def id_in(header: regex.Match[str]) -> str | None:
     """Return the id that a call's header gives, if its pattern has a group for one."""
-    return header["id"] if "id" in header.re.groupindex else None
+    if "id" not in header.re.groupindex:
+        return None
+    return header["id"]
 
 
 class ToolParser(ToolFormat):
@@ -103,7 +105,8 @@ class ToolParser(ToolFormat):
         if not form.call:
             raise ValueError("must state `call`, the text of one call")
         derived = {**super()._derive(form), **cls._derive_call(form)}
-        if isinstance(wrappers := derived["content_wrappers"], tuple):
+        wrappers = derived["content_wrappers"]
+        if isinstance(wrappers, tuple):
             openers = listed(cls.call_start)  # in which a preamble may end
             derived["content_wrappers"] = tuple(one for one in wrappers if one not in openers)
         if cls.bare_start:  # a model whose own calls have an opener leaves it out only at the start
@@ -151,9 +154,10 @@ class ToolParser(ToolFormat):
         """Like `read_header` with `name_pattern`, repairing a name that stands in quotes."""
         header, marker = yield from self._read_name_text(source, call, ends)
         is_prose = call.drifted and "(" in header  # as in `dim(room="den") failed`
-        while (
-            marker == '"' and not is_prose and (quoted := (yield from source.match(_QUOTE_MARKS)))
-        ):
+        while marker == '"' and not is_prose:
+            quoted = yield from source.match(_QUOTE_MARKS)
+            if not quoted:
+                break
             source.skip(quoted)
             rest, marker = yield from source.header(ends, len(header))
             header += quoted + rest
@@ -201,7 +205,10 @@ class ToolParser(ToolFormat):
         """
         text, marker = yield from source.until(ends, _LONGEST_HEADER_AHEAD)
         source.seek(source.tell() - len(text))
-        found = source.patterns.match(self.name_pattern, text) if marker in ends else None
+        if marker in ends:
+            found = source.patterns.match(self.name_pattern, text)
+        else:
+            found = None
         return (found and found["name"]) or "", marker
 
     def _unquoted_key(self, call: Call, key: str, schema: Schema) -> str:
@@ -213,12 +220,13 @@ class ToolParser(ToolFormat):
 
     def close_call(self, source: PluginSource, call: PluginCall) -> Reading[None]:
         """Read the closer after a complete body, or do without it, and `complete` the call."""
+        marks = self.compiled
         assert isinstance(source, Source) and isinstance(call, Call)
-        if self.compiled.call_ends:
+        if marks.call_ends:
             body_end = source.tell()
-            found = yield from source.follow(self.compiled.call_ends)
-            found = found or (yield from self.skip_strays(source, call, self.compiled.call_ends))
-            if found in self.compiled.call_ends:
+            found = yield from source.follow(marks.call_ends)
+            found = found or (yield from self.skip_strays(source, call, marks.call_ends))
+            if found in marks.call_ends:
                 source.skip(found)
             elif found in ENDS:
                 if source.pos < source.end or not self.closer_optional:
@@ -229,7 +237,7 @@ class ToolParser(ToolFormat):
             else:
                 source.seek(body_end)
                 if not self.closer_optional:
-                    call.pending_closers = call.pending_closers or self.compiled.call_ends
+                    call.pending_closers = call.pending_closers or marks.call_ends
                     call.repair(repairs.NO_CALL_CLOSER)
         call.complete()
 
@@ -264,7 +272,11 @@ class ToolParser(ToolFormat):
             if lead or name[0] == first
         ]
         mark, size = source.tell(), 0
-        while starts and len(text := (yield from source.ahead(size := size + 1))) == size:
+        while starts:
+            size += 1
+            text = yield from source.ahead(size)
+            if len(text) < size:  # the output is over
+                break
             if text in starts:
                 source.skip(text)
                 is_call = yield from source.match(_AFTER_A_NAME)

@@ -138,8 +138,13 @@ class CompiledChannels(CompiledFormat):
         self.header_stops = union(self.message_starts, self.message_ends, self.call_starts, "{")
         self.word_stops = union(self.header_stops, " \n")
 
-        header = shape(tool.form.reasoning).head.strip() if tool.form else ""
-        openers = (header,) if header else tool.spell_all(tool.header_start)
+        if tool.form:
+            header = shape(tool.form.reasoning).head.strip()
+        else:
+            header = ""
+        openers = tool.spell_all(tool.header_start)
+        if header:
+            openers = (header,)
         self.reasoning_markers = openers, tool.spell_all(tool.message_end)
         self.other_recipients = frozenset(
             (*tool.reasoning_routes, *tool.plain_recipients, *tool.unheard_recipients)

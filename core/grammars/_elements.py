@@ -63,37 +63,40 @@ class ElementParser(ToolParser):
         cls._require("element_start", "element_close")
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
+        marks = self.compiled
         if not self.call_start:
-            opener = yield from source.peek(self.compiled.element_starts)
-            source.skip(opener if opener in self.compiled.element_starts else "")
-        header, end = yield from self._read_call_header(source, call, self.compiled.name_stops)
-        if end not in self.compiled.name_ends:
+            opener = yield from source.peek(marks.element_starts)
+            source.skip(opener if opener in marks.element_starts else "")
+        header, end = yield from self._read_call_header(source, call, marks.name_stops)
+        if end not in marks.name_ends:
             raise Malformed("expected the end of the tag")
         source.skip(end)
         tool = header["name"]
         if call.bare:  # it is a mention, as in "use <dim> for that", unless another tag follows
             if call.tools.excludes(tool):
                 raise Malformed("expected a declared tool")
-            if (tag := (yield from source.follow(self.compiled.tags))) not in self.compiled.tags:
+            tag = yield from source.follow(marks.tags)
+            if tag not in marks.tags:
                 raise source.fault("an element or the call's closer", tag)
         call.begin(tool, id_in(header))
         schema = call.schema
-        while (tag := (yield from self._next_tag(source, call))) in self.compiled.element_starts:
+        while (tag := (yield from self._next_tag(source, call))) in marks.element_starts:
             name = yield from self._read_tag(source, tag)
-            call.key(key := self._unquoted_key(call, name, schema))
+            key = self._unquoted_key(call, name, schema)
+            call.key(key)
             yield from unnest(
                 self._read_element(
                     source, call, self._closer_of(call, schema, name), schema.member(key), 1
                 )
             )
-        if tag in self.compiled.call_ends:
+        if tag in marks.call_ends:
             source.skip(tag)
-            if not self.compiled.has_plain_tags:  # or the next may be any markup
-                keys, ends = self.compiled.element_starts, self.compiled.section_ends
-                yield from refuse_stray_tag(source, self.compiled.tags, keys, ends)
-        elif tag in self.compiled.named_closers:
+            if not marks.has_plain_tags:  # or the next may be any markup
+                keys, ends = marks.element_starts, marks.section_ends
+                yield from refuse_stray_tag(source, marks.tags, keys, ends)
+        elif tag in marks.named_closers:
             yield from self._read_tag(source, tag)
-        elif tag in self.compiled.section_ends:
+        elif tag in marks.section_ends:
             call.repair(repairs.NO_CALL_CLOSER)
         else:
             raise source.fault("an element or the call's closer", tag)
@@ -101,14 +104,15 @@ class ElementParser(ToolParser):
 
     def _next_tag(self, source: Source, call: Call) -> Reading[str]:
         """Find the next tag between two arguments, stepping over any that closes nothing."""
-        while (tag := (yield from source.follow(self.compiled.tags))) in self.compiled.closing_tags:
+        marks = self.compiled
+        while (tag := (yield from source.follow(marks.tags))) in marks.closing_tags:
             start = source.tell()
             name = yield from self._read_tag(source, tag)
-            if name == call.name and tag in self.compiled.named_closers:
+            if name == call.name and tag in marks.named_closers:
                 source.seek(start)
                 break
             call.strays.append(source.held(start))
-        return tag or (yield from self.skip_strays(source, call, self.compiled.tags))
+        return tag or (yield from self.skip_strays(source, call, marks.tags))
 
     def _read_tag(self, source: Source, opener: str) -> Reading[str]:
         source.skip(opener)
@@ -126,20 +130,23 @@ class ElementParser(ToolParser):
         """
         if self.compiled.has_plain_tags or parent.names(key) or parent.excludes(key):
             return key
-        return _ANY_NAME if call.name in call.tools.declared else key
+        if call.name in call.tools.declared:
+            return _ANY_NAME
+        return key
 
     def _read_element(
         self, source: Source, call: Call, name: str, schema: Schema, depth: int
     ) -> Reading[None]:
         """Read from just after an element's opening tag through its closing tag."""
+        marks = self.compiled
         start, kinds = source.tell(), schema.kinds
-        tag = yield from source.follow(self.compiled.inner_tags)
-        if tag in self.compiled.element_starts and not kinds.isdisjoint(("array", "object")):
+        tag = yield from source.follow(marks.inner_tags)
+        if tag in marks.element_starts and not kinds.isdisjoint(("array", "object")):
             source.nest(depth + 1)
             yield from descend(self._read_children(source, call, tag, schema, depth + 1))
             if not (yield from self._closes(source, name)):
                 raise source.fault(
-                    "the element's closing tag", (yield from source.follow(self.compiled.tags))
+                    "the element's closing tag", (yield from source.follow(marks.tags))
                 )
             return
         source.seek(start)
@@ -149,10 +156,11 @@ class ElementParser(ToolParser):
             )
             return
         yield from self._read_leaf(
-            source, RawValue(call, self.compiled.inner_tags, schema, kinds, depth=depth), name
+            source, RawValue(call, marks.inner_tags, schema, kinds, depth=depth), name
         )
 
     def _read_leaf(self, source: Source, value: RawValue, name: str) -> Reading[None]:
+        marks = self.compiled
         namesakes = calls = 0  # open elements of the same name, and open calls, inside the value
         call_end = None  # the first closer of a call that the value has not opened
         while True:
@@ -166,14 +174,15 @@ class ElementParser(ToolParser):
             if not namesakes and (yield from self._closes(source, name)):
                 value.close(source.limits)
                 return
-            here, tag = source.tell(), (yield from source.peek(self.compiled.tags))
-            calls += (tag in self.compiled.call_starts) - (tag in self.compiled.call_ends)
+            here, tag = source.tell(), (yield from source.peek(marks.tags))
+            if tag in marks.call_starts:
+                calls += 1
+            if tag in marks.call_ends:
+                calls -= 1
             if calls < 0 and call_end is None:
                 call_end = here
             if (yield from self._is_tag_of(source, marker, name)):
-                namesakes = max(
-                    namesakes + (1 if marker in self.compiled.element_starts else -1), 0
-                )
+                namesakes = max(namesakes + (1 if marker in marks.element_starts else -1), 0)
             source.seek(here)
             source.skip(marker)
             value.write(marker)
@@ -181,19 +190,25 @@ class ElementParser(ToolParser):
     def _read_children(
         self, source: Source, call: Call, tag: str, schema: Schema, depth: int
     ) -> Reading[None]:
+        marks = self.compiled
         key = yield from self._read_tag(source, tag)
         kinds = schema.kinds
-        is_array = "object" not in kinds or ("array" in kinds and key in self.compiled.item_names)
+        is_array = "object" not in kinds or ("array" in kinds and key in marks.item_names)
         call.write("[" if is_array else "{")
         count = 0
         while True:
             call.write("" if is_array else f"{quote(key)}: ")
-            inner = schema.item(count) if is_array else schema.member(key)
-            name = key if is_array else self._closer_of(call, schema, key)
+            if is_array:
+                inner = schema.item(count)
+            else:
+                inner = schema.member(key)
+            if is_array:
+                name = key
+            else:
+                name = self._closer_of(call, schema, key)
             yield from self._read_element(source, call, name, inner, depth)
-            if (
-                tag := (yield from source.follow(self.compiled.inner_tags))
-            ) not in self.compiled.element_starts:
+            tag = yield from source.follow(marks.inner_tags)
+            if tag not in marks.element_starts:
                 break
             key, count = (yield from self._read_tag(source, tag)), count + 1
             call.write(", ")
@@ -201,24 +216,28 @@ class ElementParser(ToolParser):
 
     def _closes(self, source: Source, name: str) -> Reading[bool]:
         """Step over the closing tag of `name`, if it stands here and another tag follows it."""
+        marks = self.compiled
         mark = source.tell()
-        if (
-            tag := (yield from source.peek(self.compiled.element_closes))
-        ) in self.compiled.element_closes:
+        tag = yield from source.peek(marks.element_closes)
+        if tag in marks.element_closes:
             if (yield from self._is_tag_of(source, tag, name)):
-                if (yield from source.follow(self.compiled.tags)):
+                if (yield from source.follow(marks.tags)):
                     return True
         source.seek(mark)
         return False
 
     def _is_tag_of(self, source: Source, opener: str, name: str) -> Reading[bool]:
         """Read the tag that `opener` begins, for as long as it can be that of `name`."""
-        if name is _ANY_NAME and (yield from source.peek(self.compiled.tags)) != opener:
+        marks = self.compiled
+        if name is _ANY_NAME and (yield from source.peek(marks.tags)) != opener:
             return False  # it is the call's tag, or the section's
         source.skip(opener)
-        longest = source.limits.header_size if name is _ANY_NAME else len(name)
-        text, marker = yield from source.until(self.compiled.plain_tag_ends, longest)
-        if (text == name or name is _ANY_NAME) and marker in self.compiled.plain_tag_ends:
+        if name is _ANY_NAME:
+            longest = source.limits.header_size
+        else:
+            longest = len(name)
+        text, marker = yield from source.until(marks.plain_tag_ends, longest)
+        if (text == name or name is _ANY_NAME) and marker in marks.plain_tag_ends:
             source.skip(marker)
             return True
         return False
@@ -230,7 +249,10 @@ class ElementParser(ToolParser):
         if not isinstance(value, list | dict):
             return as_raw(value, form)
         item = listed(self.item_name)[0]
-        children = value.items() if isinstance(value, dict) else [(item, one) for one in value]
+        if isinstance(value, dict):
+            children = list(value.items())
+        else:
+            children = [(item, one) for one in value]
         return form.between_arguments.join(
             as_argument(form, key, child, self._write_value(child, form)) for key, child in children
         )
@@ -255,12 +277,18 @@ class ElementParser(ToolParser):
         derived, header = tag_framing(form, cls.call_start)
         start, end = marker(element.head), ender(element.texts[1], cls.tag_end)
         closer = shape(form.call).after("arguments")
-        derived["named_closer"] = marker(closer.head) if closer.holes else ()
+        if closer.holes:
+            derived["named_closer"] = marker(closer.head)
+        else:
+            derived["named_closer"] = ()
         if closer.holes:
             derived["call_end"] = ()
         is_bare = derived["call_start"] == start  # as in `<dim>`, which any tag may be
         has_several_tags = end in "".join(header.without("", end).texts)
-        name_end = ender(header.tail, cls.name_end) if has_several_tags else ""
+        if has_several_tags:
+            name_end = ender(header.tail, cls.name_end)
+        else:
+            name_end = ""
         return derived | {
             "name_end": marker(name_end),
             "call_start": () if is_bare else derived["call_start"],
@@ -274,7 +302,10 @@ class ElementParser(ToolParser):
     def _plain_forms(self) -> Iterator[Form]:
         start, close, end = map(self._first, ("element_start", "element_close", "tag_end"))
         element = f"{start}${{key}}{end}${{value}}{close}${{key}}{end}"
-        closer = f"{self._first('named_closer')}${{name}}{end}" if self.named_closer else ""
+        if self.named_closer:
+            closer = f"{self._first('named_closer')}${{name}}{end}"
+        else:
+            closer = ""
         for name in ("${name}", 'name="$name"', '"$name"'):
             opener = "" if self.call_start else start
             yield self._plain_form(f"{opener}{name}{end}${{arguments}}{closer}", argument=element)

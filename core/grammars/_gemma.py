@@ -71,8 +71,12 @@ class GemmaParser(GemmaFormat):
         self, source: Source, call: Call, schema: Schema, depth: int, closer: str
     ) -> Reading[None]:
         """Read an object's members or an array's items, through `closer`."""
+        marks = self.compiled
         count, after, follows_bare_string = 0, ",", False
-        items = PlainItems(self.compiled.plain, source, schema, depth) if closer == "]" else None
+        if closer == "]":
+            items = PlainItems(marks.plain, source, schema, depth)
+        else:
+            items = None
         while after == ",":
             if items:
                 items.count = count
@@ -92,7 +96,7 @@ class GemmaParser(GemmaFormat):
                 else:
                     call.write(f"{separator}{quote(key)}: ")
                 inner, separator = schema.member(key), ""
-            text, start = yield from source.word(self.compiled.value_marks[closer])
+            text, start = yield from source.word(marks.value_marks[closer])
             follows_bare_string = False
             if text.strip():
                 call.write(separator)
@@ -107,30 +111,32 @@ class GemmaParser(GemmaFormat):
                 call.write(separator)
                 yield from self._read_opened(source, call, inner, depth, closer, start)
             count += 1
-            after = yield from source.follow(self.compiled.entry_ends[closer])
+            after = yield from source.follow(marks.entry_ends[closer])
             if after == ",":
                 source.pos += 1
-            elif not after and depth == 1 and (yield from source.sees(self.compiled.next_string)):
+            elif not after and depth == 1 and (yield from source.sees(marks.next_string)):
                 call.repair(repairs.NO_COMMA)
                 after = ","
         if after == closer:
             source.pos += 1
-        elif depth == 1 and after in self.compiled.call_ends:
+        elif depth == 1 and after in marks.call_ends:
             call.repair(repairs.NO_FINAL_BRACE)
         else:
             raise source.fault(f"',' or {closer!r}", after)
 
     def _read_key(self, source: Source, call: Call, closer: str) -> Reading[tuple[str | None, str]]:
         """Read a key through its colon. Where there is none, return what stands in its place."""
-        ends = self.compiled.key_ends[closer]
+        marks = self.compiled
+        ends = marks.key_ends[closer]
         key, marker = yield from source.header(ends)
-        if key := key.strip():
+        key = key.strip()
+        if key:
             if key[0] in QUOTES and key[-1] == key[0] and len(key) > 1:
                 call.repair(repairs.KEY_IN_ORDINARY_QUOTES)
                 key = key[1:-1]
-        elif marker in self.compiled.delimiters:
+        elif marker in marks.delimiters:
             source.skip(marker)
-            key, marker = yield from source.header(self.compiled.delimiters)
+            key, marker = yield from source.header(marks.delimiters)
             if marker in ENDS:
                 raise Truncated
             source.skip(marker)
@@ -183,14 +189,16 @@ class GemmaParser(GemmaFormat):
 
     def _plainly_ends(self, source: Source, call: Call, depth: int, closer: str) -> Reading[bool]:
         """Having read a string's first delimiter, tell whether what follows leaves no doubt."""
+        marks = self.compiled
         char = yield from source.skip_space()
         if depth > 1:
             return char in (",", closer)
         if char == ",":
             return (yield from source.sees(_NEXT_KEY))
-        source.pos += char == closer
-        found = yield from source.follow(self.compiled.after_arguments)
-        if found in self.compiled.call_ends:
+        if char == closer:
+            source.pos += 1
+        found = yield from source.follow(marks.after_arguments)
+        if found in marks.call_ends:
             source.skip(found)
             return (yield from call_plainly_ends(self, source, call))
         if found:
@@ -199,7 +207,7 @@ class GemmaParser(GemmaFormat):
             return True
         if char == closer:
             return call.drifted  # without its opener, a call mostly lacks its closer too
-        return bool((yield from source.match(self.compiled.next_string)))
+        return bool((yield from source.match(marks.next_string)))
 
     def _read_bare(
         self, source: Source, call: Call, schema: Schema, closer: str, text: str, marker: str
@@ -209,7 +217,10 @@ class GemmaParser(GemmaFormat):
         Return it if it is a string.
         """
         pieces = [text]
-        value = None if marker in OPENERS else scalar(text.strip())
+        if marker in OPENERS:
+            value = None
+        else:
+            value = scalar(text.strip())
         # An undelimited string may hold quotes, brackets and commas.
         while value is None and (
             marker in OPENERS

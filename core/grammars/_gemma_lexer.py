@@ -22,7 +22,9 @@ _LONGEST_KEY = 64
 
 def _last_key(text: str) -> str:
     found = regex.search(r"(?r)[{,]\s*([\w.-]+):\Z", text)
-    return found[1] if found else ""
+    if not found:
+        return ""
+    return found[1]
 
 
 class GemmaLexer:
@@ -37,8 +39,12 @@ class GemmaLexer:
     def next_tag(self) -> Reading[Tag | None]:
         parser, source = self._parser, self._source
         before = source.tell()
-        notation = (yield from self._skip_notation()) if self._in_notation else ""
-        if (marker := (yield from source.follow(self.stops))) in ENDS:
+        if self._in_notation:
+            notation = yield from self._skip_notation()
+        else:
+            notation = ""
+        marker = yield from source.follow(self.stops)
+        if marker in ENDS:
             return None
         tag = Tag(Kind.TEXT, source.tell(), glued=source.tell() == before)
         follows_opener = source.previous in _BEFORE_A_STRING
@@ -65,9 +71,10 @@ class GemmaLexer:
         elif marker in parser.compiled.call_ends:
             tag.kind = Kind.CALL_END
         elif marker:
-            tag.kind = (
-                Kind.SECTION if marker in parser.compiled.section_starts else Kind.SECTION_END
-            )
+            if marker in parser.compiled.section_starts:
+                tag.kind = Kind.SECTION
+            else:
+                tag.kind = Kind.SECTION_END
         tag.end = source.tell()
         self._in_notation = tag.kind in (Kind.VALUE_END, Kind.CALL)
         return tag
@@ -75,7 +82,9 @@ class GemmaLexer:
     def _argument_in(self, notation: str) -> str:
         """Return the last key, if it names an argument. Any other may be a nested object's."""
         key = notation.rpartition(",")[2].strip().rstrip(":=")
-        return key if self._call.schema.names(key) else ""
+        if self._call.schema.names(key):
+            return key
+        return ""
 
     def _closes_string(self) -> Reading[bool]:
         source, parser = self._source, self._parser

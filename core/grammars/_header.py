@@ -51,14 +51,15 @@ class HeaderParser(TakesObjects):
     def read_named(
         self, source: Source, call: Call, name: str, written_id: str | None = None
     ) -> Reading[None]:
+        marks = self.compiled
         call.seen_name = name
-        found = yield from source.follow(self.compiled.call_ends)
-        if found in self.compiled.call_ends:
+        found = yield from source.follow(marks.call_ends)
+        if found in marks.call_ends:
             call.repair(repairs.NO_ARGUMENTS)
         elif (yield from source.ahead(1)) not in _BODY_STARTS:
             raise source.fault("a JSON object of arguments", found)
         call.begin(name, written_id)
-        if found not in self.compiled.call_ends:
+        if found not in marks.call_ends:
             yield from read_json_arguments(source, call)
             yield from refuse_stray_argument(source, call, partial(_is_name_of_a_call, call))
         yield from self.close_call(source, call)

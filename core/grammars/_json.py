@@ -18,6 +18,8 @@ from callsift._text.source import Reading, Source
 from callsift.grammars._objects import CompiledObjects, ObjectReader
 from callsift.grammars._values.plain import PlainArguments, PlainJson
 
+_ARRAY_STARTS = ("[{", "[ ", "[\n")
+_OBJECT_STARTS = ('{"', "{'", "{ ", "{\n")
 _NO_OBJECT = 'must have a JSON object whose members include "$name" and $arguments'
 
 
@@ -45,24 +47,23 @@ class JsonParser(ObjectReader):
         if found is None or found.before.holes or found.after.holes:
             raise ValueError(_NO_OBJECT)
         framing, bracketed = list_framing(form, found.before.head, found.after.tail)
-        bare_start = ("[{", "[ ", "[\n") if bracketed else ('{"', "{'", "{ ", "{\n")
+        keys = _keys_in(found.decode(name="$name", arguments='"$arguments"'))
+        derived: Derived = {**framing, **keys, "bare_start": ()}
+        if not framing["call_start"]:
+            derived["bare_start"] = _ARRAY_STARTS if bracketed else _OBJECT_STARTS
         separator = form.between.strip()
-        return {
-            **framing,
-            **_keys_in(found.decode(name="$name", arguments='"$arguments"')),
-            "bare_start": () if framing["call_start"] else bare_start,
-            **({"separators": (separator,)} if len(separator) == 1 else {}),
-        }
+        if len(separator) == 1:
+            derived["separators"] = (separator,)
+        return derived
 
     def _plain_forms(self) -> Iterator[Form]:
         name, arguments = (
             literal(quote("".join(keys[:1]))) for keys in (self.name_keys, self.argument_keys)
         )
-        body = (
-            f'{{{name}: "$name", {arguments}: $arguments}}'
-            if self.name_keys
-            else '{"$name": $arguments}'
-        )
+        if self.name_keys:
+            body = f'{{{name}: "$name", {arguments}: $arguments}}'
+        else:
+            body = '{"$name": $arguments}'
         form = self._plain_form(body)
         if not self.call_start and all(start[0] == "[" for start in listed(self.bare_start)):
             form = replace(form, section="[$calls]", between=", ")

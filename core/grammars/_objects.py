@@ -33,15 +33,19 @@ _LABEL = regex.compile(r'"?([A-Za-z0-9_.:-]{1,128})"?').fullmatch
 
 def _read_label(source: Source) -> Reading[str]:
     """Read a value, and return it if it is a plain word or number, as an id or a type is."""
-    yield from read_literal(source, value := Sink())
+    value = Sink()
+    yield from read_literal(source, value)
     found = _LABEL("".join(value.pieces))
-    return found[1] if found else ""
+    if not found:
+        return ""
+    return found[1]
 
 
 def _after_member(source: Source, call: Call) -> Reading[str]:
     """Return the character after a member, and step over it if it is a comma or a brace."""
     char = yield from source.skip_space()
-    source.pos += char in (",", "}")
+    if char in (",", "}"):
+        source.pos += 1
     if char == "," and (yield from source.skip_space()) == "}":
         call.repair(repairs.TRAILING_COMMA)
         source.pos += 1
@@ -85,7 +89,8 @@ class ObjectReader(ToolParser):
 
     def _read_row(self, source: Source, call: Call) -> Reading[None]:
         listed = (yield from source.skip_space()) == "["
-        source.pos += listed
+        if listed:
+            source.pos += 1
         while True:
             reader = self._read_whole_object(source, call)
             if not listed:
@@ -96,7 +101,8 @@ class ObjectReader(ToolParser):
                 call.complete()
             row_end = source.tell()
             char = yield from source.skip_space()
-            if separated := char in self.separators:
+            separated = char in self.separators
+            if separated:
                 source.pos += 1
                 separator_end = source.tell()
                 char = yield from source.skip_space()
@@ -140,7 +146,8 @@ class ObjectReader(ToolParser):
             raise source.fault("a JSON object")
         source.pos += 1
         # The first Qwen2.5 template taught doubled braces.
-        if doubled := (call.drifted or not call.bare) and (yield from source.skip_space()) == "{":
+        doubled = (call.drifted or not call.bare) and (yield from source.skip_space()) == "{"
+        if doubled:
             source.pos += 1
             call.repair(repairs.DOUBLED_BRACES)
         has_arguments = yield from self._read_members(source, call)
@@ -172,7 +179,9 @@ class ObjectReader(ToolParser):
                 if call.bare and (yield from self._is_other_json(source, key)):
                     call.is_meant = False
                     raise Malformed("expected arguments")
-                if (name := name if self.name_keys else key) is not None and not call.name:
+                if not self.name_keys:
+                    name = key
+                if name is not None and not call.name:
                     call.begin(name, written_id)
                 yield from self._read_arguments(source, call)
             elif key in self.name_keys:
@@ -186,9 +195,13 @@ class ObjectReader(ToolParser):
                     call.begin(name, written_id)
             else:
                 may_be_framing = key == "type" or key in self.id_keys or key in self.label_keys
-                value = (yield from _read_label(source)) if may_be_framing else ""
+                if may_be_framing:
+                    value = yield from _read_label(source)
+                else:
+                    value = ""
                 if value and key in self.id_keys:
-                    call.identify(written_id := value)
+                    written_id = value
+                    call.identify(written_id)
                 elif value != "function" and not (value and key in self.label_keys):
                     if call.drifted or (call.bare and (call.is_unmarked or not call.name)):
                         call.is_meant = False
@@ -201,9 +214,8 @@ class ObjectReader(ToolParser):
             if char == "}" and is_inner:
                 char, is_inner = (yield from _after_member(source, call)), False
             if char not in (",", "}"):
-                if (
-                    found := (yield from source.follow(self.compiled.closers))
-                ) in ENDS or not found:
+                found = yield from source.follow(self.compiled.closers)
+                if found in ENDS or not found:
                     raise source.fault("',' or '}'", found)
                 call.repair(repairs.NO_OBJECT_END)
             if char != ",":
@@ -235,7 +247,10 @@ class ObjectReader(ToolParser):
 
     def _read_arguments(self, source: Source, call: Call) -> Reading[None]:
         char = yield from source.skip_space()
-        word = (yield from source.ahead(4)) if char in ("n", "N") else ""
+        if char in ("n", "N"):
+            word = yield from source.ahead(4)
+        else:
+            word = ""
         if word and ("null".startswith(word) or "None".startswith(word)):
             source.skip(word)
             call.repair(repairs.NULL_ARGUMENTS)

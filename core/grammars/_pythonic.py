@@ -4,7 +4,7 @@ Prose can look just like this, as "search(for) it" does. So a call is begun only
 `key=`, or at its closing parenthesis.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from string import ascii_letters
 from typing import TYPE_CHECKING, Any
@@ -54,13 +54,18 @@ class PythonCallParser(TakesObjects):
         if self.takes_object(char) and (yield from source.sees(_OBJECTS)):
             yield from self._read_objects(source, call)
             return
-        if not (listed := char == "[") and self.bracketed and not call.bare:
+        listed = char == "["
+        if not listed and self.bracketed and not call.bare:
             call.repair(repairs.NO_LIST)
-        source.pos += listed
+        if listed:
+            source.pos += 1
         is_loose = call.drifted and not listed  # whatever follows it may be prose
         while True:
             reader = self._read_one(source, call)
-            yield from read_item(source, call, reader) if listed else reader
+            if listed:
+                yield from read_item(source, call, reader)
+            else:
+                yield from reader
             call_end = source.tell()
             found = yield from source.follow(self.compiled.after_call)
             if listed and not found:
@@ -75,7 +80,8 @@ class PythonCallParser(TakesObjects):
             call.complete()
             call.bare = call.bare and not listed  # one declared name vouches for a whole list
             call_end = source.tell()
-            if found := (yield from source.follow(self.compiled.after_call)):
+            found = yield from source.follow(self.compiled.after_call)
+            if found:
                 if found == CUT:
                     raise Truncated
                 break
@@ -123,13 +129,16 @@ class PythonCallParser(TakesObjects):
         return is_named or bool(self.compiled.call_starts.count(value) or _LISTED_CALL(value))
 
     def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
-        string = partial(in_quotes, shape(form.string).head) if form.string else quote
-        return ", ".join(
-            f"{key}={as_python(value, string)}"
-            if isinstance(value, str) or form.values == "python"
-            else f"{key}={as_raw(value, form)}"
-            for key, value in arguments.items()
-        )
+        string: Callable[[str], str] = quote
+        if form.string:
+            string = partial(in_quotes, shape(form.string).head)
+        written = []
+        for key, value in arguments.items():
+            if isinstance(value, str) or form.values == "python":
+                written.append(f"{key}={as_python(value, string)}")
+            else:
+                written.append(f"{key}={as_raw(value, form)}")
+        return ", ".join(written)
 
     def notation_for(self, setting: "Setting", form: Form) -> "Notation":
         from callsift.grammars._values.notations import Keywords
@@ -145,11 +154,15 @@ class PythonCallParser(TakesObjects):
         if call.holes != ("name", "arguments") or call.texts[1] != "(" or call.tail[:1] != ")":
             raise ValueError("must have the call as $name($arguments)")
         framing, bracketed = list_framing(form, call.head, call.tail[1:])
-        bare_start = () if framing["call_start"] or not bracketed else _LIST_STARTS
+        is_bare_list = bracketed and not framing["call_start"]
+        bare_start = _LIST_STARTS if is_bare_list else ()
         return {**framing, "bracketed": bracketed, "bare_start": bare_start}
 
     def _plain_forms(self) -> Iterator[Form]:
-        calls, between = ("[$calls]", ", ") if self.bracketed else ("${calls}", "\n")
+        if self.bracketed:
+            calls, between = ("[$calls]", ", ")
+        else:
+            calls, between = ("${calls}", "\n")
         start = self._first("section_start") + self._first("call_start")
         end = self._first("call_end") + self._first("section_end")
         yield Form(

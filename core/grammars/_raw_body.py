@@ -76,7 +76,8 @@ class RawBodyParser(ToolParser):
         elif key or not (yield from self._is_empty(source)):
             if not key and call.schema.excludes(_USUAL_KEY):
                 raise Malformed("expected a JSON object, as the tool has several arguments")
-            call.key(key := key or _USUAL_KEY)
+            key = key or _USUAL_KEY
+            call.key(key)
             schema, padded = call.schema.member(key), self.newline_padding or not self.call_end
             value = RawValue(call, self.compiled.stops, schema, schema.kinds, padded=padded)
             yield from self._pass_body(source, call, value)
@@ -89,7 +90,8 @@ class RawBodyParser(ToolParser):
             if not source.may_reread:
                 raise LimitExceeded("rereading", source.tell() - source.start)
             with suppress(Malformed, Truncated):
-                yield from read_json(source, text := Sink(), 0)
+                text = Sink()
+                yield from read_json(source, text, 0)
                 keys = loads("".join(text.pieces))
                 is_all = not self.call_end or bool(
                     (yield from source.follow(self.compiled.call_ends))
@@ -102,7 +104,8 @@ class RawBodyParser(ToolParser):
         """Whether only whitespace comes before the body's end. If so, stop where that is."""
         start = source.tell()
         while not (found := (yield from source.peek(self.compiled.stops))):
-            if not (char := (yield from source.ahead(1))).isspace():
+            char = yield from source.ahead(1)
+            if not char.isspace():
                 break
             source.skip(char)
         if found == CUT:
@@ -113,21 +116,24 @@ class RawBodyParser(ToolParser):
         return False
 
     def _pass_body(self, source: Source, call: Call, value: RawValue) -> Reading[None]:
+        marks = self.compiled
         nested = 0  # calls that the body shows, and that are still open
-        while (
-            found := (yield from source.scan(self.compiled.stops, value.write, value.fast_path))
-        ) != CUT:
+        while True:
+            found = yield from source.scan(marks.stops, value.write, value.fast_path)
+            if found == CUT:
+                break
             if found == STOP:
-                if self.compiled.needs_closer:
+                if marks.needs_closer:
                     break
                 return
-            if found in self.compiled.call_starts:
+            if found in marks.call_starts:
                 nested += 1
             elif nested:
-                nested -= found in self.compiled.call_ends
+                if found in marks.call_ends:
+                    nested -= 1
             elif (yield from self._ends_body(source, found)):
                 return
-            elif found in self.compiled.call_ends:
+            elif found in marks.call_ends:
                 call.repair(repairs.CLOSER_IN_BODY)
             source.skip(found)
             value.write(found)
@@ -135,23 +141,26 @@ class RawBodyParser(ToolParser):
 
     def _ends_body(self, source: Source, found: str) -> Reading[bool]:
         """Look past a marker, as a body may merely show it."""
+        marks = self.compiled
         here, ends = source.tell(), True
         source.skip(found)
-        if (
-            found in self.compiled.call_ends and self.compiled.needs_closer
-        ):  # unless one more closes nothing
+        # A closer ends the body, unless one more follows that would close nothing.
+        if found in marks.call_ends and marks.needs_closer:
             if not source.may_reread:
                 raise LimitExceeded("rereading", here - source.start)
-            ends = (yield from source.scan(self.compiled.stops, len)) not in self.compiled.call_ends
-        elif found.lstrip("\n") in self.compiled.call_starts:  # if a whole header follows
-            text, end = yield from source.until(self.compiled.name_stops, source.limits.header_size)
+            ends = (yield from source.scan(marks.stops, len)) not in marks.call_ends
+        elif found.lstrip("\n") in marks.call_starts:  # if a whole header follows
+            text, end = yield from source.until(marks.name_stops, source.limits.header_size)
             is_header = source.patterns.match(self.name_pattern, text.lstrip())
-            ends = end in self.compiled.name_ends and bool(is_header)
+            ends = end in marks.name_ends and bool(is_header)
         source.go_back(here)
         return ends
 
     def write_arguments(self, arguments: Mapping[str, Any], form: Form) -> str:
-        body = as_raw(next(iter(arguments.values())), form) if len(arguments) == 1 else None
+        if len(arguments) == 1:
+            body = as_raw(next(iter(arguments.values())), form)
+        else:
+            body = None
         if body is None or (body.lstrip()[:1] in ("", "{") and not self.body_key):
             return as_json(arguments, form)
         return body
@@ -167,7 +176,8 @@ class RawBodyParser(ToolParser):
         before, after = header.tail, shape(form.call).tail
         derived["newline_padding"] = before.endswith("\n") and after.startswith("\n")
         if header.holes:  # else this is the body of a message, whose header has the name
-            if not (end := ender(before, cls.name_end)):
+            end = ender(before, cls.name_end)
+            if not end:
                 raise ValueError("must have text between $name and $arguments")
             spaced = before[before.rindex(end) :].removesuffix(
                 "\n" if derived["newline_padding"] else ""
@@ -206,5 +216,10 @@ class CompiledRawBody(CompiledFormat):
 
 
 def _only_key(schema: Schema) -> str:
-    keys = schema.keys if len(schema.keys) == 1 else schema.required
-    return keys[0] if len(keys) == 1 else ""
+    if len(schema.keys) == 1:
+        keys = schema.keys
+    else:
+        keys = schema.required
+    if len(keys) != 1:
+        return ""
+    return keys[0]

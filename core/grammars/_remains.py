@@ -40,7 +40,8 @@ def refuse_stray_argument(
     except LimitExceeded:  # the call is whole, whatever comes after it
         pass
     source.seek(end)
-    if not (found := text and _MEMBER.fullmatch(text)):
+    found = text and _MEMBER.fullmatch(text)
+    if not found:
         return
     key, is_on_its_line = found["key"], "\n" not in found["gap"]
     if found["bare"] and not (is_on_its_line and call.schema.names(key)):  # it may be prose
@@ -56,7 +57,8 @@ def refuse_stray_tag(source: Source, tags: Markers, keys: Markers, ends: Markers
     """Likewise after a call's closer, in a format of `tags`. `ends` are those of its section."""
     end, found = source.tell(), ""
     try:
-        if (found := (yield from source.follow(tags))) in ends:
+        found = yield from source.follow(tags)
+        if found in ends:
             source.skip(found)
             found = yield from source.follow(tags)
     except LimitExceeded:

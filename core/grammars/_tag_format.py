@@ -104,7 +104,9 @@ class TagFormat(TakesObjects):
         groups = self.compiled.key_groups
         if self.json_values or ("json" in groups and header["json"]):
             return _NO_STRING
-        return STRING if "text" in groups and header["text"] else declared
+        if "text" in groups and header["text"]:
+            return STRING
+        return declared
 
     def plain_arguments_for(self, form: Form) -> PlainTags | None:
         argument = shape(form.argument)
@@ -121,7 +123,9 @@ class TagFormat(TakesObjects):
 
         def kinds_after(tags: str) -> Kinds | None:
             header = self.key_pattern.fullmatch(tags[len(start) : -len(end)])
-            return self._kinds_after(header, AS_DECLARED) if header else None
+            if not header:
+                return None
+            return self._kinds_after(header, AS_DECLARED)
 
         stops = union(self.compiled.value_stops_and_fillers, self.compiled.verbatim_starts)
         value = f"{plain_character(stops)}*"
@@ -139,7 +143,8 @@ class TagFormat(TakesObjects):
         if header.holes:  # else this is the body of a message, whose header has the name
             end = ender(header.tail, cls.name_end)
             derived["name_end"] = (end,) if end else ()
-            derived["name_pattern"] = pattern(inside := header.without("", end))
+            inside = header.without("", end)
+            derived["name_pattern"] = pattern(inside)
             derived["header_tokens"] = tags_in(inside.texts)
         if form.values != "json":
             derived["json_values" if form.values == "json_strings" else "python_values"] = True

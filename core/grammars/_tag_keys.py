@@ -26,27 +26,31 @@ class Key:
 
 def read_key(parser: TagFormat, source: Source, opener: str) -> Reading[Key]:
     """Read from a key's opener to where its value begins."""
+    marks = parser.compiled
     repair, pattern, opened_at = "", parser.key_pattern, source.tell()
     if opener == UNOPENED_KEY:
         repair, opener = (
             repairs.NO_KEY_OPENER,
-            (yield from source.peek(parser.compiled.call_starts)),
+            (yield from source.peek(marks.call_starts)),
         )
     source.skip(opener)
     start, limit = source.tell(), source.limits.header_size
-    text, marker = yield from source.until(parser.compiled.key_stops, limit)
+    text, marker = yield from source.until(marks.key_stops, limit)
     is_whole = bool(marker) and marker not in ENDS
-    header = source.patterns.match(pattern, text) if is_whole else None
-    if marker in parser.compiled.key_ends:
+    if is_whole:
+        header = source.patterns.match(pattern, text)
+    else:
+        header = None
+    if marker in marks.key_ends:
         if not header and parser.key_closer and "<" not in text:
-            header = source.patterns.match(pattern, text + min(parser.compiled.key_closers))
+            header = source.patterns.match(pattern, text + min(marks.key_closers))
             repair = repairs.NO_KEY_CLOSER
         if header:
             source.skip(marker)
             return Key(opened_at, header, True, repair)
     elif repair:  # a second missing tag would leave too little of a key
         raise source.fault("a key", marker)
-    elif header and marker not in parser.compiled.value_ends:
+    elif header and marker not in marks.value_ends:
         return Key(opened_at, header, False, repairs.NO_VALUE)
     elif parser.key_closer and marker not in ENDS:
         found = source.patterns.find_all(pattern, text)

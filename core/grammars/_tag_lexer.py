@@ -23,9 +23,8 @@ class TagLexer:
     def next_tag(self) -> Reading[Tag | None]:
         parser, source = self._parser, self._source
         before = source.tell()
-        while (
-            marker := (yield from source.follow(parser.compiled.value_stops_and_fillers))
-        ) in parser.compiled.fillers:
+        stops = parser.compiled.value_stops_and_fillers
+        while (marker := (yield from source.follow(stops))) in parser.compiled.fillers:
             source.skip(marker)
         if marker in ENDS:
             return None
@@ -42,7 +41,8 @@ class TagLexer:
             source.skip(marker)
             tag.kind = parser.compiled.kinds_of_tags.get(marker, Kind.LOOSE_KEY)
         elif (yield from source.ahead(1)) == "<":
-            if is_call_closer(marker := (yield from source.match(TAG))):
+            marker = yield from source.match(TAG)
+            if is_call_closer(marker):
                 source.skip(marker)
                 tag.kind = Kind.STRAY
         tag.end = source.tell()
@@ -50,7 +50,9 @@ class TagLexer:
 
     def _goes_on(self, char: str) -> bool:
         """Whether this character after a key rather goes on with a sentence than begins a value."""
-        return char not in "\r\n" if self._padded else char in tuple(" .,;:)")
+        if self._padded:
+            return char not in "\r\n"
+        return char in tuple(" .,;:)")
 
     def _read_key(self, tag: Tag, opener: str) -> Reading[None]:
         parser, source = self._parser, self._source
@@ -60,7 +62,8 @@ class TagLexer:
             tag.kind = Kind.LOOSE_KEY
             if opener == UNOPENED_KEY:  # only the schema can tell it from a word before a closer
                 opener = source.held(tag.start).partition("<")[0] or "<"
-                tag.kind = tag.kind if self._call.schema.names(opener) else Kind.TEXT
+                if not self._call.schema.names(opener):
+                    tag.kind = Kind.TEXT
             source.seek(tag.start + len(opener))
         else:
             tag.kind = Kind.KEY if key.has_value else Kind.STRAY

@@ -16,6 +16,7 @@ from callsift._schema.branches import STRING, Kinds
 from callsift._schema.schema import Schema
 from callsift._text import repairs
 from callsift._text.faults import Malformed, Truncated, Unreadable
+from callsift._text.json_scanner import ReadLiteral
 from callsift._text.json_text import escape
 from callsift._text.sink import Sink
 from callsift._text.source import ENDS, STOP, Reading, Source
@@ -43,24 +44,25 @@ class TagParser(TagFormat):
     """The grammar of a name, then key and value pairs, then a closer."""
 
     def read_call(self, source: Source, call: Call) -> Reading[None]:
+        marks = self.compiled
         if self.accepts_objects and self.takes_object((yield from source.skip_space())):
             yield from self._read_objects(source, call)
             return
         is_next = True
         while is_next:
-            text, marker = yield from self._read_name_text(source, call, self.compiled.name_stops)
+            text, marker = yield from self._read_name_text(source, call, marks.name_stops)
             written_id = None
-            if marker in self.compiled.key_closers and (name := self._name_before_key(call, text)):
+            if marker in marks.key_closers and (name := self._name_before_key(call, text)):
                 source.seek(source.tell() - len(text) + len(name))
             else:
                 header = self._match_name(source, call, text, marker)
                 name, written_id = self.unescape(header["name"]), id_in(header)
-            if marker in self.compiled.empty_call_ends:
+            if marker in marks.empty_call_ends:
                 source.skip(marker)
                 call.begin(name, written_id)
                 call.complete()
                 return
-            if marker in self.compiled.name_ends:
+            if marker in marks.name_ends:
                 source.skip(marker)
             is_next = yield from self._read_arguments_in_tags(source, call, name, written_id)
 
@@ -73,7 +75,9 @@ class TagParser(TagFormat):
             if text.startswith(name)
             and (name == text or tools.schema(name).names(text[len(name) :].strip()))
         ]
-        return names[0] if len(names) == 1 else ""
+        if len(names) != 1:
+            return ""
+        return names[0]
 
     def read_named(self, source: Source, call: Call, name: str) -> Reading[None]:
         if (yield from self._read_arguments_in_tags(source, call, name, None)):
@@ -83,14 +87,11 @@ class TagParser(TagFormat):
         self, source: Source, call: Call, name: str, written_id: str | None
     ) -> Reading[bool]:
         """Read the rest of a call. Tell whether another follows it in the same block."""
+        marks = self.compiled
         call.seen_name = name
         tag = yield from self._next_tag(source, call)
         is_json = not tag and (yield from source.ahead(1)) == "{"
-        if (
-            not is_json
-            and tag not in self.compiled.argument_starts
-            and tag not in self.compiled.closers
-        ):
+        if not is_json and tag not in marks.argument_starts and tag not in marks.closers:
             is_vouched_for = name in call.tools.declared and not call.mentioned
             if not (is_vouched_for and self._stops_one_closer_short(source, tag)):
                 raise source.fault("an argument or the call's closer", tag)
@@ -100,19 +101,18 @@ class TagParser(TagFormat):
             yield from read_json_arguments(source, call)
             tag = yield from self._next_tag(source, call)
         schema = call.schema
-        while tag in self.compiled.argument_starts and not is_json:
+        while tag in marks.argument_starts and not is_json:
             key: Key | None = yield from read_key(self, source, tag)
             while key:
                 key = yield from self._read_pair(source, call, schema, key)
             tag = yield from self._next_tag(source, call)
-        if is_next := not tag and (yield from self._is_next_call(source, call)):
+        is_next = not tag and (yield from self._is_next_call(source, call))
+        if is_next:
             call.repair(repairs.SHARED_BLOCK)
-        elif tag in self.compiled.call_ends:
+        elif tag in marks.call_ends:
             source.skip(tag)
-            yield from refuse_stray_tag(
-                source, self.compiled.tags, self.compiled.key_starts, self.compiled.section_ends
-            )
-        elif tag in self.compiled.framing or self._stops_one_closer_short(source, tag):
+            yield from refuse_stray_tag(source, marks.tags, marks.key_starts, marks.section_ends)
+        elif tag in marks.framing or self._stops_one_closer_short(source, tag):
             if not (self.closer_optional and tag == STOP and source.pos == source.end):
                 call.repair(repairs.NO_CALL_CLOSER)
             if tag == STOP:
@@ -124,13 +124,11 @@ class TagParser(TagFormat):
 
     def _is_next_call(self, source: Source, call: Call) -> Reading[bool]:
         """Whether a declared tool's name and a key stand here, as in `dim<arg_key>`."""
+        marks = self.compiled
         if not (call.tools.declared and (yield from source.ahead(1)).isidentifier()):
             return False
-        name, marker = yield from self._header_ahead(source, self.compiled.name_stops)
-        return (
-            name in call.tools.declared
-            and marker in self.compiled.key_starts | self.compiled.name_ends
-        )
+        name, marker = yield from self._header_ahead(source, marks.name_stops)
+        return name in call.tools.declared and marker in marks.key_starts | marks.name_ends
 
     def _stops_one_closer_short(self, source: Source, tag: str) -> bool:
         """One missing closer is repaired. Two, as `</function></tool_call>`, mean a cut call."""
@@ -144,9 +142,10 @@ class TagParser(TagFormat):
         return tag
 
     def _follow_tag(self, source: Source) -> Reading[str]:
-        while (tag := (yield from source.follow(self.compiled.tags))) in self.compiled.fillers:
+        marks = self.compiled
+        while (tag := (yield from source.follow(marks.tags))) in marks.fillers:
             source.skip(tag)
-        if not tag or tag in self.compiled.call_starts:
+        if not tag or tag in marks.call_starts:
             return (yield from find_unopened_key(self, source, tag))
         return tag
 
@@ -166,14 +165,14 @@ class TagParser(TagFormat):
         schema = parent.member(key)
         kinds = self._kinds_after(header, schema.kinds)
         padded = self.newline_padding and (yield from source.ahead(1)) == "\n"
-        source.pos += padded
+        if padded:
+            source.pos += 1
         if self.verbatim_start and (yield from self._read_verbatim(source, call)):
             return None
         if self.json_values and (yield from source.skip_space()) == '"':
             yield from read_json(source, call, 1)
-            if (
-                closer := (yield from source.follow(self.compiled.value_ends))
-            ) not in self.compiled.value_ends:
+            closer = yield from source.follow(self.compiled.value_ends)
+            if closer not in self.compiled.value_ends:
                 raise source.fault("the value's closer", closer)
             source.skip(closer)
             return None
@@ -185,18 +184,20 @@ class TagParser(TagFormat):
     def _read_raw(
         self, source: Source, call: Call, sink: Sink, schema: Schema, kinds: Kinds, padded: bool
     ) -> Reading[Key | None]:
-        stops, key = self.compiled.value_stops, None
+        marks = self.compiled
+        stops, key = marks.value_stops, None
         value = RawValue(
             sink,
             stops,
             schema,
             kinds,
-            padded=self.compiled.may_end_in_framing,
+            padded=marks.may_end_in_framing,
             python=self.python_values,
         )
         start = source.tell()
         marker = yield from value.scan(source)
-        if ends := marker in self.compiled.value_ends:
+        ends = marker in marks.value_ends
+        if ends:
             ends, key = yield from self._plainly_ends(source, call, marker)
         has_closer = True
         if not ends:
@@ -231,21 +232,22 @@ class TagParser(TagFormat):
 
         If that is the next key, step over it too, and return it.
         """
+        marks = self.compiled
         here, ends = source.tell(), False
         source.skip(closer)
         try:
             tag = yield from self._follow_tag(source)
-            if tag in self.compiled.argument_starts:
+            if tag in marks.argument_starts:
                 key = yield from read_key(self, source, tag)
                 name = self.unescape(key.header["key"])
                 is_odd = name in call.keys or call.schema.excludes(name.strip("\"'"))
                 if not is_odd or source.should_economize:
                     return True, key
-            elif tag in self.compiled.call_ends:
+            elif tag in marks.call_ends:
                 source.skip(tag)
                 ends = yield from call_plainly_ends(self, source, call)
             elif tag:  # before the next call, only this one's closer is missing
-                ends = tag in ENDS or tag in self.compiled.call_starts
+                ends = tag in ENDS or tag in marks.call_starts
             else:
                 ends = yield from self._is_next_call(source, call)
         except Unreadable as fault:
@@ -260,15 +262,16 @@ class TagParser(TagFormat):
         start = source.tell()
         char = yield from source.skip_space()
         opener = source.tell()
-        readers = (read_literal,) if char == "(" else (read_json, read_literal)
-        for reader in readers if _CONTAINERS.get(char) in kinds else ():
+        readers: list[ReadLiteral] = []
+        if _CONTAINERS.get(char) in kinds:
+            readers = [read_literal] if char == "(" else [read_json, read_literal]
+        for reader in readers:
             source.seek(opener)
             repairs, sent_before = len(call.repairs), call.begin_tentative()
             try:
                 yield from reader(source, call, 1)
-                if (
-                    marker := (yield from source.follow(self.compiled.value_ends))
-                ) not in self.compiled.value_ends:
+                marker = yield from source.follow(self.compiled.value_ends)
+                if marker not in self.compiled.value_ends:
                     raise source.fault("the value's closer", marker)
                 source.skip(marker)
             except (Malformed, Truncated) as fault:
@@ -291,7 +294,9 @@ class TagParser(TagFormat):
         """Finish a container that stopped being JSON after part of it went out."""
         failed_at, sent = source.tell(), call.arguments_since(sent_before)
         source.seek(start)
-        if key := (yield from self._read_raw(source, call, whole := Sink(), schema, kinds, False)):
+        whole = Sink()
+        key = yield from self._read_raw(source, call, whole, schema, kinds, False)
+        if key:
             source.seek(key.start)
         value = "".join(whole.pieces)
         if not value.startswith(sent):
@@ -300,17 +305,17 @@ class TagParser(TagFormat):
         call.write(value[len(sent) :])
 
     def _read_verbatim(self, source: Source, call: Call) -> Reading[bool]:
-        if (
-            marker := (yield from source.peek(self.compiled.verbatim_starts))
-        ) not in self.compiled.verbatim_starts:
+        marks = self.compiled
+        marker = yield from source.peek(marks.verbatim_starts)
+        if marker not in marks.verbatim_starts:
             return False
         source.skip(marker)
-        value = RawValue(call, self.compiled.verbatim_ends, call.schema, STRING)
+        value = RawValue(call, marks.verbatim_ends, call.schema, STRING)
         while True:
-            source.skip(marker := (yield from value.scan(source)))
-            if (
-                closer := (yield from source.peek(self.compiled.value_ends))
-            ) in self.compiled.value_ends:
+            marker = yield from value.scan(source)
+            source.skip(marker)
+            closer = yield from source.peek(marks.value_ends)
+            if closer in marks.value_ends:
                 here = source.tell()
                 source.skip(closer)
                 if (yield from self._next_tag(source, call)):

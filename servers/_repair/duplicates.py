@@ -134,7 +134,8 @@ class DuplicateFilter:
             elif entry.events and type(entry.events[-1]) is not CallAbort:
                 events += entry.events
         for call in self._own:
-            events += [] if call.is_duplicate else call.events
+            if not call.is_duplicate:
+                events += call.events
             call.events = []
         for call in self._leaked:
             call.waits = False

@@ -18,7 +18,9 @@ _KEPT_ATTRIBUTES = ("_request_id", "_hidden_params")  # public, in spite of thei
 
 def as_dict(reply: Any) -> Json:
     if isinstance(reply, Mapping):
-        return reply if isinstance(reply, dict) else dict(reply)
+        if isinstance(reply, dict):
+            return reply
+        return dict(reply)
     if not hasattr(reply, "model_dump"):
         raise TypeError(f"expected a dict or the client's object, not {type(reply).__name__}")
     return dict(reply.model_dump(exclude_unset=True, by_alias=True, warnings=False))
@@ -33,9 +35,13 @@ def like(original: Any, fields: Json) -> Any:
         made_by = _event_classes(made_by).get(fields.get("type"), made_by)
     # OpenAI's and Anthropic's clients do not validate, as servers depart from their types.
     is_unchecked = made_by.__module__.startswith(tuple(_EVENT_UNIONS))
-    made = made_by.model_construct(**fields) if is_unchecked else made_by(**fields)
+    if is_unchecked:
+        made = made_by.model_construct(**fields)
+    else:
+        made = made_by(**fields)
     for name in _KEPT_ATTRIBUTES:
-        if (value := getattr(original, name, None)) is not None:
+        value = getattr(original, name, None)
+        if value is not None:
             setattr(made, name, value)
     return made
 
@@ -44,7 +50,8 @@ def like(original: Any, fields: Json) -> Any:
 def _event_classes(sample: type) -> dict[object, Any]:
     modules = [base.__module__ for base in sample.__mro__]
     unions = (u for start, u in _EVENT_UNIONS.items() if any(m.startswith(start) for m in modules))
-    if (union := next(unions, None)) is None:
+    union = next(unions, None)
+    if union is None:
         return {}
     classes = get_args(get_args(resolve_name(union))[0])  # inside `Annotated`
     return {kind: one for one in classes for kind in get_args(one.model_fields["type"].annotation)}

@@ -106,7 +106,9 @@ class OwnArguments:
         if self.text.strip(_SPACE) in _NO_ARGUMENTS:
             if not self._may_omit:
                 self.repairs.add("the arguments are empty")
-            return None if is_cut else ["{}"]
+            if is_cut:
+                return None
+            return ["{}"]
         self._catch_up()
         self._source.ending = CUT
         self._wake()

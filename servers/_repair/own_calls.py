@@ -79,7 +79,8 @@ class OwnCalls:
         return bool(self._unended)
 
     def is_whole_name(self, name: str) -> bool:
-        if not (declared := self._tools.declared):
+        declared = self._tools.declared
+        if not declared:
             return bool(name)
         return name in declared and not any(one.startswith(name) for one in declared if one != name)
 
@@ -96,9 +97,12 @@ class OwnCalls:
         return self._advance()
 
     def add(self, event: CallArguments) -> list[Event]:
-        if (call := self._calls.get(event.index)) is None or call.has_ended:
+        call = self._calls.get(event.index)
+        if call is None or call.has_ended:
             message = "a call's arguments go on after its end, and that part is left out"
-            return [Problem("stray_marker", message, event.text)] if event.text.strip() else []
+            if not event.text.strip():
+                return []
+            return [Problem("stray_marker", message, event.text)]
         if call.size > self._parser.limits.call_size:
             return []
         call.size += len(event.text)
@@ -112,7 +116,8 @@ class OwnCalls:
 
     def close(self, end: CallEnd | CallAbort) -> list[Event]:
         """End a call that the back end has ended, if nothing that may yet come can bear on it."""
-        if (call := self._calls.get(end.index)) is None or call.has_ended:
+        call = self._calls.get(end.index)
+        if call is None or call.has_ended:
             return []
         call.is_over = isinstance(end, CallEnd)
         if call is not self._unended[0] or call.index is None:
@@ -131,7 +136,8 @@ class OwnCalls:
         """End all calls. `leaked` has those that the text holds."""
         for call in self._unended:
             self._settle(call, is_cut=call is self._unended[-1] and self._may_cut(ending, call))
-        if empty := [c for c in self._unended if c.objects and is_empty(c.objects[0])]:
+        empty = [c for c in self._unended if c.objects and is_empty(c.objects[0])]
+        if empty:
             self._fill(empty, leaked)
         events = [event for call in self._unended for event in self._end(call)]
         self._unended.clear()
@@ -154,7 +160,8 @@ class OwnCalls:
             call.objects = [as_text({"input": call.arguments.text})]
 
     def _end_first(self, *, is_cut: bool) -> list[Event]:
-        self._settle(first := self._unended.popleft(), is_cut=is_cut)
+        first = self._unended.popleft()
+        self._settle(first, is_cut=is_cut)
         return self._end(first)
 
     def _advance(self) -> list[Event]:
@@ -181,17 +188,22 @@ class OwnCalls:
         if not self._streams or call.index is None or call.start.is_opaque:
             return []
         text = call.arguments.take()
-        return [CallArguments(call.index, text)] if text else []
+        if not text:
+            return []
+        return [CallArguments(call.index, text)]
 
     def _end(self, call: _OwnCall) -> list[Event]:
         call.has_ended, arguments, name = True, call.arguments, call.start.name
         if not (call.objects and name):
             problem = Problem(*self._fault_of(call), name + arguments.text, call.start.id or None)
-            return [problem] if call.index is None else [CallAbort(call.index), problem]
+            if call.index is None:
+                return [problem]
+            return [CallAbort(call.index), problem]
         events, (first, *glued) = self._start(call), call.objects
         if call.start.is_opaque:
             return [*events, CallArguments(self._count - 1, first), CallEnd(self._count - 1)]
-        if rest := arguments.rest_of(first):
+        rest = arguments.rest_of(first)
+        if rest:
             events.append(CallArguments(self._count - 1, rest))
         events.append(CallEnd(self._count - 1))
         for message in sorted(arguments.repairs):
@@ -199,7 +211,8 @@ class OwnCalls:
         if self._tools.declared and self._tools.excludes(name):
             events.append(Problem("unknown_tool", "the tool was not declared", name, call.start.id))
         for text in glued:
-            start = CallStart(index := self._next_index(), self._make_id(name, index), name)
+            index = self._next_index()
+            start = CallStart(index, self._make_id(name, index), name)
             events += start, CallArguments(index, text), CallEnd(index)
         if arguments.cut_off:
             events.append(Problem("truncated_call", _CUT, name + arguments.cut_off))
@@ -240,7 +253,8 @@ class OwnCalls:
         for text in (f"<tool_call>{name}</tool_call>", name) if _MARKUP.search(name) else ():
             read = self._parser.parse(text, tools=self._tools.entries, prompt="", thinking=False)
             if len(read.tool_calls) == 1 and not read.content:
-                if (call := read.tool_calls[0]).name in self._tools.declared:
+                call = read.tool_calls[0]
+                if call.name in self._tools.declared:
                     return LeakedCall(call.name, call.arguments)
         return None
 

@@ -169,7 +169,8 @@ class Pipeline:
         if self._reasoning:
             text, calls = self._reasoning.finish(ending)
             calls = [event for event in calls if self._keeps_text or type(event) is not CallText]
-            events += [Reasoning(text)] if text else []
+            if text:
+                events += [Reasoning(text)]
             events += self._of_text(calls)
         if self._stream:
             events += self._of_text(
@@ -214,9 +215,11 @@ class Pipeline:
         self._read_size += len(text)
         if self._stream is None:
             return self._read_first_content(self._blank + text)
-        if not (events := self._stream.feed(text)):
+        events = self._stream.feed(text)
+        if not events:
             return events
-        if type(last := events[-1]) is Content and not self._duplicates.is_waiting:
+        last = events[-1]
+        if type(last) is Content and not self._duplicates.is_waiting:
             if self._has_sent_words and len(events) == 1:
                 return events  # no filter needs to see more than the first words
             self._has_sent_words = self._has_sent_words or not last.text.isspace()
@@ -252,13 +255,20 @@ class Pipeline:
         if self._reasoning:
             self._read_size += len(text)
             text = self._reasoning.feed(text)
-        return [event if text is event.text else Reasoning(text)] if text else []
+        if not text:
+            return []
+        return [event if text is event.text else Reasoning(text)]
 
     def _begin_answer(self) -> list[Event]:
         """Whatever calls the reasoning holds were only drafts."""
-        text = self._reasoning.release() if self._reasoning else ""
+        if self._reasoning:
+            text = self._reasoning.release()
+        else:
+            text = ""
         self._may_end_in_reasoning, self._reasoning = False, None
-        return [Reasoning(text)] if text else []
+        if not text:
+            return []
+        return [Reasoning(text)]
 
     def _of_text(self, events: list[Event]) -> list[Event]:
         return self._filtered(self._duplicates.of_text(events))

@@ -27,10 +27,13 @@ class ReasoningReader:
         """Return the reasoning that is sure to be no call."""
         events = self.stream.feed(text)
         if len(events) == 1 and not (self._unread or self._drafted):
-            if type(event := events[0]) is Content and event.text == text:
+            event = events[0]
+            if type(event) is Content and event.text == text:
                 return text
         self._unread.append(text)
-        return self._follow(events) if events else ""
+        if not events:
+            return ""
+        return self._follow(events)
 
     def release(self) -> str:
         """Return all that is held, as an answer or a call has come after it."""
@@ -42,7 +45,9 @@ class ReasoningReader:
             return self.release(), []
         text = self._follow(self.stream.finish(ending))
         is_cut = any(type(e) is Problem and e.code == "truncated_call" for e in self._calls)
-        return (text, self._calls) if self._drafted and not is_cut else (text + self.release(), [])
+        if self._drafted and not is_cut:
+            return (text, self._calls)
+        return (text + self.release(), [])
 
     def _follow(self, events: list[Event]) -> str:
         unread, at, released = "".join(self._unread), 0, list[str]()
@@ -60,14 +65,18 @@ class ReasoningReader:
                     self._calls, self._drafted, at = [], [], end
             elif not isinstance(event, Finish):
                 self._calls.append(event)
-        self._unread = [unread[at:]] if at < len(unread) else []
+        if at < len(unread):
+            self._unread = [unread[at:]]
+        else:
+            self._unread = []
         return "".join(released)
 
 
 def _end_of(piece: str, text: str, start: int) -> int:
     """Return where a piece ends in the text. The parser may have dropped markup inside it."""
     piece = piece.lstrip() or piece
-    if (found := text.find(piece, start)) >= 0:
+    found = text.find(piece, start)
+    if found >= 0:
         return found + len(piece)
     for char in piece:
         start = text.find(char, start) + 1 or start

@@ -55,13 +55,18 @@ class Repairer:
             asked = Request.from_body(asked, thinking=thinking)
             thinking = None  # the body may have switched it off
         asked = request_of(asked, tools, tool_choice, None, thinking)
-        parser = _load(parser) if isinstance(parser, str) else parser
-        check_schemas(schemas := schemas or settings.schemas())
+        if isinstance(parser, str):
+            parser = _load(parser)
+        schemas = schemas or settings.schemas()
+        check_schemas(schemas)
         if whole_calls is None:
             whole_calls = settings.whole_calls()
         check_whole_calls(whole_calls)
         self._pipelines = Pipelines(RepairSettings(parser, asked, whole_calls, schemas))
-        limit = None if isinstance(request, Request | None) else token_limit_in(request)
+        if isinstance(request, Request | None):
+            limit = None
+        else:
+            limit = token_limit_in(request)
         self._options = WireOptions(self._pipelines.open, asked, reasoning_key, token_limit=limit)
         self._wire: Wire | None = None  # until a piece shows which it is
         self._last: Any = None  # the latest piece, whose kind the rest are to have
@@ -83,7 +88,10 @@ class Repairer:
         """Repair a whole reply."""
         given = as_dict(completion)
         wire = _wire_of(given)
-        repaired = self._opened(wire, is_stream=False).whole(given) if wire else given
+        if wire:
+            repaired = self._opened(wire, is_stream=False).whole(given)
+        else:
+            repaired = given
         result: T = completion if repaired is given else like(completion, repaired)
         return result
 
@@ -93,7 +101,8 @@ class Repairer:
         While a call is held that is mostly none, and now and then one that only shows life.
         """
         given: Any = piece if type(piece) is dict else as_dict(piece)
-        if (wire := self._wire or self._find_wire(given)) is None:
+        wire = self._wire or self._find_wire(given)
+        if wire is None:
             return [piece]
         if self.has_failed:
             return []
@@ -121,13 +130,17 @@ class Repairer:
     def feed(self, chunk: T) -> T:
         """Like `feed_all`, for a chat completion, where one chunk always gives one."""
         given: Any = chunk if type(chunk) is dict else as_dict(chunk)
-        if type(wire := self._wire or self._find_wire(given)) is not ChatWire:
+        wire = self._wire or self._find_wire(given)
+        if type(wire) is not ChatWire:
             if wire:
                 warnings.warn("feed() repairs only chat completions; use feed_all()", stacklevel=2)
             return chunk
         self._last = chunk
         try:
-            repaired = wire.chunk_with([]) if self.has_failed else wire.feed_chunk(given)
+            if self.has_failed:
+                repaired = wire.chunk_with([])
+            else:
+                repaired = wire.feed_chunk(given)
         except BrokenCallError as error:
             repaired = as_one_chunk(self._break_off(wire, error))
         result: T = chunk if repaired is given else like(chunk, repaired)
@@ -136,7 +149,9 @@ class Repairer:
     def finish(self, *, failed: bool = False) -> Any:
         """Like `finish_all`, for a chat completion: return one last chunk, or None."""
         last = self._last_pieces(failed=failed)
-        return like(self._last, as_one_chunk(last)) if last else None
+        if not last:
+            return None
+        return like(self._last, as_one_chunk(last))
 
     def _last_pieces(self, *, failed: bool) -> list[Json]:
         if self._wire is None or self.has_failed:
@@ -147,7 +162,8 @@ class Repairer:
             return self._break_off(self._wire, error)
 
     def _find_wire(self, piece: Json) -> Wire | None:
-        if wire := _wire_of(piece):
+        wire = _wire_of(piece)
+        if wire:
             self._wire = self._opened(wire, is_stream=True)
         return self._wire
 

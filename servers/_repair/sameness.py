@@ -69,7 +69,10 @@ def _is_same(one: Any, other: Any) -> bool:
     if isinstance(one, str) and isinstance(other, str):
         return one.strip() == other.strip()
     if isinstance(one, str) or isinstance(other, str):
-        text, value = (one, other) if isinstance(one, str) else (other, one)
+        if isinstance(one, str):
+            text, value = (one, other)
+        else:
+            text, value = (other, one)
         spelled = _spelled_by(text)
         return not isinstance(spelled, str) and _is_same(spelled, value)
     if isinstance(one, dict) and isinstance(other, dict):
@@ -92,8 +95,13 @@ def _typed(value: Any) -> Any:
 def _spelled_by(text: str) -> Any:
     """Return the value of another type that a string spells, or else the string, trimmed."""
     text = text.strip()
-    value = _PYTHON_WORDS[text] if text in _PYTHON_WORDS else _decoded(text)
-    return text if isinstance(value, str) else value
+    if text in _PYTHON_WORDS:
+        value = _PYTHON_WORDS[text]
+    else:
+        value = _decoded(text)
+    if isinstance(value, str):
+        return text
+    return value
 
 
 def _decoded(text: str) -> Any:

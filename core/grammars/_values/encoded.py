@@ -33,7 +33,10 @@ class _Encoded(Sink):
         """Decode all but half an escape, and wake the reader."""
         text = "".join(self.pieces)
         whole = text if is_last else WHOLE_ESCAPES(text)[0]  # type: ignore[index]
-        self.pieces[:] = [text[len(whole) :]] if whole != text else []
+        if whole != text:
+            self.pieces[:] = [text[len(whole) :]]
+        else:
+            self.pieces[:] = []
         if self.fault is None:
             self._inner.push(loads(f'"{whole}"'))
             self._inner.ending = STOP if is_last else ""
@@ -68,8 +71,10 @@ def read_encoded(
         encoded.pass_on()
         yield encoded.fast_path if offered == scanner.fast_path and sink.streams else None
     encoded.pass_on(is_last=True)
-    if fault := encoded.fault:
-        is_cut = fault.code == "truncated_call"
-        raise Malformed("expected a JSON object of arguments") if is_cut else fault
+    fault = encoded.fault
+    if fault:
+        if fault.code == "truncated_call":  # inside the string, which itself is whole
+            raise Malformed("expected a JSON object of arguments")
+        raise fault
     for message in encoded.repairs:
         sink.repair(message)

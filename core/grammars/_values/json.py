@@ -34,7 +34,8 @@ def read_json(source: Source, sink: Sink, depth: int) -> Reading[None]:
     opener = source.text[source.pos]
     depth += opener != '"'
     source.nest(depth)
-    if (whole := _read_bulk(source, depth)) is not None:
+    whole = _read_bulk(source, depth)
+    if whole is not None:
         sink.write(whole)
         return
     source.pos += 1
@@ -59,7 +60,8 @@ def read_object_or_string(source: Source, call: Sink) -> Reading[None]:
     elif char != "{":
         raise source.fault("a JSON object of arguments")
     elif (whole := _read_bulk(source, 1)) is not None:
-        if not (inside := whole[1:-1]).isspace():
+        inside = whole[1:-1]
+        if not inside.isspace():
             call.write(inside)
     else:
         source.pos += 1
@@ -100,11 +102,14 @@ def read_json_name(source: Source) -> Reading[str]:
         written += text
         if marker == quote:
             break
-        written += (sequence := (yield from source.ahead(2)))
+        sequence = yield from source.ahead(2)
+        written += sequence
         source.skip(sequence)
     source.pos += 1
     try:
-        return str(loads(f'"{written}"')) if "\\" in written else written
+        if "\\" not in written:
+            return written
+        return str(loads(f'"{written}"'))
     except ValueError:
         raise Malformed("expected valid JSON") from None
 
@@ -147,7 +152,9 @@ def end_of_json(text: str, start: int, levels: int) -> int:
     if end - start < _COUNTED_SIZE:
         if text.count("{", start, end) + text.count("[", start, end) <= levels:
             return end
-    return end if _is_shallow(value, levels) else 0
+    if _is_shallow(value, levels):
+        return end
+    return 0
 
 
 def _is_shallow(value: Any, levels: int) -> bool:

@@ -52,7 +52,9 @@ class BareKeys(Notation):
     """A notation whose keys have no quotes."""
 
     def key(self, key: str) -> Expression:
-        return quoted(key) if self.setting.holds_key(key) else None
+        if not self.setting.holds_key(key):
+            return None
+        return quoted(key)
 
     def other_key(self, names: Branch, listed: list[str]) -> Expression:
         return bare_key(self.rules, names, listed)
@@ -112,7 +114,9 @@ class Raw(Unenclosed):
         self.comma = self.rules.markup(form.between_arguments)
 
     def key(self, key: str) -> Expression:
-        return quoted(self._escape(key)) if self.setting.holds_key(key) else None
+        if not self.setting.holds_key(key):
+            return None
+        return quoted(self._escape(key))
 
     def member(self, key: Expression, schema_set: SchemaSet, name: str) -> Expression:
         typed = self.typed(schema_set)
@@ -121,7 +125,10 @@ class Raw(Unenclosed):
         by_type: dict[str, list[Expression]] = {}
         for kind, text in typed:
             is_stated = kind == "string" or "type" in self._argument.holes
-            stated = kind.replace("integer", "number") if is_stated else ""
+            if is_stated:
+                stated = kind.replace("integer", "number")
+            else:
+                stated = ""
             by_type.setdefault(stated, []).append(text)
         values = {kind: self.rules.share(either(*texts)) for kind, texts in by_type.items()}
         return either(*(self.in_tags(key, value, kind) for kind, value in values.items()))
@@ -140,11 +147,12 @@ class Raw(Unenclosed):
         return either(super().word(value), quoted(repr(value)) if self._python else None)
 
     def text(self, value: str) -> Expression:
-        verbatim = (
-            filled(self.rules, self._verbatim, value=raw_text(value, [self._verbatim.tail]))
-            if self._verbatim.holes
-            else None
-        )
+        if self._verbatim.holes:
+            verbatim = filled(
+                self.rules, self._verbatim, value=raw_text(value, [self._verbatim.tail])
+            )
+        else:
+            verbatim = None
         return either(raw_text(value, self._markers), verbatim)
 
     def string(self, branch: Branch, beside: Kinds) -> Expression:
@@ -214,7 +222,9 @@ class Elements(Raw):
         return self.in_tags(self._item, self.value(schema_set))
 
     def container(self, kind: str, branch: Branch, beside: Kinds) -> Expression:
-        return self.items(branch) if kind == "array" else self.members(branch)
+        if kind == "array":
+            return self.items(branch)
+        return self.members(branch)
 
 
 class RawBody(Raw):
@@ -252,7 +262,9 @@ class RawBody(Raw):
 def raw_text(value: str, markers: Collection[str]) -> Expression:
     """Return the expression for one raw string, if a format with these markers can hold it."""
     is_possible = _can_encode(value) and not any(marker in value for marker in markers)
-    return quoted(value) if is_possible else None
+    if not is_possible:
+        return None
+    return quoted(value)
 
 
 def _can_encode(text: str) -> bool:

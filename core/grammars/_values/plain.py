@@ -24,7 +24,10 @@ _WORD_CHARACTER = "[A-Za-z0-9_-]"
 def plain_word(markers: Iterable[str]) -> str:
     """Return the pattern of a name or a key, such as `get_time`, in which no marker begins."""
     words = sorted(re.escape(one) for one in markers if re.match(_WORD_CHARACTER, one))
-    character = f"(?:(?!{'|'.join(words)}){_WORD_CHARACTER})" if words else _WORD_CHARACTER
+    if words:
+        character = f"(?:(?!{'|'.join(words)}){_WORD_CHARACTER})"
+    else:
+        character = _WORD_CHARACTER
     return f"(?=[A-Za-z_]){character}{{1,64}}"
 
 
@@ -66,7 +69,8 @@ class PlainJson(PlainArguments):
     def read(self, text: str, start: int, tools: Tools, name: str) -> tuple[str, int] | None:
         if not text.startswith("{", start) or _looks_like_a_schema(text, start):
             return None
-        if not (end := end_of_json(text, start, PLAIN_DEPTH)):
+        end = end_of_json(text, start, PLAIN_DEPTH)
+        if not end:
             return None
         is_empty = text[start + 1 : end - 1].isspace()
         return "{}" if is_empty else escape_surrogates(text[start:end]), end

@@ -44,7 +44,10 @@ class _PlainNested(PlainArguments):
         while found := entry(text, at):
             key, inner = found["key"], schema
             if schema is not ANYTHING:
-                inner = schema.member(key) if key else schema.item(len(pieces))
+                if key:
+                    inner = schema.member(key)
+                else:
+                    inner = schema.item(len(pieces))
             if key in keys or not (read := self._read_value(text, found, inner, levels)):
                 break
             value, at = read
@@ -64,13 +67,22 @@ class _PlainNested(PlainArguments):
         """A value that is written as another type than its schema has is not plain."""
         string, scalar, at = found["string"], found["scalar"], found.end()
         if string is not None:
-            return (quote(string), at) if "string" in schema.kinds else None
+            if "string" not in schema.kinds:
+                return None
+            return (quote(string), at)
         if scalar:
-            return None if schema.kinds <= _STRING_OR_NULL else (KEYWORDS.get(scalar, scalar), at)
+            if schema.kinds <= _STRING_OR_NULL:
+                return None
+            return (KEYWORDS.get(scalar, scalar), at)
         opener = text[at - 1]
-        entry, closer = (self._item, "]") if opener == "[" else (self._member, "}")
+        if opener == "[":
+            entry, closer = (self._item, "]")
+        else:
+            entry, closer = (self._member, "}")
         inside = levels and self._entries(text, at, entry, closer, schema, levels - 1)
-        return (opener + inside[0] + closer, inside[1] + 1) if inside else None
+        if not inside:
+            return None
+        return (opener + inside[0] + closer, inside[1] + 1)
 
 
 class PlainGemma(_PlainNested):
@@ -91,7 +103,9 @@ class PlainGemma(_PlainNested):
         """Return the JSON of an array's item, and where the comma after it ends."""
         found = self._item(text, at)
         read = found and self._read_value(text, found, schema, min(levels, PLAIN_DEPTH))
-        return (read[0], read[1] + 1) if read and text.startswith(",", read[1]) else None
+        if read and text.startswith(",", read[1]):
+            return (read[0], read[1] + 1)
+        return None
 
     def size(self, text: str) -> int:
         return 2 * len(text.replace(self._delimiter, ""))

@@ -83,10 +83,12 @@ class PlainTags(PlainArguments):
             if kinds == STRING:
                 value = encode_basestring(value)
             elif "string" in kinds or not JSON_NUMBER(value):
-                if not (value := self._typed(value, kinds, inner)):
+                value = self._typed(value, kinds, inner)
+                if not value:
                     return None
             members[key] = f'"{key}": {value}'
-            found = self._next(text, start := found.end())
+            start = found.end()
+            found = self._next(text, start)
         return escape_surrogates(f"{{{', '.join(members.values())}}}"), start
 
     def size(self, text: str) -> int:
@@ -99,7 +101,8 @@ class PlainTags(PlainArguments):
                 return ""
             if "string" not in kinds:
                 return text
-        value = RawValue(sink := Sink(), self._stops, schema, kinds, python=self._python)
+        sink = Sink()
+        value = RawValue(sink, self._stops, schema, kinds, python=self._python)
         if text:
             value.write(text)
         value.close(_LIMITS)

@@ -109,7 +109,8 @@ def scalar(word: str) -> str | None:
     if not found or not (found[2] or len(found[3] or "") > 1):
         return None
     sign, integer, fraction, exponent = (part.replace("_", "") for part in found.groups(""))
-    fraction = ".0" if fraction == "." else fraction
+    if fraction == ".":
+        fraction = ".0"
     return sign.strip("+") + (integer.lstrip("0") or "0") + fraction + exponent
 
 

@@ -42,7 +42,9 @@ def read_string(
     firsts = stops.firsts
 
     def fast_path(delta: str) -> str | None:
-        return escape(delta) if firsts.isdisjoint(delta) else None
+        if not firsts.isdisjoint(delta):
+            return None
+        return escape(delta)
 
     def write(text: str) -> None:
         sink.write(escape(text))
@@ -74,7 +76,8 @@ def read_string(
             source.skip(marker)
             write(marker)
         elif "r" in prefix:
-            source.skip(char := (yield from source.ahead(1)))
+            char = yield from source.ahead(1)
+            source.skip(char)
             write(marker + char)
         else:
             sink.write((yield from _read_escape(source)))
@@ -98,13 +101,16 @@ def _read_escape(source: Source) -> Reading[str]:
     if char in _ESCAPES:
         source.skip(char)
         return escape(_ESCAPES[char])
-    if size := _HEX_DIGITS.get(char):
+    size = _HEX_DIGITS.get(char)
+    if size:
         source.skip(char)
         code = _HEX((yield from source.ahead(size)))[0]  # type: ignore[index]
         source.skip(code)
         if len(code) < size or int(code, 16) > sys.maxunicode:
             raise source.fault("a valid escape")
-        return f"\\u{code}" if char == "u" else escape(chr(int(code, 16)))
+        if char == "u":
+            return f"\\u{code}"
+        return escape(chr(int(code, 16)))
     if char.isdigit() and (code := _OCTAL((yield from source.ahead(3)))[0]):  # type: ignore[index]
         source.skip(code)
         return escape(chr(int(code, 8)))

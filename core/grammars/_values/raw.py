@@ -84,7 +84,8 @@ class RawValue:
     def scan(self, source: Source) -> Reading[str]:
         """Take text up to the next of the stops, and return that."""
         fast_path = self.fast_path if self._sink.streams else None
-        if (marker := (yield from source.scan(self._stops, self.write, fast_path))) in ENDS:
+        marker = yield from source.scan(self._stops, self.write, fast_path)
+        if marker in ENDS:
             raise Truncated
         return marker
 
@@ -113,7 +114,10 @@ class RawValue:
             self.write("\n")
 
     def close(self, limits: Limits) -> None:
-        self._sink.write('"' if self._streaming else self._typed("".join(self._held), limits))
+        if self._streaming:
+            self._sink.write('"')
+        else:
+            self._sink.write(self._typed("".join(self._held), limits))
 
     def _take(self, text: str) -> str:
         undecided = self._size <= _HEAD_SIZE
@@ -142,16 +146,21 @@ class RawValue:
     def _typed(self, text: str, limits: Limits) -> str:
         kinds = self._kinds
         if "string" not in kinds:
-            if JSON_NUMBER(core := text.strip()):
+            core = text.strip()
+            if JSON_NUMBER(core):
                 return core
             keyword = KEYWORDS.get(core.capitalize()) or KEYWORDS.get(core.lower())
             return keyword or scalar(core) or self._structured(core, limits, True) or quote(text)
         # A string is allowed, so another type must be spelled just as the template prints it.
         core, python = text.strip("\n"), self._python or kinds == EVERY_KIND
         if JSON_NUMBER(core):
-            value, kind = core, "integer" if core.lstrip("-").isdigit() else "number"
+            value = core
+            kind = "integer" if core.lstrip("-").isdigit() else "number"
         else:
-            value = KEYWORDS.get(core, "") if python or core.islower() else ""
+            if python or core.islower():
+                value = KEYWORDS.get(core, "")
+            else:
+                value = ""
             if core[:1] in ("[", "{"):
                 try:
                     value = self._structured(core, limits, self._python)
@@ -170,7 +179,10 @@ class RawValue:
         return not isinstance(value, str) and self._schema.takes_only_as_text(value)
 
     def _structured(self, text: str, limits: Limits, python: bool) -> str:
-        readers = [read_json] if text[:1] in ("[", "{", '"') else []
+        if text[:1] in ("[", "{", '"'):
+            readers = [read_json]
+        else:
+            readers = []
         if python and text[:1] in ("[", "{", "(", "'"):
             readers.append(read_literal)
         for reader in readers:

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import lru_cache
+from math import inf
 from typing import NamedTuple
 
 from callsift._output.call import Call
@@ -86,11 +87,18 @@ class _ReadingState(NamedTuple):
     in_call: bool = False  # the last tags were those of a well-formed call
     holds_tags: bool = False  # the present value does
     held_tags: bool = False  # some value did
-    orphans: int = 0  # closers in a row that the value holds, and that match nothing
+    unmatched_closers: int = 0  # closers in a row that the value holds, and that match nothing
     lost_closer: bool = False  # the value holds a value's closer that matches nothing
     lost_any_closer: bool = False  # or one of any kind
     has_odd_key: bool = False
     has_prose: bool = False
+
+
+class _Closer(NamedTuple):
+    """That of the call."""
+
+    end: int
+    cost: int  # of the reading up to there
 
 
 class Outcome(NamedTuple):
@@ -101,11 +109,13 @@ class Outcome(NamedTuple):
     end: Tag | None = None  # the tag that ends the first value
     is_clean: bool = True
     doubt: str = ""  # why a clean reading should be reported all the same
-    closed: tuple[int, int] | None = None  # where the call's closer ends, and the cost so far
+    closed: _Closer | None = None
 
     def to(self, cost: int = 0, **changes: object) -> "Outcome":
         """Return this reading with more cost, and changes to its state."""
-        state = self.state._replace(**changes) if changes else self.state  # type: ignore[arg-type]
+        state = self.state
+        if changes:
+            state = state._replace(**changes)  # type: ignore[arg-type]
         return Outcome(state, self.cost + cost, self.end, self.is_clean, self.doubt, self.closed)
 
     def spoiled(self, cost: int) -> "Outcome":
@@ -119,9 +129,12 @@ class Outcome(NamedTuple):
     @property
     def sure_call_end(self) -> int | None:
         """Where the call's closer ends, if every tag after that has its partner."""
-        prose = _PROSE_AFTER_CALL if self.state.has_prose else 0
-        is_sure = self.closed and self.total - self.closed[1] in (0, prose)
-        return self.closed[0] if self.closed and is_sure else None
+        if self.closed is None:
+            return None
+        cost_since = self.total - self.closed.cost
+        if cost_since == 0 or (self.state.has_prose and cost_since == _PROSE_AFTER_CALL):
+            return self.closed.end
+        return None
 
 
 # What a reading pays. Only the comparisons matter, and the comments give those that do.
@@ -155,6 +168,9 @@ class Readings:
         self._has_opener = bool(tool.call_start)  # without one, any key may begin a call
         self._is_markup = is_markup  # the first value is a string, and more than plain words
         self._repairs = repairs  # a value may lack its closer
+        self._ending = [Kind.VALUE_END, Kind.CALL_END]  # the closers in a row that end a call
+        if self._has_section:
+            self._ending.append(Kind.SECTION_END)
         self._known_steps: dict[object, list[Outcome]] = {}
         self._outcomes = [Outcome(_ReadingState(_Place.VALUE, frozenset(call.keys)))]
 
@@ -167,18 +183,22 @@ class Readings:
         """Return the cheapest reading so far, if its call is over and nothing is open."""
         leader = self._outcomes[0]
         is_past = leader.state.place in (_Place.SECTION, _Place.AFTER) and not leader.state.opened
-        return leader if is_past and leader.is_clean else None
+        if is_past and leader.is_clean:
+            return leader
+        return None
 
     def take(self, tag: Tag) -> None:
         """Go on with each reading in each way that `tag` allows, and keep the cheapest."""
         cheapest: dict[tuple[_ReadingState, bool], Outcome] = {}
         for outcome in self._outcomes:
             for step in self._remembered_steps(outcome, tag):
-                candidate = cheapest.get(key := (step.state, step.end is None))
-                if candidate is None or _rank(step) < _rank(candidate):
+                key = (step.state, step.end is None)
+                if key not in cheapest or _rank(step) < _rank(cheapest[key]):
                     cheapest[key] = step
         ranked = sorted(cheapest.values(), key=_rank)
-        self._outcomes = [o for n, o in enumerate(ranked) if n < _MOST_READINGS or o.end is None]
+        # However dear, one in which the first value goes on may be the only one left in the end.
+        going_on = [outcome for outcome in ranked[_MOST_READINGS:] if outcome.end is None]
+        self._outcomes = ranked[:_MOST_READINGS] + going_on
 
     def finish(self, *, is_cut: bool) -> Outcome:
         """Return the reading that wins at the end of the output. It has no `end` if unfinished."""
@@ -186,36 +206,41 @@ class Readings:
 
     def _finished(self, outcome: Outcome, is_cut: bool) -> Outcome:
         place = outcome.state.place
-        if place is _Place.VALUE or (place is _Place.ARGUMENTS and is_cut):
-            return outcome.spoiled(0 if is_cut else _UNFINISHED)._replace(end=None)
+        if is_cut and place in (_Place.VALUE, _Place.ARGUMENTS):
+            return outcome.spoiled(0)._replace(end=None)
+        if place is _Place.VALUE:
+            return outcome.spoiled(_UNFINISHED)._replace(end=None)
         if place is _Place.ARGUMENTS:
             return self._repaired(outcome, outcome.state.held_tags)
-        return outcome.to(_REPAIR if place is _Place.SECTION and not is_cut else 0)
+        if place is _Place.SECTION and not is_cut:  # its closer is missing
+            return outcome.to(_REPAIR)
+        return outcome
 
     def _remembered_steps(self, outcome: Outcome, tag: Tag) -> Iterator[Outcome]:
         """Like `_steps`. What a tag adds to a reading depends only on its state, which recurs."""
         key = outcome.state, *tag.traits
-        if (steps := self._known_steps.get(key)) is None:
+        steps = self._known_steps.get(key)
+        if steps is None:
             if len(self._known_steps) == _MOST_KNOWN_STEPS:
                 self._known_steps.clear()
             steps = self._known_steps[key] = list(self._steps(Outcome(outcome.state), tag))
-        _, cost, end, is_clean, doubt, closed = outcome
         for step in steps:
-            yield Outcome(
-                step.state,
-                cost + step.cost,
-                end or (step.end and tag),
-                is_clean and step.is_clean,
-                step.doubt or doubt,
-                (tag.end, cost + step.closed[1]) if step.closed else closed,
-            )
+            end, closed = outcome.end, outcome.closed
+            if end is None and step.end is not None:  # a remembered step has another tag's place
+                end = tag
+            if step.closed:
+                closed = _Closer(tag.end, outcome.cost + step.closed.cost)
+            is_clean, doubt = outcome.is_clean and step.is_clean, step.doubt or outcome.doubt
+            yield Outcome(step.state, outcome.cost + step.cost, end, is_clean, doubt, closed)
 
     def _steps(self, outcome: Outcome, tag: Tag) -> Iterator[Outcome]:
         place = outcome.state.place
         if place is _Place.VALUE:
             yield self._as_data(outcome, tag)
             if tag.kind is Kind.VALUE_END:
-                yield self._end_value(outcome.to(0 if tag.in_place else _OUT_OF_PLACE), tag)
+                if not tag.in_place:
+                    outcome = outcome.to(_OUT_OF_PLACE)
+                yield self._end_value(outcome, tag)
             elif self._may_end_open_value(outcome.state, tag):
                 ended = self._end_value(self._repaired(outcome, outcome.state.holds_tags), tag)
                 yield from self._between_arguments(ended, tag)
@@ -237,7 +262,9 @@ class Readings:
 
     def _repaired(self, outcome: Outcome, beside_tags: bool) -> Outcome:
         """A missing closer has one reading only where no value holds tags."""
-        return outcome.spoiled(_UNCLEAN) if beside_tags else outcome.to(_REPAIR)
+        if beside_tags:
+            return outcome.spoiled(_UNCLEAN)
+        return outcome.to(_REPAIR)
 
     def _end_value(self, outcome: Outcome, tag: Tag) -> Outcome:
         state = outcome.state
@@ -245,10 +272,15 @@ class Readings:
         # The closer is that of a call inside the value, as when the model gave up and began again.
         is_stolen = any(one.in_call or one.has_keys for one in opened)
         # The value would swallow the next argument, as when text stands between the two.
-        is_merged = any(o.is_argument and (o.may_be_real or state.lost_closer) for o in opened)
+        is_merged = any(
+            one.is_argument and (one.may_be_real or state.lost_closer) for one in opened
+        )
         # Or the first argument of the next call, whose opener is damaged.
-        if is_stolen or is_merged or any(one.may_be_next_calls for one in opened):
-            outcome = outcome.spoiled(_STOLEN_CLOSER if is_stolen else 0)
+        takes_next_call = any(one.may_be_next_calls for one in opened)
+        if is_stolen:
+            outcome = outcome.spoiled(_STOLEN_CLOSER)
+        elif is_merged or takes_next_call:
+            outcome = outcome.spoiled(0)
         between = _ReadingState(_Place.ARGUMENTS, state.keys, held_tags=state.held_tags)
         between = between._replace(has_odd_key=state.has_odd_key, holds_tags=state.holds_tags)
         return outcome._replace(state=between, cost=outcome.total, end=outcome.end or tag)
@@ -257,11 +289,13 @@ class Readings:
         state, kind = outcome.state, tag.kind
         if kind is Kind.KEY:
             if tag.key and not self._is_new(state, tag.key):
-                outcome = outcome.to(0 if state.has_odd_key else _ODD_KEY, has_odd_key=True)
+                if not state.has_odd_key:
+                    outcome = outcome.to(_ODD_KEY, has_odd_key=True)
                 if self._schema.forbids(tag.key):
                     outcome = outcome._replace(doubt=repairs.FORBIDDEN_KEY)
-            is_noted = len(state.keys) < _MOST_KEYS or self._schema.names(tag.key)
-            keys = state.keys | {tag.key} if is_noted else state.keys
+            keys = state.keys
+            if len(keys) < _MOST_KEYS or self._schema.names(tag.key):
+                keys |= {tag.key}
             yield outcome.to(place=_Place.VALUE, keys=keys, holds_tags=False)
         elif kind is Kind.LOOSE_KEY:
             yield outcome.spoiled(_ODD_KEY).to(place=_Place.VALUE)
@@ -276,7 +310,7 @@ class Readings:
             closed = outcome.to(_MISSING_ARGUMENT * len(missing))
             closed = closed._replace(state=_ReadingState(place, frozenset()))
             if kind is Kind.CALL_END:
-                yield closed._replace(closed=(tag.end, closed.cost))
+                yield closed._replace(closed=_Closer(tag.end, closed.cost))
             else:
                 yield self._after_call(self._repaired(closed, state.held_tags), tag)
 
@@ -294,8 +328,10 @@ class Readings:
                 # Text follows a closer in a later call, so that call's value goes on.
                 outcome = outcome.to(_UNMATCHED, opened=(*state.opened, _Open(Kind.KEY, True)))
             elif not (state.has_prose or any(one.kind is Kind.KEY for one in state.opened)):
-                outcome = outcome.to(0 if tag.follows_calls else _PROSE_AFTER_CALL, has_prose=True)
-            return outcome.to(in_call=False, orphans=0)
+                outcome = outcome.to(has_prose=True)
+                if not tag.follows_calls:
+                    outcome = outcome.to(_PROSE_AFTER_CALL)
+            return outcome.to(in_call=False, unmatched_closers=0)
         return self._as_data(outcome, tag)._replace(doubt=outcome.doubt)
 
     def _as_data(self, outcome: Outcome, tag: Tag) -> Outcome:
@@ -304,24 +340,27 @@ class Readings:
         if tag.is_mention:
             outcome = outcome.to(holds_tags=True, held_tags=True)
         if tag.kind in (Kind.TEXT, Kind.STRAY):
-            return outcome.to(in_call=False, orphans=0)
+            return outcome.to(in_call=False, unmatched_closers=0)
         partner = _PARTNERS.get(tag.kind)
         nearest = _nearest(state.opened, partner)
-        is_orphan = partner is not None and (nearest < 0 or state.opened[nearest].is_loose)
-        ending = (Kind.VALUE_END, Kind.CALL_END, Kind.SECTION_END)[: 2 + self._has_section]
-        orphans = state.orphans + 1 if tag.kind is ending[state.orphans] else partner is Kind.KEY
-        orphans *= is_orphan
+        is_unmatched = partner is not None and (nearest < 0 or state.opened[nearest].is_loose)
+        if is_unmatched and tag.kind is self._ending[state.unmatched_closers]:  # an ending goes on
+            unmatched_closers = state.unmatched_closers + 1
+        elif is_unmatched and tag.kind is Kind.VALUE_END:  # or begins again
+            unmatched_closers = 1
+        else:
+            unmatched_closers = 0
         may_follow = tag.kind is Kind.CALL_END or self._is_argument(state, tag)
         is_key = tag.kind in (Kind.KEY, Kind.LOOSE_KEY)
-        if state.orphans == 1 and (may_follow or (is_key and state.lost_closer)):
+        if state.unmatched_closers == 1 and (may_follow or (is_key and state.lost_closer)):
             outcome = outcome.to(_LOOKS_REAL)
-        if orphans == len(ending):
-            outcome, orphans = outcome._replace(doubt=repairs.ENDING_IN_VALUE), 0
+        if unmatched_closers == len(self._ending):
+            outcome, unmatched_closers = outcome._replace(doubt=repairs.ENDING_IN_VALUE), 0
         lost_closer = state.lost_closer or (partner is Kind.KEY and nearest < 0)
         outcome = outcome.to(
             holds_tags=True,
             held_tags=True,
-            orphans=orphans,
+            unmatched_closers=unmatched_closers,
             lost_closer=lost_closer,
             lost_any_closer=state.lost_any_closer or (partner is not None and nearest < 0),
         )
@@ -340,33 +379,42 @@ class Readings:
         """Open a tag that is data, or close the nearest of its kind."""
         state, kind = outcome.state, tag.kind
         opened = state.opened
-        if partner := _PARTNERS.get(kind):
-            if (nearest := _nearest(opened, partner)) < 0:
+        partner = _PARTNERS.get(kind)
+        if partner:
+            nearest = _nearest(opened, partner)
+            if nearest < 0:
                 return outcome.to(_UNMATCHED, in_call=False)
-            cost = _cost_of(opened[nearest + 1 :]) + (
-                _LOOSE_PAIR if opened[nearest].is_loose else 0
-            )
+            cost = _cost_of(opened[nearest + 1 :])
+            if opened[nearest].is_loose:
+                cost += _LOOSE_PAIR
             return outcome.to(cost, opened=opened[:nearest], in_call=opened[nearest].in_call)
         if kind is Kind.STRAY:
             return outcome
         cost, new = 0, _Open(kind)
         if kind in (Kind.KEY, Kind.LOOSE_KEY):
-            is_loose = kind is Kind.LOOSE_KEY or tag.is_damaged
-            in_call = (state.in_call or not self._has_opener) and not is_loose
-            is_free = state.place is _Place.VALUE and not (in_call or tag.is_word)
-            is_argument = is_free and self._is_argument(state, tag)
-            may_be_real = is_free and bool(tag.key) and self._may_be_next_key(state, tag)
-            new = _Open(Kind.KEY, in_call, is_argument, may_be_real, is_loose)
-            is_suspect = state.lost_any_closer or (tag.in_place and self._tools.known)
-            if is_free and is_suspect and not is_loose and self._is_some_tools(tag.key):
-                new = new._replace(may_be_next_calls=True)
-            if in_call and opened and opened[-1] == _Open(Kind.CALL):
+            new = self._key_as_data(state, tag)
+            if new.in_call and opened and opened[-1] == _Open(Kind.CALL):
                 # An earlier call that is still open was only an unfinished example.
                 earlier = (one._replace(in_call=False, has_keys=False) for one in opened[:-1])
                 opened = (*earlier, _Open(Kind.CALL, has_keys=True))
-        if len(opened) == _MOST_OPEN:
-            cost, opened = cost + _cost_of(opened[:1]), opened[1:]
+        if len(opened) == _MOST_OPEN:  # the oldest is paid for now, and forgotten
+            cost, opened = _cost_of(opened[:1]), opened[1:]
         return outcome.to(cost, opened=(*opened, new), in_call=kind is Kind.CALL)
+
+    def _key_as_data(self, state: _ReadingState, tag: Tag) -> _Open:
+        """Note what else a key might be, which a reading takes for part of a value."""
+        is_loose = tag.kind is Kind.LOOSE_KEY or tag.is_damaged
+        in_call = (state.in_call or not self._has_opener) and not is_loose
+        if in_call or tag.is_word or state.place is not _Place.VALUE:
+            return _Open(Kind.KEY, in_call=in_call, is_loose=is_loose)
+        is_suspect = state.lost_any_closer or (tag.in_place and self._tools.known)
+        return _Open(
+            Kind.KEY,
+            is_argument=self._is_argument(state, tag),
+            may_be_real=bool(tag.key) and self._may_be_next_key(state, tag),
+            is_loose=is_loose,
+            may_be_next_calls=is_suspect and not is_loose and self._is_some_tools(tag.key),
+        )
 
 
 def _nearest(opened: tuple[_Open, ...], kind: Kind | None) -> int:
@@ -382,9 +430,11 @@ def _nearest(opened: tuple[_Open, ...], kind: Kind | None) -> int:
 @lru_cache(maxsize=_MOST_KNOWN_STEPS)
 def _cost_of(unmatched: tuple[_Open, ...]) -> int:
     tags = [one for one in unmatched if not one.is_loose]
-    return sum(_UNMATCHED + (_SWALLOWED_ARGUMENT if one.may_be_real else 0) for one in tags)
+    swallowed = [one for one in tags if one.may_be_real]
+    return _UNMATCHED * len(tags) + _SWALLOWED_ARGUMENT * len(swallowed)
 
 
 def _rank(outcome: Outcome) -> tuple[int, bool, float]:
     """Of two that cost the same, take the one that gives no call, or else the longer value."""
-    return outcome.total, outcome.is_clean, -(outcome.end.start if outcome.end else float("inf"))
+    value_end = inf if outcome.end is None else outcome.end.start
+    return outcome.total, outcome.is_clean, -value_end

@@ -46,7 +46,8 @@ def read_doubtful_value(source: Source, call: Call, value: RawValue, lexer: Lexe
         yield from value.scan(source)
     assert outcome.end is not None
     source.go_back(outcome.end.start)
-    if text := source.held(start):
+    text = source.held(start)
+    if text:
         value.write(text)
     if outcome.doubt:
         call.repair(outcome.doubt)
@@ -80,7 +81,8 @@ def _look_ahead(
                     return None
                 yield from source.scan(lexer.stops, len)
     except LimitExceeded:  # a long answer after a call must not cost the call
-        if not ((leader := readings.leader_past_call()) and source.may_reread):
+        leader = readings.leader_past_call()
+        if not (leader and source.may_reread):
             raise
         return leader
     outcome = readings.finish(is_cut=source.ending == CUT)
@@ -89,7 +91,8 @@ def _look_ahead(
     if not outcome.is_clean:
         source.skip_rest()
         # Later calls are lost with it, unless it plainly has its closer: they may be its data.
-        if (end := outcome.sure_call_end) and source.ending != CUT and not source.should_economize:
+        end = outcome.sure_call_end
+        if end and source.ending != CUT and not source.should_economize:
             source.charge((source.tell() - end) * _REREADS_OF_TAGS)
             source.go_back(end)
         raise Malformed("expected the tags in a value to have one reading")
@@ -105,18 +108,13 @@ def call_plainly_ends(tool: ToolParser, source: Source, call: Call) -> Reading[b
     That is the end of the turn, the next call, or another marker such as `</think>`. After prose,
     the closers may yet prove to be part of a file.
     """
+    marks = tool.compiled
     # A dry run's call stands in a quote, and a call without an opener has a message of its own.
-    if (
-        source.is_fork
-        or not tool.compiled.openers
-        or call.rest_is_matched
-        or source.should_economize
-    ):
+    if source.is_fork or not marks.openers or call.rest_is_matched or source.should_economize:
         return True
     try:
-        if (
-            found := (yield from source.follow(tool.compiled.framing))
-        ) in tool.compiled.section_ends:
+        found = yield from source.follow(marks.framing)
+        if found in marks.section_ends:
             source.skip(found)
         elif found:
             return True

@@ -25,7 +25,10 @@ def type_of(value: object) -> str:
 
 
 def as_json(value: Any, form: Form) -> str:
-    comma, colon = (",", ":") if form.compact else (", ", ": ")
+    if form.compact:
+        comma, colon = (",", ":")
+    else:
+        comma, colon = (", ", ": ")
     if form.indent:
         return _spread(value, " " * form.indent, "\n")
     return _nested(value, quote, quote, _json_scalar, comma, colon)
@@ -64,7 +67,9 @@ def as_argument(form: Form, key: str, value: Any, text: str) -> str:
 
 
 def _json_scalar(value: Any) -> str:
-    return _JSON_WORDS[value] if value is None or isinstance(value, bool) else repr(value)
+    if value is None or isinstance(value, bool):
+        return _JSON_WORDS[value]
+    return repr(value)
 
 
 def _nested(
@@ -80,7 +85,9 @@ def _nested(
             return "{" + comma.join([key(k) + colon + write(v) for k, v in value.items()]) + "}"
         if isinstance(value, list):
             return "[" + comma.join(map(write, value)) + "]"
-        return string(value) if isinstance(value, str) else scalar(value)
+        if isinstance(value, str):
+            return string(value)
+        return scalar(value)
 
     return write(value)
 
