@@ -1,4 +1,5 @@
 import ast
+import re
 import sys
 import zipfile
 from collections import Counter
@@ -10,16 +11,18 @@ import pytest
 import callsift
 from tests.support import ROOT, built_in, run
 
-MAY_IMPORT = {
-    "core": {"core"},
-    "parsers": {"core", "parsers"},
-    "lint": {"lint"},
-    "registry": {"core", "parsers", "lint", "registry"},
-    "servers": {"core", "registry", "servers"},
-    "trainers": {"core", "registry", "servers", "trainers"},
-    "testing": {"core", "lint", "registry", "testing"},
-}
-SOURCES = [file for folder in (*MAY_IMPORT, "cli") for file in (ROOT / folder).rglob("*.py")]
+
+def architecture_table(heading):
+    """Return its rows, with the names that each cell has in backticks."""
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    table = page.partition(f"| {heading} |")[2].partition("\n\n")[0]
+    rows = (row.split("|")[1:-1] for row in table.splitlines()[2:])
+    return [[re.findall(r"`([\w.]+)/?`", cell) for cell in row] for row in rows]
+
+
+MAY_IMPORT = {row[0][0]: set(row[3]) for row in architecture_table("Folder")}
+CORE_ORDER = [part for row in architecture_table("In `core/`") for part in row[0]]
+SOURCES = [file for folder in MAY_IMPORT for file in (ROOT / folder).rglob("*.py")]
 
 
 @pytest.mark.sweep(0)
@@ -51,26 +54,6 @@ def test_loading_a_parser_imports_no_tokenizer_library():
     assert loaded & {"callsift._ebnf", "callsift._write"} == set()
 
 
-def imports_of(file):
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            yield from (
-                [node.module] if isinstance(node, ast.ImportFrom) else (a.name for a in node.names)
-            )
-
-
-@pytest.mark.parametrize("folder", MAY_IMPORT)
-def test_folders_import_only_what_lies_below_them(folder):
-    for file in set((ROOT / folder).rglob("*.py")) - {ROOT / "core" / "__init__.py"}:
-        for top, second, *_ in (f"{name}.".split(".") for name in imports_of(file)):
-            if top == "callsift":
-                assert (second if second in (*MAY_IMPORT, "cli") else "core") in MAY_IMPORT[
-                    folder
-                ], file
-            elif folder == "lint":
-                assert top in sys.stdlib_module_names, file
-
-
 def module_name(file):
     parts = file.relative_to(ROOT).with_suffix("").parts
     return ".".join(["callsift", *(part for part in parts if part not in ("core", "__init__"))])
@@ -90,10 +73,47 @@ def modules_used_by(file, modules):
                 yield node.module
 
 
-def test_no_import_circle_even_for_types_or_inside_a_function():
+@pytest.fixture(scope="module")
+def imports():
     files = {module_name(file): file for file in SOURCES}
-    graph = {name: set(modules_used_by(file, files)) for name, file in files.items()}
-    assert files.keys() <= set(TopologicalSorter(graph).static_order())
+    return {name: set(modules_used_by(file, files)) for name, file in files.items()}
+
+
+def folder_of(module):
+    second = module.split(".")[1]
+    return second if second in MAY_IMPORT else "core"
+
+
+def own_imports(imports):
+    """Yield each module, but for the one that re-exports, with each of ours that it imports."""
+    for module, used in imports.items():
+        if module != "callsift":
+            yield from ((module, other) for other in used if other.startswith("callsift."))
+
+
+def test_folders_import_just_what_the_architecture_says(imports):
+    found = {folder: set() for folder in MAY_IMPORT}
+    for module, other in own_imports(imports):
+        found[folder_of(module)] |= {folder_of(other)} - {folder_of(module)}
+    assert found == MAY_IMPORT
+
+
+def test_each_part_of_the_core_imports_only_those_above_it(imports):
+    def rank(module):
+        return CORE_ORDER.index(module.split(".")[1])
+
+    in_core = [pair for pair in own_imports(imports) if folder_of(pair[0]) == "core"]
+    assert [(module, other) for module, other in in_core if rank(other) > rank(module)] == []
+
+
+def test_the_linter_needs_only_the_standard_library(imports):
+    used = [imports[module] for module in imports if module.startswith("callsift.lint")]
+    tops = {name.partition(".")[0] for name in set().union(*used)}
+    assert tops - sys.stdlib_module_names == {"callsift"}
+
+
+def test_no_import_circle_even_for_types_or_inside_a_function(imports):
+    assert imports.keys() <= set(TopologicalSorter(imports).static_order())
 
 
 def test_no_two_classes_share_a_name():

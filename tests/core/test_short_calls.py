@@ -7,6 +7,7 @@ import regex
 
 from callsift import CallEnd, CallStart, Content, Form, Limits, Message, Parser
 from callsift._output.call import Call
+from callsift._short.stencil import Stencil
 from callsift.grammars import HeaderParser
 from callsift.grammars._gemma_items import PlainItems
 from callsift.parsers.hermes import HermesParser
@@ -202,6 +203,26 @@ def test_a_form_that_the_attributes_overrule_is_not_trusted():
         name_keys = ("tool",)
 
     assert Parser(Overruled).parse(CALL).tool_calls == []
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [{"name": "other"}, {"arguments": '{"other": 1}'}, {"written_id": "other"}],
+    ids=str,
+)
+def test_a_stencil_that_disagrees_with_the_engine_is_not_used(mistake, monkeypatch):
+    class Unproved(HeaderParser):
+        name = "unproved"
+        form = Form("<call>$name $id $arguments</call>")
+
+    def misread(*given):
+        call = read(*given)
+        return call and call._replace(**mistake)
+
+    read = Stencil.read
+    monkeypatch.setattr(Stencil, "read", misread)
+    (call,) = Parser(Unproved).parse('<call>dim abcDEF123 {"pct": 40}</call>').tool_calls
+    assert (call.name, call.id, call.arguments) == ("dim", "abcDEF123", '{"pct": 40}')
 
 
 def test_a_failing_make_id_is_reported_as_ever():

@@ -151,6 +151,14 @@ def test_no_redirect_leads_the_client_around_it(upstream, url, location, relayed
     assert "proxy-connection" not in upstream.requests[-1][0].headers
 
 
+def test_a_header_that_is_meant_for_one_hop_goes_no_further(upstream, url):
+    headers = {"connection": "keep-alive, X-Hop", "x-hop": "1", "te": "trailers", "x-end": "2"}
+    upstream.send(b"ok", headers=headers)
+    response = httpx.get(f"{url}/models", headers=headers)
+    for arrived in (upstream.requests[-1][0].headers, response.headers):
+        assert [name for name in ("x-hop", "te", "x-end") if name in arrived] == ["x-end"]
+
+
 def test_paths_outside_v1_are_served_only_if_asked_for(upstream, url):
     upstream.send(b"ok", headers={})
     refused = httpx.post(url.removesuffix("/v1") + "/api/chat", json={})

@@ -3,12 +3,14 @@
 import ast
 import re
 from random import Random
+from string import Template
 
 import pytest
 
 import callsift
 from callsift._text.repairs import CODES
 from callsift._tracing.verdict import MESSAGES
+from callsift.grammars import JsonParser
 from tests.chat_templates import NEW_FORMATS
 from tests.conversations import ORACLES, Oracle
 from tests.mutations import TOOLS
@@ -131,6 +133,21 @@ _DEVIATIONS = [
 @pytest.mark.parametrize(("code", "names", "text"), _DEVIATIONS)
 def test_one_slip_is_one_kind_of_deviation(code, names, text):
     assert codes(names, text) == {code}
+
+
+@pytest.mark.parametrize(("stated", "other"), [("$number", '"7"'), ('"$number"', "7")])
+def test_a_value_of_another_type_than_in_the_form_is_a_wrong_key(stated, other):
+    call = '<call>{"at": %s, "name": "$name", "arguments": $arguments}</call>'
+
+    class Numbered(JsonParser):
+        name = "numbered"
+        form = callsift.Form(call % stated)
+
+    def codes_with(value):
+        text = Template(call % value).substitute(name="ping", arguments="{}", number=7)
+        return [one.code for one in callsift.Parser(Numbered).trace(text, tools=TOOLS).deviations]
+
+    assert (codes_with(stated), codes_with(other)) == ([], ["wrong_key"])
 
 
 def test_a_deviation_has_its_place():

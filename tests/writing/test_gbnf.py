@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+from random import Random
 
 import pytest
 
@@ -88,6 +89,31 @@ def test_the_same_tools_are_built_once_and_changed_ones_anew(builds):
         parser.gbnf(tools),
     ]
     assert len({expected, *map(json.dumps, others)}) == 6
+
+
+_OPTIONS = {
+    "tools": [TOOLS, STRICT, [tool("other", city="string")]],
+    "tool_choice": ["auto", "required"],
+    "parallel_tool_calls": [True, False],
+    "strict": [True, False],
+    "answer": [None, CITY],
+    "thinking": [None, True, False],
+    "prompt": [None, "<think>", "</think>", "</think><tool_call>"],
+}
+
+
+@pytest.mark.parametrize("build", ["structural_tag", "gbnf"])
+@pytest.mark.parametrize("changed", _OPTIONS)
+def test_a_kept_grammar_is_never_given_for_another_request(build, changed):
+    """Requests that differ in one option follow each other, as a cache would confuse those."""
+    shared, random, differences = callsift.load("hermes", "qwen3"), Random(changed), 0
+    for _ in range(12):
+        options = {name: random.choice(values) for name, values in _OPTIONS.items()}
+        requests = [options | {changed: value} for value in _OPTIONS[changed]]
+        expected = [getattr(callsift.load("hermes", "qwen3"), build)(**one) for one in requests]
+        assert [getattr(shared, build)(**one) for one in requests] == expected
+        differences += len(set(map(json.dumps, expected))) > 1
+    assert differences
 
 
 def test_only_so_many_are_kept(builds):
