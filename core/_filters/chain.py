@@ -16,7 +16,7 @@ from callsift._request import Request
 from callsift._text.json_text import INSIDE_A_STRING
 
 _SCHEMAS = get_args(Schemas)
-_STAYS_IN_A_STRING = re.compile(INSIDE_A_STRING, re.DOTALL).fullmatch
+_MORE_OF_A_STRING = re.compile(INSIDE_A_STRING, re.DOTALL).match
 _ONLY_INTEGERS_AND_PUNCTUATION = re.compile(r"[-0-9\s,:{}\[\]]*+").fullmatch
 _NONE, _END_OF_STRING, _QUOTES_AND_FRACTIONS, _ALL = Watch
 
@@ -24,7 +24,7 @@ _NONE, _END_OF_STRING, _QUOTES_AND_FRACTIONS, _ALL = Watch
 class Filters:
     """With `applies_choice`, the calls that the request rules out are refused."""
 
-    __slots__ = ("_watch", "choice", "schemas", "seen")
+    __slots__ = ("_is_escaped", "_watch", "choice", "schemas", "seen")
 
     def __init__(
         self,
@@ -45,6 +45,7 @@ class Filters:
             self.schemas = SchemaFilter(request.toolset, mends=mends, holds_calls=holds_calls)
         self.seen: int | None = None  # characters of the arguments of a call that is streaming
         self._watch = _NONE
+        self._is_escaped = False  # a piece that went past them has ended in a backslash
 
     def convert(self, events: list[Event]) -> list[Event]:
         self.seen = None
@@ -56,7 +57,7 @@ class Filters:
 
     def watch_call(self, seen: int) -> None:
         """Note that a call is streaming, and that so much of it has been converted."""
-        self.seen = seen
+        self.seen, self._is_escaped = seen, False
         if self.choice and self.choice.changes_pieces:
             self._watch = _ALL
         elif self.schemas:
@@ -68,10 +69,16 @@ class Filters:
         """Whether they might change or hold the next piece of that call."""
         watch = self._watch
         if watch is _END_OF_STRING:
-            return ('"' in text or "\\" in text) and not _STAYS_IN_A_STRING(text)
+            return (self._is_escaped or '"' in text or "\\" in text) and self._ends_string(text)
         if watch is _QUOTES_AND_FRACTIONS:
             return not _ONLY_INTEGERS_AND_PUNCTUATION(text)
         return watch is _ALL
+
+    def _ends_string(self, text: str) -> bool:
+        start = 1 if self._is_escaped else 0
+        end = _MORE_OF_A_STRING(text, start).end()  # type: ignore[union-attr]
+        self._is_escaped = text.startswith("\\", end)
+        return text.startswith('"', end)
 
     def follow(self, text: str) -> None:
         self.seen = (self.seen or 0) + len(text)

@@ -41,11 +41,16 @@ class Verdict:
         self._prompt = prompt and prompt[-PROMPT_TAIL:]
         self._calls = recording.calls
         self._broken = [call for call in self._calls if call.fault]
-        # What follows the first broken call is most likely its remains, and is not judged as text.
-        self._judged_up_to = self._broken[0].start if self._broken else len(text)
         self._words = [one for one in recording.content.ranges if not text[slice(*one)].isspace()]
         self._content_comes_last = False  # in the form of the latest call
         self.found: list[Found] = []
+
+    @property
+    def _judged_up_to(self) -> int:
+        """What follows the first broken call is most likely its remains, and not text."""
+        if self._broken:
+            return self._broken[0].start
+        return len(self._text)
 
     def judge_calls(self) -> None:
         """Narrow each call to its own part, or widen a broken one to its closer."""
