@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,12 @@ from callsift.cli._inputs import arriving_text, parse_json, tools_in
 from callsift.cli._records import LoggedOutput, outputs_in
 from callsift.cli._terminal import printable, to_json
 from callsift.cli._traces import as_record, cut_call, trace_keywords
+from callsift.servers._repair.replay import replayed
+from callsift.servers._reporting.capture import CAPTURE_VERSION
 from callsift.servers.openai import assistant_message
 
 _PROMPT_ID_KEYS = ("prompt_ids", "prompt_token_ids")
+_OF_A_CAPTURE = ("tool_choice", "parallel_tool_calls", "stored")
 _COMMONEST = 10  # deviations in the summary
 
 
@@ -81,11 +84,13 @@ class LogReader:
         request = _request(record, self._defaults)
         request = trace_keywords(request) if self._traces else request
         for output in outputs:
-            yield {
-                **{key: record[key] for key in ("id", "custom_id") if key in record},
-                **({} if output.choice is None else {"choice": output.choice}),
-                **self._parse(parser, output, request),
-            }
+            result = {key: record[key] for key in ("id", "custom_id") if key in record}
+            if output.choice is not None:
+                result["choice"] = output.choice
+            if isinstance(record.get("back_end"), list) and not self._traces:
+                yield result | _replay(parser, record["back_end"], output, request)
+            else:
+                yield result | self._parse(parser, output, request)
 
     def _parse(
         self, parser: Parser, output: LoggedOutput, request: dict[str, Any]
@@ -124,20 +129,35 @@ class LogReader:
         }
 
 
+def _replay(
+    parser: Parser, given: list[object], output: LoggedOutput, keywords: dict[str, Any]
+) -> dict[str, Any]:
+    """The proxy's capture has all that the back end gave, which is repaired again."""
+    ending = output.ending or "unknown"
+    message = replayed(parser, keywords["request"], keywords["schemas"], given, ending)
+    has_called = message.finish_reason == "stop" and message.tool_calls
+    return assistant_message(message) | {
+        "finish_reason": "tool_calls" if has_called else message.finish_reason,
+        "problems": [asdict(problem) for problem in message.problems],
+    }
+
+
 def _request(record: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     prompts = (record.get("prompt_tail"), record.get("prompt"), defaults["prompt"])
     thinking, tools = record.get("thinking"), record.get("tools")
-    if tools == [] and "problems" in record:  # a capture lists unknown tools so
+    capture_version = record.get("version", 1) if "problems" in record else None
+    if tools == [] and capture_version == 1:  # which lists unknown tools so
         tools = None
-    keywords: dict[str, Any] = {
-        "tool_choice": "none" if record.get("tool_choice") == "none" else "auto",
-        "thinking": thinking if isinstance(thinking, bool) else None,
-        "tools": defaults["tools"] if tools is None else tools_in(tools, "tools"),
-        "prompt": next((prompt for prompt in prompts if isinstance(prompt, str)), None),
-    }
-    if response_format := record.get("response_format"):
-        keywords = {"request": Request(**keywords, response_format=response_format)}
-    return keywords | {"schemas": record.get("schemas") or defaults["schemas"]}
+    request = Request(
+        defaults["tools"] if tools is None else tools_in(tools, "tools"),
+        "none" if record.get("tool_choice") == "none" else "auto",
+        response_format=record.get("response_format") or None,
+        prompt=next((prompt for prompt in prompts if isinstance(prompt, str)), None),
+        thinking=thinking if isinstance(thinking, bool) else None,
+    )
+    if capture_version == CAPTURE_VERSION:
+        request = replace(request, **{key: record[key] for key in _OF_A_CAPTURE if key in record})
+    return {"request": request, "schemas": record.get("schemas") or defaults["schemas"]}
 
 
 def _names_in(record: dict[str, Any]) -> list[Any]:

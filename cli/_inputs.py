@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from callsift._tools.history import read_history
 from callsift._tools.shapes import functions_in
 from callsift.testing._text_files import decode
 
@@ -66,10 +67,14 @@ def tools_in(value: Any, name: str) -> list[Any]:
     if isinstance(value, dict):
         key = next((key for key in ("tools", "functions") if key in value), None)
         is_request = key or "messages" in value or "input" in value
-        value = (value.get(key) or []) if is_request else [value]
+        if is_request:
+            listed = value.get(key) or []
+            value = listed + read_history(value).tools if isinstance(listed, list) else listed
+        else:
+            value = [value]
     if not isinstance(value, list):
         raise ValueError(f"{name} must hold a list of tools, one tool, or a request with tools")
     for position, tool in enumerate(value, 1):
-        if not all(function_name for function_name, _ in functions_in(tool)):
+        if not all(identity.name for identity, _ in functions_in(tool)):
             raise ValueError(f"{name}: tool {position} has no name")
     return value

@@ -1,11 +1,12 @@
 """What a request asks of one output."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from callsift._tools.bodies import arguments_in
 from callsift._tools.choice import Mode, ToolChoice, declared_as, read_choice
+from callsift._tools.history import Stored
 from callsift._tools.shapes import field_of, strictness_of
 from callsift._tools.tools import Tools
 
@@ -32,6 +33,10 @@ class Request:
     response_format: object = None
     prompt: str | None = None
     thinking: bool | None = None
+    earlier_ids: Collection[str] = frozenset()
+    """Those of the calls in earlier turns, which no wire gives to a new one."""
+    stored: Stored = None
+    """With stored `"turns"` or a stored `"prompt"`, the model may know more tools than these."""
 
     # These are no fields, so that neither a pickle nor a comparison has them.
     toolset: ClassVar[Tools]
@@ -47,6 +52,8 @@ class Request:
         response_format: object = None,
         prompt: str | None = None,
         thinking: bool | None = None,
+        earlier_ids: Collection[str] = frozenset(),
+        stored: Stored = None,
     ) -> None:
         # Every `parse` builds one, so only what differs from the class's defaults is set.
         own = self.__dict__
@@ -61,6 +68,9 @@ class Request:
         if prompt is not None or thinking is not None:
             check_prompt(prompt)
             own["prompt"], own["thinking"] = prompt, thinking
+        if earlier_ids or stored:
+            own["earlier_ids"], own["stored"] = frozenset(earlier_ids), stored
+            declared.may_lack_some = stored is not None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, one.name) for one in fields(self))
@@ -114,8 +124,8 @@ class Request:
         allowed = self.allowed
         if allowed is None or name in allowed:
             return True
-        declared = self.toolset.declared  # a namespace's tool is there under several names
-        return name in declared and any(declared.get(one) is declared[name] for one in allowed)
+        identity = self.toolset.identity  # a namespace's tool has several names
+        return identity(name) in map(identity, allowed)
 
 
 def _choice_among(tools: Tools, given: object, parallel_tool_calls: bool | None) -> ToolChoice:

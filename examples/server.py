@@ -76,14 +76,14 @@ def make_app(name: str = MODEL) -> FastAPI:
         deltas = generate(prompt, chat.max_completion_tokens or chat.max_tokens, request)
         stream = parser.stream(tools=chat.tools, tool_choice=chat.tool_choice, whole_calls=True)
         if chat.stream:
-            frames = async_sse(stream, deltas, ChunkEncoder(name))
+            frames = async_sse(stream, deltas, ChunkEncoder(name, request=chat))
             return StreamingResponse(frames, media_type="text/event-stream")
         events = []
         async with aclosing(deltas):
             async for delta in deltas:
                 is_last = isinstance(delta, callsift.Finish)
                 events += stream.finish(delta.reason) if is_last else stream.feed_ids(delta)
-        return completion(callsift.Message.from_events(events), name)
+        return completion(callsift.Message.from_events(events), name, request=chat)
 
     return app
 

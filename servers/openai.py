@@ -1,14 +1,15 @@
 """OpenAI's chat completions and Responses: encoders, server-sent events, and repairing replies."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from callsift import Event, Finish, Message, Stream
+from callsift import Event, Finish, Stream
 from callsift.servers._repair.clients import repair
 from callsift.servers._repair.repairer import Repairer
 from callsift.servers._wires.aborts import BrokenCallError, broken_ending
-from callsift.servers._wires.chat_shapes import chat_head, finish_reason, whole_call
-from callsift.servers._wires.encoders import ChunkEncoder, Encoder, ResponseEncoder
+from callsift.servers._wires.encoders.base import Encoder
+from callsift.servers._wires.encoders.chat import ChunkEncoder, assistant_message, completion
+from callsift.servers._wires.encoders.responses import ResponseEncoder
 from callsift.servers._wires.shapes import sse_frame
 
 __all__ = [
@@ -28,28 +29,6 @@ Delta: TypeAlias = str | Sequence[int] | Finish
 """Text, token ids, or the reason why generation ended. Without one, the reason is `stop`."""
 
 _DONE = "data: [DONE]\n\n"
-
-
-def assistant_message(message: Message, *, reasoning_key: str = "reasoning") -> dict[str, Any]:
-    """Return a parsed message in the shape of `choices[0].message`."""
-    reply: dict[str, Any] = {"role": "assistant", "content": message.content}
-    if message.reasoning is not None:
-        reply[reasoning_key] = message.reasoning
-    if message.tool_calls:
-        reply["tool_calls"] = list(map(whole_call, message.tool_calls))
-    return reply
-
-
-def completion(
-    message: Message, model: str = "", *, id: str | None = None, reasoning_key: str = "reasoning"
-) -> dict[str, Any]:
-    """Return a whole `chat.completion`. Add `usage` yourself."""
-    choice = {
-        "index": 0,
-        "message": assistant_message(message, reasoning_key=reasoning_key),
-        "finish_reason": finish_reason(message.finish_reason),
-    }
-    return {**chat_head("chat.completion", model, id), "choices": [choice]}
 
 
 def sse(stream: Stream, deltas: Iterable[Delta], encoder: Encoder) -> Iterator[str]:

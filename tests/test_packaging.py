@@ -129,7 +129,7 @@ def test_the_top_of_the_core_can_be_taken_in_at_a_glance():
 @pytest.mark.parametrize("folder", ["servers", "parsers"])
 def test_adapters_and_formats_need_only_public_names(folder):
     """The repairer and the wires are no adapters: they read and write JSON as the core does."""
-    inner = {*(ROOT / folder).glob("_repair/*"), *(ROOT / folder).glob("_wires/*")}
+    inner = {*(ROOT / folder).glob("_repair/*"), *(ROOT / folder).glob("_wires/**/*")}
     for file in set((ROOT / folder).rglob("*.py")) - inner:
         for node in ast.walk(ast.parse(file.read_bytes())):
             module = getattr(node, "module", None) if isinstance(node, ast.ImportFrom) else None

@@ -36,7 +36,7 @@ class Filters:
         holds_calls: bool,
     ) -> None:
         check_schemas(schemas)
-        mends = schemas == "fit"
+        mends = schemas == "fit" and request.stored != "prompt"  # which may have other schemas
         self.choice: ChoiceFilter | None = None
         self.schemas: SchemaFilter | None = None
         if applies_choice:

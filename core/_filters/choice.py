@@ -22,7 +22,6 @@ from callsift._limits import Limits
 from callsift._output.keeping import CallText
 from callsift._request import Request
 from callsift._text.json_text import quote
-from callsift._tools.names import declared_name
 
 
 class ChoiceFilter:
@@ -86,7 +85,7 @@ class ChoiceFilter:
 
     def _reason_to_refuse(self, name: str) -> str:
         if self._mends_names:  # as the next filter will
-            name = declared_name(name, self._request.toolset.declared)
+            name = self._request.toolset.mended(name)
         if not self._request.allows(name):
             return "tool_choice does not allow this tool"
         is_one_too_many = self._has_call and self._request.is_single

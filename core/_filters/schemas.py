@@ -7,7 +7,6 @@ from callsift._events import CallAbort, CallArguments, CallEnd, CallStart, Event
 from callsift._filters.faults import first_fault, is_valid
 from callsift._filters.mender import Mender, Watch
 from callsift._filters.values import has_exponent, with_halves
-from callsift._tools.names import declared_name
 from callsift._tools.tools import Tools
 
 Schemas: TypeAlias = Literal["ignore", "check", "fit"]
@@ -83,7 +82,7 @@ class SchemaFilter:
     def _begin(self, start: CallStart) -> CallStart:
         self._written_name = ""
         if self._mends:
-            name = declared_name(start.name, self._tools.declared)
+            name = self._tools.mended(start.name)
             if name != start.name:
                 self._written_name, start = start.name, replace(start, name=name)
         model = self._tools.model(start.name)

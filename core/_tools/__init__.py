@@ -1,1 +1,1 @@
-"""Reading a request's tools and its choice, and the types that their schemas allow."""
+"""Reading a request's tools, its choice and its body."""

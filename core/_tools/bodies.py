@@ -7,6 +7,7 @@ keywords that a client was called with.
 from collections.abc import Mapping
 from typing import Any
 
+from callsift._tools.history import read_history
 from callsift._tools.shapes import field_of
 
 # Each path leads to a switch, and has the value that turns thinking off.
@@ -30,11 +31,19 @@ def arguments_in(body: object) -> dict[str, Any]:
     """Return the arguments of `Request` that a body states."""
     if not (isinstance(body, Mapping) or hasattr(body, "model_dump")):
         raise TypeError(f"expected a Request or the body that was sent, not {type(body).__name__}")
+    history = read_history(body)
+    tools = _at(body, "tools") or ()
+    if history.tools:
+        tools = [*tools, *history.tools]
+    if history.stored == "prompt" and not tools:
+        tools = None
     stated = {
-        "tools": _at(body, "tools") or (),
+        "tools": tools,
         "tool_choice": _at(body, "tool_choice"),
         "parallel_tool_calls": _at(body, "parallel_tool_calls") is not False,
         "response_format": _response_format(body),
+        "earlier_ids": frozenset(history.call_ids),
+        "stored": history.stored,
     }
     is_off = any(_at(body, path) == off for path, off in _THINKING_OFF.items())
     if not is_off:

@@ -11,7 +11,8 @@ Bedrock    {"auto": {}}, {"any": {}}, {"tool": {"name": ...}}
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
-from callsift._tools.shapes import NAMESPACE_JOINTS, field_of, first_field, functions_in, label
+from callsift._tools.identity import DEFAULT_NAMESPACE, NAMESPACE_JOINTS, full_names
+from callsift._tools.shapes import field_of, first_field, functions_in, label
 
 Mode: TypeAlias = Literal["auto", "none", "required"]
 
@@ -42,8 +43,9 @@ def read_choice(given: object) -> ToolChoice:
             return ToolChoice(_MODES[given])
         return _naming([given])
     kind = _unwrapped(field_of(given, "type"))
+    is_single = field_of(given, "disable_parallel_tool_use") is True
     if isinstance(kind, str) and kind in _MODES:
-        return ToolChoice(_MODES[kind], None, field_of(given, "disable_parallel_tool_use") is True)
+        return ToolChoice(_MODES[kind], None, is_single)
     if kind == "allowed_tools":
         allowed = field_of(given, "allowed_tools") or given
         mode = _mode(field_of(allowed, "mode"), "the mode of allowed_tools")
@@ -51,6 +53,8 @@ def read_choice(given: object) -> ToolChoice:
     if kind not in _NAMING_TYPES:  # a tool that the provider runs, which binds no function
         return ToolChoice("auto")
     names = _names_in([field_of(given, "tool") or given])
+    if names and kind == "tool":  # Anthropic's, which lets the model call that tool several times
+        return ToolChoice("required", names, is_single)
     if names:
         return _naming(names)
     config = first_field(given, ("function_calling_config", "functionCallingConfig")) or given
@@ -67,10 +71,13 @@ def read_choice(given: object) -> ToolChoice:
 def declared_as(name: str, declared: Collection[str]) -> list[str]:
     """Return the tools that a choice means by `name`, or else the name itself.
 
-    A host may declare a namespace's tool as `home__dim`, and the choice say `home` or `dim`.
+    A host may declare a namespace's tool as `home__dim`, and the choice say `home`, `dim` or both.
     """
     if name in declared:
         return [name]
+    flat = name.replace(".", "__", 1)
+    if flat in declared:
+        return [flat]
     members = [
         one for one in declared if any(name in one.split(joint) for joint in NAMESPACE_JOINTS)
     ]
@@ -84,7 +91,14 @@ def _naming(names: Iterable[str]) -> ToolChoice:
 def _names_in(tools: object) -> tuple[str, ...]:
     if not isinstance(tools, list | tuple):
         raise ValueError(f"tool_choice must list the tools that it allows, not {label(tools)}")
-    return tuple(name for tool in tools for name, _ in functions_in(tool) if name)
+    names = []
+    for tool in tools:
+        for identity, _ in functions_in(tool):
+            if identity.namespace and identity.namespace != DEFAULT_NAMESPACE:
+                names.append(full_names(identity.name, identity.namespace)[0])
+            else:
+                names.append(identity.name)
+    return tuple(filter(None, names))
 
 
 def _mode(word: object, what: str) -> Mode:

@@ -17,21 +17,19 @@ _PARTS_OF_NAMES = ("", "_", "-")
 _LONGEST = 1024
 
 
-def declared_name(name: str, declared: Collection[str]) -> str:
-    """Return the one declared name that matches, or else the name as it is."""
-    if name in declared or len(name) > _LONGEST:
-        return name
+def resembling(name: str, declared: Collection[str]) -> list[str]:
+    """Return the declared names that are the likeliest to be meant."""
+    if len(name) > _LONGEST:
+        return []
     word = re.split("[<(]", name, maxsplit=1)[0]
     if word != name and not _TRAILING_MARKUP.fullmatch(name, len(word)):
-        return name  # what follows may be arguments, which must not be dropped
+        return []  # what follows may be arguments, which must not be dropped
     for spellings in _readings(word.strip()):
         keys = set(map(folded, spellings))
         matches = [one for one in declared if folded(one) in keys]
-        if len(matches) == 1:
-            return matches[0]
         if matches:
-            break
-    return name
+            return matches
+    return []
 
 
 def _readings(word: str) -> list[list[str]]:

@@ -13,7 +13,7 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-NAMESPACE_JOINTS = (".", "__")  # servers join a namespace and its tool in either way
+from callsift._tools.identity import Identity
 
 _WRAPPERS = ("function", "custom", "toolSpec")
 _GROUPS = ("function_declarations", "functionDeclarations")
@@ -32,43 +32,37 @@ _HOSTED_KEYS = frozenset(
     | {"filesearch", "retrieval", "computeruse", "enterprisewebsearch", "systemtool", "cachepoint"}
 )
 _NAMED_TYPES = ("function", "custom", "namespace", "object")
-_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}}
+_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "maxProperties": 1}
 
 
 class UnreadableTool(ValueError):
     """A tool's schema is in no known shape."""
 
 
-def functions_in(tool: object) -> Iterator[tuple[str, object]]:
-    """Yield the name and description of each function in an entry. One without a name has ""."""
+def functions_in(tool: object, namespace: str | None = None) -> Iterator[tuple[Identity, object]]:
+    """Yield each function in an entry, with its description. One without a name has ""."""
     if isinstance(tool, str):
-        yield from _functions_in_text(tool)
+        yield from _functions_in_text(tool, namespace)
         return
-    kind = field_of(tool, "type")
+    kind, stated = field_of(tool, "type"), field_of(tool, "namespace")
+    if stated and isinstance(stated, str) and kind in ("function", "custom"):
+        namespace = stated
     function = first_field(tool, _WRAPPERS) or tool
-    name = field_of(function, "name")
-    if not isinstance(name, str):
-        if callable(function):
-            name = getattr(function, "__name__", "")
-        else:
-            name = ""
-    group = first_field(tool, _GROUPS)
-    if isinstance(group, list | tuple):
-        for member in group:
-            yield from functions_in(member)
-    elif kind == "namespace" and isinstance(group := field_of(tool, "tools"), list | tuple):
-        for member in group:
-            for inner_name, inner in functions_in(member):
-                yield inner_name, inner
-                if inner_name:
-                    for joint in NAMESPACE_JOINTS:
-                        yield f"{name}{joint}{inner_name}", inner
+    name = _name_of(function)
+    members = first_field(tool, _GROUPS)
+    if kind == "namespace":
+        members, namespace = field_of(tool, "tools"), name or None
+    if isinstance(members, list | tuple):
+        for member in members:
+            yield from functions_in(member, namespace)
     elif kind == "custom" and name and first_field(function, _SCHEMA_FIELDS) is None:
-        yield name, {"name": name, "parameters": _FREE_TEXT}
+        yield Identity(name, namespace, "custom"), {"name": name, "parameters": _FREE_TEXT}
     elif kind == "tool_search" and field_of(tool, "execution") == "client":
-        yield kind, tool
+        yield Identity("tool_search", None, "tool_search"), tool
+    elif kind == "namespace":  # a choice may name one without its members
+        yield Identity(name), function
     elif name or not _is_hosted(tool):
-        yield name, function
+        yield Identity(name, namespace), function
 
 
 def parameters_of(function: object) -> object:
@@ -104,16 +98,31 @@ def label(tool: object) -> str:
     return reprlib.repr(tool)
 
 
-def _functions_in_text(text: str) -> Iterator[tuple[str, object]]:
+def has_unlisted_members(tool: object) -> bool:
+    """Whether it is one of Anthropic's toolsets, whose members only the provider knows."""
+    kind = field_of(tool, "type")
+    return isinstance(kind, str) and "toolset" in kind
+
+
+def _functions_in_text(text: str, namespace: str | None) -> Iterator[tuple[Identity, object]]:
     if not text.lstrip().startswith("{"):
-        yield text, {"name": text}
+        yield Identity(text, namespace), {"name": text}
         return
     try:
         tool = json.loads(text)
     except (ValueError, RecursionError):
-        yield "", text
+        yield Identity(""), text
     else:
-        yield from functions_in(tool)
+        yield from functions_in(tool, namespace)
+
+
+def _name_of(function: object) -> str:
+    name = field_of(function, "name")
+    if isinstance(name, str):
+        return name
+    if callable(function):
+        return getattr(function, "__name__", "")
+    return ""
 
 
 def _as_schema(given: Any) -> object:

@@ -6,17 +6,27 @@ from typing import Any
 
 from callsift._schema.model import SchemaModel, model_of
 from callsift._schema.schema import ANYTHING, Schema
-from callsift._tools.names import declared_name
-from callsift._tools.shapes import UnreadableTool, functions_in, label, parameters_of
+from callsift._tools.identity import DEFAULT_NAMESPACE, Identity, by_name, full_names
+from callsift._tools.names import resembling
+from callsift._tools.shapes import (
+    UnreadableTool,
+    functions_in,
+    has_unlisted_members,
+    label,
+    parameters_of,
+)
 
 
 class Tools:
     """The functions that a request declares, in any of the shapes that `shapes.py` reads.
 
-    Threads may share it. At worst, two of them both read the entries.
+    A tool in a namespace is there under several names. Threads may share this. At worst, two of
+    them both read the entries.
     """
 
-    __slots__ = ("_functions", "_models", "entries", "known")
+    __slots__ = ("_functions", "_identities", "_models", "entries", "known", "may_lack_some")
+
+    _identities: dict[str, Identity]  # by each name, once the entries have been read
 
     def __init__(self, tools: Iterable[object] | None) -> None:
         self.entries: tuple[object, ...] | None
@@ -25,6 +35,7 @@ class Tools:
         else:
             self.entries = _entries_of(tools)
         self.known = self.entries is not None
+        self.may_lack_some = False  # of those that the model was shown
         self._functions: dict[str, object] | None = None
         self._models: dict[str, SchemaModel | None] = {}  # of those that have been asked for
 
@@ -37,6 +48,47 @@ class Tools:
 
     def excludes(self, name: str) -> bool:
         return self.known and name not in self.declared
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether a name that is not declared is sure to be no tool's."""
+        if self.entries is None or self.may_lack_some:
+            return False
+        return not any(map(has_unlisted_members, self.entries))
+
+    def identity(self, name: str) -> Identity:
+        """Return the tool that a name stands for. One that is not declared is a plain function."""
+        if name in self.declared and name in self._identities:
+            return self._identities[name]
+        return Identity(name)
+
+    def name_for(self, name: str, namespace: str | None) -> str:
+        """Return one word for a call whose wire has the namespace apart."""
+        if not (namespace and self.declared):
+            return name
+        names = full_names(name, namespace)
+        for full_name in names:
+            if self.identity(full_name)[:2] == (name, namespace):
+                return full_name
+        # OpenAI gives a function that was loaded later a namespace of its own name.
+        if namespace in (DEFAULT_NAMESPACE, name) and self.identity(name).namespace is None:
+            return name
+        return names[0]
+
+    def mended(self, name: str) -> str:
+        """Return the name of the one tool that a slightly wrong name resembles, or else itself."""
+        if name in self.declared or not self.is_complete:
+            return name
+        shared = {one.name for one in self._identities.values()} - self.declared.keys()
+        matches = resembling(name, [*self.declared, *shared])
+        if len(set(map(self.identity, matches))) != 1 or matches[0] in shared:
+            return name
+        return matches[0]
+
+    def usual_name(self, name: str) -> str:
+        """Return the same word for each name of one tool, and for each that would be mended."""
+        tool = self.identity(self.mended(name))
+        return self.name_for(tool.name, tool.namespace)
 
     def will_mend(self, name: str) -> bool:
         """Whether a filter will turn this name into a declared one."""
@@ -79,18 +131,21 @@ class Tools:
         try:  # chat's dicts are by far the commonest shape
             functions = {tool["function"]["name"]: tool["function"] for tool in entries}
             if "".join(functions) and "" not in functions:  # which raises unless each is a string
+                self._identities = {}
                 return functions
         except (KeyError, TypeError):
             pass
-        functions = {}
+        latest: dict[object, tuple[Identity, object]] = {}  # a tool may be declared again
         for position, tool in enumerate(entries):
-            for name, function in functions_in(tool):
-                if name:
-                    functions[name] = function
+            for identity, function in functions_in(tool):
+                if identity.name:
+                    latest[identity.namespace, identity.name] = identity, function
                 else:
                     entry = f"tools[{position}], {label(function)}"
                     warnings.warn(f"callsift ignores {entry}: it names no tool", stacklevel=1)
-        return functions
+        described = dict(latest.values())
+        self._identities = by_name(described)
+        return {name: described[identity] for name, identity in self._identities.items()}
 
 
 class FittingTools(Tools):
@@ -106,10 +161,10 @@ class FittingTools(Tools):
         return self._tools.declared
 
     def will_mend(self, name: str) -> bool:
-        return declared_name(name, self.declared) != name
+        return self._tools.mended(name) != name
 
     def model(self, name: str) -> SchemaModel | None:
-        return self._tools.model(declared_name(name, self._tools.declared))
+        return self._tools.model(self._tools.mended(name))
 
 
 def _entries_of(tools: object) -> tuple[object, ...] | None:

@@ -25,7 +25,7 @@ from callsift.servers._wires.chat import ChatWire
 from callsift.servers._wires.decoded import Wire
 from callsift.servers._wires.messages import MessagesWire
 from callsift.servers._wires.ollama import OllamaWire
-from callsift.servers._wires.responses import ResponsesWire
+from callsift.servers._wires.responses.wire import ResponsesWire
 
 # With or without `/v1` before it, as some servers take both.
 _WIRES: dict[str, type[Wire]] = {

@@ -1,14 +1,20 @@
 """Repairing the events of one stream. There is no I/O here."""
 
+import re
 from contextlib import suppress
 
 from callsift.servers._proxy.errors import ProxyError, logged
-from callsift.servers._proxy.framing import RawEvent, ServerSentEvents, json_object
+from callsift.servers._proxy.framing import JsonLines, RawEvent, ServerSentEvents, json_object
 from callsift.servers._proxy.repairer import ReportingRepairer
 from callsift.servers._wires.chat import ChatWire
+from callsift.servers._wires.messages import MessagesWire
 from callsift.servers._wires.shapes import Json, object_at, text_at
 
 _DONE = b"data: [DONE]\n\n"
+_PING = b'event: ping\ndata: {"type": "ping"}\n\n'
+_COMMENT = b": ping\n\n"
+_KEEP_ALIVE = re.compile(rb"\W*(?:ping|pong|keep[-_ ]?alive|heartbeat|null)\b", re.IGNORECASE).match
+_OF_A_REPLY = (b"message", b"content_block", b"response.", b"chat.")  # begin the names of events
 
 
 class Events:
@@ -21,13 +27,21 @@ class Events:
 
     def repaired(self, event: RawEvent) -> bytes:
         data, others = self.framing.parts(event)
+        if data == b"[DONE]":
+            return self._done()
+        if self.is_over:
+            return b""
         if others and (said := _error_in(data, others)) is not None:
             return self.fail(ProxyError(502, "upstream_error", said))
         if not data:  # a client would try to decode an empty `data`
             return self.framing.as_it_came(event._replace(lines=others)) if others else b""
-        if data == b"[DONE]":
-            return self._end() if self._ends_with_done else b""
-        repaired = self.repairer.feed_all(given := json_object(data))
+        try:
+            given = json_object(data)
+        except ProxyError:
+            if not _is_keep_alive(data, others):
+                raise
+            return self._keep_alive()
+        repaired = self.repairer.feed_all(given)
         if self.repairer.wire.is_over:
             self._note_end()
         kept = b"".join(line + b"\n" for line in others if not line.startswith(b"event:"))
@@ -40,7 +54,12 @@ class Events:
         return b"".join(frames)
 
     def all_repaired(self, events: list[RawEvent]) -> bytes:
-        return b"".join([self.repaired(event) for event in events if not self.is_over])
+        return b"".join(map(self.repaired, events))
+
+    def after_end(self, block: bytes) -> bytes:
+        with suppress(ProxyError):  # the reply is whole, whatever follows it
+            return self.all_repaired(self.framing.split(block))
+        return b""
 
     def sign_of_life(self) -> bytes:
         return b"".join(map(self.framing.frame, self.repairer.sign_of_life()))
@@ -65,6 +84,22 @@ class Events:
         last += self.repairer.wire.error_events(error.status, error.code, error.message)
         return b"".join(map(self.framing.frame, last))
 
+    def _keep_alive(self) -> bytes:
+        """A client would try to decode its data, so it goes on in a form that all of them take."""
+        if isinstance(self.framing, JsonLines):
+            return b""
+        if isinstance(self.repairer.wire, MessagesWire):
+            return _PING
+        return _COMMENT
+
+    def _done(self) -> bytes:
+        """In chat this ends the reply. Open Responses has it after the last event."""
+        if self._ends_with_done:
+            return b"" if self.is_over else self._end()
+        if self.is_over and self.repairer.is_finished:
+            return _DONE
+        return b""
+
     def _end(self) -> bytes:
         last = b"".join(map(self.framing.frame, self.repairer.finish_all()))
         self._note_end()
@@ -76,6 +111,14 @@ class Events:
 
     def _frame(self, piece: Json, event: RawEvent) -> bytes:
         return self.framing.frame(piece, event.size)
+
+
+def _is_keep_alive(data: bytes, others: list[bytes]) -> bool:
+    """Whether an event that is no JSON object is sure to be no part of the reply."""
+    names = [line.partition(b":")[2].strip() for line in others if line.startswith(b"event:")]
+    if names and names[-1] and not names[-1].startswith(_OF_A_REPLY):
+        return True
+    return _KEEP_ALIVE(data) is not None
 
 
 def _error_in(data: bytes, others: list[bytes]) -> str | None:

@@ -119,8 +119,8 @@ class ClientResponse:
                 await self._repair_block(events, more)
         # A connection can be used again only once its body has been read to the end.
         with anyio.move_on_after(_END_SECONDS, shield=True), suppress(httpx.HTTPError):
-            async for _ in blocks:
-                pass
+            async for block in blocks:
+                await self._write(events.after_end(block))
         await self._end()
 
     async def _repair_block(self, events: Events, block: bytes) -> None:
@@ -130,8 +130,6 @@ class ClientResponse:
             self._ready.append(await self._step(len(block), events.all_repaired, waiting))
             waiting = []
         for event in waiting:
-            if events.is_over:
-                break
             if self._ready and monotonic() - began > _TURN_SECONDS:
                 await anyio.lowlevel.checkpoint()
                 began = monotonic()

@@ -34,7 +34,7 @@ class _Seen:
     waits: bool
     events: list[Event] = field(default_factory=list)  # if it waits
     id: str = ""
-    name: str = ""  # the declared one that it stands for
+    name: str = ""  # its tool's usual one
     pieces: list[str] = field(default_factory=list)
     text: str = ""  # as it was written, if it has no marker
     follows_words: bool = False
@@ -46,15 +46,15 @@ class _Seen:
 
 
 class DuplicateFilter:
-    """`declared_name` turns a name into the declared one that it stands for.
+    """`usual_name` turns all the names of one tool into the same word.
 
     Once more than `most_waiting` characters wait, they go out as if the output had ended.
     """
 
     def __init__(
-        self, declared_name: Callable[[str], str], *, streams: bool, most_waiting: int
+        self, usual_name: Callable[[str], str], *, streams: bool, most_waiting: int
     ) -> None:
-        self._declared_name, self._streams = declared_name, streams
+        self._usual_name, self._streams = usual_name, streams
         self._room = self._most_waiting = most_waiting
         self._own: list[_Seen] = []  # the calls that have ended
         self._leaked: list[_Seen] = []
@@ -168,7 +168,7 @@ class DuplicateFilter:
         if isinstance(event, CallArguments):
             call.pieces.append(event.text)
         elif isinstance(event, CallStart):
-            call.id, call.name = event.id, self._declared_name(event.name)
+            call.id, call.name = event.id, self._usual_name(event.name)
         elif isinstance(event, CallEnd):
             ended.append(call)
         return isinstance(event, CallEnd | CallAbort)

@@ -9,6 +9,8 @@ The engine's reader reads them, so the slips that it repairs in text are repaire
     {"pct": 4O}            is broken, and its last brace never goes out
 """
 
+import re
+
 from callsift._limits import DEEPEST, Limits
 from callsift._schema.schema import Schema
 from callsift._text.faults import Malformed, Unreadable
@@ -21,6 +23,11 @@ from callsift.servers._repair.sameness import are_separate_calls, exact_meaning
 
 _SPACE = " \t\r\n"
 _NO_ARGUMENTS = ("", "null", '""')
+# An object, as it is or encoded in a string, as far as it has come. A block of code is none.
+_MAY_BE_AN_OBJECT = re.compile(
+    r"""\s*+"?(?:\s|\\n)*+(?:$|\{(?:\s|\\n)*+(?:$|[\\"'}]|\w++\s*+(?::|$)))"""
+).match
+_TELLING_START = 64  # characters
 _LIMITS = Limits(call_size=1 << 40, depth=DEEPEST)  # `OwnCalls` limits the size
 _NO_MARKERS = markers()
 _LONGEST_TOKEN = 64  # characters. A fast path is slow on longer text
@@ -79,6 +86,12 @@ class OwnArguments:
     def text(self) -> str:
         """All that the back end has sent."""
         return "".join(self._pieces)
+
+    @property
+    def is_no_object(self) -> bool:
+        """Whether the text is not even a try at JSON arguments."""
+        start = "".join(self._pieces[:_TELLING_START])[:_TELLING_START]
+        return start.strip(_SPACE) not in _NO_ARGUMENTS and not _MAY_BE_AN_OBJECT(start)
 
     @property
     def has_members(self) -> bool:

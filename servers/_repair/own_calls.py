@@ -4,12 +4,13 @@ They leave one after the other, numbered from 0. Each ends with `CallEnd` if its
 JSON object, and else with `CallAbort` and a problem, whatever the finish reason says.
 
 The free text of a `custom` tool cannot show that it is whole. Such a call is cut unless the output
-goes on after it, or stops by itself.
+goes on after it, or stops by itself. A back end that knows no such tools gives that text as the
+arguments of a function.
 """
 
 import re
 from collections import deque
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from callsift import (
@@ -23,6 +24,7 @@ from callsift import (
     Request,
     ToolParser,
 )
+from callsift._text.json_values import loads
 from callsift.servers._repair.duplicates import LeakedCall
 from callsift.servers._repair.own_arguments import OwnArguments
 from callsift.servers._repair.sameness import are_duplicates, is_empty
@@ -38,6 +40,7 @@ _CUT = "the back end's call ends before its arguments do"
 class _OwnCall:
     start: OwnStart
     arguments: OwnArguments
+    takes_text: bool  # its tool is a `custom` one
     index: int | None = None  # once its start has gone out
     objects: list[str] | None = None  # what its arguments come to, once that is settled
     size: int = 0  # of its arguments
@@ -45,27 +48,19 @@ class _OwnCall:
     has_ended: bool = False
 
     @property
+    def is_free_text(self) -> bool:
+        return self.start.is_opaque or (self.takes_text and self.arguments.is_no_object)
+
+    @property
     def is_unfinished(self) -> bool:
-        return self.start.is_opaque or self.arguments.is_unfinished
+        return self.is_free_text or self.arguments.is_unfinished
 
 
 class OwnCalls:
     """Unless it `streams`, a call's arguments leave in one piece, at its end."""
 
-    def __init__(
-        self,
-        parser: Parser,
-        request: Request,
-        declared_name: Callable[[str], str],
-        *,
-        streams: bool,
-    ) -> None:
-        self._streams = streams
-        self._parser, self._tools, self._declared_name = (
-            parser,
-            request.toolset,
-            declared_name,
-        )
+    def __init__(self, parser: Parser, request: Request, *, streams: bool) -> None:
+        self._parser, self._tools, self._streams = parser, request.toolset, streams
         self._calls: dict[int, _OwnCall] = {}  # by the decoder's index
         self._unended: deque[_OwnCall] = deque()  # only the first may have gone out
         self._count = 0
@@ -85,14 +80,15 @@ class OwnCalls:
         return name in declared and not any(one.startswith(name) for one in declared if one != name)
 
     def begin(self, start: OwnStart) -> list[Event]:
-        name = self._declared_name(start.name)
+        name = self._tools.usual_name(start.name)
         schema = self._tools.schema(name)
         arguments = OwnArguments(
             schema,
             takes_nothing=name in self._tools.declared and not schema.describes_members,
             may_omit=start.may_omit_arguments,
         )
-        call = self._calls[start.index] = _OwnCall(start, arguments)
+        takes_text = self._tools.identity(name).kind == "custom"
+        call = self._calls[start.index] = _OwnCall(start, arguments, takes_text)
         self._unended.append(call)
         return self._advance()
 
@@ -122,13 +118,13 @@ class OwnCalls:
         call.is_over = isinstance(end, CallEnd)
         if call is not self._unended[0] or call.index is None:
             return []
-        if call.is_over and (call.start.is_opaque or not call.arguments.is_closed):
+        if call.is_over and (call.is_free_text or not call.arguments.is_closed):
             return []
         return self._end_first(is_cut=not call.is_over) + self._advance()
 
     def go_on(self) -> list[Event]:
         """Text has come, so the output was not cut in a call that the back end has ended."""
-        if self._unended and (first := self._unended[0]).is_over and first.start.is_opaque:
+        if self._unended and (first := self._unended[0]).is_over and first.is_free_text:
             return self._end_first(is_cut=False) + self._advance()
         return []
 
@@ -146,18 +142,18 @@ class OwnCalls:
     def _may_cut(self, ending: Ending, call: _OwnCall) -> bool:
         if ending != "unknown":
             return ending != "stop"
-        if call.start.is_opaque:
+        if call.is_free_text:
             return not call.is_over
-        return self._tools.schema(self._declared_name(call.start.name)).describes_members
+        return self._tools.schema(self._tools.usual_name(call.start.name)).describes_members
 
     def _settle(self, call: _OwnCall, *, is_cut: bool) -> None:
         """Decide what a call's arguments come to."""
         if call.size > self._parser.limits.call_size:
             call.objects = None
-        elif not call.start.is_opaque:
+        elif not call.is_free_text:
             call.objects = call.arguments.objects(is_cut=is_cut)
         elif not is_cut:
-            call.objects = [as_text({"input": call.arguments.text})]
+            call.objects = [as_text({"input": _input_of(call)})]
 
     def _end_first(self, *, is_cut: bool) -> list[Event]:
         first = self._unended.popleft()
@@ -169,7 +165,7 @@ class OwnCalls:
         events: list[Event] = []
         while len(self._unended) > 1:
             first = self._unended[0]
-            if not (first.start.is_opaque or first.arguments.is_closed):
+            if not (first.is_free_text or first.arguments.is_closed):
                 break
             events += self._end_first(is_cut=False)
         if self._unended and _has_its_name(self._unended[0]):
@@ -185,7 +181,7 @@ class OwnCalls:
         return [call.start, *self._settled_arguments(call)]
 
     def _settled_arguments(self, call: _OwnCall) -> list[Event]:
-        if not self._streams or call.index is None or call.start.is_opaque:
+        if not self._streams or call.index is None or call.start.is_opaque or call.takes_text:
             return []
         text = call.arguments.take()
         if not text:
@@ -200,15 +196,13 @@ class OwnCalls:
                 return [problem]
             return [CallAbort(call.index), problem]
         events, (first, *glued) = self._start(call), call.objects
-        if call.start.is_opaque:
-            return [*events, CallArguments(self._count - 1, first), CallEnd(self._count - 1)]
-        rest = arguments.rest_of(first)
+        rest = first if call.is_free_text else arguments.rest_of(first)
         if rest:
             events.append(CallArguments(self._count - 1, rest))
         events.append(CallEnd(self._count - 1))
         for message in sorted(arguments.repairs):
             events.append(Problem("repaired", message, arguments.text, call.start.id))
-        if self._tools.declared and self._tools.excludes(name):
+        if self._is_unknown(name) and not call.start.is_opaque:
             events.append(Problem("unknown_tool", "the tool was not declared", name, call.start.id))
         for text in glued:
             index = self._next_index()
@@ -217,6 +211,10 @@ class OwnCalls:
         if arguments.cut_off:
             events.append(Problem("truncated_call", _CUT, name + arguments.cut_off))
         return events
+
+    def _is_unknown(self, name: str) -> bool:
+        tools = self._tools
+        return bool(tools.declared) and tools.excludes(name) and tools.is_complete
 
     def _fault_of(self, call: _OwnCall) -> tuple[str, str]:
         if not call.start.name:
@@ -231,14 +229,14 @@ class OwnCalls:
         """Find the arguments that the back end's parser has missed, in a name or in the text."""
         spare = list(leaked)  # those that the back end does not have
         for call in self._calls.values():
-            name = self._declared_name(call.start.name)
+            name = self._tools.usual_name(call.start.name)
             for given in call.objects or ():
                 for one in spare:
                     if one.name == name and are_duplicates(one.arguments, given):
                         spare.remove(one)
                         break
         for call in empty:
-            name = self._declared_name(call.start.name)
+            name = self._tools.usual_name(call.start.name)
             if call.index is None and (found := self._call_in_name(call.start.name)):
                 call.arguments.repairs.add("the name holds the whole call")
                 call.start = replace(call.start, name=found.name)
@@ -265,6 +263,18 @@ class OwnCalls:
     def _make_id(self, name: str, index: int) -> str:
         tool = self._parser.tool_format or ToolParser()
         return tool.make_id(name, index, None)
+
+
+def _input_of(call: _OwnCall) -> str:
+    text = call.arguments.text
+    if call.start.is_opaque:
+        return text
+    call.arguments.repairs.add("the arguments are the free text of a custom tool")
+    with suppress(ValueError):
+        decoded = loads(text)
+        if isinstance(decoded, str):  # the back end has made JSON of it
+            return decoded
+    return text
 
 
 def _has_its_name(call: _OwnCall) -> bool:

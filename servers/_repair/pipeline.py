@@ -1,7 +1,7 @@
 """The repair of one output, as a filter on the events that a wire's decoder gives.
 
     content ----> Stream ----------+
-    reasoning --> ReasoningReader -+--> duplicates --> choice --> schemas --> logs, metrics --> gate
+    reasoning --> ReasoningReader -+--> duplicates --> choice --> schemas --> ids --> logs --> gate
     own calls --> OwnCalls --------+
 
 The choice and the schemas are the library's own filters, and the logs and the gate
@@ -10,7 +10,6 @@ are those of the hosts.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from callsift import (
@@ -34,7 +33,6 @@ from callsift._output.collector import Output
 from callsift._output.keeping import CallText, TextKeepingOutput
 from callsift._parser import reader_of
 from callsift._request import with_start, with_unseen_prompt
-from callsift._tools.names import declared_name
 from callsift.servers._repair.duplicates import DuplicateFilter
 from callsift.servers._repair.own_calls import OwnCalls
 from callsift.servers._repair.reasoning import ReasoningReader
@@ -43,7 +41,7 @@ from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
 from callsift.servers._wires.gate import CallGate, WireEvent
-from callsift.servers._wires.shapes import never_streamed
+from callsift.servers._wires.ids import CallIds
 
 _LARGEST_PIECE = 1 << 18  # characters; no other thread runs while a pattern searches one
 _ARGUMENTS_ARE_CHEAPER = 64  # times, to go over again, than text that may hold calls
@@ -65,6 +63,7 @@ class Pipelines:
 
     def __init__(self, settings: RepairSettings) -> None:
         self.settings = settings
+        self.ids = CallIds(settings.request.earlier_ids)
         self.problems: list[Problem] = []
         self.opened: list[Pipeline] = []
         self.reporters: list[Reporter] | None = None  # a list, if problems are logged and counted
@@ -72,10 +71,10 @@ class Pipelines:
     def open(self, *, is_trial: bool = False) -> "Pipeline":
         settings, reporter = self.settings, None
         if is_trial:
-            return Pipeline(replace(settings, whole_calls=True), [], None)
+            return Pipeline(replace(settings, whole_calls=True), CallIds(()), [], None)
         if self.reporters is not None:
             self.reporters.append(reporter := Reporter(settings.parser, settings.request))
-        self.opened.append(Pipeline(settings, self.problems, reporter))
+        self.opened.append(Pipeline(settings, self.ids, self.problems, reporter))
         return self.opened[-1]
 
 
@@ -83,9 +82,14 @@ class Pipeline:
     """Adds each problem to `problems`, beside giving it as an event."""
 
     def __init__(
-        self, settings: RepairSettings, problems: list[Problem], reporter: Reporter | None
+        self,
+        settings: RepairSettings,
+        ids: CallIds,
+        problems: list[Problem],
+        reporter: Reporter | None,
     ) -> None:
         self._settings, self._problems, self._reporter = settings, problems, reporter
+        self._ids = ids
         parser, request = settings.parser, settings.request
         self._read_size = 0  # characters, since the output was last seen to be settled
         self._arguments_size = 0  # and those that are known to be a call's
@@ -96,11 +100,10 @@ class Pipeline:
         self._reasoning: ReasoningReader | None = None  # while that is all that has come
         self._may_end_in_reasoning = request.mode != "none" and parser.reads_calls  # with a call
         self._has_sent_words = False
-        as_declared = partial(declared_name, declared=request.toolset.declared)
         streams = settings.whole_calls is not True
-        self._own = OwnCalls(parser, request, as_declared, streams=streams)
+        self._own = OwnCalls(parser, request, streams=streams)
         self._duplicates = DuplicateFilter(
-            as_declared, streams=streams, most_waiting=parser.limits.call_size
+            request.toolset.usual_name, streams=streams, most_waiting=parser.limits.call_size
         )
         self._keeps_text = request.may_refuse
         self._filters = Filters(
@@ -110,8 +113,7 @@ class Pipeline:
             applies_choice=request.may_refuse,
             holds_calls=not streams,
         )
-        held = never_streamed(request.tools) if streams else ()
-        self._gate = CallGate(settings.whole_calls, held)
+        self._gate = CallGate(settings.whole_calls, request.toolset)
         self._is_broken = False
         self.has_cut_call = False
 
@@ -154,6 +156,8 @@ class Pipeline:
         return self._own.is_whole_name(name)
 
     def convert(self, events: list[Event]) -> list[WireEvent]:
+        if self._reporter and self._reporter.text is not None:
+            self._reporter.given += events
         converted: list[Event] = []
         for event in events:
             if len(getattr(event, "text", "")) <= _LARGEST_PIECE:
@@ -194,6 +198,8 @@ class Pipeline:
 
     def _read(self, event: Event) -> list[Event]:
         if type(event) is Content:
+            if not event.text:
+                return self._begin_answer()
             if self._own.has_unended and not event.text.isspace():
                 return self._of_back_end(self._own.go_on()) + self._read_content(event.text)
             return self._read_content(event.text)
@@ -277,7 +283,7 @@ class Pipeline:
         return events and self._filtered(self._duplicates.of_back_end(events))
 
     def _filtered(self, events: list[Event]) -> list[Event]:
-        events = self._filters.convert(events)
+        events = self._ids.convert(self._filters.convert(events))
         for event in events:
             if type(event) is Problem:
                 self._problems.append(event)

@@ -19,9 +19,10 @@ from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.chat import ChatWire, as_one_chunk
 from callsift.servers._wires.decoded import Wire, WireOptions
 from callsift.servers._wires.gate import Pulse
+from callsift.servers._wires.ids import CallIds
 from callsift.servers._wires.messages import MessagesWire
 from callsift.servers._wires.ollama import OllamaWire
-from callsift.servers._wires.responses import ResponsesWire
+from callsift.servers._wires.responses.wire import ResponsesWire
 from callsift.servers._wires.shapes import Json
 
 T = TypeVar("T")
@@ -170,6 +171,7 @@ class Repairer:
     def _opened(self, wire: type[Wire], *, is_stream: bool) -> Wire:
         if not (is_stream and wire.can_stream_calls):
             self._pipelines.settings = replace(self._pipelines.settings, whole_calls=True)
+        self._pipelines.ids = CallIds(self._options.request.earlier_ids, wire.legal_id)
         return wire(self._options)
 
     def _sign_of_life(self, wire: Wire) -> list[Json]:

@@ -5,8 +5,12 @@ import os
 import stat
 from contextlib import suppress
 
-from callsift import Parser, Request
+from callsift import Event, Parser, Request
+from callsift.servers._reporting.given import as_records
 from callsift.servers._reporting.settings import capture_bytes, capture_path, schemas, warn_once
+from callsift.servers._wires.shapes import tools_of
+
+CAPTURE_VERSION = 2
 
 
 def capture(
@@ -16,10 +20,15 @@ def capture(
     text: str,
     reason: str,
     codes: list[str],
+    given: list[Event],
 ) -> None:
-    """Append one output to the operator's file. Whatever goes wrong, the request goes on."""
+    """Append one output to the operator's file. Whatever goes wrong, the request goes on.
+
+    `given` is all that a back end gave, if the output is one that was repaired.
+    """
     tool, style = parser.tool_format, parser.reasoning_style
     record: dict[str, object] = {
+        "version": CAPTURE_VERSION,
         "id": request_id,
         "parser": tool and tool.name,
         "reasoning": style and style.name,
@@ -28,16 +37,29 @@ def capture(
         "finish_reason": reason,
         "prompt_tail": request.prompt and _shortest_tail(parser, request.prompt),
         "thinking": request.thinking,
-        "tool_choice": "auto" if parser.reads_calls and request.mode != "none" else "none",
+        "tool_choice": _choice_of(request) if parser.reads_calls else "none",
+        "parallel_tool_calls": not request.is_single,
         "schemas": schemas(),
-        "tools": request.functions,
+        "tools": tools_of(request),
     }
+    if given:
+        record["back_end"] = list(as_records(given))
+    if request.stored:
+        record["stored"] = request.stored
     if request.has_answer_format:  # that there is one is all that bears on the reading
         record["response_format"] = {"type": "json_object"}
     try:
         _append(capture_path(), json.dumps(record, default=str).encode() + b"\n")
     except (OSError, ValueError, RecursionError, ImportError) as error:
         warn_once(f"callsift cannot write to CALLSIFT_CAPTURE: {error}")
+
+
+def _choice_of(request: Request) -> object:
+    if request.allowed is None:
+        return "required" if request.mode == "required" else "auto"
+    if request.allowed:
+        return {"type": "allowed_tools", "mode": request.mode, "tools": request.allowed}
+    return "none"
 
 
 def _shortest_tail(parser: Parser, prompt: str) -> str:

@@ -21,6 +21,8 @@ class Reporter:
         self._parser, self._request, self._request_id = parser, request, request_id
         self.text: list[str] | None = [] if capture_path() else None
         """If outputs are captured, whoever feeds the parser adds the same text here."""
+        self.given: list[Event] = []
+        """And a repair adds all that the back end gave."""
         self._codes: list[str] = []
         self.calls = 0
 
@@ -35,7 +37,9 @@ class Reporter:
     def finish(self, ending: str) -> None:
         if self.text is not None and self._codes:
             text = "".join(self.text)
-            capture(self._parser, self._request, self._request_id, text, ending, self._codes)
+            capture(
+                self._parser, self._request, self._request_id, text, ending, self._codes, self.given
+            )
 
     def _report(self, problem: Problem) -> None:
         label = label_of(self._parser)

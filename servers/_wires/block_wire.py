@@ -6,7 +6,7 @@ from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.decoded import Wire
 from callsift.servers._wires.endings import Ending
 from callsift.servers._wires.messages_writer import MessagesWriter
-from callsift.servers._wires.responses_writer import ResponsesWriter
+from callsift.servers._wires.responses.writer import ResponsesWriter
 from callsift.servers._wires.shapes import Json
 
 

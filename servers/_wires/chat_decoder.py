@@ -1,6 +1,6 @@
 """Decoding the deltas of one choice of a chat completion. A whole message is one such delta."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from callsift import CallArguments, Content, Event, Reasoning
@@ -22,6 +22,7 @@ class ChatCall:
     index: int | None = None  # on the wire, once the encoder has sent its start
     last_char: str = ""  # of its arguments so far
     riders: list[Json] = field(default_factory=list)  # what is left of its members, until sent
+    replaced: Collection[str] = ()  # the fields of those that the encoder has written anew
 
     @property
     def is_opaque(self) -> bool:
@@ -56,6 +57,7 @@ class ChatDecoder:
             for member in (members := objects_at(delta, "tool_calls")):
                 events += self._read_more_arguments(member) or self._read_member(member)
             self.has_only_text &= len(members) == 1
+            self.is_verbatim &= members == (delta["tool_calls"] or [])
         if (content := delta.get("content")) and (text := text_in(content)):
             events.append(Content(text))
         return events
@@ -67,7 +69,7 @@ class ChatDecoder:
         taken = []
         for call in [*self._with_riders]:
             if call.index is not None:
-                taken.append((call.index, call.riders))
+                taken.append((call.index, [_without(one, call.replaced) for one in call.riders]))
                 call.riders = []
                 del self._with_riders[call]
         return taken
@@ -100,7 +102,7 @@ class ChatDecoder:
         if not (text and type(text) is str) or function.get("name") or has_other_id:
             return None
         call.last_char = text.rstrip()[-1:] or call.last_char
-        self.is_verbatim &= call.index == call.number == index
+        self.is_verbatim &= call.index == call.number == index and not call.replaced
         if call.index is None and len(member) == 2 and len(function) == 1:
             self.has_only_text = True
         else:
@@ -177,6 +179,12 @@ def laid_over(upper: Json, lower: Json) -> Json:
         if object_at(upper, kind) and object_at(lower, kind):
             merged[kind] = laid_over(upper[kind], lower[kind])
     return merged
+
+
+def _without(rider: Json, keys: Collection[str]) -> Json:
+    if not keys:
+        return rider
+    return {key: value for key, value in rider.items() if key not in keys}
 
 
 def _call_of(member: Json, name: str) -> ChatCall:

@@ -1,14 +1,13 @@
 """Encoding repaired events into the back end's own deltas, or its message. Nothing else changes."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from callsift import CallArguments, CallEnd, CallStart, Content, Reasoning
 from callsift.servers._wires.chat_decoder import ChatCall, ChatDecoder, laid_over
 from callsift.servers._wires.chat_shapes import text_in, with_text
 from callsift.servers._wires.decoded import OwnStart, WireOptions
 from callsift.servers._wires.gate import WireEvent
-from callsift.servers._wires.shapes import Json, as_input, objects_at, tool_shapes
+from callsift.servers._wires.shapes import Json, as_input
 
 
 class ChatEncoder:
@@ -51,27 +50,32 @@ class ChatEncoder:
                 delta[key] = reasoning or nothing
         if calls := self._with_riders(members):
             delta["tool_calls"] = calls
-        elif objects_at(given, "tool_calls"):
+        elif given.get("tool_calls"):
             del delta["tool_calls"]
         return delta
 
-    @cached_property
-    def _custom_names(self) -> set[str]:
-        shapes = tool_shapes(self._options.request.tools)
-        return {name for name, shape in shapes.items() if shape.kind == "custom"}
-
     def _begin(self, start: CallStart) -> Json:
+        is_custom = self._options.request.toolset.identity(start.name).kind == "custom"
+        custom = {"id": start.id, "type": "custom", "custom": {"name": start.name}}
         if not isinstance(start, OwnStart):
-            if start.name in self._custom_names:
-                return {"id": start.id, "type": "custom", "custom": {"name": start.name}}
+            if is_custom:
+                return custom
             function = {"name": start.name, "arguments": ""}
             return {"id": start.id, "type": "function", "function": function}
-        assert isinstance(start.origin, ChatCall)
-        start.origin.index = self.calls
+        call: ChatCall = start.origin
+        call.index = self.calls
+        member: Json = {}
+        if start.id != call.id:
+            call.replaced = {"id"}
+            member = {"id": start.id, "type": call.kind}
+        if call.kind == "custom":
+            return member | {"custom": {}}
         if start.is_opaque:
-            return {"custom": {}} if start.origin.kind == "custom" else {}
-        made = {} if start.origin.id else {"id": start.id, "type": "function"}
-        return {**made, "function": {"name": start.name}}
+            return member
+        if is_custom:
+            call.replaced = {"id", "type", "function"}
+            return custom
+        return member | {"function": {"name": start.name}}
 
     def _with_riders(self, members: dict[int, Json]) -> list[Json]:
         later: list[tuple[int, Json]] = []

@@ -2,7 +2,7 @@
 
 A decoder turns one piece of a back end's reply into the library's own events, in a raw state:
 
-    Content(text)              not parsed yet, so it may hold markup
+    Content(text)              not parsed yet; an empty one only says that the reasoning is over
     Reasoning(text)            what the back end has split off; an empty one only says that it does
     OwnStart, CallArguments    a call that the back end has parsed. Two may overlap
     CallEnd, CallAbort         the back end says that one is over, or cut, if its wire can say so
@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from callsift import CallStart, Event, Request
 from callsift.servers._wires.endings import Ending
 from callsift.servers._wires.gate import WireEvent
+from callsift.servers._wires.ids import any_id
 from callsift.servers._wires.shapes import Json
 
 
@@ -79,6 +80,7 @@ class Wire:
     """Nothing of the reply can follow."""
 
     can_stream_calls = True
+    legal_id = staticmethod(any_id)
 
     def __init__(self, options: WireOptions) -> None:
         self._options = options

@@ -11,15 +11,16 @@ the wire's error. Content and reasoning always pass at once.
 """
 
 import time
-from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from callsift import CallAbort, CallArguments, CallEnd, CallStart, Event, WholeCalls
 from callsift._output.call import SHORT_CALL, check_whole_calls
+from callsift._tools.tools import Tools
 from callsift.servers._wires.aborts import BrokenCallError, broken_ending
 
 PULSE_SECONDS = 2.0  # of silence, after which a stream shows life
+_UNKNOWN = Tools(None)
 
 
 @dataclass(slots=True)
@@ -38,12 +39,13 @@ WireEvent: TypeAlias = Event | CallHeld | CallDropped
 class CallGate:
     """Follows one output's events. The calls that pass are numbered from 0.
 
-    A call to one of the `never_streamed` tools is held whatever `whole_calls` says.
+    A call that goes out in another shape than JSON text is held whatever `whole_calls` says. Its
+    tool is one of `tools`.
     """
 
-    def __init__(self, whole_calls: WholeCalls, never_streamed: Container[str] = ()) -> None:
+    def __init__(self, whole_calls: WholeCalls, tools: Tools = _UNKNOWN) -> None:
         check_whole_calls(whole_calls)
-        self._whole_calls, self._never_streamed = whole_calls, never_streamed
+        self._whole_calls, self._tools = whole_calls, tools
         self._start: CallStart | None = None  # of the open call
         self._unsent: list[str] = []
         self._unsent_size = 0
@@ -96,7 +98,7 @@ class CallGate:
             is_due = not self._whole_calls
         if not is_due or getattr(start, "is_opaque", False):
             return False
-        return start.name not in self._never_streamed
+        return self._tools.identity(start.name).kind == "function"
 
     def _release(self) -> list[Event]:
         """Return what has not gone out of the open call."""

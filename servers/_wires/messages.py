@@ -7,6 +7,7 @@ from callsift.servers._wires.block_wire import BlockWire
 from callsift.servers._wires.blocks import BlockKind, Placer, WireBlock
 from callsift.servers._wires.decoded import OwnStart, WireOptions
 from callsift.servers._wires.endings import STOPS, Ending, ending_by_usage, stated_ending
+from callsift.servers._wires.ids import messages_id
 from callsift.servers._wires.messages_writer import GivenBlock, MessagesWriter
 from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at
 
@@ -17,6 +18,8 @@ _ERROR_TYPES |= {503: "overloaded_error", 504: "timeout_error"}
 
 class MessagesWire(BlockWire):
     _writer: MessagesWriter
+
+    legal_id = staticmethod(messages_id)
 
     def __init__(self, options: WireOptions) -> None:
         super().__init__(options)
@@ -81,7 +84,8 @@ class MessagesWire(BlockWire):
             self._placer.expect(block)
             self._read(block, text_at(content, kind))
         elif kind == "tool_use":
-            call_id, name = text_at(content, "id"), text_at(content, "name")
+            tools, call_id = self._options.request.toolset, text_at(content, "id")
+            name = tools.name_for(text_at(content, "name"), text_at(content, "toolset_name"))
             start = OwnStart(self._calls, call_id, name, given, may_omit_arguments=True)
             self._blocks[key], self._calls = start, self._calls + 1
             text = as_text(content.get("input") or None)
@@ -101,11 +105,21 @@ class MessagesWire(BlockWire):
             else:
                 self._placer.ride(block, partial(self._writer.pass_on, event))
         elif isinstance(block, OwnStart):
-            if text := text_at(delta, "partial_json"):
-                block.origin.delta = event
-                self._convert(CallArguments(block.index, text))
+            self._add_to_call(block, event, delta)
         elif block:
             self._placer.then(partial(self._writer.pass_other, block, event))
+
+    def _add_to_call(self, call: OwnStart, event: Json, delta: Json) -> None:
+        """Text has no place in a call, where a client would drop it. It gets a block of its own."""
+        if text_at(delta, "partial_json"):
+            call.origin.delta = event
+            self._convert(CallArguments(call.index, delta["partial_json"]))
+        elif text_at(delta, "thinking"):
+            self._convert(Reasoning(delta["thinking"]))
+        elif text_at(delta, "text"):
+            self._convert(Content(delta["text"]))
+        elif "partial_json" not in delta:
+            call.origin.riders.append(event)
 
     def _end(self, event: Json) -> None:
         block = self._blocks.pop(_key_of(event), None)

@@ -11,6 +11,12 @@ _KINDS: dict[str, tuple[Json, str, str]] = {
     "reasoning": ({"type": "thinking", "thinking": ""}, "thinking_delta", "thinking"),
     "call": ({"type": "tool_use", "input": {}}, "input_json_delta", "partial_json"),
 }
+# What a new block must also have.
+_REQUIRED: dict[str, Json] = {
+    "text": {"citations": None},
+    "reasoning": {"signature": ""},
+    "call": {"caller": {"type": "direct"}},
+}
 
 
 @dataclass(slots=True)
@@ -20,6 +26,7 @@ class GivenBlock:
     start: Json
     delta: Json = field(default_factory=dict)
     stop: Json = field(default_factory=dict)
+    riders: list[Json] = field(default_factory=list)  # a call's other deltas, which wait for it
     index: int = -1  # on the client's side, if it passes untouched
 
 
@@ -35,12 +42,14 @@ class MessagesWriter:
         return events
 
     def open(self, block: WireBlock) -> None:
-        start = block.origin.start if block.origin else {"type": "content_block_start"}
+        start = {"type": "content_block_start", "content_block": _REQUIRED[block.kind]}
+        if block.origin:
+            start = block.origin.start
         self._opened = object_at(start, "content_block") | _KINDS[block.kind][0]
-        if block.kind == "reasoning":
-            self._opened.setdefault("signature", "")
         if block.call:
-            self._opened |= {"id": block.call.id, "name": block.call.name, "input": {}}
+            self._opened |= {"id": block.call.id, "input": {}}
+            if not self._opened.get("toolset_name"):  # a member of one keeps its name
+                self._opened["name"] = block.call.name
         self._index += 1
         self.pass_on(start | {"content_block": self._opened})
 
@@ -56,6 +65,8 @@ class MessagesWriter:
         self.events.append(given | {"index": self._index, "delta": delta})
 
     def close(self, block: WireBlock) -> None:
+        for event in block.origin.riders if block.origin else ():
+            self.pass_on(event)
         self.pass_on((block.origin and block.origin.stop) or {"type": "content_block_stop"})
         text = "".join(block.sent)
         if not block.call:

@@ -102,4 +102,6 @@ def _member(start: CallStart, arguments: str) -> Json:
     function["arguments"] = as_object(arguments)
     if "index" in function:
         function["index"] = start.index
+    if member.get("id"):
+        member = member | {"id": start.id}
     return member | {"function": function}

@@ -1,50 +1,33 @@
-"""What the wires share: JSON, ids, and the shape in which a call to each kind of tool goes out."""
+"""What the wires share: JSON, ids and arguments."""
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
+from callsift import Request
 from callsift._text.json_values import loads
-from callsift._tools.shapes import NAMESPACE_JOINTS, field_of
+from callsift._tools.shapes import field_of, has_unlisted_members
 
 Json: TypeAlias = dict[str, Any]
 
 
-class ToolShape(NamedTuple):
-    kind: str  # "function", "custom" or "tool_search"
-    name: str
-    namespace: str | None = None
-
-
-def tool_shapes(tools: Iterable[object] | None) -> dict[str, ToolShape]:
-    """Return the tools that are no plain functions, by each name that a model may call them."""
-    named = [pair for tool in tools or () for pair in _shapes_in(tool, None)]
-    shapes: dict[str, ToolShape] = {}
-    for name, shape in named:
-        if shapes.setdefault(name, shape) != shape:  # a name that two namespaces have is neither's
-            outside = (one for key, one in named if key == name and one.namespace is None)
-            shapes[name] = next(outside, ToolShape("function", name))
-    return {name: shape for name, shape in shapes.items() if shape != ToolShape("function", name)}
-
-
-def never_streamed(tools: Iterable[object] | None) -> set[str]:
-    """Return the names of the tools whose calls go out in another shape than JSON text."""
-    return {name for name, shape in tool_shapes(tools).items() if shape.kind != "function"}
-
-
-def _shapes_in(tool: object, namespace: str | None) -> Iterator[tuple[str, ToolShape]]:
-    kind = field_of(tool, "type")
-    name = field_of(field_of(tool, "custom") or tool, "name")
-    if kind == "namespace" and isinstance(members := field_of(tool, "tools"), list | tuple):
-        for member in members:
-            yield from _shapes_in(member, name)
-    elif kind == "tool_search":
-        yield kind, ToolShape(kind, kind)
-    elif isinstance(name, str):
-        shape = ToolShape("custom" if kind == "custom" else "function", name, namespace)
-        joined = (f"{namespace}{joint}{name}" for joint in NAMESPACE_JOINTS if namespace)
-        yield from ((one, shape) for one in (name, *joined))
+def tools_of(request: Request) -> list[Json] | None:
+    """Return a request's tools as plain JSON that reads the same, or None if they are unknown."""
+    if request.tools is None:
+        return None
+    tools = {}
+    for function in request.functions:  # which has one under each of its names
+        tool = request.toolset.identity(function["name"])
+        tools[tool] = function | {"name": tool.name}
+        if tool.kind == "custom":
+            tools[tool] = {"type": "custom", "name": tool.name}
+        if tool.namespace:
+            tools[tool] = {"type": "function", "namespace": tool.namespace} | tools[tool]
+    unlisted = [
+        {"type": field_of(tool, "type")} for tool in request.tools if has_unlisted_members(tool)
+    ]
+    return [*tools.values(), *unlisted]
 
 
 def as_object(arguments: str) -> Json:
@@ -60,9 +43,13 @@ def as_text(arguments: object) -> str:
 
 
 def as_input(arguments: str) -> str:
-    """Return the free text that a `custom` tool takes, which a model gives as its one argument."""
-    first, *others = as_object(arguments).values() or [""]
-    return first if isinstance(first, str) and not others else arguments
+    """Return the free text that a `custom` tool takes: its `input`, or its one argument."""
+    given = as_object(arguments)
+    values = list(given.values()) or [""]
+    text = values[0] if len(values) == 1 else given.get("input")
+    if isinstance(text, str):
+        return text
+    return arguments
 
 
 def object_at(holder: Json, key: str) -> Json:

@@ -18,6 +18,7 @@ from callsift.servers._reporting.settings import schemas, whole_calls
 from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.endings import Ending
 from callsift.servers._wires.gate import CallGate, Pulse, WireEvent
+from callsift.servers._wires.ids import CallIds
 from callsift.servers.vllm._auto import flagged_template
 from callsift.servers.vllm._batches import Batches
 from callsift.servers.vllm._constraints import Constraint, constrain
@@ -50,6 +51,7 @@ class Exchange:
         self._reply: ReportedStream | None = None
         self._gate, self.pulse = CallGate(True), Pulse()
         self._batches: Batches | None = None
+        self._ids: CallIds | None = None  # until there is a call
         self._tokens, self._last_id = 0, -1
         self._counted = 0
         self.is_finished = False
@@ -110,6 +112,12 @@ class Exchange:
             return events and self._gate.convert(events)
         except BrokenCallError as error:
             raise GenerationError(str(error)) from None
+
+    def unique_id(self, wanted: str, request: Any) -> str:
+        if self._ids is None:
+            turns = {key: getattr(request, key, None) for key in ("messages", "input")}
+            self._ids = CallIds(Request.from_body(turns).earlier_ids)
+        return self._ids.unique(wanted)
 
     def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
         if len(token_ids) < self._counted:  # they are another output's

@@ -19,7 +19,7 @@ from vllm.reasoning import ReasoningParser
 from vllm.tool_parsers import ToolParser
 from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 
-from callsift import Content
+from callsift import CallStart, Content
 from callsift.servers.vllm._deltas import delta_message
 from callsift.servers.vllm._exchange import Exchange
 from callsift.servers.vllm._gate import Gate, gate_of
@@ -43,10 +43,10 @@ class ToolHalf(ToolParser):
 
     def extract_tool_calls(self, model_output: str, request: Any) -> ExtractedToolCallInformation:
         message = self._exchange.read_whole(model_output, (), request)
-        calls = [
-            ToolCall(id=call.id, function=FunctionCall(name=call.name, arguments=call.arguments))
-            for call in message.tool_calls
-        ]
+        calls = []
+        for call in message.tool_calls:
+            function = FunctionCall(name=call.name, arguments=call.arguments)
+            calls.append(ToolCall(id=self._exchange.unique_id(call.id, request), function=function))
         return ExtractedToolCallInformation(
             tools_called=bool(calls), tool_calls=calls, content=message.content
         )
@@ -62,14 +62,21 @@ class ToolHalf(ToolParser):
         request: Any,
     ) -> DeltaMessage | None:
         self._request = request
-        events = self._exchange.read_delta(delta_text, delta_token_ids, request, is_last=False)
-        return delta_message(events, self._exchange.pulse)
+        return self._delta(delta_text, delta_token_ids, request, is_last=False)
 
     def finish_streaming(self) -> DeltaMessage | None:
         request, self._request = self._request, None
         if not request:
             return None
-        events = self._exchange.read_delta("", (), request, is_last=True)
+        return self._delta("", (), request, is_last=True)
+
+    def _delta(
+        self, text: str, token_ids: Sequence[int], request: Any, *, is_last: bool
+    ) -> DeltaMessage | None:
+        events = self._exchange.read_delta(text, token_ids, request, is_last=is_last)
+        for event in events:
+            if type(event) is CallStart:
+                event.id = self._exchange.unique_id(event.id, request)
         return delta_message(events, self._exchange.pulse)
 
 

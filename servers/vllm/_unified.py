@@ -86,7 +86,7 @@ class UnifiedParser(Parser):
         """Kimi's ids number all the calls of a conversation, which vLLM counts."""
         state, tool = self._stream_state, self.exchange.parser.tool_format
         if state.tool_call_id_type == "random" or tool is None:
-            return call.id
+            return self.exchange.unique_id(call.id, request)
         self._initialize_history_tool_call_cnt(request)
         state.history_tool_call_cnt += 1
         return tool.make_id(call.name, state.history_tool_call_cnt - 1, None)

@@ -43,11 +43,16 @@ class Agent:
 
 
 class Codex(Agent):
+    """The `model` decides how it declares its tools. `more` is added to its configuration."""
+
     wire = RESPONSES
+
+    def __init__(self, model="m", more=""):
+        self.model, self.more = model, more
 
     def set_up(self, url, idle_ms):
         config = f"""
-            model = "m"
+            model = "{self.model}"
             model_provider = "proxy"
             check_for_update_on_startup = false
 
@@ -62,7 +67,7 @@ class Codex(Agent):
             stream_idle_timeout_ms = {idle_ms}
         """
         command = ["codex", "exec", "-s", "workspace-write", "--skip-git-repo-check"]
-        return command, {"KEY": "none"}, {".codex/config.toml": config}
+        return command, {"KEY": "none"}, {".codex/config.toml": config + self.more}
 
     def call(self, path, text):
         return "exec_command", {"cmd": f"cat > {shlex.quote(str(path))} <<'END'\n{text}END"}

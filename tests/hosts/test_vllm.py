@@ -132,7 +132,9 @@ def test_running_usage_reads_each_token_once(qwen, monkeypatch):
 
 
 @EITHER_WAY
-def test_kimis_ids_count_the_calls_of_the_conversation(tmp_path, stream):
+@pytest.mark.parametrize("model_type", [["--hf-overrides", '{"model_type": "kimi_k2"}'], []])
+def test_kimis_ids_count_the_calls_of_the_conversation(tmp_path, stream, model_type):
+    """vLLM counts them itself only if it knows the model for a Kimi."""
     earlier = {"id": "functions.ping:0", "type": "function"}
     messages = [
         {
@@ -141,8 +143,7 @@ def test_kimis_ids_count_the_calls_of_the_conversation(tmp_path, stream):
         },
         {"role": "tool", "tool_call_id": earlier["id"], "content": ""},
     ]
-    kimi = ["--hf-overrides", '{"model_type": "kimi_k2"}']
-    with running(tmp_path, "kimi_k2", None, more_flags=kimi) as server:
+    with running(tmp_path, "kimi_k2", None, more_flags=model_type) as server:
         choice = server.ask(Script(written("kimi_k2", **DIM)), stream, messages=messages)
     assert [call["id"] for call in choice["message"]["tool_calls"]] == ["functions.dim:1"]
 

@@ -10,9 +10,17 @@ import pytest
 from callsift import Message, Request
 from callsift.cli import main
 from callsift.servers._hosts.streams import ReportedStream
+from callsift.servers._proxy.repairer import ProxySettings, ReportingRepairer
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._reporting.settings import warn_once
+from callsift.servers._wires.chat import ChatWire
+from callsift.servers._wires.messages import MessagesWire
+from callsift.servers._wires.ollama import OllamaWire
+from callsift.servers._wires.responses.wire import ResponsesWire
 from tests.support import all_cases, codes_of, load, tool, written
+from tests.wires import CHAT, MESSAGES, OLLAMA, RESPONSES
+
+KINDS = {CHAT: ChatWire, RESPONSES: ResponsesWire, MESSAGES: MessagesWire, OLLAMA: OllamaWire}
 
 CALL = written("hermes", "dim", {"pct": 4})
 BROKEN = CALL.replace("4", "4O")
@@ -47,12 +55,79 @@ def test_replaying_gives_the_same_problems(file, capsys):
         serve(c.text, (c.parser, c.reasoning), c.tools, c.finish, prompt=c.prompt_tail)
         for c in cases
     ]
+    codes = [[one["code"] for one in line["problems"]] for line in replayed(file, capsys)]
+    assert codes == [*filter(None, map(codes_of, served))]
+    assert len(codes) > 50
+
+
+def replayed(file, capsys):
     assert main(["parse", "--jsonl", str(file)]) == 0
-    replayed = [json.loads(line)["problems"] for line in capsys.readouterr().out.splitlines()]
-    assert [[one["code"] for one in line] for line in replayed] == [
-        *filter(None, map(codes_of, served))
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"tool_choice": "ping"},
+        {"parallel_tool_calls": False},
+        {"tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": ["ping"]}},
+    ],
+)
+def test_a_refused_call_is_refused_again(file, capsys, asked):
+    parser, request = load("hermes"), Request([tool("dim", pct="integer"), tool("ping")], **asked)
+    reply = ReportedStream(parser.stream(request=request), Reporter(parser, request))
+    served = Message.from_events(
+        reply.feed(CALL + written("hermes", "ping", {})) + reply.finish("stop")
+    )
+    (line,) = replayed(file, capsys)
+    assert [problem["code"] for problem in line["problems"]] == codes_of(served) == ["refused_call"]
+    assert [c["function"]["name"] for c in line["tool_calls"]] == [served.tool_calls[0].name]
+
+
+OWN = ("call", "dim", '{"pct": 4}')
+SPACED = [
+    {"type": "namespace", "name": name, "tools": [tool("dim", pct=kind)]}
+    for name, kind in (("home", "integer"), ("work", "string"))
+]
+
+
+@pytest.mark.parametrize("is_stream", [False, True])
+@pytest.mark.parametrize(
+    ("wire", "blocks", "more"),
+    [
+        (CHAT, [("call", "dim", '{"pct": 4O}')], {}),
+        (CHAT, [("text", "On it."), ("call", "Dim", '{"pct": "4",}')], {}),
+        (CHAT, [OWN], {"tool_choice": "none"}),
+        (CHAT, [("text", CALL), ("call", "dim", "")], {}),
+        (CHAT, [("text", CALL), ("call", "dim", "{")], {"tools": []}),
+        (MESSAGES, [("reasoning", f"Hm.\n{CALL.replace('4', 'true')}")], {}),
+        (MESSAGES, [OWN, OWN], {"tool_choice": {"type": "any", "disable_parallel_tool_use": True}}),
+        (RESPONSES, [("call", "work.dim", '{"pct": 4}'), OWN], {"tools": SPACED}),
+        (RESPONSES, [("call", "sql", "DROP")], {"tools": [{"type": "custom", "name": "sql"}]}),
+        (RESPONSES, [("call", "dim", '{"pct": "4"}')], {"prompt": {"id": "pmpt_1"}}),
+        (OLLAMA, [("call", "dom", "")], {}),
+    ],
+)
+def test_what_the_proxy_has_repaired_replays_the_same(file, capsys, wire, blocks, more, is_stream):
+    body = wire.body([tool("dim", pct="integer")]) | more
+    repairer = ReportingRepairer(ProxySettings(load("any")), KINDS[wire], body)
+    if is_stream:
+        for piece in wire.stream(blocks):
+            repairer.feed_all(piece)
+        repairer.finish_all()
+    else:
+        repairer.completion(wire.whole(blocks))
+    (line,) = replayed(file, capsys)
+    assert [(one["code"], one["message"], one["text"]) for one in line["problems"]] == [
+        (problem.code, problem.message, problem.text) for problem in repairer.problems
     ]
-    assert len(replayed) > 50
+    assert len(line.get("tool_calls", ())) == repairer.reporters[0].calls
+
+
+def test_a_capture_that_was_edited_wrongly_is_a_bad_line(file, capsys):
+    file.write_text(json.dumps({"text": "", "problems": [], "back_end": [{"call": "a"}]}))
+    assert main(["parse", "--jsonl", str(file)]) == 1
+    assert "line 1: its `back_end`" in capsys.readouterr().err
 
 
 def test_the_file_stays_within_its_bound(file, monkeypatch, caplog):

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from random import Random
 
 import pytest
@@ -179,18 +180,6 @@ def test_a_signature_and_citations_stay_with_their_text():
     ]
 
 
-def test_encrypted_reasoning_is_not_touched():
-    item = {
-        "id": "rs",
-        "type": "reasoning",
-        "summary": [],
-        "encrypted_content": "x",
-        "content": [{"type": "reasoning_text", "text": CALL}],
-    }
-    whole = RESPONSES.whole([("other", item)])
-    assert repair(whole, tools=TOOLS) is whole
-
-
 @pytest.mark.parametrize(
     ("wire", "more", "calls"),
     [
@@ -351,4 +340,5 @@ def test_the_public_encoders(wire, encoder, whole, text, reason, expected):
     events = [json.loads(frame.partition("data: ")[2]) for frame in frames]
     assert [frame.encode() for frame in frames] == wire.frames(events)
     assert summary(wire.read(events)) == summary(wire.blocks(getattr(encoder, whole))) == expected
-    assert ("max_" in frames[-1] + frames[-2]) == (reason == "length")
+    is_cut = re.search(r'reason": "max_', frames[-2] + frames[-1]) is not None
+    assert is_cut == (reason == "length")

@@ -53,7 +53,13 @@ def test_building_one_imports_no_back_end():
 @pytest.mark.parametrize(
     "choices",
     [
-        [DIM, "dim", {"type": "function", "name": "dim"}, {"type": "tool", "name": "dim"}],
+        [
+            DIM,
+            "dim",
+            {"type": "function", "name": "dim"},
+            {"type": "tool", "name": "dim", "disable_parallel_tool_use": True},
+        ],
+        [{"type": "tool", "name": "dim"}, {"type": "allowed_tools", "mode": "any", "tools": [DIM]}],
         [
             "required",
             {"type": "any"},
