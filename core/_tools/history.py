@@ -11,6 +11,7 @@ And they have used ids, which no new call may have.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from callsift._tools.shapes import field_of
@@ -37,27 +38,29 @@ def read_history(body: object) -> History:
     history = History()
     if field_of(body, "previous_response_id") or field_of(body, "conversation"):
         history.stored = "turns"
-    for entry in _listed(body, "messages") or _listed(body, "input"):
+    for entry in _listed(field_of(body, "messages") or field_of(body, "input")):
         _read_entry(entry, history)
     if field_of(field_of(body, "prompt"), "id"):
         history.stored = "prompt"
     return history
 
 
-def _read_entry(entry: object, history: History) -> None:
-    kind, role = field_of(entry, "type"), field_of(entry, "role")
+def _read_entry(entry: Any, history: History) -> None:
+    get = entry.get if type(entry) is dict else partial(field_of, entry)  # there may be thousands
+    kind, role = get("type"), get("role")
     if kind in _ITEMS_WITH_TOOLS or role in _ROLES_WITH_TOOLS:
-        history.tools += _listed(entry, "tools")
+        history.tools += _listed(get("tools"))
     if role is None:  # an item of Responses
-        history.note_id(field_of(entry, "call_id"))
-        if kind in (None, "item_reference") and field_of(entry, "id"):
+        history.note_id(get("call_id"))
+        if kind in (None, "item_reference") and get("id"):
             history.stored = "turns"
-        return
-    history.note_id(field_of(entry, "tool_call_id"))
-    for call in _listed(entry, "tool_calls"):
-        history.note_id(field_of(call, "id"))
-    for block in _listed(entry, "content"):
-        _read_block(block, history)
+    elif role == "tool":
+        history.note_id(get("tool_call_id"))
+    else:
+        for call in _listed(get("tool_calls")):
+            history.note_id(field_of(call, "id"))
+        for block in _listed(get("content")):
+            _read_block(block, history)
 
 
 def _read_block(block: object, history: History) -> None:
@@ -69,9 +72,8 @@ def _read_block(block: object, history: History) -> None:
         history.note_id(field_of(block, "id") or field_of(block, "tool_use_id"))
 
 
-def _listed(holder: object, name: str) -> Sequence[Any]:
+def _listed(value: object) -> Sequence[Any]:
     """Any other iterable is left alone, as to read it might use it up."""
-    value = field_of(holder, name)
     if isinstance(value, (list, tuple)):
         return value
     return ()

@@ -5,6 +5,7 @@
 The short name is a tool's only if no other has a better or an equal claim to it.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import IntEnum, auto
 from typing import Literal, NamedTuple
@@ -30,17 +31,14 @@ class _Claim(IntEnum):
 
 def by_name(identities: Iterable[Identity]) -> dict[str, Identity]:
     """Return the one tool that each name stands for."""
-    claims: dict[str, list[tuple[_Claim, Identity]]] = {}
-    for identity in identities:
-        for claim, name in _names_of(identity):
-            claims.setdefault(name, []).append((claim, identity))
-    named = {}
-    for name, rivals in claims.items():
-        best = min(claim for claim, _ in rivals)
-        winners = [identity for claim, identity in rivals if claim is best]
-        if len(winners) == 1:
-            named[name] = winners[0]
-    return named
+    claims = [(claim, name, tool) for tool in identities for claim, name in _names_of(tool)]
+    best: dict[str, _Claim] = {}
+    for claim, name, _ in claims:
+        if name not in best or claim < best[name]:
+            best[name] = claim
+    winners = [(name, tool) for claim, name, tool in claims if claim is best[name]]
+    counts = Counter(name for name, _ in winners)
+    return {name: tool for name, tool in winners if counts[name] == 1}
 
 
 def full_names(name: str, namespace: str) -> list[str]:

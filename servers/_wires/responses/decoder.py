@@ -14,6 +14,7 @@ from callsift.servers._wires.blocks import Placer, WireBlock
 from callsift.servers._wires.decoded import OwnStart, Repair
 from callsift.servers._wires.responses.items import ADDED, DONE, OutputItem, joined_text
 from callsift.servers._wires.responses.parts import (
+    INDEX_KEYS,
     KINDS,
     STEPS,
     Part,
@@ -26,7 +27,8 @@ from callsift.servers._wires.shapes import Json, as_text, new_id, object_at, obj
 
 CALL_TYPES = ("function_call", "custom_tool_call")
 TEXT_TYPES = ("message", "reasoning")
-_DELTA = PartStep.DELTA
+_DELTA = PartStep.DELTA  # an enum's members are slow to look up
+_ENDINGS = {PartStep.TEXT_DONE, PartStep.DONE}
 
 
 @dataclass(slots=True, eq=False)
@@ -134,7 +136,7 @@ class ItemDecoder:
 
     def _pass_on(self, given: GivenItem, event: Json) -> None:
         holder = "summary" if "summary_index" in event else "content"
-        part = self._part_of(given, holder, event)
+        part = _part_of(given, holder, event)
         action = partial(self._writer.pass_on, given.item, part, event)
         if part and part.block and not part.block.has_ended:
             self._placer.ride(part.block, action)
@@ -172,9 +174,12 @@ class ItemDecoder:
         if given.holder not in (None, usual.holder):
             self._pass_on(given, event)
             return
+        part = _part_of(given, usual.holder, event)
+        if part and step is _DELTA and _goes_on_with(part, usual):
+            self._read_delta(part, event)
+            return
         fields = object_at(event, "part")
-        part = None if step is PartStep.ADDED else self._part_of(given, usual.holder, event)
-        if part is None or (step is _DELTA and not _goes_on_with(part, usual)):
+        if part is None or step in (PartStep.ADDED, _DELTA):
             kind = KINDS.get(text_at(fields, "type")) if fields else usual
             part = self._begin_part(given, kind, usual.holder, fields)
             given.parts[usual.holder, _index_in(event, usual.holder)] = part
@@ -189,10 +194,11 @@ class ItemDecoder:
             self._placer.then(partial(self._writer.end_part, part, step))
 
     def _read_delta(self, part: Part, event: Json) -> None:
-        held = objects_at(part.events.get(_DELTA, {}), "logprobs")
-        if held:  # as their text is
-            event = event | {"logprobs": held + objects_at(event, "logprobs")}
-        part.events[_DELTA] = event
+        if part.unsent_delta:
+            held = objects_at(part.unsent_delta, "logprobs")  # as their text is
+            if held:
+                event = event | {"logprobs": held + objects_at(event, "logprobs")}
+        part.events[_DELTA] = part.unsent_delta = event
         self._read_text(part, text_at(event, "delta"))
 
     def _end_parts(self, given: GivenItem, item: Json) -> None:
@@ -207,10 +213,6 @@ class ItemDecoder:
             for part, fields in zip(streamed, finished, strict=True):
                 part.fields = part.fields | fields
                 self._read_rest(part, text_at(fields, "text"))
-
-    def _part_of(self, given: GivenItem, holder: str, event: Json) -> Part | None:
-        """An event without an index is of the latest part."""
-        return given.parts.get((holder, _index_in(event, holder)))
 
     def _begin_part(
         self, given: GivenItem, kind: PartKind | None, holder: str, fields: Json
@@ -259,8 +261,13 @@ def keys_of(item: Json) -> Iterator[object]:
     return filter(None, (text_at(item, "id"), text_at(item, "call_id")))
 
 
+def _part_of(given: GivenItem, holder: str, event: Json) -> Part | None:
+    """An event without an index is of the latest part."""
+    return given.parts.get((holder, _index_in(event, holder)))
+
+
 def _index_in(event: Json, holder: str) -> int | None:
-    index = event.get("summary_index" if holder == "summary" else "content_index")
+    index = event.get(INDEX_KEYS[holder])
     return index if type(index) is int else None
 
 
@@ -272,7 +279,7 @@ def _only_summarizes(reasoning: Json) -> bool:
 
 def _goes_on_with(part: Part, kind: PartKind) -> bool:
     """Whether a delta is more of a part, and not the start of the next one."""
-    if part.kind is None or PartStep.TEXT_DONE in part.events or PartStep.DONE in part.events:
+    if part.kind is None or not _ENDINGS.isdisjoint(part.events):
         return False
     return part.kind.block == kind.block or not part.given
 

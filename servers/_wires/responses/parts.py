@@ -47,6 +47,7 @@ SUMMARY = PartKind(
     of_text=("reasoning_summary_text", "reasoning_summary"),
     of_part=("reasoning_summary_part",),
 )
+INDEX_KEYS = {"content": "content_index", "summary": "summary_index"}
 KINDS: dict[object, PartKind] = {kind.type: kind for kind in (TEXT, REASONING, SUMMARY)}
 STEPS = {
     name: (step, kind)
@@ -66,6 +67,7 @@ class Part:
     is_given: bool = True
     is_silent: bool = False  # it came only inside its finished item, and leaves so
     events: dict[PartStep, Json] = field(default_factory=dict)  # the back end's latest of each
+    unsent_delta: Json | None = None  # the back end's, whose other fields go out once
     block: WireBlock | None = None  # the latest, as another part's text may come between
     given: list[str] = field(default_factory=list)
     sent: list[str] = field(default_factory=list)
@@ -89,6 +91,18 @@ class Part:
         if "output_index" not in event and self.kind is TEXT and step in _OF_TEXT:
             return {"logprobs": []} | event
         return event
+
+    def take_delta(self) -> Json:
+        """Return the event on which the next text goes out."""
+        event, self.unsent_delta = self.unsent_delta, None
+        if event and "output_index" in event:
+            return event
+        latest = self.event(PartStep.DELTA)
+        if event:
+            return latest
+        if "logprobs" in latest:
+            return {"type": latest["type"], "logprobs": []}
+        return {"type": latest["type"]}
 
     def _name_of(self, step: PartStep) -> str:
         assert self.kind is not None

@@ -10,8 +10,15 @@ from callsift._tools.identity import DEFAULT_NAMESPACE
 from callsift._tools.tools import Tools
 from callsift.servers._wires.blocks import WireBlock
 from callsift.servers._wires.responses.items import ADDED, DONE, OutputItem, new_item
-from callsift.servers._wires.responses.parts import REASONING, TEXT, Part, PartStep, empty_part
-from callsift.servers._wires.shapes import Json, as_input, as_object, new_id
+from callsift.servers._wires.responses.parts import (
+    INDEX_KEYS,
+    REASONING,
+    TEXT,
+    Part,
+    PartStep,
+    empty_part,
+)
+from callsift.servers._wires.shapes import Json, as_input, as_object, new_id, object_at
 
 # OpenAI refuses an item in a later request if its id begins otherwise.
 _ID_PREFIXES = {"function_call": "fc_", "custom_tool_call": "ctc_", "tool_search_call": "tsc_"}
@@ -24,7 +31,6 @@ _ARGUMENTS = "response.function_call_arguments"
 _INPUT = "response.custom_tool_call_input"
 CALL_DELTAS = (f"{_ARGUMENTS}.delta", f"{_INPUT}.delta")
 CALL_EVENTS = (*CALL_DELTAS, f"{_ARGUMENTS}.done", f"{_INPUT}.done")
-_DELTA = PartStep.DELTA
 
 
 class ResponsesWriter:
@@ -48,7 +54,11 @@ class ResponsesWriter:
         return events
 
     def send(self, event: Json) -> None:
-        self.events.append(event | {"sequence_number": self.sequence_number})
+        self._send_own(dict(event))
+
+    def _send_own(self, event: Json) -> None:
+        event["sequence_number"] = self.sequence_number
+        self.events.append(event)
         self.sequence_number += 1
 
     def show_life(self, response: Json) -> None:
@@ -84,12 +94,7 @@ class ResponsesWriter:
             return
         part = self._part
         part.sent.append(text)
-        event = part.event(_DELTA)
-        self._send_of_part(part, event | {"delta": text})
-        # What rides on a delta goes out once.
-        part.events[_DELTA] = {"type": event["type"], "output_index": part.item.index}
-        if "logprobs" in event:
-            part.events[_DELTA]["logprobs"] = []
+        self._send_of_part(part, part.take_delta(), delta=text)
 
     def close(self, block: WireBlock) -> None:
         if block.call:
@@ -111,7 +116,8 @@ class ResponsesWriter:
         if PartStep.ADDED in part.events or part.kind is TEXT or not part.is_given:
             event = part.event(PartStep.ADDED)
             if part.kind:
-                event = event | {"part": event.get("part", empty_part(part.kind)) | {"text": ""}}
+                fields = object_at(event, "part") or empty_part(part.kind)
+                event = event | {"part": fields | {"text": ""}}
             part.steps_sent.add(PartStep.ADDED)
             self._send_of_part(part, event)
 
@@ -138,8 +144,8 @@ class ResponsesWriter:
             return
         self.open_item(item)
         event = event | {"output_index": item.index}
-        if part and part.index is not None and f"{part.holder}_index" in event:
-            event[f"{part.holder}_index"] = part.index
+        if part and part.index is not None and INDEX_KEYS[part.holder] in event:
+            event[INDEX_KEYS[part.holder]] = part.index
         self.send(event)
 
     # Items
@@ -232,7 +238,10 @@ class ResponsesWriter:
         event = {"item_id": item.fields["id"]} | item.events.get(kind, {})
         self.send(event | {"type": kind, "output_index": item.index} | fields)
 
-    def _send_of_part(self, part: Part, event: Json) -> None:
-        if not part.is_silent:
-            place = {"output_index": part.item.index, f"{part.holder}_index": part.index}
-            self.send({"item_id": part.item.fields["id"]} | event | place)
+    def _send_of_part(self, part: Part, event: Json, **fields: object) -> None:
+        if part.is_silent:
+            return
+        sent = {**event, **fields, "output_index": part.item.index}
+        sent[INDEX_KEYS[part.holder]] = part.index
+        sent.setdefault("item_id", part.item.fields["id"])
+        self._send_own(sent)
