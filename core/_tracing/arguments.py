@@ -10,15 +10,15 @@ from typing import Any
 
 from callsift._declare.form import Form
 from callsift._declare.shape import shape
-from callsift._text.json_text import JSON_STRING
 from callsift._text.json_values import decoder, loads
 from callsift._write.reply import Digits
 from callsift.grammars._base import ToolParser
 from callsift.grammars._pythonic import PythonCallParser
 from callsift.grammars._values.writing import as_json, as_raw
 
-_JSON_STRINGS = re.compile(JSON_STRING)
-_PYTHON_STRINGS = re.compile(rf"{JSON_STRING}|'(?:[^'\\\n]++|\\.)*+'")
+_ON_ONE_LINE = r'"(?:[^"\\\n]++|\\.)*+"'  # a raw newline is no free way to spell one
+_JSON_STRINGS = re.compile(_ON_ONE_LINE)
+_PYTHON_STRINGS = re.compile(rf"{_ON_ONE_LINE}|'(?:[^'\\\n]++|\\.)*+'")
 _SAMPLE = {"room": "den", "pct": [40]}
 _AS_WRITTEN = decoder(parse_float=Digits, parse_int=Digits)
 

@@ -96,7 +96,7 @@ class Events:
         """In chat this ends the reply. Open Responses has it after the last event."""
         if self._ends_with_done:
             return b"" if self.is_over else self._end()
-        if self.is_over and self.repairer.is_finished:
+        if self.is_over and not isinstance(self.framing, JsonLines):
             return _DONE
         return b""
 
@@ -116,9 +116,12 @@ class Events:
 def _is_keep_alive(data: bytes, others: list[bytes]) -> bool:
     """Whether an event that is no JSON object is sure to be no part of the reply."""
     names = [line.partition(b":")[2].strip() for line in others if line.startswith(b"event:")]
-    if names and names[-1] and not names[-1].startswith(_OF_A_REPLY):
+    name = names[-1] if names else b""
+    if _KEEP_ALIVE(name):
         return True
-    return _KEEP_ALIVE(data) is not None
+    if data.startswith(b"{") or name.startswith(_OF_A_REPLY):
+        return False
+    return bool(name or _KEEP_ALIVE(data))
 
 
 def _error_in(data: bytes, others: list[bytes]) -> str | None:

@@ -6,6 +6,7 @@ import lzma
 import os
 
 import httpx
+import openai
 import pytest
 
 from callsift.servers.openai import repair
@@ -239,7 +240,13 @@ def served():
 
 @pytest.mark.parametrize("wire", [CHAT, RESPONSES, MESSAGES])
 @pytest.mark.parametrize(
-    "ping", [b"event: ping\ndata: 12:00", b"event: ping\ndata: {", b"data: keep-alive"]
+    "ping",
+    [
+        b"event: ping\ndata: 12:00",
+        b"event: ping\ndata: {",
+        b"data: keep-alive",
+        b"event: status\ndata: queued",
+    ],
 )
 def test_a_ping_that_is_no_json_fails_no_stream(served, wire, ping):
     upstream, url = served
@@ -247,6 +254,17 @@ def test_a_ping_that_is_no_json_fails_no_stream(served, wire, ping):
     upstream.send(*(one + b"\n\n" for one in (ping, first, ping)), *others)
     events = [one.to_dict() for one in wire.ask(url, wire.body(TOOLS), True)]
     assert summary(wire.read(events))[2] == [DIM]
+
+
+@pytest.mark.parametrize(
+    "garbage",
+    [b'data: {"ping', b'event: chunk\ndata: {"choices', b"event: message\ndata: Hi", b"data: Hi"],
+)
+def test_but_what_may_be_a_part_of_the_reply_is_never_dropped(served, garbage):
+    upstream, url = served
+    upstream.send(garbage + b"\n\n", *CHAT.frames(CHAT.stream([("text", "Hi")])))
+    with pytest.raises(openai.APIError, match="no JSON object"):
+        list(CHAT.ask(url, CHAT.body(TOOLS), True))
 
 
 @pytest.mark.parametrize("pause", [0, 0.05])

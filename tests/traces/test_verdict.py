@@ -93,6 +93,7 @@ _DEVIATIONS = [
     ("wrong_markup", "gemma4 gemma4", "<|channel>Hm<channel|>Hi"),
     ("wrong_notation", *changed("pythonic", "True", "true")),
     ("wrong_notation", *changed("pythonic", "[1, 2]", "(1, 2)")),
+    ("wrong_notation", *changed("pythonic", "den", "d\nen")),
     ("wrong_notation", *changed("glm47", "true", "True")),
     ("wrong_notation", *changed("gemma4", "40", '<|"|>40<|"|>')),
     ("wrong_notation", *changed("deepseek_v32", ' string="true"', "")),

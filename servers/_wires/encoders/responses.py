@@ -144,7 +144,7 @@ def _settings_of(request: object) -> Json:
     return settings
 
 
-def _with_every_field(tool: Json) -> Json:
-    if tool.get("type") == "function" and "name" in tool:
+def _with_every_field(tool: object) -> object:
+    if isinstance(tool, dict) and tool.get("type") == "function" and "name" in tool:
         return _OF_A_FUNCTION | tool
     return tool
