@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from callsift import CallStart, Event, Problem
+from callsift._tools.history import read_history
 from callsift.servers._wires.shapes import new_id
 
 _COUNTED = re.compile(r"(|.*[\W_])[0-9]{1,6}", re.DOTALL).fullmatch
@@ -48,6 +49,11 @@ class CallIds:
         self._given: set[str] = set()
         self._changed: dict[str, str] = {}  # for the latest call that came with each id
         self._counter = len(earlier)  # Kimi's ids number all the calls of a conversation
+
+    @classmethod
+    def after(cls, body: object) -> "CallIds":
+        """For a host, which has a request's body and does not say on which wire it came."""
+        return cls(read_history(body).call_ids)
 
     def convert(self, events: list[Event]) -> list[Event]:
         converted = []

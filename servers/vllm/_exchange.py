@@ -115,8 +115,7 @@ class Exchange:
 
     def unique_id(self, wanted: str, request: Any) -> str:
         if self._ids is None:
-            turns = {key: getattr(request, key, None) for key in ("messages", "input")}
-            self._ids = CallIds(Request.from_body(turns).earlier_ids)
+            self._ids = CallIds.after(request and vars(request))  # pydantic is slow to miss a field
         return self._ids.unique(wanted)
 
     def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
