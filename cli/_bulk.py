@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from callsift import Parser, Request, Vocab, available_reasoning, load
+from callsift import Message, Parser, Request, Vocab, available_reasoning, load
 from callsift.cli._entries import entries
 from callsift.cli._formats import is_any, read
 from callsift.cli._inputs import arriving_text, parse_json, tools_in
@@ -119,12 +119,10 @@ class LogReader:
             result["tool_calls"] = parsed + result.get("tool_calls", [])
         if cut := trace and cut_call(trace):
             result["cut_call"] = cut
-        has_called = message.finish_reason == "stop" and "tool_calls" in result
         return {
             **result,
             **({"format": found} if found else {}),
-            "finish_reason": "tool_calls" if has_called else message.finish_reason,
-            "problems": [asdict(problem) for problem in message.problems],
+            **_outcome(message, has_calls="tool_calls" in result),
             **({"text": trace.text} | as_record(trace) if trace and self._traces else {}),
         }
 
@@ -135,8 +133,12 @@ def _replay(
     """The proxy's capture has all that the back end gave, which is repaired again."""
     ending = output.ending or "unknown"
     message = replayed(parser, keywords["request"], keywords["schemas"], given, ending)
-    has_called = message.finish_reason == "stop" and message.tool_calls
-    return assistant_message(message) | {
+    return assistant_message(message) | _outcome(message, has_calls=bool(message.tool_calls))
+
+
+def _outcome(message: Message, *, has_calls: bool) -> dict[str, Any]:
+    has_called = has_calls and message.finish_reason == "stop"
+    return {
         "finish_reason": "tool_calls" if has_called else message.finish_reason,
         "problems": [asdict(problem) for problem in message.problems],
     }

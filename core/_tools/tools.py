@@ -10,10 +10,12 @@ from callsift._tools.identity import DEFAULT_NAMESPACE, Identity, by_name, full_
 from callsift._tools.names import resembling
 from callsift._tools.shapes import (
     UnreadableTool,
+    field_of,
     functions_in,
     has_unlisted_members,
     label,
     parameters_of,
+    strictness_of,
 )
 
 
@@ -119,6 +121,25 @@ class Tools:
         if model is None:
             return ANYTHING
         return model.for_readers
+
+    def as_json(self) -> list[dict[str, Any]] | None:
+        """Return plain entries that read the same, or None if the tools are unknown."""
+        if self.entries is None:
+            return None
+        plain: dict[Identity, dict[str, Any]] = {}
+        for name, function in self.declared.items():
+            tool = self.identity(name)
+            if tool in plain:  # under another of its names
+                continue
+            if tool.kind == "custom":
+                plain[tool] = {"type": "custom", "name": tool.name}
+            else:
+                schema, strict = self.parameters(name), strictness_of(function)
+                plain[tool] = {"name": tool.name, "parameters": schema, "strict": strict}
+            if tool.namespace:
+                plain[tool] = {"type": "function", "namespace": tool.namespace} | plain[tool]
+        toolsets = filter(has_unlisted_members, self.entries)
+        return [*plain.values(), *({"type": field_of(one, "type")} for one in toolsets)]
 
     def require(self, chosen: Iterable[str]) -> None:
         unknown = [name for name in chosen if name not in self.declared]

@@ -216,8 +216,6 @@ class Pipeline:
         return self._of_back_end(self._own.close(event))
 
     def _read_content(self, text: str) -> list[Event]:
-        if self._reporter and self._reporter.text is not None:
-            self._reporter.text.append(text)
         self._read_size += len(text)
         if self._stream is None:
             return self._read_first_content(self._blank + text)

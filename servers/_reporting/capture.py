@@ -8,7 +8,6 @@ from contextlib import suppress
 from callsift import Event, Parser, Request
 from callsift.servers._reporting.given import as_records
 from callsift.servers._reporting.settings import capture_bytes, capture_path, schemas, warn_once
-from callsift.servers._wires.shapes import tools_of
 
 CAPTURE_VERSION = 2
 
@@ -40,7 +39,7 @@ def capture(
         "tool_choice": _choice_of(request) if parser.reads_calls else "none",
         "parallel_tool_calls": not request.is_single,
         "schemas": schemas(),
-        "tools": tools_of(request),
+        "tools": request.toolset.as_json(),
     }
     if given:
         record["back_end"] = list(as_records(given))

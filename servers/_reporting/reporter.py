@@ -1,6 +1,6 @@
 """The last filter on an output's events. It logs, counts and captures, and changes nothing."""
 
-from callsift import CallEnd, Event, Parser, Problem, Request
+from callsift import CallEnd, Content, Event, Parser, Problem, Request
 from callsift.servers._reporting.capture import capture
 from callsift.servers._reporting.metrics import count_call, count_problem
 from callsift.servers._reporting.settings import capture_path, logger, logs_text
@@ -20,9 +20,9 @@ class Reporter:
     def __init__(self, parser: Parser, request: Request, request_id: str | None = None) -> None:
         self._parser, self._request, self._request_id = parser, request, request_id
         self.text: list[str] | None = [] if capture_path() else None
-        """If outputs are captured, whoever feeds the parser adds the same text here."""
+        """If outputs are captured, a host adds the text that it feeds the parser here."""
         self.given: list[Event] = []
-        """And a repair adds all that the back end gave."""
+        """A repair adds all that the back end gave, its text too."""
         self._codes: list[str] = []
         self.calls = 0
 
@@ -36,7 +36,7 @@ class Reporter:
 
     def finish(self, ending: str) -> None:
         if self.text is not None and self._codes:
-            text = "".join(self.text)
+            text = "".join(self.text or (one.text for one in self.given if type(one) is Content))
             capture(
                 self._parser, self._request, self._request_id, text, ending, self._codes, self.given
             )

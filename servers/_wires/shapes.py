@@ -5,29 +5,9 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from callsift import Request
 from callsift._text.json_values import loads
-from callsift._tools.shapes import field_of, has_unlisted_members
 
 Json: TypeAlias = dict[str, Any]
-
-
-def tools_of(request: Request) -> list[Json] | None:
-    """Return a request's tools as plain JSON that reads the same, or None if they are unknown."""
-    if request.tools is None:
-        return None
-    tools = {}
-    for function in request.functions:  # which has one under each of its names
-        tool = request.toolset.identity(function["name"])
-        tools[tool] = function | {"name": tool.name}
-        if tool.kind == "custom":
-            tools[tool] = {"type": "custom", "name": tool.name}
-        if tool.namespace:
-            tools[tool] = {"type": "function", "namespace": tool.namespace} | tools[tool]
-    unlisted = [
-        {"type": field_of(tool, "type")} for tool in request.tools if has_unlisted_members(tool)
-    ]
-    return [*tools.values(), *unlisted]
 
 
 def as_object(arguments: str) -> Json:

@@ -1,7 +1,6 @@
 """Encoding for OpenAI's chat completions: as chunks, and as a whole completion."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from callsift import CallArguments, CallStart, Content, Finish, Message, Reasoning, WholeCalls
 from callsift.servers._wires.aborts import BrokenCallError
@@ -134,7 +133,7 @@ def completion(
         if asked.toolset.identity(call.name).kind == "custom":
             reply["tool_calls"][position] = _custom_call(call_id, call.name, call.arguments)
         else:
-            reply["tool_calls"][position] = whole_call(replace(call, id=call_id))
+            reply["tool_calls"][position]["id"] = call_id
     choice = {
         "index": index,
         "message": reply,

@@ -194,11 +194,11 @@ class ItemDecoder:
             self._placer.then(partial(self._writer.end_part, part, step))
 
     def _read_delta(self, part: Part, event: Json) -> None:
-        if part.unsent_delta:
-            held = objects_at(part.unsent_delta, "logprobs")  # as their text is
+        if part.has_unsent_delta:
+            held = objects_at(part.events[_DELTA], "logprobs")  # as their text is
             if held:
                 event = event | {"logprobs": held + objects_at(event, "logprobs")}
-        part.events[_DELTA] = part.unsent_delta = event
+        part.events[_DELTA], part.has_unsent_delta = event, True
         self._read_text(part, text_at(event, "delta"))
 
     def _end_parts(self, given: GivenItem, item: Json) -> None:

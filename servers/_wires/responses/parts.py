@@ -67,7 +67,7 @@ class Part:
     is_given: bool = True
     is_silent: bool = False  # it came only inside its finished item, and leaves so
     events: dict[PartStep, Json] = field(default_factory=dict)  # the back end's latest of each
-    unsent_delta: Json | None = None  # the back end's, whose other fields go out once
+    has_unsent_delta: bool = False  # whose other fields go out once
     block: WireBlock | None = None  # the latest, as another part's text may come between
     given: list[str] = field(default_factory=list)
     sent: list[str] = field(default_factory=list)
@@ -94,11 +94,9 @@ class Part:
 
     def take_delta(self) -> Json:
         """Return the event on which the next text goes out."""
-        event, self.unsent_delta = self.unsent_delta, None
-        if event and "output_index" in event:
-            return event
         latest = self.event(PartStep.DELTA)
-        if event:
+        if self.has_unsent_delta:
+            self.has_unsent_delta = False
             return latest
         if "logprobs" in latest:
             return {"type": latest["type"], "logprobs": []}
