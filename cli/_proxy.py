@@ -3,7 +3,6 @@
 import argparse
 import logging
 
-import callsift
 from callsift.servers._reporting.settings import LOG_FORMAT
 
 
@@ -16,6 +15,11 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
     )
     add("--thinking", action="store_const", const=True, help="the prompt opens the reasoning")
     add("--reasoning-key", metavar="KEY", help="the field of a chat message that has the reasoning")
+    add(
+        "--read-logprobs",
+        action="store_true",
+        help="recover the calls that the upstream swallows, as Ollama does, from its logprobs",
+    )
     add("--all-paths", action="store_true", help="also serve the upstream's paths outside /v1")
     add("--host", default="127.0.0.1", help="the address to listen on; %(default)s by default")
     add("--port", type=int, default=8001, metavar="N", help="%(default)s by default, 0 for any")
@@ -24,22 +28,24 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     try:
-        from callsift.servers._proxy.app import Relay
-        from callsift.servers._proxy.repairer import ProxySettings
         from callsift.servers._proxy.server import ProxyServer
-        from callsift.servers._proxy.upstream import Upstream
+        from callsift.servers.proxy import create_app
     except ImportError as error:
         raise ImportError(f"the proxy needs the extra callsift[proxy]: {error}") from None
-    if not (0 <= options.port <= 65535 and 0 < options.timeout < float("inf")):
-        raise ValueError("--port must be from 0 to 65535, and --timeout more than 0")
-    if options.reasoning_key in ("", "role", "content", "tool_calls"):
-        raise ValueError("--reasoning-key must be a field of its own, such as reasoning")
-    parser = callsift.load(options.parser, options.reasoning)
-    upstream = Upstream(options.upstream, options.timeout, all_paths=options.all_paths)
+    if not 0 <= options.port <= 65535:
+        raise ValueError("--port must be from 0 to 65535")
     logging.basicConfig(format=LOG_FORMAT)
-    server = ProxyServer(
-        Relay(upstream, ProxySettings(parser, options.thinking, options.reasoning_key))
+    app = create_app(
+        options.upstream,
+        parser=options.parser,
+        reasoning=options.reasoning,
+        thinking=options.thinking,
+        reasoning_key=options.reasoning_key,
+        all_paths=options.all_paths,
+        timeout=options.timeout,
+        read_logprobs=options.read_logprobs,
     )
+    server = ProxyServer(app)
     with server.listen(options.host, options.port) as listener:
         host = f"[{options.host}]" if ":" in options.host else options.host
         print(f"Serving http://{host}:{listener.getsockname()[1]}/v1", flush=True)

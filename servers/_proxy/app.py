@@ -1,147 +1,104 @@
-"""The proxy's routes."""
+"""The proxy as an ASGI application."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from functools import partial
+import asyncio
+import os
+from math import inf
+from typing import get_args
 
-import anyio
-import httpx
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.applications import Starlette
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
-from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
 
+import callsift
+from callsift import Parser
+from callsift.servers._proxy.asgi import Client, Receive, Scope, Send
 from callsift.servers._proxy.errors import ProxyError
-from callsift.servers._proxy.framing import json_object
-from callsift.servers._proxy.repairer import ProxySettings, ReportingRepairer
-from callsift.servers._proxy.replies import LARGEST_BODY, ClientResponse, read_all
-from callsift.servers._proxy.upstream import BASE, Upstream, end_to_end
-from callsift.servers._reporting.metrics import count_call
+from callsift.servers._proxy.relay import Relay
+from callsift.servers._proxy.settings import ProxySettings
+from callsift.servers._proxy.upstream import Upstream
+from callsift.servers._reporting.metrics import Outcome, count_call, count_outcome
 from callsift.servers._reporting.reporter import label_of
-from callsift.servers._reporting.settings import logger
-from callsift.servers._wires.chat import ChatWire
-from callsift.servers._wires.decoded import Wire
-from callsift.servers._wires.messages import MessagesWire
-from callsift.servers._wires.ollama import OllamaWire
-from callsift.servers._wires.responses.wire import ResponsesWire
-
-# With or without `/v1` before it, as some servers take both.
-_WIRES: dict[str, type[Wire]] = {
-    "/chat/completions": ChatWire,
-    "/responses": ResponsesWire,
-    "/messages": MessagesWire,
-    "/api/chat": OllamaWire,
-}
-_ERROR_SHAPES: dict[str, type[Wire]] = {"/messages": MessagesWire, "/api/": OllamaWire}
-_LARGEST_ON_THE_LOOP = 1 << 18  # bytes of a request
 
 
-class Relay:
-    """Passes each request to the upstream, and its reply back."""
+def create_app(
+    upstream: str,
+    *,
+    parser: Parser | str = "any",
+    reasoning: str | None = None,
+    thinking: bool | None = None,
+    reasoning_key: str | None = None,
+    all_paths: bool = False,
+    timeout: float = 600,
+    read_logprobs: bool = False,
+) -> "ProxyApp":
+    """Return the proxy for the server with this base URL. The options are `callsift proxy`'s."""
+    if not 0 < timeout < inf:
+        raise ValueError("the timeout must be a number of seconds, and more than 0")
+    if reasoning_key in ("", "role", "content", "tool_calls"):
+        raise ValueError("the reasoning key must be a field of its own, such as reasoning")
+    if isinstance(parser, str):
+        parser = callsift.load(parser, reasoning)
+    elif reasoning is not None:
+        raise TypeError("a Parser has its own reasoning style, so give none beside it")
+    settings = ProxySettings(parser, thinking, reasoning_key, read_logprobs)
+    return ProxyApp(Upstream(upstream, timeout, all_paths=all_paths), settings)
+
+
+class ProxyApp:
+    """It needs no lifespan events, as an application that is mounted in another gets none."""
 
     def __init__(self, upstream: Upstream, settings: ProxySettings) -> None:
         self._upstream, self._settings = upstream, settings
-        self._under_way: set[anyio.CancelScope] = set()
-
-    def app(self) -> Starlette:
-        @asynccontextmanager
-        async def lifespan(app: Starlette) -> AsyncIterator[None]:
-            count_call(label_of(self._settings.parser), 0)
-            await self._warm_up()
-            yield
-            await self._upstream.close()
-
-        routes = [Route("/metrics", _metrics), Route("/{path:path}", self)]
-        return Starlette(routes=routes, lifespan=lifespan)
-
-    def stop(self, deadline: float) -> None:
-        """End each reply that is still under way at this time of the loop with an error."""
-        for work in self._under_way:
-            work.deadline = min(work.deadline, deadline)
+        self._under_way: set[Relay] = set()
+        _warm_up(settings.parser)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, path = Request(scope, receive), scope["path"].removeprefix(BASE).rstrip("/")
-        wire = _WIRES.get(path) if request.method == "POST" else None
-        shape = next((one for start, one in _ERROR_SHAPES.items() if path.startswith(start)), Wire)
-        client, work = ClientResponse(send, wire or shape), anyio.CancelScope()
-        self._under_way.add(work)
+        if scope["type"] == "http":
+            await self._serve(Client(scope, receive, send))
+        elif scope["type"] == "lifespan":
+            await self._live(receive, send)
+        else:  # a client of Responses then falls back on HTTP
+            await send({"type": "websocket.close"})
+
+    def stop(self, seconds: float) -> None:
+        """End each reply that is still under way after so long with an error."""
+        error = ProxyError(503, "shutting_down", "the proxy is shutting down")
+        for relay in self._under_way:
+            asyncio.get_running_loop().call_later(seconds, relay.interrupt, error)
+
+    async def _serve(self, client: Client) -> None:
+        if client.path == b"/metrics" and client.method in ("GET", "HEAD"):
+            headers = [(b"content-type", CONTENT_TYPE_LATEST.encode())]
+            await client.respond(200, headers, _metrics())
+            return
+        relay = Relay(client, self._upstream, self._settings)
+        self._under_way.add(relay)
         try:
-            with work, suppress(ClientDisconnect):
-                await self._relay(request, wire, client)
-            if work.cancelled_caught:
-                raise ProxyError(503, "shutting_down", "the proxy is shutting down")
-        except ProxyError as error:
-            await client.fail(error, self._upstream.cors_for(request.headers.get("origin")))
+            await relay.run()
         finally:
-            self._under_way.discard(work)
+            self._under_way.discard(relay)
 
-    async def _relay(
-        self, request: Request, wire: type[Wire] | None, client: ClientResponse
-    ) -> None:
-        url = self._upstream.url_of(request.scope["raw_path"], request.scope["query_string"])
-        if (blocks := await read_all(request.stream(), [])) is None:
-            raise ProxyError(413, "too_large", f"the body is over {LARGEST_BODY >> 20} MB")
-        failure = None
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_cancel_when_gone, request.receive, tasks.cancel_scope)
-            if wire:
-                tasks.start_soon(client.show_life)
-            try:
-                await self._answer(request, url, b"".join(blocks), wire, client)
-            except ProxyError as error:  # which the group would wrap in one of its own
-                failure = error
-            tasks.cancel_scope.cancel()
-        if failure:
-            raise failure
-
-    async def _answer(
-        self,
-        request: Request,
-        url: httpx.URL,
-        body: bytes,
-        wire: type[Wire] | None,
-        client: ClientResponse,
-    ) -> None:
-        headers, repairer = list(request.headers.raw), None
-        if wire and len(body) > _LARGEST_ON_THE_LOOP:
-            repairer = await anyio.to_thread.run_sync(self._repairer_for, wire, body)
-        elif wire:
-            repairer = self._repairer_for(wire, body)
-        if repairer:
-            headers = [*end_to_end(headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
-        async with self._upstream.send(request.method, url, headers, body) as response:
-            headers = self._upstream.headers_of(response, request.headers.get("origin"))
-            if repairer and response.status_code == httpx.codes.OK:
-                await client.repair(response, headers, repairer, self._settings, body)
-            else:
-                await client.pass_on(response, headers)
-
-    def _repairer_for(self, wire: type[Wire], body: bytes) -> ReportingRepairer | None:
-        """A request that makes no sense is the upstream's to refuse."""
-        try:
-            return ReportingRepairer(self._settings, wire, json_object(body))
-        except (ProxyError, TypeError, ValueError):
-            logger.warning("callsift proxy: a request cannot be read, so its reply is not repaired")
-            return None
-
-    async def _warm_up(self) -> None:
-        """Do now what would hold every stream up at the first call: imports, and compiling."""
-        tools = [{"name": "ping", "parameters": {"type": "object"}}]
-        for text in (
-            '<tool_call>{"name": "ping"}</tool_call>',
-            '{"name": "ping", "arguments": {}}',
-        ):
-            parse = partial(self._settings.parser.parse, text, tools=tools, schemas="fit")
-            await anyio.to_thread.run_sync(parse)
+    async def _live(self, receive: Receive, send: Send) -> None:
+        await receive()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        await self._upstream.close()
+        await send({"type": "lifespan.shutdown.complete"})
 
 
-async def _metrics(request: Request) -> Response:
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+def _warm_up(parser: Parser) -> None:
+    """Do now what would hold every stream up at the first call: imports, and compiling."""
+    tools = [{"name": "ping", "parameters": {"type": "object"}}]
+    for text in ('<tool_call>{"name": "ping"}</tool_call>', '{"name": "ping", "arguments": {}}'):
+        parser.parse(text, tools=tools, schemas="fit")
+    count_call(label_of(parser), 0)
+    for outcome in get_args(Outcome):
+        count_outcome(label_of(parser), outcome, 0)
 
 
-async def _cancel_when_gone(receive: Receive, work: anyio.CancelScope) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
-    work.cancel()
+def _metrics() -> bytes:
+    registry = REGISTRY
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:  # where several workers keep their counters
+        registry = CollectorRegistry()
+        MultiProcessCollector(registry)
+    text: bytes = generate_latest(registry)
+    return text

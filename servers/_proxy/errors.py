@@ -1,12 +1,12 @@
 """What goes wrong between the client and the upstream, each with its cause."""
 
 import errno
-import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import httpx
+import aiohttp
+from aiohttp.http import HttpProcessingError
 
 from callsift.servers._reporting.settings import logger
 
@@ -33,42 +33,40 @@ def out_of_files() -> ProxyError:
     return ProxyError(503, "too_many_files", "the proxy has too many open files; raise `ulimit -n`")
 
 
+def ended_early() -> ProxyError:
+    return ProxyError(502, "upstream_failed", "the upstream ended before the reply did")
+
+
 @contextmanager
 def upstream_failures(timeout: float) -> Iterator[None]:
     try:
         yield
-    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         raise _failure_to_connect(error) from None
-    except httpx.TimeoutException:
+    except TimeoutError:
         message = f"the upstream was silent for {timeout:g} s"
         raise ProxyError(504, "upstream_timeout", message) from None
-    except (httpx.TransportError, httpx.DecodingError, ssl.SSLError):
+    except (aiohttp.ClientError, HttpProcessingError, ssl.SSLError):
         message = "the upstream closed the connection, or broke the protocol"
         raise ProxyError(502, "upstream_failed", message) from None
 
 
-def _failure_to_connect(error: BaseException) -> ProxyError:
-    why = "it did not answer in time" if isinstance(error, httpx.ConnectTimeout) else "it hung up"
-    for cause in _causes(error):
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            message = f"the upstream's certificate is not trusted: {cause.verify_message}"
-            return ProxyError(502, "upstream_tls", message)
-        if isinstance(cause, ssl.SSLError):
-            return ProxyError(502, "upstream_tls", f"TLS with the upstream failed: {cause.reason}")
-        if isinstance(cause, OSError) and cause.errno in (errno.EMFILE, errno.ENFILE):
-            return out_of_files()
-        if isinstance(cause, socket.gaierror):
-            why = "its host name is not known"
-        elif isinstance(cause, ConnectionRefusedError):
-            why = "it refused the connection"
+def _failure_to_connect(error: Exception) -> ProxyError:
+    cause = error.__cause__
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        message = f"the upstream's certificate is not trusted: {cause.verify_message}"
+        return ProxyError(502, "upstream_tls", message)
+    if isinstance(cause, ssl.SSLError):
+        return ProxyError(502, "upstream_tls", f"TLS with the upstream failed: {cause.reason}")
+    number = getattr(cause, "errno", None)
+    if number in (errno.EMFILE, errno.ENFILE):
+        return out_of_files()
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        why = "it did not answer in time"
+    elif isinstance(error, aiohttp.ClientConnectorDNSError):
+        why = "its host name is not known"
+    elif number == errno.ECONNREFUSED:
+        why = "it refused the connection"
+    else:
+        why = "it hung up"
     return ProxyError(502, "upstream_down", f"the upstream cannot be reached: {why}")
-
-
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    pending, seen = [error], set()
-    while pending:
-        if id(one := pending.pop()) not in seen:
-            seen.add(id(one))
-            yield one
-            wrapped = (one.__cause__, one.__context__, *one.args, *getattr(one, "exceptions", ()))
-            pending += [each for each in wrapped if isinstance(each, BaseException)]

@@ -1,132 +1,107 @@
 """Cutting the bytes of a stream into its events, and putting events into bytes again."""
 
 import json
-import json.scanner
 import re
-from typing import Any, NamedTuple
 
 from callsift.servers._proxy.errors import garbage
 from callsift.servers._wires.shapes import Json, sse_frame
 
 LARGEST_EVENT = 16 << 20  # bytes
-_LARGE_JSON = 1 << 19  # past this, one call into C would keep all other threads waiting
-_LINE_END = re.compile(rb"\r\n|\r|\n")
 _BOM = b"\xef\xbb\xbf"
-
-
-class RawEvent(NamedTuple):
-    lines: list[bytes]
-    size: int
+OF_A_REPLY = (b"message", b"content_block", b"response.", b"chat.")  # begin the names of events
+_NAME_AND_OBJECT = re.compile(
+    rb"(?:event: (?:%b).*+\n)?+data: ?(\{.*+)" % b"|".join(map(re.escape, OF_A_REPLY))
+).fullmatch
+_decode = json.JSONDecoder().raw_decode
+json_text = json.JSONEncoder(check_circular=False).encode
 
 
 class ServerSentEvents:
     content_type = b"text/event-stream"
+    end = b"\n\n"  # of each event
 
     def __init__(self) -> None:
-        self._line: list[bytes] = []  # that has not ended yet
-        self._event: list[bytes] = []  # its lines so far
-        self._size = 0
+        self.unended = bytearray()  # the start of the next event
         self._after_cr = False
 
-    def split(self, block: bytes) -> list[RawEvent]:
-        block, self._after_cr = (
-            block.removeprefix(b"\n") if self._after_cr else block,
-            block[-1:] == b"\r",
-        )
-        *ends, rest = _LINE_END.split(block) if b"\r" in block else block.split(b"\n")
+    def split(self, block: bytes) -> list[bytes]:
+        """Return the events that end in a block, without their ends."""
+        if self._after_cr or b"\r" in block:
+            block = self._with_plain_newlines(block)
+        if not self.unended and block.endswith(self.end):  # as most do
+            return block.split(self.end)[:-1]
+        unseen = max(len(self.unended) - 1, 0)
+        self.unended += block
         events = []
-        for line in ends:
-            self._size += len(line)
-            if self._line:
-                line, self._line = b"".join([*self._line, line]), []
-            if line:
-                self._event.append(line.removeprefix(_BOM))
-            if self._event and self._ends_event(line):
-                events.append(RawEvent(self._event, self._size))
-                self._event, self._size = [], 0
-        if rest:
-            self._line.append(rest)
-            self._size += len(rest)
-        if self._size > LARGEST_EVENT:
+        if self.unended.find(self.end, unseen) >= 0:
+            *events, rest = bytes(self.unended).split(self.end)
+            self.unended = bytearray(rest)
+        if max(map(len, [*events, self.unended])) > LARGEST_EVENT:
             raise garbage(f"an event of more than {LARGEST_EVENT >> 20} MB")
         return events
 
-    def _ends_event(self, line: bytes) -> bool:
-        return not line
+    def _with_plain_newlines(self, block: bytes) -> bytes:
+        if self._after_cr:
+            block = block.removeprefix(b"\n")
+        self._after_cr = block.endswith(b"\r")
+        return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
     @staticmethod
-    def parts(event: RawEvent) -> tuple[bytes, list[bytes]]:
+    def usual_data(event: bytes) -> bytes | None:
+        """Return the data of an event that has one line of JSON, and at most a name beside it."""
+        usual = _NAME_AND_OBJECT(event)
+        return usual[1] if usual else None
+
+    @staticmethod
+    def parts(event: bytes) -> tuple[bytes, list[bytes]]:
         """Return its data, and its other lines. By the specification, any line is legal."""
         data, others = [], []
-        for line in event.lines:
+        for line in event.removeprefix(_BOM).split(b"\n"):
             if line.startswith(b"data:") or line == b"data":
                 data.append(line[5:].strip())
-            else:
+            elif line:
                 others.append(line)
         return b"\n".join(data), others
 
     @staticmethod
-    def as_it_came(event: RawEvent) -> bytes:
-        return b"\n".join(event.lines) + b"\n\n"
+    def as_usual(data: bytes, others: list[bytes]) -> bytes:
+        """Return an event that has only its name, and its JSON on one line."""
+        names = [line for line in others if line.startswith(b"event:")]
+        return b"\n".join([*names, b"data: " + data.replace(b"\n", b" ")])
 
     @staticmethod
-    def frame(value: Json, size: int = 0) -> bytes:
-        return sse_frame(value, lambda one: json_text(one, size)).encode()
+    def frame(value: Json) -> bytes:
+        return sse_frame(value, json_text).encode()
 
 
 class JsonLines(ServerSentEvents):
     content_type = b"application/x-ndjson"
-
-    def _ends_event(self, line: bytes) -> bool:
-        return True
+    end = b"\n"
 
     @staticmethod
-    def parts(event: RawEvent) -> tuple[bytes, list[bytes]]:
-        return event.lines[0].strip(), []
+    def usual_data(event: bytes) -> bytes | None:
+        return event if event.startswith(b"{") else None
 
     @staticmethod
-    def as_it_came(event: RawEvent) -> bytes:
-        return event.lines[0] + b"\n"
+    def parts(event: bytes) -> tuple[bytes, list[bytes]]:
+        return event.removeprefix(_BOM).strip(), []
 
     @staticmethod
-    def frame(value: Json, size: int = 0) -> bytes:
-        return json_text(value, size).encode() + b"\n"
+    def as_usual(data: bytes, others: list[bytes]) -> bytes:
+        return data
+
+    @staticmethod
+    def frame(value: Json) -> bytes:
+        return json_text(value).encode() + b"\n"
 
 
-def json_object(data: bytes, *, is_alone: bool = False) -> Json:
-    """`is_alone` says that the process has nothing else to do meanwhile."""
-    decode = _decode if is_alone or len(data) < _LARGE_JSON else _decode_in_python
+def json_object(data: bytes) -> Json:
+    # A server that cuts a character in two is no reason to fail.
+    text = data.removeprefix(_BOM).strip().decode(errors="replace")
     try:
-        # A server that cuts a character in two is no reason to fail.
-        value = decode(data.removeprefix(_BOM).decode(errors="replace"))
+        value, end = _decode(text)
+        if type(value) is dict and end == len(text):
+            return value
     except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
-        raise garbage("something that is no JSON object")
-    return value
-
-
-def json_text(value: Json, size: int) -> str:
-    """`size` is about how long it will be."""
-    return json.dumps(value) if size < _LARGE_JSON else _encode_in_python(value)
-
-
-def _encode_in_python(value: Any) -> str:
-    if isinstance(value, dict):
-        members = (f"{json.dumps(key)}: {_encode_in_python(one)}" for key, one in value.items())
-        return f"{{{', '.join(members)}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_encode_in_python, value))}]"
-    if isinstance(value, str):
-        slices = (value[at : at + _LARGE_JSON] for at in range(0, len(value), _LARGE_JSON))
-        return "".join(['"', *(json.dumps(one)[1:-1] for one in slices), '"'])
-    return json.dumps(value)
-
-
-def _decode_in_python(text: str) -> Any:
-    decoder: Any = json.JSONDecoder()
-    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
-    return decoder.decode(text)
-
-
-_decode = json.JSONDecoder().decode
+        pass
+    raise garbage("something that is no JSON object")

@@ -1,4 +1,4 @@
-"""Running the proxy in uvicorn, until a signal ends it."""
+"""Running the proxy in uvicorn, until a signal ends it. That takes uvloop where there is one."""
 
 import asyncio
 import gc
@@ -9,24 +9,29 @@ from types import FrameType
 
 import uvicorn
 
-from callsift.servers._proxy.app import Relay
+from callsift.servers._proxy.app import ProxyApp
+from callsift.servers._proxy.connection import Connection, allow_more_files
+from callsift.servers._reporting.metrics import totals
 
 GRACE_SECONDS = 5  # for the replies that are under way, after the first signal
+_IDLE_SECONDS = 620  # longer than a client keeps a connection, which could else close as it is used
 
 
 class ProxyServer(uvicorn.Server):
-    def __init__(self, relay: Relay) -> None:
+    def __init__(self, app: ProxyApp) -> None:
         config = uvicorn.Config(
-            relay.app(),
+            app,
+            http=Connection,
+            ws="none",
             access_log=False,  # which would show a key that stands in a query
             log_level="warning",
             server_header=False,
-            date_header=False,
-            ws="none",
+            proxy_headers=False,
+            timeout_keep_alive=_IDLE_SECONDS,
             timeout_graceful_shutdown=GRACE_SECONDS + 1,  # for a client that does not read
         )
         super().__init__(config)
-        self._relay = relay
+        self._app = app
 
     def listen(self, host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -36,27 +41,22 @@ class ProxyServer(uvicorn.Server):
         return listener
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        _allow_more_files()
+        allow_more_files()
         # The loop waits so long for a busy thread, at each of its steps.
         sys.setswitchinterval(0.001)
         await super().startup(sockets)
         gc.freeze()  # what is loaded now stays, and a collection need not walk it
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().shutdown(sockets)
+        print(
+            "callsift proxy: calls rescued: {0[rescued]}, mended: {0[mended]}, "
+            "passed as they came: {0[own]}; problems: {0[problems]}".format(totals()),
+            file=sys.stderr,
+        )
+
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         seconds = 0 if self.should_exit else GRACE_SECONDS
         super().handle_exit(sig, frame)
         with suppress(RuntimeError):  # no loop is running yet
-            loop = asyncio.get_running_loop()
-            loop.call_soon_threadsafe(self._relay.stop, loop.time() + seconds)
-
-
-def _allow_more_files() -> None:
-    """A stream takes two, and a shell's usual limit is 256 or 1,024."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        for wanted in (hard, 10_240):  # macOS refuses more than the second, whatever it says
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-                return
+            asyncio.get_running_loop().call_soon_threadsafe(self._app.stop, seconds)

@@ -1,133 +1,202 @@
 """The one server that the proxy talks to.
 
-Requests go straight to httpx's transport. Unlike its client, that follows no redirect, keeps no
-cookie, logs no URL and takes no other proxy from the environment.
+The session follows no redirect, keeps no cookie, adds no header and takes no other proxy from the
+environment.
 """
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+import asyncio
+import re
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
 from urllib.parse import unquote
 
-import anyio
-import httpx
+import aiohttp
+import truststore
+from yarl import URL
 
-from callsift.servers._proxy.errors import ProxyError, upstream_failures
+from callsift.servers._proxy.asgi import Client, Headers, end_to_end
+from callsift.servers._proxy.errors import ProxyError
+from callsift.servers._reporting.settings import warn_once
 
-Headers = list[tuple[bytes, bytes]]
-
-BASE = "/v1"
+BASE = b"/v1"
 
 _CONNECT_SECONDS = 10
+_IDLE_SECONDS = 4  # uvicorn and llama.cpp close a connection after 5, perhaps as it is taken
+_LONGEST_HEADER = 1 << 16  # bytes
 _MOST_ORIGINS = 64
-_MOST_IDLE = 32  # connections
-# These are about one connection, and not about the request or the response.
-_OF_ONE_HOP = {
-    *(b"connection", b"keep-alive", b"proxy-authenticate", b"proxy-authorization", b"te"),
-    *(b"trailer", b"transfer-encoding", b"upgrade", b"host", b"expect", b"proxy-connection"),
-}
+_HAS_VERSION = re.compile(rb"/v[0-9]").search
+_IS_PRINTABLE = re.compile(rb"[!-~]*").fullmatch
+_OF_THE_SERVER = (b"date", b"server")  # which the one that runs the proxy adds again
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    """The headers and the body of a request. With `decodes`, the response is decompressed."""
+
+    headers: Headers
+    body: bytes | AsyncIterator[bytes]
+    decodes: bool = False
 
 
 class Upstream:
     """With `all_paths`, a path outside `/v1` leads to the same path at the base URL's origin."""
 
     def __init__(self, base_url: str, timeout: float, *, all_paths: bool = False) -> None:
-        try:
-            url = self._url = httpx.URL(base_url)
-        except httpx.InvalidURL:
-            url = httpx.URL()
-        if url.scheme not in ("http", "https") or not url.host or url.query or url.userinfo:
+        url = _url_or_empty(base_url)
+        has_more = url.query_string or url.user or url.password
+        if url.scheme not in ("http", "https") or not url.host or has_more:
             raise ValueError(
-                "UPSTREAM must be a base URL such as http://127.0.0.1:8080/v1, without a query or "
-                "a password"
+                "the upstream must be a base URL such as http://127.0.0.1:8080/v1, without a "
+                "query or a password"
             )
-        self._seconds, self._all_paths = timeout, all_paths
-        self._base_path = url.raw_path.rstrip(b"/")
-        self._cors: dict[str | None, Headers] = {}  # what it last allowed each origin
-        self._timeouts = httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)).as_dict()
-        self._tls = httpx.create_ssl_context()
-        self._idle: list[httpx.AsyncHTTPTransport] = []
+        self.timeout, self._all_paths = timeout, all_paths
+        self._origin = url.origin()
+        self._base_path = url.raw_path.rstrip("/").encode()
+        self._cors: dict[str, Headers] = {}  # what it last allowed each origin
+        self._sessions: dict[object, tuple[aiohttp.ClientSession, asyncio.Task[None]]] = {}
 
-    @asynccontextmanager
-    async def send(
-        self, method: str, url: httpx.URL, headers: Headers, body: bytes
-    ) -> AsyncIterator[httpx.Response]:
-        """A failure of the upstream's, while the response is read too, raises `ProxyError`."""
-        request = httpx.Request(
-            method,
-            url,
-            headers=end_to_end(headers, b"content-length"),
-            content=body,
-            extensions={"timeout": self._timeouts},
-        )
-        # One pool for each request at a time, as httpx's looks at all its connections at each step.
-        pool = self._idle.pop() if self._idle else httpx.AsyncHTTPTransport(verify=self._tls)
-        is_reusable = False
-        try:
-            with upstream_failures(self._seconds):
-                yield (response := await pool.handle_async_request(request))
-            is_reusable = response.is_closed and len(self._idle) < _MOST_IDLE
-        finally:
-            if is_reusable:
-                self._idle.append(pool)
-            else:
-                with anyio.CancelScope(shield=True):
-                    await pool.aclose()
-
-    def headers_of(self, response: httpx.Response, origin: str | None) -> Headers:
-        """Return the headers for the client, whose `Origin` is given."""
-        headers = end_to_end(response.headers.raw)
-        if cors := [pair for pair in headers if pair[0].startswith(b"access-control-")]:
-            if len(self._cors) >= _MOST_ORIGINS:
-                del self._cors[next(iter(self._cors))]
-            is_for_all = (b"access-control-allow-origin", b"*") in cors
-            self._cors["*" if is_for_all else origin] = cors
-        return [
-            (name, self._relative(one) if name == b"location" else one) for name, one in headers
-        ]
-
-    def cors_for(self, origin: str | None) -> Headers:
-        """Return the upstream's headers that let a page read a reply, for the proxy's errors."""
-        return self._cors.get(origin) or self._cors.get("*", [])
-
-    async def close(self) -> None:
-        while self._idle:
-            await self._idle.pop().aclose()
-
-    def url_of(self, path: bytes, query: bytes) -> httpx.URL:
-        """Both are as the client wrote them."""
-        if (path + b"/").startswith(f"{BASE}/".encode()):
-            target = self._base_path + path.removeprefix(BASE.encode())
-        elif self._all_paths and path.startswith(b"/"):
-            target = path
-        else:
-            raise ProxyError(
-                404, "not_found", f"only paths under {BASE} are served, without --all-paths"
-            )
+    def check_path(self, client: Client) -> None:
+        path = client.path
+        if not (_is_under(path, BASE) or (self._all_paths and path.startswith(b"/"))):
+            message = "only paths under /v1 are served, without --all-paths"
+            raise ProxyError(404, "not_found", message)
         plain = unquote(unquote(path.decode("latin-1"))).replace("\\", "/")
         if any(part.partition(";")[0] in (".", "..") for part in plain.split("/")):
             raise ProxyError(400, "invalid_path", "the path leads out of the upstream's base URL")
-        try:
-            return self._url.copy_with(raw_path=(target or b"/") + (b"?" + query if query else b""))
-        except (httpx.InvalidURL, UnicodeError):
-            raise ProxyError(400, "invalid_path", "the path is not valid") from None
+        if not _IS_PRINTABLE(path + client.query):
+            raise ProxyError(400, "invalid_path", "the path is not valid")
 
-    def _relative(self, location: bytes) -> bytes:
-        """Keep a redirect to the upstream itself from leading the client around the proxy."""
-        try:
-            url = httpx.URL(location.decode("latin-1"))
-        except httpx.InvalidURL:
-            return location
-        if (url.host, url.port) != (self._url.host, self._url.port):
-            return location
-        is_under_base = (url.raw_path.partition(b"?")[0] + b"/").startswith(self._base_path + b"/")
-        path = (
-            BASE.encode() + url.raw_path[len(self._base_path) :] if is_under_base else url.raw_path
+    async def send(self, client: Client, outgoing: Outgoing) -> aiohttp.ClientResponse:
+        """Some base URLs have no `/v1`, and some only lack it. A 404 is the first sign of that."""
+        base_path = self._base_path
+        response = await self._send(base_path, client, outgoing)
+        if response.status != 404 or _HAS_VERSION(base_path) or not _is_under(client.path, BASE):
+            return response
+        response.release()
+        meant = f"{self._origin}{(base_path + BASE).decode()}"
+        if not isinstance(outgoing.body, bytes):  # so it cannot be sent again
+            message = f"the upstream has no such path; perhaps give {meant} as its URL"
+            raise ProxyError(404, "not_found", message)
+        response = await self._send(base_path + BASE, client, outgoing)
+        if response.ok:
+            self._base_path = base_path + BASE
+            warn_once(f"callsift proxy: the upstream's base URL is {meant}, so that is used")
+        return response
+
+    def headers_of(self, response: aiohttp.ClientResponse, client: Client) -> Headers:
+        """Return the headers for the client."""
+        headers = end_to_end(response.raw_headers, *_OF_THE_SERVER)
+        cors = [pair for pair in headers if pair[0].startswith(b"access-control-")]
+        if cors:
+            if len(self._cors) >= _MOST_ORIGINS:
+                del self._cors[next(iter(self._cors))]
+            is_for_all = (b"access-control-allow-origin", b"*") in cors
+            self._cors["*" if is_for_all else client.header(b"origin")] = cors
+        return [
+            (name, self._relative(value, client.prefix) if name == b"location" else value)
+            for name, value in headers
+        ]
+
+    def cors_for(self, client: Client) -> Headers:
+        """Return the upstream's headers that let a page read a reply, for the proxy's errors."""
+        return self._cors.get(client.header(b"origin")) or self._cors.get("*", [])
+
+    async def close(self) -> None:
+        loop = asyncio.get_running_loop()
+        if loop in self._sessions:
+            _, keeper = self._sessions[loop]
+            keeper.cancel()
+            await asyncio.wait([keeper])
+
+    async def _send(
+        self, base_path: bytes, client: Client, outgoing: Outgoing
+    ) -> aiohttp.ClientResponse:
+        path = client.path
+        if _is_under(path, BASE):
+            path = base_path + path.removeprefix(BASE)
+        url = URL.build(
+            scheme=self._origin.scheme,
+            authority=self._origin.raw_authority,
+            path=path.decode() or "/",
+            query_string=client.query.decode(),
+            encoded=True,
         )
-        return b"/" + path.lstrip(b"/\\")  # two slashes would begin a host's name
+        headers = [
+            (key.decode(), value.decode(errors="replace")) for key, value in outgoing.headers
+        ]
+        # The session's own timeout begins only when all of the request has been taken.
+        async with asyncio.timeout(self.timeout) as deadline:
+            body = outgoing.body
+            if not isinstance(body, bytes):
+                body = self._timed(body, deadline)
+            return await self._session().request(
+                client.method,
+                url,
+                headers=headers,
+                data=body or None,
+                allow_redirects=False,
+                auto_decompress=outgoing.decodes,
+            )
+
+    async def _timed(
+        self, blocks: AsyncIterator[bytes], deadline: asyncio.Timeout
+    ) -> AsyncIterator[bytes]:
+        """An upload may take any time, as long as it moves."""
+        async for block in blocks:
+            with suppress(RuntimeError):  # the response has begun
+                deadline.reschedule(asyncio.get_running_loop().time() + self.timeout)
+            yield block
+
+    def _session(self) -> aiohttp.ClientSession:
+        """Each event loop has its own, from its first request until it ends."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._sessions:
+            session = _new_session(self.timeout)
+            self._sessions[loop] = session, loop.create_task(self._keep_open(session))
+        return self._sessions[loop][0]
+
+    async def _keep_open(self, session: aiohttp.ClientSession) -> None:
+        """A loop cancels its tasks when it ends, whether or not the application is told."""
+        loop = asyncio.get_running_loop()
+        try:
+            await loop.create_future()
+        finally:
+            del self._sessions[loop]
+            await session.close()
+
+    def _relative(self, location: bytes, prefix: bytes) -> bytes:
+        """Keep a redirect to the upstream itself from leading the client around the proxy."""
+        url = _url_or_empty(location.decode("latin-1"))
+        if (url.host, url.port) != (self._origin.host, self._origin.port):
+            return location
+        path = url.raw_path_qs.encode()
+        if _is_under(url.raw_path.encode(), self._base_path):
+            path = BASE + path.removeprefix(self._base_path)
+        return prefix + b"/" + path.lstrip(b"/\\")  # two slashes would begin a host's name
 
 
-def end_to_end(headers: Iterable[tuple[bytes, bytes]], *left_out: bytes) -> Headers:
-    lowered = [(name.lower(), value) for name, value in headers]
-    listed = b",".join(value for name, value in lowered if name == b"connection").lower()
-    dropped = {*_OF_ONE_HOP, *left_out, *map(bytes.strip, listed.split(b","))}
-    return [(name, value) for name, value in lowered if name not in dropped]
+def _new_session(timeout: float) -> aiohttp.ClientSession:
+    tls = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=tls),
+        timeout=aiohttp.ClientTimeout(
+            connect=min(timeout / 2, _CONNECT_SECONDS), sock_read=timeout
+        ),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        max_line_size=_LONGEST_HEADER,
+        max_field_size=_LONGEST_HEADER,
+    )
+
+
+def _is_under(path: bytes, base: bytes) -> bool:
+    return (path + b"/").startswith(base + b"/")
+
+
+def _url_or_empty(text: str) -> URL:
+    try:
+        return URL(text)
+    except ValueError:
+        return URL()

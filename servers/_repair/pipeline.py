@@ -1,21 +1,21 @@
 """The repair of one output, as a filter on the events that a wire's decoder gives.
 
     content ----> Stream ----------+
-    reasoning --> ReasoningReader -+--> duplicates --> choice --> schemas --> ids --> logs --> gate
+    reasoning --> ReasoningReader -+--> duplicates --> choice --> schemas --> logs --> ids --> gate
     own calls --> OwnCalls --------+
 
 The choice and the schemas are the library's own filters, and the logs and the gate
 are those of the hosts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from callsift import (
     CallAbort,
     CallArguments,
     CallEnd,
+    CallStart,
     Content,
     Event,
     Finish,
@@ -36,15 +36,13 @@ from callsift._request import with_start, with_unseen_prompt
 from callsift.servers._repair.duplicates import DuplicateFilter
 from callsift.servers._repair.own_calls import OwnCalls
 from callsift.servers._repair.reasoning import ReasoningReader
-from callsift.servers._reporting.reporter import Reporter
+from callsift.servers._reporting.reporter import RepairReporter, label_of
 from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
 from callsift.servers._wires.gate import CallGate, WireEvent
 from callsift.servers._wires.ids import CallIds
 
-_LARGEST_PIECE = 1 << 18  # characters; no other thread runs while a pattern searches one
-_ARGUMENTS_ARE_CHEAPER = 64  # times, to go over again, than text that may hold calls
 _MARKED_CALLS_ONLY = {"type": "json_object"}  # as a `response_format`, which has that effect
 
 
@@ -66,14 +64,16 @@ class Pipelines:
         self.ids = CallIds(settings.request.earlier_ids)
         self.problems: list[Problem] = []
         self.opened: list[Pipeline] = []
-        self.reporters: list[Reporter] | None = None  # a list, if problems are logged and counted
+        self.reporters: list[RepairReporter] = []
+        self.new_reporter: Callable[[], RepairReporter] | None = None  # if there is an operator
 
     def open(self, *, is_trial: bool = False) -> "Pipeline":
         settings, reporter = self.settings, None
         if is_trial:
             return Pipeline(replace(settings, whole_calls=True), CallIds(()), [], None)
-        if self.reporters is not None:
-            self.reporters.append(reporter := Reporter(settings.parser, settings.request))
+        if self.new_reporter:
+            reporter = self.new_reporter()
+            self.reporters.append(reporter)
         self.opened.append(Pipeline(settings, self.ids, self.problems, reporter))
         return self.opened[-1]
 
@@ -86,13 +86,11 @@ class Pipeline:
         settings: RepairSettings,
         ids: CallIds,
         problems: list[Problem],
-        reporter: Reporter | None,
+        reporter: RepairReporter | None,
     ) -> None:
         self._settings, self._problems, self._reporter = settings, problems, reporter
         self._ids = ids
         parser, request = settings.parser, settings.request
-        self._read_size = 0  # characters, since the output was last seen to be settled
-        self._arguments_size = 0  # and those that are known to be a call's
         self._stream: Stream | None = None  # until there is content
         self._turn: Turn | None = None  # the state of that stream
         self._blank = ""  # the whitespace with which that begins
@@ -130,6 +128,11 @@ class Pipeline:
         return not is_read or self._own.has_unended or self._duplicates.is_waiting
 
     @property
+    def has_content(self) -> bool:
+        """Whether the back end's content has been more than whitespace."""
+        return self._stream is not None
+
+    @property
     def open_ending(self) -> str:
         return self._gate.open_ending
 
@@ -142,28 +145,15 @@ class Pipeline:
     def _streams(self) -> Iterator[Stream]:
         return filter(None, (self._stream, self._reasoning.stream if self._reasoning else None))
 
-    def backlog(self, bearable: int) -> int:
-        """Return how much text one more step might read again. It looks closer past `bearable`."""
-        if self._read_size > bearable:
-            if all(stream.settled for stream in self._streams):
-                self._read_size = 0
-            elif self._turn and self._turn.call_if_any and self._turn.call_if_any.name:
-                # A call's text is never searched for calls again.
-                self._arguments_size, self._read_size = self._arguments_size + self._read_size, 0
-        return self._read_size + self._arguments_size // _ARGUMENTS_ARE_CHEAPER
-
     def is_whole_name(self, name: str) -> bool:
         return self._own.is_whole_name(name)
 
     def convert(self, events: list[Event]) -> list[WireEvent]:
-        if self._reporter and self._reporter.text is not None:
-            self._reporter.given += events
+        if self._reporter:
+            self._reporter.note_given(events)
         converted: list[Event] = []
         for event in events:
-            if len(getattr(event, "text", "")) <= _LARGEST_PIECE:
-                converted += self._read(event)
-            else:
-                converted += (one for piece in _sliced(event) for one in self._read(piece))
+            converted += self._read(event)
         return self._through_gate(converted, None)
 
     def finish(self, ending: Ending) -> list[WireEvent]:
@@ -204,7 +194,6 @@ class Pipeline:
                 return self._of_back_end(self._own.go_on()) + self._read_content(event.text)
             return self._read_content(event.text)
         if type(event) is CallArguments:
-            self._arguments_size += len(event.text)
             return self._of_back_end(self._own.add(event))
         if type(event) is Reasoning:
             return self._of_back_end(self._own.go_on()) + self._read_reasoning(event)
@@ -216,7 +205,6 @@ class Pipeline:
         return self._of_back_end(self._own.close(event))
 
     def _read_content(self, text: str) -> list[Event]:
-        self._read_size += len(text)
         if self._stream is None:
             return self._read_first_content(self._blank + text)
         events = self._stream.feed(text)
@@ -257,7 +245,6 @@ class Pipeline:
             self._reasoning = ReasoningReader(reader.open(turn, request, None))
         self._is_split = True
         if self._reasoning:
-            self._read_size += len(text)
             text = self._reasoning.feed(text)
         if not text:
             return []
@@ -275,22 +262,28 @@ class Pipeline:
         return [Reasoning(text)]
 
     def _of_text(self, events: list[Event]) -> list[Event]:
+        if self._reporter:
+            for event in events:
+                if type(event) is CallStart:
+                    self._reporter.formats[event.id] = self._latest_format()
         return self._filtered(self._duplicates.of_text(events))
+
+    def _latest_format(self) -> str:
+        for stream in self._streams:
+            if stream.format_found:
+                return stream.format_found
+        return label_of(self._settings.parser)
 
     def _of_back_end(self, events: list[Event]) -> list[Event]:
         return events and self._filtered(self._duplicates.of_back_end(events))
 
     def _filtered(self, events: list[Event]) -> list[Event]:
-        events = self._ids.convert(self._filters.convert(events))
+        events = self._filters.convert(events)
+        if self._reporter:
+            self._reporter.note(events)
+        events = self._ids.convert(events)
         for event in events:
             if type(event) is Problem:
                 self._problems.append(event)
                 self.has_cut_call = self.has_cut_call or event.code == "truncated_call"
-        if self._reporter:
-            self._reporter.note(events)
         return events
-
-
-def _sliced(event: Any) -> Iterator[Event]:
-    for at in range(0, len(event.text), _LARGEST_PIECE):
-        yield replace(event, text=event.text[at : at + _LARGEST_PIECE])

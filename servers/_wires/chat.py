@@ -30,12 +30,15 @@ class ChatWire(Wire):
     def is_finished(self) -> bool:  # type: ignore[override]
         return bool(self._choices) and all(one.has_reason for one in self._choices.values())
 
+    @property
+    def has_other_output(self) -> bool:  # type: ignore[override]
+        return any(choice.has_other_output for choice in self._choices.values())
+
     def whole(self, completion: Json) -> Json:
-        usage = object_at(completion, "usage")
-        choices = [
-            ChatChoice(self._options, is_whole=True).whole(one, usage)
-            for one in _choices_in(completion)
-        ]
+        usage, choices = object_at(completion, "usage"), []
+        for index, given in enumerate(_choices_in(completion)):
+            choice = self._choices[index] = ChatChoice(self._options, is_whole=True)
+            choices.append(choice.whole(given, usage))
         is_same = not choices or choices == completion["choices"]
         return completion if is_same else completion | {"choices": choices}
 

@@ -33,6 +33,10 @@ class ChatChoice:
         self._unsent: list[WireEvent] = []  # the last events, if the call breaks after them
         self.has_reason = False
 
+    @property
+    def has_other_output(self) -> bool:
+        return self._decoder.has_other_output
+
     def whole(self, choice: Json, usage: Json) -> Json:
         if not isinstance(message := choice.get("message"), dict):
             return choice

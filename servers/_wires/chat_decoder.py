@@ -9,6 +9,7 @@ from callsift.servers._wires.decoded import OwnStart
 from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at
 
 _KNOWN_KINDS = ("function", "custom")
+_OTHER_OUTPUT = ("refusal", "function_call", "audio", "images")
 
 
 @dataclass(slots=True, eq=False)
@@ -45,6 +46,7 @@ class ChatDecoder:
         self.is_verbatim = True
         """Whether the latest delta may go out as it came, if its events do."""
         self.reasoning_keys: tuple[str, ...] = ()  # under which the back end sends it
+        self.has_other_output = False
 
     def decode(self, delta: Json) -> list[Event]:
         events: list[Event] = []
@@ -60,6 +62,8 @@ class ChatDecoder:
             self.is_verbatim &= members == (delta["tool_calls"] or [])
         if (content := delta.get("content")) and (text := text_in(content)):
             events.append(Content(text))
+        if not events and any(map(delta.get, _OTHER_OUTPUT)):
+            self.has_other_output = True
         return events
 
     def take_riders(self) -> list[tuple[int, list[Json]]]:

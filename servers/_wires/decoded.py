@@ -78,6 +78,8 @@ class Wire:
     """The back end has said why the reply ends, or that it has failed."""
     is_over = False
     """Nothing of the reply can follow."""
+    has_other_output = False
+    """The reply has more than text and calls, such as a refusal or a provider's own tool."""
 
     can_stream_calls = True
     legal_id = staticmethod(any_id)

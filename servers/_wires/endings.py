@@ -37,15 +37,26 @@ def stated_ending(reason: object) -> Ending:
     return (ending_of(reason, {}) or "error") if reason else "unknown"
 
 
+def tokens_used(usage: Mapping[str, Any]) -> int | None:
+    for key in ("completion_tokens", "output_tokens", "eval_count"):
+        if type(usage.get(key)) is int and usage[key]:
+            return int(usage[key])
+    return None
+
+
+def reasoning_tokens(usage: Mapping[str, Any]) -> int:
+    details = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
+    count = details.get("reasoning_tokens") if isinstance(details, Mapping) else None
+    return count if type(count) is int else 0
+
+
 def is_at_limit(usage: Mapping[str, Any], limit: object) -> bool:
     """Whether a reply has used all the tokens that it may. Not every back end says so itself."""
-    used = usage.get("completion_tokens") or usage.get("output_tokens") or usage.get("eval_count")
-    if type(used) is not int or type(limit) is not int or limit < 1:
+    used = tokens_used(usage)
+    if used is None or type(limit) is not int or limit < 1:
         return False
-    details = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
-    thought = details.get("reasoning_tokens") if isinstance(details, Mapping) else None
-    if type(thought) is int and used > limit:  # then the limit does not count reasoning
-        used -= thought
+    if used > limit:  # then the limit does not count reasoning
+        used -= reasoning_tokens(usage)
     return used >= limit
 
 

@@ -28,7 +28,6 @@ class MessagesWire(BlockWire):
         # By the back end's index: a block of text, a call's start, or what passes untouched.
         self._blocks: dict[object, WireBlock | OwnStart | GivenBlock] = {}
         self._calls = 0
-        self._has_other_blocks = False
 
     @staticmethod
     def knows(piece: Json) -> bool:
@@ -92,7 +91,7 @@ class MessagesWire(BlockWire):
             text = text[:-1] if may_be_cut else text
             self._convert(start, *([CallArguments(start.index, text)] if text else []))
         else:
-            self._blocks[key], self._has_other_blocks = given, True
+            self._blocks[key], self.has_other_output = given, True
             self._convert(*([Reasoning("")] if kind == "redacted_thinking" else []))
             self._placer.then(partial(self._writer.pass_other, given, event))
 
@@ -151,7 +150,7 @@ class MessagesWire(BlockWire):
                 return holder | changes | {"stop_reason": "max_tokens"}
             if self._placer.has_valid_call:
                 return holder | changes | {"stop_reason": "tool_use"}
-        is_empty_promise = holder.get("stop_reason") == "tool_use" and not self._has_other_blocks
+        is_empty_promise = holder.get("stop_reason") == "tool_use" and not self.has_other_output
         return holder | {"stop_reason": "end_turn"} if is_empty_promise else holder
 
     def _ending_of(self, holder: Json, usage: Json) -> Ending:

@@ -10,7 +10,8 @@ import pytest
 from callsift import Message, Request
 from callsift.cli import main
 from callsift.servers._hosts.streams import ReportedStream
-from callsift.servers._proxy.repairer import ProxySettings, ReportingRepairer
+from callsift.servers._proxy.repairer import ReportingRepairer
+from callsift.servers._proxy.settings import ProxySettings
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._reporting.settings import warn_once
 from callsift.servers._wires.chat import ChatWire

@@ -13,7 +13,7 @@ from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
 from callsift.servers._proxy.framing import LARGEST_EVENT, ServerSentEvents
-from callsift.servers._proxy.replies import LARGEST_BODY
+from callsift.servers._proxy.requests import LARGEST_BODY
 from tests.core.test_request import THINKING_OFF
 from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG, REQUEST, summary
 from tests.serving import assemble, proxy, serving_upstream
@@ -230,7 +230,7 @@ def test_an_upstream_that_is_down():
 
 
 def test_a_request_that_is_too_large_is_refused(url):
-    response = httpx.post(f"{url}/files", content=b" " * (LARGEST_BODY + 1), timeout=60)
+    response = httpx.post(f"{url}/responses", content=b" " * (LARGEST_BODY + 1), timeout=60)
     assert (response.status_code, response.json()["error"]["code"]) == (413, "too_large")
 
 

@@ -3,7 +3,6 @@
 import json
 import resource
 import signal
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
@@ -11,7 +10,7 @@ import openai
 import pytest
 import trustme
 
-from callsift.servers._proxy import replies
+from callsift.servers._proxy.threads import LITTLE
 from tests.clients import would_run
 from tests.servers.test_proxy import EITHER_WAY, HALF_A_CALL, JSON, ask, post, wait_until
 from tests.servers.test_repairer import CALL, DIM, LEAKY, REQUEST, summary
@@ -105,12 +104,6 @@ def test_a_low_limit_on_open_files_is_raised_or_named(upstream, hard):
             )
             return 200 if response.is_success else json.loads(response.read())["error"]["code"]
 
-        # One connection more, so that it is one to the upstream for which no file is left.
-        with ThreadPoolExecutor() as pool:
-            spare = [
-                *pool.map(lambda _: client.get(url.removesuffix("/v1") + "/metrics"), range(2))
-            ]
-        assert all(spare)
         found = next((one for _ in range(40) if (one := status()) != 200), 200)
     assert found == ("too_many_files" if hard else 200)
 
@@ -184,7 +177,7 @@ def test_the_reasoning_key(upstream):
 
 
 @EITHER_WAY
-@pytest.mark.parametrize("size", [replies.LITTLE * 2, 3 << 20], ids=["in-a-thread", "huge"])
+@pytest.mark.parametrize("size", [LITTLE * 2, 3 << 20], ids=["in-a-thread", "huge"])
 def test_a_large_reply_is_repaired_and_counted_like_any(upstream, url, size, stream):
     def counted():
         lines = httpx.get(url.removesuffix("/v1") + "/metrics").text.splitlines()
@@ -205,7 +198,7 @@ def test_a_large_reply_is_repaired_and_counted_like_any(upstream, url, size, str
         text,
         [DIM],
     )
-    assert counted() == before + 2
+    assert counted() == before + 3
 
 
 def test_a_large_reply_that_is_garbage_is_refused_like_any(upstream, url):

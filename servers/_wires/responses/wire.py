@@ -7,7 +7,13 @@ from callsift.servers._wires.blocks import Placer
 from callsift.servers._wires.decoded import WireOptions
 from callsift.servers._wires.endings import STOPS, Ending, ending_by_usage
 from callsift.servers._wires.ids import responses_id
-from callsift.servers._wires.responses.decoder import CALL_TYPES, GivenItem, ItemDecoder, keys_of
+from callsift.servers._wires.responses.decoder import (
+    CALL_TYPES,
+    TEXT_TYPES,
+    GivenItem,
+    ItemDecoder,
+    keys_of,
+)
 from callsift.servers._wires.responses.items import OutputItem
 from callsift.servers._wires.responses.writer import ResponsesWriter
 from callsift.servers._wires.shapes import Json, object_at, objects_at, text_at
@@ -34,6 +40,15 @@ class ResponsesWire(BlockWire):
     @staticmethod
     def knows(piece: Json) -> bool:
         return piece.get("object") == "response" or text_at(piece, "type").startswith("response.")
+
+    @property
+    def has_other_output(self) -> bool:  # type: ignore[override]
+        for given in self._decoder.items:
+            if given.type not in (*TEXT_TYPES, *CALL_TYPES):
+                return True
+            if any(part.kind is None for part in given.item.given_parts):
+                return True
+        return False
 
     def whole(self, reply: Json) -> Json:
         if objects_at(reply, "output") != reply.get("output"):
