@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo demo-proxy test check test-agents test-hosts test-trainers test-llama test-litellm test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint bench-training compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-agents test-hosts test-trainers test-llama test-ollama test-litellm test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-logprobs bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint bench-training compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -18,6 +18,11 @@ demo-proxy: .venv/installed $(LLAMA_SERVER)
 
 test-llama: .venv/installed $(LLAMA_SERVER)
 	LLAMA_SERVER=$(LLAMA_SERVER) .venv/bin/python -m pytest tests/servers/test_llama_cpp*.py
+
+OLLAMA ?= .venv-ollama/bin/ollama
+
+test-ollama: .venv/installed $(OLLAMA)
+	OLLAMA=$(OLLAMA) .venv/bin/python -m pytest tests/ollama --numprocesses 2
 
 # A pattern for pytest's -k, such as `codex or pi`.
 AGENTS ?=
@@ -110,8 +115,14 @@ bench-schemas: .venv/installed .venv-bfcl
 bench-repair: .venv/installed
 	.venv/bin/python -m benchmarks.repair
 
-bench-proxy: .venv/installed
-	.venv/bin/python -m benchmarks.proxy
+# One of `events`, `requests`, `crowd` and `neighbours`, or else all.
+PART ?=
+
+bench-proxy: .venv/installed .venv-nginx/bin/nginx .venv-gateway/installed
+	.venv/bin/python -m benchmarks.proxy $(PART) --nginx .venv-nginx/bin/nginx --litellm .venv-gateway/bin/litellm
+
+bench-logprobs: .venv/installed $(OLLAMA)
+	OLLAMA=$(OLLAMA) .venv/bin/python -m benchmarks.logprobs
 
 bench-lint: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.lint
@@ -139,6 +150,17 @@ fuzz: .venv/installed
 
 .venv-llama/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-llama --channel conda-forge 'llama.cpp=*=cpu*'
+
+.venv-ollama/bin/ollama:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-ollama --channel conda-forge 'ollama=*=cpu*'
+
+.venv-nginx/bin/nginx:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-nginx --channel conda-forge nginx
+
+.venv-gateway/installed:
+	$(PYTHON) -m venv .venv-gateway
+	.venv-gateway/bin/python $(PIP) 'litellm[proxy]'
+	touch $@
 
 .venv-agents/node/bin/node:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-agents/node --channel conda-forge 'nodejs=22'

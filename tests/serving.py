@@ -13,6 +13,11 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from tests.upstream import Upstream
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 @contextmanager
 def serving(app, **options):
     """Run an ASGI app on a free loopback port, and yield its base URL."""

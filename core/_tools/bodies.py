@@ -75,7 +75,7 @@ def _at(body: object, path: str) -> Any:
     """A client merges its `extra_body` into what it sends."""
     for value in (field_of(body, "extra_body"), body):
         for name in path.split("."):
-            if isinstance(value, str):
+            if value is None or isinstance(value, str):
                 value = None
             else:
                 value = field_of(value, name)

@@ -33,6 +33,10 @@ def out_of_files() -> ProxyError:
     return ProxyError(503, "too_many_files", "the proxy has too many open files; raise `ulimit -n`")
 
 
+def stalled(seconds: float) -> ProxyError:
+    return ProxyError(504, "upstream_timeout", f"the upstream was silent for {seconds:g} s")
+
+
 def ended_early() -> ProxyError:
     return ProxyError(502, "upstream_failed", "the upstream ended before the reply did")
 
@@ -44,8 +48,7 @@ def upstream_failures(timeout: float) -> Iterator[None]:
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         raise _failure_to_connect(error) from None
     except TimeoutError:
-        message = f"the upstream was silent for {timeout:g} s"
-        raise ProxyError(504, "upstream_timeout", message) from None
+        raise stalled(timeout) from None
     except (aiohttp.ClientError, HttpProcessingError, ssl.SSLError):
         message = "the upstream closed the connection, or broke the protocol"
         raise ProxyError(502, "upstream_failed", message) from None

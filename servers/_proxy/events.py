@@ -28,10 +28,13 @@ class Events:
     def feed(self, block: bytes) -> bytes:
         sent = []
         try:
+            usual = self.framing.usual(block)
+            if usual and not (self.framing.unended or self.is_over):  # most blocks are one event
+                return self._repaired(json_object(usual[1]), block)
             for event in self.framing.split(block):
-                data = self.framing.usual_data(event)
-                if data and not self.is_over:
-                    sent.append(self._repaired(json_object(data), event))
+                usual = self.framing.usual(event)
+                if usual and not self.is_over:
+                    sent.append(self._repaired(json_object(usual[1]), event))
                 else:
                     sent.append(self._read_unusual(event))
         except ProxyError as error:
@@ -42,7 +45,7 @@ class Events:
         """The upstream has ended its response. Some leave out the last blank line, or `[DONE]`."""
         sent = b""
         with suppress(ProxyError):  # it has ended inside an event
-            sent = self._read_unusual(bytes(self.framing.unended).rstrip(b"\n"))
+            sent = self._read_unusual(bytes(self.framing.unended))
         if not self.is_over:
             sent += self._framed(self.repairer.end_of_body())
         if self.is_over:
@@ -64,15 +67,15 @@ class Events:
         return self._framed(self.repairer.sign_of_life())
 
     def _repaired(self, given: Json, event: bytes) -> bytes:
-        sent = []
+        sent = b""
         for piece in self.repairer.feed_all(given):
-            if piece is given or (event.startswith(b"event:") and piece == given):
-                sent.append(event + self.framing.end)
+            if piece is given or piece == given:
+                sent += event
             else:
-                sent.append(self.framing.frame(piece))
+                sent += self.framing.frame(piece)
         if self._wire.is_over:
             self._note_end()
-        return b"".join(sent)
+        return sent
 
     def _read_unusual(self, event: bytes) -> bytes:
         data, others = self.framing.parts(event)

@@ -2,6 +2,9 @@
 
 import json
 import re
+from contextlib import suppress
+
+import msgspec
 
 from callsift.servers._proxy.errors import garbage
 from callsift.servers._wires.shapes import Json, sse_frame
@@ -9,27 +12,25 @@ from callsift.servers._wires.shapes import Json, sse_frame
 LARGEST_EVENT = 16 << 20  # bytes
 _BOM = b"\xef\xbb\xbf"
 OF_A_REPLY = (b"message", b"content_block", b"response.", b"chat.")  # begin the names of events
-_NAME_AND_OBJECT = re.compile(
-    rb"(?:event: (?:%b).*+\n)?+data: ?(\{.*+)" % b"|".join(map(re.escape, OF_A_REPLY))
-).fullmatch
-_decode = json.JSONDecoder().raw_decode
-json_text = json.JSONEncoder(check_circular=False).encode
+_NAME = rb"event: (?:%b)[\w.]*+\n" % b"|".join(map(re.escape, OF_A_REPLY))
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
 
 
 class ServerSentEvents:
     content_type = b"text/event-stream"
     end = b"\n\n"  # of each event
+    usual = re.compile(rb"(?:%b)?+data: ?(\{[^\r\n]*+)\n\n" % _NAME).fullmatch
+    """Finds the data of an event that has one line of JSON, and at most a name beside it."""
 
     def __init__(self) -> None:
         self.unended = bytearray()  # the start of the next event
         self._after_cr = False
 
     def split(self, block: bytes) -> list[bytes]:
-        """Return the events that end in a block, without their ends."""
+        """Return the events that end in a block."""
         if self._after_cr or b"\r" in block:
             block = self._with_plain_newlines(block)
-        if not self.unended and block.endswith(self.end):  # as most do
-            return block.split(self.end)[:-1]
         unseen = max(len(self.unended) - 1, 0)
         self.unended += block
         events = []
@@ -38,19 +39,13 @@ class ServerSentEvents:
             self.unended = bytearray(rest)
         if max(map(len, [*events, self.unended])) > LARGEST_EVENT:
             raise garbage(f"an event of more than {LARGEST_EVENT >> 20} MB")
-        return events
+        return [event + self.end for event in events]
 
     def _with_plain_newlines(self, block: bytes) -> bytes:
         if self._after_cr:
             block = block.removeprefix(b"\n")
         self._after_cr = block.endswith(b"\r")
         return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-
-    @staticmethod
-    def usual_data(event: bytes) -> bytes | None:
-        """Return the data of an event that has one line of JSON, and at most a name beside it."""
-        usual = _NAME_AND_OBJECT(event)
-        return usual[1] if usual else None
 
     @staticmethod
     def parts(event: bytes) -> tuple[bytes, list[bytes]]:
@@ -67,7 +62,7 @@ class ServerSentEvents:
     def as_usual(data: bytes, others: list[bytes]) -> bytes:
         """Return an event that has only its name, and its JSON on one line."""
         names = [line for line in others if line.startswith(b"event:")]
-        return b"\n".join([*names, b"data: " + data.replace(b"\n", b" ")])
+        return b"\n".join([*names, b"data: " + data.replace(b"\n", b" "), b"\n"])
 
     @staticmethod
     def frame(value: Json) -> bytes:
@@ -77,10 +72,7 @@ class ServerSentEvents:
 class JsonLines(ServerSentEvents):
     content_type = b"application/x-ndjson"
     end = b"\n"
-
-    @staticmethod
-    def usual_data(event: bytes) -> bytes | None:
-        return event if event.startswith(b"{") else None
+    usual = re.compile(rb"(\{[^\r\n]*+)\n").fullmatch
 
     @staticmethod
     def parts(event: bytes) -> tuple[bytes, list[bytes]]:
@@ -88,20 +80,39 @@ class JsonLines(ServerSentEvents):
 
     @staticmethod
     def as_usual(data: bytes, others: list[bytes]) -> bytes:
-        return data
+        return data + b"\n"
 
     @staticmethod
     def frame(value: Json) -> bytes:
         return json_text(value).encode() + b"\n"
 
 
-def json_object(data: bytes) -> Json:
-    # A server that cuts a character in two is no reason to fail.
-    text = data.removeprefix(_BOM).strip().decode(errors="replace")
+def json_text(value: Json) -> str:
+    """Write ASCII, as some clients end a line at U+2028, and keep `-Infinity`.
+
+    msgspec does neither, but is several times as fast.
+    """
     try:
-        value, end = _decode(text)
-        if type(value) is dict and end == len(text):
-            return value
+        text = msgspec.json.format(_encode(value), indent=0).decode()
+    except UnicodeError:  # a lone surrogate
+        return json.dumps(value)
+    if text.isascii() and "null" not in text:
+        return text
+    return json.dumps(value)
+
+
+def json_object(data: bytes) -> Json:
+    try:
+        value = _decode(data)
     except (ValueError, RecursionError):
-        pass
-    raise garbage("something that is no JSON object")
+        value = _lenient(data)
+    if type(value) is not dict:
+        raise garbage("something that is no JSON object")
+    return value
+
+
+def _lenient(data: bytes) -> object:
+    """A character that is cut in two, or `-Infinity` as a logprob, is no reason to fail."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(data.decode("utf-8-sig", errors="replace"))
+    return None

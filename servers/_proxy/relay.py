@@ -1,20 +1,22 @@
 """One request on its way to the upstream and back.
 
-Two small tasks run beside it. One waits for the client to leave, and one shows life.
+Two small tasks run beside it. One waits for the client to leave. The other shows life while the
+upstream is silent, until that has lasted too long.
 """
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from time import monotonic
 
 import aiohttp
 
 from callsift.servers._proxy.asgi import Client, ClientGone, end_to_end, with_header
-from callsift.servers._proxy.errors import ProxyError, upstream_failures
+from callsift.servers._proxy.body import LARGEST_BODY, Body
+from callsift.servers._proxy.errors import ProxyError, stalled, upstream_failures
 from callsift.servers._proxy.repairer import ReportingRepairer
 from callsift.servers._proxy.replies import Reply
 from callsift.servers._proxy.requests import (
-    LARGEST_BODY,
     passed_on,
     read_body,
     repairers_for,
@@ -29,7 +31,7 @@ from callsift.servers._wires.decoded import Wire
 from callsift.servers._wires.gate import PULSE_SECONDS
 
 _REFUSALS = (400, 403, 422)
-_REQUESTS_ARE_CHEAPER = 20  # times, to read, than the worst reply
+_REQUESTS_ARE_CHEAPER = 500  # times, to read, than the worst reply
 
 
 class Relay:
@@ -72,12 +74,12 @@ class Relay:
         else:
             response, repairer = await self._pass_on(), None
         async with response:
-            headers = self._upstream.headers_of(response, self._client)
+            headers, body = self._upstream.headers_of(response, self._client), Body(response)
+            self._beside.append(asyncio.create_task(self._watch_upstream(body)))
             if repairer:
-                self._beside.append(asyncio.create_task(self._show_life()))
-                await self._reply.repair(response, headers, repairer)
+                await self._reply.repair(response.status, headers, body, repairer)
             else:
-                await self._reply.pass_on(response, headers)
+                await self._reply.pass_on(response.status, headers, body)
 
     async def _pass_on(self) -> aiohttp.ClientResponse:
         client = self._client
@@ -133,7 +135,9 @@ class Relay:
             if not self._reply.is_over:  # some hang up at the last event, and the end is near
                 self.interrupt(gone)
 
-    async def _show_life(self) -> None:
-        while True:
-            await asyncio.sleep(PULSE_SECONDS / 2)
+    async def _watch_upstream(self, body: Body) -> None:
+        timeout = self._upstream.timeout
+        while body.silence(monotonic()) < timeout:
+            await asyncio.sleep(min(PULSE_SECONDS / 2, timeout / 10))
             await self._reply.show_life()
+        self.interrupt(stalled(timeout))

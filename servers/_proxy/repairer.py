@@ -116,6 +116,9 @@ class ReportingRepairer(Repairer):
         if is_parser_failure(piece):
             self._suspect()
 
+    def _find_wire(self, piece: Json) -> Wire:
+        return self.wire
+
     def _is_holding(self) -> bool:
         return any(pipeline.is_holding for pipeline in self._pipelines.opened)
 

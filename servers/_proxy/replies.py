@@ -7,19 +7,21 @@ from contextlib import suppress
 import aiohttp
 
 from callsift.servers._proxy.asgi import Client, Headers, end_to_end, with_header
-from callsift.servers._proxy.errors import ProxyError, garbage, logged
+from callsift.servers._proxy.body import Body
+from callsift.servers._proxy.errors import ProxyError, logged
 from callsift.servers._proxy.events import Events
 from callsift.servers._proxy.framing import JsonLines, ServerSentEvents, json_object, json_text
 from callsift.servers._proxy.logprobs import LogprobsRepairer
 from callsift.servers._proxy.repairer import ReportingRepairer
-from callsift.servers._proxy.requests import LARGEST_BODY, error_shape_of
+from callsift.servers._proxy.requests import error_shape_of
 from callsift.servers._proxy.threads import LITTLE, run_by_size
 from callsift.servers._wires.ollama import OllamaWire
 
 _MOST_BLANK = 16  # blocks of whitespace, which some servers send to keep a connection alive
 _FIELD_STARTS = (b":", b"d", b"e", b"i", b"r")  # of a comment, and of each field of an event
 _END_SECONDS = 0.5  # to wait for the end of a body after its last event
-_GATHER_SECONDS = 0.05  # for tokens to add up, as a thread costs more than one of them
+_SURELY_HELD = 8  # blocks for which nothing goes out, which is more than a marker takes
+_WITH_A_REPLY = (200, 201, 203)
 _OF_THE_BYTES = (b"content-length", b"content-encoding", b"etag")  # untrue once they are read
 _JSON = b"application/json"
 
@@ -37,37 +39,36 @@ class Reply:
         """Whether the client has been given the last event of a stream."""
         return self._events is not None and self._events.is_over and not self._is_in_thread
 
-    async def pass_on(
-        self, response: aiohttp.ClientResponse, headers: Headers, start: bytes = b""
-    ) -> None:
-        await self._client.begin(response.status, headers)
-        block = start or await response.content.readany()
+    async def pass_on(self, status: int, headers: Headers, body: Body, start: bytes = b"") -> None:
+        await self._client.begin(status, headers)
+        block = start or await body.read()
         while block:
             await self._client.write(block)
-            block = await response.content.readany()
+            block = await body.read()
         await self._client.end()
 
     async def repair(
-        self, response: aiohttp.ClientResponse, headers: Headers, repairer: ReportingRepairer
+        self, status: int, headers: Headers, body: Body, repairer: ReportingRepairer
     ) -> None:
-        """The response is one that is being decompressed."""
+        """The body is one that is being decompressed."""
         headers = end_to_end(headers, *_OF_THE_BYTES)
-        if not 200 <= response.status < 204:
-            await self._pass_on_refusal(response, headers, repairer)
+        if status not in _WITH_A_REPLY:
+            await self.pass_on(status, headers, body, await _start_of_error(status, body, repairer))
             return
-        framing, start = await _framing_of(response, repairer)
+        label = dict(headers).get(b"content-type", b"").lower()
+        framing, start = await _framing_of(label, body, repairer)
         is_joined = isinstance(repairer, LogprobsRepairer) and not repairer.asks_for_a_stream
         if framing and not is_joined:
-            if framing.content_type.decode() != response.content_type:
+            if framing.content_type not in label:
                 headers = with_header(headers, b"content-type", framing.content_type)
-            await self._client.begin(response.status, headers)
-            await self._repair_stream(Events(repairer, framing), start, response.content)
+            await self._client.begin(status, headers)
+            await self._repair_stream(Events(repairer, framing), body, start)
             return
-        body = await _read_all(response.content, start)
-        is_error, body = await run_by_size(len(body), _repaired_body, repairer, body, framing)
+        whole = await body.read_all(start)
+        is_error, whole = await run_by_size(len(whole), _repaired_whole, repairer, whole, framing)
         if framing:
             headers = with_header(headers, b"content-type", _JSON)
-        await self._client.respond(500 if is_error else response.status, headers, body)
+        await self._client.respond(500 if is_error else status, headers, whole)
 
     async def show_life(self) -> None:
         """So that a held call shows life while the upstream is slow."""
@@ -88,42 +89,31 @@ class Reply:
             headers = with_header(headers, b"content-type", _JSON)
             await self._client.respond(error.status, headers, json_text(body).encode())
 
-    async def _pass_on_refusal(
-        self, response: aiohttp.ClientResponse, headers: Headers, repairer: ReportingRepairer
-    ) -> None:
-        start = b""
-        if response.status == 500:
-            start = await response.content.read(LITTLE)
-            with suppress(ProxyError):
-                repairer.note_error(json_object(start))
-        await self.pass_on(response, headers, start)
-
-    async def _repair_stream(
-        self, events: Events, start: bytes, content: aiohttp.StreamReader
-    ) -> None:
+    async def _repair_stream(self, events: Events, body: Body, start: bytes) -> None:
         self._events = events
-        block = start or await content.readany()
+        block, unanswered = start or await body.read(), 0
         while block:
             size = len(block) + len(events.framing.unended)
             if size + events.repairer.held_size() <= LITTLE:  # as `_step` does, for each token
                 repaired = events.feed(block)
             else:
                 repaired = await self._step(size, events.feed, block)
-                if not repaired and len(block) < LITTLE // 4:
-                    await asyncio.sleep(_GATHER_SECONDS)
             if repaired:
                 await self._client.write(repaired)
             if events.is_over:
-                await self._read_to_end(events, content)
+                await self._read_to_end(events, body)
                 break
-            block = await content.readany()
+            unanswered = 0 if repaired else unanswered + 1
+            if unanswered > _SURELY_HELD and len(block) < LITTLE:
+                await body.gather()  # as tokens are much cheaper to read together
+            block = await body.read()
         await self._client.end(await self._step(len(events.framing.unended), events.close))
 
-    async def _read_to_end(self, events: Events, content: aiohttp.StreamReader) -> None:
+    async def _read_to_end(self, events: Events, body: Body) -> None:
         """A connection can be used again only once its body has been read to the end."""
         with suppress(TimeoutError, aiohttp.ClientError):
             async with asyncio.timeout(_END_SECONDS):
-                async for block in content.iter_any():
+                while block := await body.read():
                     await self._client.write(events.feed(block))
 
     async def _step(self, size: int, step: Callable[..., bytes], *arguments: object) -> bytes:
@@ -135,18 +125,25 @@ class Reply:
         return sent
 
 
+async def _start_of_error(status: int, body: Body, repairer: ReportingRepairer) -> bytes:
+    start = await body.read() if status == 500 else b""
+    with suppress(ProxyError):
+        repairer.note_error(json_object(start))
+    return start
+
+
 async def _framing_of(
-    response: aiohttp.ClientResponse, repairer: ReportingRepairer
+    label: bytes, body: Body, repairer: ReportingRepairer
 ) -> tuple[ServerSentEvents | None, bytes]:
     """Servers mislabel their streams, so the first bytes tell. They are returned too."""
     expects_stream = repairer.asks_for_a_stream or isinstance(repairer, LogprobsRepairer)
     if repairer.kind is OllamaWire:
         return (JsonLines() if expects_stream else None), b""
-    if "event-stream" in response.content_type:
+    if b"event-stream" in label:
         return ServerSentEvents(), b""
     start = first = b""
     for _ in range(_MOST_BLANK):
-        start += await response.content.readany()
+        start += await body.read()
         first = start.lstrip(b" \t\r\n\xef\xbb\xbf")[:1]
         if first:
             break
@@ -154,17 +151,7 @@ async def _framing_of(
     return (ServerSentEvents() if is_stream else None), start
 
 
-async def _read_all(content: aiohttp.StreamReader, start: bytes) -> bytes:
-    blocks, size = [start], len(start)
-    async for block in content.iter_any():
-        blocks.append(block)
-        size += len(block)
-        if size > LARGEST_BODY:
-            raise garbage(f"a body of more than {LARGEST_BODY >> 20} MB")
-    return b"".join(blocks)
-
-
-def _repaired_body(
+def _repaired_whole(
     repairer: ReportingRepairer, body: bytes, framing: ServerSentEvents | None
 ) -> tuple[bool, bytes]:
     """Also tell whether it is an error, with which a stream that was to be joined has ended."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import urllib3
 
 from callsift.servers._proxy.asgi import Client
+from callsift.servers._proxy.body import LARGEST_BODY
 from callsift.servers._proxy.errors import ProxyError
 from callsift.servers._proxy.framing import json_object, json_text
 from callsift.servers._proxy.logprobs import LogprobsRepairer, asking_for_logprobs
@@ -19,8 +20,6 @@ from callsift.servers._wires.decoded import Wire
 from callsift.servers._wires.messages import MessagesWire
 from callsift.servers._wires.ollama import OllamaWire
 from callsift.servers._wires.responses.wire import ResponsesWire
-
-LARGEST_BODY = 64 << 20  # bytes, of a request or a whole reply that is read
 
 _WIRES: dict[bytes, type[Wire]] = {  # by the end of the path
     b"/chat/completions": ChatWire,

@@ -126,7 +126,6 @@ class Upstream:
         headers = [
             (key.decode(), value.decode(errors="replace")) for key, value in outgoing.headers
         ]
-        # The session's own timeout begins only when all of the request has been taken.
         async with asyncio.timeout(self.timeout) as deadline:
             body = outgoing.body
             if not isinstance(body, bytes):
@@ -181,9 +180,7 @@ def _new_session(timeout: float) -> aiohttp.ClientSession:
     tls = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=tls),
-        timeout=aiohttp.ClientTimeout(
-            connect=min(timeout / 2, _CONNECT_SECONDS), sock_read=timeout
-        ),
+        timeout=aiohttp.ClientTimeout(connect=min(timeout / 2, _CONNECT_SECONDS)),
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
         max_line_size=_LONGEST_HEADER,

@@ -10,6 +10,7 @@ are those of the hosts.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from callsift import (
     CallAbort,
@@ -43,6 +44,7 @@ from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
 from callsift.servers._wires.gate import CallGate, WireEvent
 from callsift.servers._wires.ids import CallIds
 
+_TEXTS = (Content, Reasoning)
 _MARKED_CALLS_ONLY = {"type": "json_object"}  # as a `response_format`, which has that effect
 
 
@@ -151,9 +153,14 @@ class Pipeline:
     def convert(self, events: list[Event]) -> list[WireEvent]:
         if self._reporter:
             self._reporter.note_given(events)
-        converted: list[Event] = []
+        converted: list[Any] = []
         for event in events:
             converted += self._read(event)
+        # Most pieces have one token, which is held or passes as it is. The gate need see neither.
+        if not converted:
+            return converted
+        if len(converted) == 1 and type(converted[0]) in _TEXTS:
+            return converted
         return self._through_gate(converted, None)
 
     def finish(self, ending: Ending) -> list[WireEvent]:

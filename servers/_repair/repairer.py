@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import callsift
 from callsift import Parser, Problem, Request, Schemas, WholeCalls
@@ -117,7 +117,7 @@ class Repairer:
         elif self._pulse.is_due:
             repaired += self._sign_of_life(wire)
         if given is piece:
-            return cast("list[T]", repaired)
+            return repaired
         return [piece if one == given else like(piece, one) for one in repaired]
 
     def finish_all(self, *, failed: bool = False) -> list[Any]:

@@ -7,7 +7,8 @@ A back end whose parser fails cuts the model off, and loses the last token. So t
 stop only if the text has a call that neither the lost token nor a later one could change.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from callsift import CallEnd, Content, Parser, Problem, Reasoning
@@ -19,6 +20,7 @@ from callsift.servers._wires.decoded import RepairOpener
 from callsift.servers._wires.endings import Ending, stated_ending, tokens_used
 from callsift.servers._wires.shapes import Json
 
+_IS_A_TAG = re.compile(r"[^\w\s]\S{3}").match
 _OF_A_LOST_CALL = ("malformed_call", "truncated_call", "limit_exceeded")
 
 
@@ -26,7 +28,7 @@ class _Read(NamedTuple):
     """What a trial of the repair has given."""
 
     calls: int
-    content: str
+    text_size: int  # of the content and the reasoning
     has_lost_call: bool
 
 
@@ -128,28 +130,36 @@ class LogprobsReader:
 
     def _has_markup(self, text: str) -> bool:
         """Anything else may be a stop string, as may one marker alone."""
-        markers = self._parser.markers
+        markers = list(filter(_IS_A_TAG, self._parser.markers))
         return text.strip() not in markers and any(marker in text for marker in markers)
 
     def _is_certain(self, text: str, read: _Read) -> bool:
-        """A call may have had more arguments, and a quote that is open might have closed."""
+        """A call may have had more arguments, and a quote or reasoning might have been closed.
+
+        In a reply that is cut, a call that waits for such a thing becomes text.
+        """
         if self._read(text, "unknown").calls != read.calls:
             return False
-        return len(self._read(text, "length").content) <= len(read.content)
+        return self._read(text, "length", is_answer=True).text_size <= read.text_size
 
-    def _read(self, text: str, ending: Ending, members: list[Json] | None = None) -> _Read:
-        """Try the repair of the content with a text after it, and perhaps the back end's calls."""
+    def _read(
+        self, text: str, ending: Ending, members: Sequence[Json] = (), *, is_answer: bool = False
+    ) -> _Read:
+        """Try the repair of the content with a text after it, and perhaps the back end's calls.
+
+        `is_answer` says that the prompt cannot have opened reasoning.
+        """
         repair = self._open_repair(is_trial=True)
         decoder = ChatDecoder(repair.is_whole_name, is_whole=True)
         delta = {
             "content": "".join(self._content) + text,
-            "tool_calls": joined_calls(members or []),
+            "tool_calls": joined_calls(members),
         }
-        events = repair.convert([Reasoning("")] if self._has_reasoning else [])
+        events = repair.convert([Reasoning("")] if self._has_reasoning or is_answer else [])
         events += repair.convert(decoder.decode(delta))
         events += repair.finish(ending)
         return _Read(
             sum(type(event) is CallEnd for event in events),
-            "".join(event.text for event in events if type(event) is Content),
+            sum(len(event.text) for event in events if isinstance(event, Content | Reasoning)),
             any(type(event) is Problem and event.code in _OF_A_LOST_CALL for event in events),
         )

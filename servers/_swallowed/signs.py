@@ -3,10 +3,10 @@
 import re
 
 from callsift import Problem
-from callsift.servers._wires.endings import reasoning_tokens, tokens_used
+from callsift.servers._wires.endings import reasoning_tokens, tokens_used, usage_details
 from callsift.servers._wires.shapes import Json, object_at, text_at
 
-_SHORTEST_CALL = 8  # tokens
+_SHORTEST_CALL = 12  # tokens
 _ESTIMATED = 4000  # characters of a text. Each further one counts for all that it could
 _AT_LEAST_A_TOKEN = re.compile(rb" ?[A-Za-z]{1,3}|.", re.DOTALL)
 # What Ollama's parsers say, some of it in the words of Go's decoders for XML and JSON.
@@ -43,10 +43,11 @@ def lacks_tokens(usage: Json, words: str, *, has_answer: bool) -> bool:
     used = tokens_used(usage)
     if used is None:
         return not has_answer
-    unexplained = used - reasoning_tokens(usage)
-    if has_answer:
-        unexplained -= _most_tokens(words)
-    return unexplained >= _SHORTEST_CALL
+    if not has_answer:
+        return used - reasoning_tokens(usage) >= _SHORTEST_CALL
+    if usage_details(usage) not in ({}, {"reasoning_tokens": 0}):
+        return False  # a provider that keeps such accounts also counts work that it hides
+    return used - _most_tokens(words) >= _SHORTEST_CALL
 
 
 def _most_tokens(text: str) -> int:

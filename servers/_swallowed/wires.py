@@ -1,5 +1,6 @@
 """Where the two wires that have logprobs keep what bears on them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from callsift.servers._wires.chat_shapes import REASONING_KEYS, text_in, with_text
@@ -171,7 +172,7 @@ def _joined(deltas: list[Json]) -> Json:
     return message
 
 
-def joined_calls(members: list[Json]) -> list[Json]:
+def joined_calls(members: Sequence[Json]) -> list[Json]:
     """A member that has no name goes on with the latest call of its index."""
     calls: list[list[Json]] = []
     latest: dict[str, list[Json]] = {}

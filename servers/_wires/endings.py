@@ -44,9 +44,13 @@ def tokens_used(usage: Mapping[str, Any]) -> int | None:
     return None
 
 
-def reasoning_tokens(usage: Mapping[str, Any]) -> int:
+def usage_details(usage: Mapping[str, Any]) -> Mapping[str, Any]:
     details = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
-    count = details.get("reasoning_tokens") if isinstance(details, Mapping) else None
+    return details if isinstance(details, Mapping) else {}
+
+
+def reasoning_tokens(usage: Mapping[str, Any]) -> int:
+    count = usage_details(usage).get("reasoning_tokens")
     return count if type(count) is int else 0
 
 

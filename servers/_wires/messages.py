@@ -39,14 +39,17 @@ class MessagesWire(BlockWire):
         return {"type": "error", "error": error}
 
     def whole(self, reply: Json) -> Json:
-        if (blocks := objects_at(reply, "content")) != reply.get("content"):
+        blocks = objects_at(reply, "content")
+        if blocks != (reply.get("content") or []):  # Ollama gives null for none
             return reply
         usage = object_at(reply, "usage")
         is_cut = bool(reply.get("stop_reason")) and self._ending_of(reply, usage) != "stop"
         for index, block in enumerate(blocks):
             self._begin({"index": index, "content_block": block}, is_cut and block is blocks[-1])
             self._end({"index": index})
-        repaired = self._stopped(reply, usage) | {"content": self._writer.content}
+        repaired = self._stopped(reply, usage)
+        if blocks:
+            repaired = repaired | {"content": self._writer.content}
         return reply if repaired == reply else repaired
 
     def feed(self, piece: Json) -> list[Json]:

@@ -57,7 +57,10 @@ class OllamaWire(Wire):
 
     def _repaired(self, piece: Json, *, is_last: bool) -> Json:
         self._last, message = piece, object_at(piece, "message")
-        events, changes = self._repair.convert(self._decode(message)), {}
+        decoded = self._decode(message)
+        events, changes = self._repair.convert(decoded), {}
+        if events == decoded and not (is_last or "tool_calls" in message):
+            return piece
         if is_last:
             self.is_finished = self.is_over = True
             stated = stated_ending(piece.get("done_reason"))
@@ -71,15 +74,23 @@ class OllamaWire(Wire):
         return piece | changes | {"message": repaired}
 
     def _decode(self, message: Json) -> list[Event]:
-        thinking, events = text_at(message, "thinking"), list[Event]()
-        events += [Reasoning(thinking)] if thinking else []
-        for member in objects_at(message, "tool_calls"):
-            function, index = object_at(member, "function"), self._given
-            name, arguments = text_at(function, "name"), as_text(function.get("arguments"))
-            events.append(OwnStart(index, text_at(member, "id"), name, member, False, True))
-            events += CallArguments(index, arguments), CallEnd(index)
-            self._given += 1
-        return [*events, Content(text)] if (text := text_at(message, "content")) else events
+        events: list[Event] = []
+        thinking, content = message.get("thinking"), message.get("content")
+        if thinking and type(thinking) is str:
+            events.append(Reasoning(thinking))
+        if "tool_calls" in message:
+            for member in objects_at(message, "tool_calls"):
+                events += self._decode_call(member)
+        if content and type(content) is str:
+            events.append(Content(content))
+        return events
+
+    def _decode_call(self, member: Json) -> list[Event]:
+        function, index = object_at(member, "function"), self._given
+        name, arguments = text_at(function, "name"), as_text(function.get("arguments"))
+        start = OwnStart(index, text_at(member, "id"), name, member, may_omit_arguments=True)
+        self._given += 1
+        return [start, CallArguments(index, arguments), CallEnd(index)]
 
     def _encode(self, events: list[WireEvent], given: Json) -> Json:
         texts, calls = {"content": "", "thinking": ""}, []

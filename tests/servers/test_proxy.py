@@ -12,8 +12,8 @@ import pytest
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
+from callsift.servers._proxy.body import LARGEST_BODY
 from callsift.servers._proxy.framing import LARGEST_EVENT, ServerSentEvents
-from callsift.servers._proxy.requests import LARGEST_BODY
 from tests.core.test_request import THINKING_OFF
 from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG, REQUEST, summary
 from tests.serving import assemble, proxy, serving_upstream

@@ -28,6 +28,7 @@ from callsift.servers._wires.shapes import Json, as_text, new_id, object_at, obj
 CALL_TYPES = ("function_call", "custom_tool_call")
 TEXT_TYPES = ("message", "reasoning")
 _DELTA = PartStep.DELTA  # an enum's members are slow to look up
+_PLACE = ("type", "item_id", "output_index", *INDEX_KEYS.values())  # of an event
 _ENDINGS = {PartStep.TEXT_DONE, PartStep.DONE}
 
 
@@ -49,6 +50,17 @@ class ItemDecoder:
         self.items: list[GivenItem] = []
         self.by_key: dict[object, GivenItem] = {}  # each of the back end's ids, and its index
         self._calls = 0
+        self._latest: tuple[list[object], Part] | None = None  # if the last event was its delta
+
+    def read_more(self, event: Json) -> bool:
+        """Read the commonest event, another delta of the same part, and tell if this is one."""
+        if self._latest:
+            place, part = self._latest
+            if place == [*map(event.get, _PLACE)]:
+                self._read_delta(part, event)
+                return True
+            self._latest = None
+        return False
 
     def read(self, event: Json, kind: str) -> bool:
         """Return whether the event is one of an item."""
@@ -176,6 +188,7 @@ class ItemDecoder:
             return
         part = _part_of(given, usual.holder, event)
         if part and step is _DELTA and _goes_on_with(part, usual):
+            self._latest = [*map(event.get, _PLACE)], part
             self._read_delta(part, event)
             return
         fields = object_at(event, "part")
@@ -247,7 +260,8 @@ class ItemDecoder:
         if text and block:
             part.given.append(text)
             self._placer.note(block, text)
-            self._convert(Content(text) if block.kind == "text" else Reasoning(text))
+            read = Content(text) if block.kind == "text" else Reasoning(text)
+            self._placer.write(self._repair.convert([read]))
 
     def _end_block(self, part: Part) -> None:
         if part.block and not part.block.has_ended:

@@ -56,7 +56,10 @@ class ResponsesWire(BlockWire):
         return self._finished(reply)
 
     def feed(self, piece: Json) -> list[Json]:
-        kind, writer = text_at(piece, "type"), self._writer
+        writer = self._writer
+        if not (self.is_finished or "error" in piece) and self._decoder.read_more(piece):
+            return writer.take()
+        kind = text_at(piece, "type")
         if not self._has_begun and type(piece.get("sequence_number")) is int:
             writer.sequence_number = piece["sequence_number"]
         self._has_begun = True
