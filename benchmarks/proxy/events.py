@@ -6,7 +6,7 @@ import statistics
 
 from benchmarks.proxy.contenders import LITELLM, OURS, RELAY, contenders
 from benchmarks.proxy.traffic import ALL_WIRES, ask, text_of, upstream_and_session
-from benchmarks.workloads import source_code
+from benchmarks.workloads import prose, source_code
 from tests.wires import CHAT
 
 STREAMS, ROUNDS, PAUSE = 40, 3, 0.02
@@ -16,6 +16,9 @@ def rows():
     """Yield a label, a wire, and a reply for each stream."""
     for name, wire in ALL_WIRES.items():
         yield name, wire, [wire.stream([("text", text_of(n))], 4) for n in range(STREAMS)]
+    for name in ("chat", "responses"):
+        wire = ALL_WIRES[name]
+        yield f"{name}, only prose", wire, [wire.stream([("text", prose(700))], 4)] * STREAMS
     for kilobytes, token in ((1, 4), (40, 160)):
         call = ("call", "note", json.dumps({"text": source_code(kilobytes * 1000)}))
         label = f"chat, the back end's own call of {kilobytes} KB"

@@ -40,6 +40,7 @@ def hogs(size: int):
     logprobs = [LOGPROB] * (size // len(json.dumps(LOGPROB)))
     yield "A loop of lines, in one event", events(lines)
     yield "The same in events of 10 KB", events(lines, 8000)
+    yield "A loop of `<`, in one event", events("Hi " + repeated("<", size))
     yield "A loop of calls in a fence, in events of 1 KB", events(fenced, 1000)
     yield "The same, whole", whole(fenced)
     yield "A leaked call, in one event", events(call)

@@ -28,6 +28,7 @@ from callsift._output.marks import (
     is_placed_to_open,
     may_open,
 )
+from callsift._text.markers import WINDOW
 
 _MOST_OPEN = 16
 
@@ -158,6 +159,10 @@ class Quotes:
     # Reading
 
     def read(self, text: str) -> None:
+        if len(text) > WINDOW:
+            for start in range(0, len(text), WINDOW):
+                self.read(text[start : start + WINDOW])
+            return
         text = self._unread + text
         if len(text) > 2 * LONGEST_MARK:
             self._read_marks(text, len(text) - LONGEST_MARK, "")

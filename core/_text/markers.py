@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
+WINDOW = 8192  # characters that are searched at a time, as no other thread runs meanwhile
+
 
 class Markers(frozenset[str]):
     """A set of markers. Where two begin at the same place, the longer one counts.
@@ -43,6 +45,8 @@ class Markers(frozenset[str]):
 
         The marker is empty if there is none; the place is then where one may yet begin.
         """
+        if end - start > WINDOW:
+            start = self._skip_windows(text, start, end)
         while found := self.search(text, start, end):
             at = found.start()
             if end - at < self.longest and text[at:end] in self.prefixes:
@@ -52,6 +56,15 @@ class Markers(frozenset[str]):
                 return at, marker
             start = at + 1
         return end, ""
+
+    def _skip_windows(self, text: str, start: int, end: int) -> int:
+        """Return a place from which a marker or the end is near."""
+        while start + WINDOW + self.longest < end:
+            found = self.search(text, start, start + WINDOW + self.longest)
+            if found and found.start() < start + WINDOW:
+                return found.start()
+            start += WINDOW
+        return start
 
     def touches(self, delta: str) -> bool:
         """Whether a marker stands in `delta`, or may begin in it."""

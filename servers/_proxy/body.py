@@ -9,12 +9,14 @@ from callsift.servers._proxy.errors import garbage
 
 LARGEST_BODY = 64 << 20  # bytes, of a request or a whole reply that is read
 _GATHER_SECONDS = 0.1
+_MUCH = 1 << 15  # bytes in that time, which come in large blocks anyway
 
 
 class Body:
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._content = response.content
         self._is_awaited = False
+        self._is_fast = False
         self._silent_since: float | None = None
 
     async def read(self) -> bytes:
@@ -42,9 +44,13 @@ class Body:
 
     async def gather(self) -> None:
         """Let blocks add up for a moment, unless the body ends sooner."""
+        if self._is_fast:
+            return
+        before = self._content.total_bytes
         with suppress(TimeoutError, aiohttp.ClientError):
             async with asyncio.timeout(_GATHER_SECONDS):
                 await self._content.wait_eof()
+        self._is_fast = self._content.total_bytes - before > _MUCH
 
     def silence(self, now: float) -> float:
         """Return how long the present read has waited, from when this was first asked of it.

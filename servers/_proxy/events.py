@@ -63,6 +63,10 @@ class Events:
         last = self.repairer.finish_all(failed=True)
         return self._framed(last + self._wire.error_events(error.status, error.code, error.message))
 
+    def held_size(self) -> int:
+        """Return how much the next block might have read again, at most."""
+        return len(self.framing.unended) + self.repairer.held_size()
+
     def sign_of_life(self) -> bytes:
         return self._framed(self.repairer.sign_of_life())
 

@@ -20,6 +20,7 @@ from callsift.servers._wires.ollama import OllamaWire
 _MOST_BLANK = 16  # blocks of whitespace, which some servers send to keep a connection alive
 _FIELD_STARTS = (b":", b"d", b"e", b"i", b"r")  # of a comment, and of each field of an event
 _END_SECONDS = 0.5  # to wait for the end of a body after its last event
+_SLICE = 4000  # bytes
 _SURELY_HELD = 8  # blocks for which nothing goes out, which is more than a marker takes
 _WITH_A_REPLY = (200, 201, 203)
 _OF_THE_BYTES = (b"content-length", b"content-encoding", b"etag")  # untrue once they are read
@@ -93,21 +94,30 @@ class Reply:
         self._events = events
         block, unanswered = start or await body.read(), 0
         while block:
-            size = len(block) + len(events.framing.unended)
-            if size + events.repairer.held_size() <= LITTLE:  # as `_step` does, for each token
+            if len(block) <= _SLICE and len(block) + events.held_size() <= LITTLE:  # as most are
                 repaired = events.feed(block)
             else:
-                repaired = await self._step(size, events.feed, block)
+                repaired = await self._feed_in_slices(events, block)
             if repaired:
                 await self._client.write(repaired)
             if events.is_over:
                 await self._read_to_end(events, body)
                 break
             unanswered = 0 if repaired else unanswered + 1
-            if unanswered > _SURELY_HELD and len(block) < LITTLE:
+            if unanswered > _SURELY_HELD and len(block) <= LITTLE:
                 await body.gather()  # as tokens are much cheaper to read together
             block = await body.read()
-        await self._client.end(await self._step(len(events.framing.unended), events.close))
+        await self._client.end(await self._step(0, events.close))
+
+    async def _feed_in_slices(self, events: Events, block: bytes) -> bytes:
+        """Other replies get their turn after each. What needs a thread goes there all at once."""
+        repaired, start = [], 0
+        while start < len(block):
+            end = start + _SLICE if events.held_size() + _SLICE <= LITTLE else len(block)
+            piece, start = block[start:end], end
+            repaired.append(await self._step(len(piece), events.feed, piece))
+            await asyncio.sleep(0)
+        return b"".join(repaired)
 
     async def _read_to_end(self, events: Events, body: Body) -> None:
         """A connection can be used again only once its body has been read to the end."""
@@ -118,7 +128,7 @@ class Reply:
 
     async def _step(self, size: int, step: Callable[..., bytes], *arguments: object) -> bytes:
         assert self._events is not None
-        size += self._events.repairer.held_size()
+        size += self._events.held_size()
         self._is_in_thread = True
         sent = await run_by_size(size, step, *arguments)
         self._is_in_thread = False

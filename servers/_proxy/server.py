@@ -42,8 +42,6 @@ class ProxyServer(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         allow_more_files()
-        # The loop waits so long for a busy thread, at each of its steps.
-        sys.setswitchinterval(0.001)
         await super().startup(sockets)
         gc.freeze()  # what is loaded now stays, and a collection need not walk it
 

@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from langchain_openai import ChatOpenAI
 
 from examples.llama_cpp import MODEL, QUESTION, REQUEST, TOOLS, servers, weights
-from tests.serving import assemble
+from tests.serving import assemble, proxy
 from tests.wires import MESSAGES, RESPONSES, as_dict, summary
 
 EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -51,6 +51,13 @@ def test_the_call_that_leaks_is_delivered(clients, stream):
     assert (call["function"]["name"], proxied["finish_reason"]) == ("get_weather", "tool_calls")
     assert json.loads(call["function"]["arguments"])["city"].lower() == "paris"
     assert not proxied["message"]["content"]
+
+
+@EITHER_WAY
+def test_read_logprobs_does_no_harm_where_they_are_refused(clients, stream):
+    with proxy(str(clients[0].base_url), "--read-logprobs") as (url, _):
+        proxied = ask(openai.OpenAI(base_url=url, api_key="none", max_retries=0), stream=stream)
+    assert (len(proxied["message"]["tool_calls"]), proxied["logprobs"]) == (1, None)
 
 
 @EITHER_WAY

@@ -186,7 +186,7 @@ def test_an_open_stream_does_not_keep_its_request():
 
 
 def test_clients_that_leave_200_fast_streams_cancel_them_all():
-    block, running = b"".join(frames_of([chunk({"content": "word "})] * 5)), set()
+    (block,), running = frames_of([chunk({"content": "word "})]), set()
 
     async def endless(scope, receive, send):
         while (await receive()).get("more_body"):
@@ -195,7 +195,7 @@ def test_clients_that_leave_200_fast_streams_cancel_them_all():
         await send({"type": "http.response.start", "status": 200})
         while not leaving.done():
             await send({"type": "http.response.body", "body": block, "more_body": True})
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(0.005)
         running.remove(leaving)
 
     async def read_and_leave(url, count):
@@ -203,8 +203,8 @@ def test_clients_that_leave_200_fast_streams_cancel_them_all():
 
         async def one(session):
             async with session.post(f"{url}/chat/completions", data=BODY) as response:
-                await response.content.readexactly(len(block))
                 await everyone.wait()
+                await response.content.readexactly(len(block) * 100)
                 assert len(running) == count
                 await everyone.wait()
 
