@@ -8,8 +8,7 @@ import aiohttp
 from callsift.servers._proxy.errors import garbage
 
 LARGEST_BODY = 64 << 20  # bytes, of a request or a whole reply that is read
-_GATHER_SECONDS = 0.1
-_MUCH = 1 << 15  # bytes in that time, which come in large blocks anyway
+_FAST = 300_000  # bytes a second, which come in large blocks anyway
 
 
 class Body:
@@ -42,15 +41,15 @@ class Body:
                 raise garbage(f"a body of more than {LARGEST_BODY >> 20} MB")
         return b"".join(blocks)
 
-    async def gather(self) -> None:
-        """Let blocks add up for a moment, unless the body ends sooner."""
+    async def gather(self, seconds: float) -> None:
+        """Let blocks add up for so long, unless the body ends sooner."""
         if self._is_fast:
             return
         before = self._content.total_bytes
         with suppress(TimeoutError, aiohttp.ClientError):
-            async with asyncio.timeout(_GATHER_SECONDS):
+            async with asyncio.timeout(seconds):
                 await self._content.wait_eof()
-        self._is_fast = self._content.total_bytes - before > _MUCH
+        self._is_fast = self._content.total_bytes - before > _FAST * seconds
 
     def silence(self, now: float) -> float:
         """Return how long the present read has waited, from when this was first asked of it.

@@ -3,18 +3,19 @@
 import json
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 import msgspec
 
 from callsift.servers._proxy.errors import garbage
-from callsift.servers._wires.shapes import Json, sse_frame
+from callsift.servers._wires.shapes import Json, event_line
 
 LARGEST_EVENT = 16 << 20  # bytes
 _BOM = b"\xef\xbb\xbf"
 OF_A_REPLY = (b"message", b"content_block", b"response.", b"chat.")  # begin the names of events
 _NAME = rb"event: (?:%b)[\w.]*+\n" % b"|".join(map(re.escape, OF_A_REPLY))
 _decode = msgspec.json.Decoder().decode
-_encode = msgspec.json.Encoder().encode
+_encode, _spaced = msgspec.json.Encoder().encode, msgspec.json.format
 
 
 class ServerSentEvents:
@@ -66,7 +67,11 @@ class ServerSentEvents:
 
     @staticmethod
     def frame(value: Json) -> bytes:
-        return sse_frame(value, json_text).encode()
+        kind = value.get("type")
+        return b"%bdata: %b\n\n" % (
+            _name_line(kind) if type(kind) is str else b"",
+            json_bytes(value),
+        )
 
 
 class JsonLines(ServerSentEvents):
@@ -84,21 +89,26 @@ class JsonLines(ServerSentEvents):
 
     @staticmethod
     def frame(value: Json) -> bytes:
-        return json_text(value).encode() + b"\n"
+        return json_bytes(value) + b"\n"
 
 
-def json_text(value: Json) -> str:
+@lru_cache(maxsize=64)
+def _name_line(kind: str) -> bytes:
+    return event_line(kind).encode()
+
+
+def json_bytes(value: Json) -> bytes:
     """Write ASCII, as some clients end a line at U+2028, and keep `-Infinity`.
 
     msgspec does neither, but is several times as fast.
     """
     try:
-        text = msgspec.json.format(_encode(value), indent=0).decode()
+        data = _encode(value)
+        if data.isascii() and b"null" not in data:
+            return _spaced(data, indent=0)
     except UnicodeError:  # a lone surrogate
-        return json.dumps(value)
-    if text.isascii() and "null" not in text:
-        return text
-    return json.dumps(value)
+        pass
+    return json.dumps(value).encode()
 
 
 def json_object(data: bytes) -> Json:

@@ -10,7 +10,7 @@ from callsift.servers._proxy.asgi import Client, Headers, end_to_end, with_heade
 from callsift.servers._proxy.body import Body
 from callsift.servers._proxy.errors import ProxyError, logged
 from callsift.servers._proxy.events import Events
-from callsift.servers._proxy.framing import JsonLines, ServerSentEvents, json_object, json_text
+from callsift.servers._proxy.framing import JsonLines, ServerSentEvents, json_bytes, json_object
 from callsift.servers._proxy.logprobs import LogprobsRepairer
 from callsift.servers._proxy.repairer import ReportingRepairer
 from callsift.servers._proxy.requests import error_shape_of
@@ -21,6 +21,8 @@ _MOST_BLANK = 16  # blocks of whitespace, which some servers send to keep a conn
 _FIELD_STARTS = (b":", b"d", b"e", b"i", b"r")  # of a comment, and of each field of an event
 _END_SECONDS = 0.5  # to wait for the end of a body after its last event
 _SLICE = 4000  # bytes
+_LARGE = 1 << 15  # bytes, which are worth reading by themselves
+_GATHER_SECONDS = 0.2
 _SURELY_HELD = 8  # blocks for which nothing goes out, which is more than a marker takes
 _WITH_A_REPLY = (200, 201, 203)
 _OF_THE_BYTES = (b"content-length", b"content-encoding", b"etag")  # untrue once they are read
@@ -63,7 +65,8 @@ class Reply:
             if framing.content_type not in label:
                 headers = with_header(headers, b"content-type", framing.content_type)
             await self._client.begin(status, headers)
-            await self._repair_stream(Events(repairer, framing), body, start)
+            # In a task of its own, so that each token need not resume all that awaits this.
+            await asyncio.create_task(self._repair_stream(Events(repairer, framing), body, start))
             return
         whole = await body.read_all(start)
         is_error, whole = await run_by_size(len(whole), _repaired_whole, repairer, whole, framing)
@@ -88,36 +91,45 @@ class Reply:
         if not self._client.has_response:
             body = error_shape_of(self._client).error_body(error.status, error.code, error.message)
             headers = with_header(headers, b"content-type", _JSON)
-            await self._client.respond(error.status, headers, json_text(body).encode())
+            await self._client.respond(error.status, headers, json_bytes(body))
 
     async def _repair_stream(self, events: Events, body: Body, start: bytes) -> None:
         self._events = events
-        block, unanswered = start or await body.read(), 0
+        block = start or await body.read()
+        room = 0  # bytes that are sure to need no thread
+        unanswered = 0  # blocks
         while block:
-            if len(block) <= _SLICE and len(block) + events.held_size() <= LITTLE:  # as most are
-                repaired = events.feed(block)
+            if len(block) > room:
+                room = min(LITTLE - events.held_size(), _SLICE)
+            room -= len(block)
+            if room < 0:
+                has_answered = await self._feed_in_slices(events, block)
             else:
-                repaired = await self._feed_in_slices(events, block)
-            if repaired:
-                await self._client.write(repaired)
+                repaired = events.feed(block)
+                has_answered = bool(repaired)
+                if repaired:
+                    await self._client.write(repaired)
             if events.is_over:
                 await self._read_to_end(events, body)
                 break
-            unanswered = 0 if repaired else unanswered + 1
-            if unanswered > _SURELY_HELD and len(block) <= LITTLE:
-                await body.gather()  # as tokens are much cheaper to read together
+            unanswered = 0 if has_answered or len(block) > _LARGE else unanswered + 1
+            if unanswered > _SURELY_HELD:  # tokens are much cheaper to read together
+                await body.gather(_GATHER_SECONDS)
             block = await body.read()
         await self._client.end(await self._step(0, events.close))
 
-    async def _feed_in_slices(self, events: Events, block: bytes) -> bytes:
+    async def _feed_in_slices(self, events: Events, block: bytes) -> bool:
         """Other replies get their turn after each. What needs a thread goes there all at once."""
-        repaired, start = [], 0
+        has_answered, start = False, 0
         while start < len(block):
             end = start + _SLICE if events.held_size() + _SLICE <= LITTLE else len(block)
             piece, start = block[start:end], end
-            repaired.append(await self._step(len(piece), events.feed, piece))
+            repaired = await self._step(len(piece), events.feed, piece)
+            if repaired:
+                has_answered = True
+                await self._client.write(repaired)
             await asyncio.sleep(0)
-        return b"".join(repaired)
+        return has_answered
 
     async def _read_to_end(self, events: Events, body: Body) -> None:
         """A connection can be used again only once its body has been read to the end."""
@@ -168,8 +180,8 @@ def _repaired_whole(
     if isinstance(repairer, LogprobsRepairer):
         given = repairer.as_whole(body, framing)
         if given.get("error"):
-            return True, json_text(repairer.with_problems([given])[0]).encode()
-        return False, json_text(repairer.completion(given)).encode()
+            return True, json_bytes(repairer.with_problems([given])[0])
+        return False, json_bytes(repairer.completion(given))
     given = json_object(body)
     repaired = repairer.completion(given)
-    return False, body if repaired is given else json_text(repaired).encode()
+    return False, body if repaired is given else json_bytes(repaired)

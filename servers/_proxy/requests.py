@@ -10,7 +10,7 @@ import urllib3
 from callsift.servers._proxy.asgi import Client
 from callsift.servers._proxy.body import LARGEST_BODY
 from callsift.servers._proxy.errors import ProxyError
-from callsift.servers._proxy.framing import json_object, json_text
+from callsift.servers._proxy.framing import json_bytes, json_object
 from callsift.servers._proxy.logprobs import LogprobsRepairer, asking_for_logprobs
 from callsift.servers._proxy.repairer import ReportingRepairer
 from callsift.servers._proxy.settings import ProxySettings
@@ -113,7 +113,7 @@ def repairers_for(
     asking = plain.may_call and settings.read_logprobs and asking_for_logprobs(wire, asked)
     if not asking:
         return Repairers(plain)
-    return Repairers(plain, LogprobsRepairer(settings, wire, asked), json_text(asking).encode())
+    return Repairers(plain, LogprobsRepairer(settings, wire, asked), json_bytes(asking))
 
 
 def _expanded(body: bytes, encoding: str) -> bytes:

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-LITTLE = 12_000  # characters, which the worst loop known takes some 50 ms to read again
+LITTLE = 8000  # characters, which the worst loop known takes some 40 ms to read
 _TURN_SECONDS = 0.001
 _PAUSE_SECONDS = 0.0001
 _THREADS = ThreadPoolExecutor(32, "callsift")  # so many that a few long loops do not take them all

@@ -5,6 +5,7 @@ environment.
 """
 
 import asyncio
+import os
 import re
 import ssl
 from collections.abc import AsyncIterator
@@ -178,6 +179,8 @@ class Upstream:
 
 def _new_session(timeout: float) -> aiohttp.ClientSession:
     tls = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if os.environ.get("SSL_CERT_FILE"):  # which truststore heeds only on Linux
+        tls.load_verify_locations(os.environ["SSL_CERT_FILE"])
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=tls),
         timeout=aiohttp.ClientTimeout(connect=min(timeout / 2, _CONNECT_SECONDS)),

@@ -107,6 +107,8 @@ class ChatLogprobsWire(LogprobsWire):
 
     def joined(self, pieces: list[Json]) -> Json:
         choices = [choice for choice in map(_choice_in, pieces) if choice]
+        if not choices:
+            return _merged(pieces)
         message = {"role": "assistant", "content": None} | _joined(list(map(_delta_in, choices)))
         choice = _without(_merged(choices), "delta") | {"message": message}
         logprobs = [entry for piece in pieces for entry in self.said(piece).logprobs]

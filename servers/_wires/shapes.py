@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from callsift._text.json_values import loads
@@ -51,8 +50,11 @@ def new_id(prefix: str) -> str:
     return prefix + os.urandom(12).hex()
 
 
-def sse_frame(event: Json, dumps: Callable[[Json], str] = json.dumps) -> str:
+def sse_frame(event: Json) -> str:
     """Return a server-sent event. It is ASCII, so that a lone surrogate cannot fail a response."""
-    kind = text_at(event, "type")
-    name = f"event: {kind}\n" if kind and kind.isprintable() and kind.isascii() else ""
-    return f"{name}data: {dumps(event)}\n\n"
+    return f"{event_line(text_at(event, 'type'))}data: {json.dumps(event)}\n\n"
+
+
+def event_line(kind: str) -> str:
+    """Return the line that names an event of this type, if one can."""
+    return f"event: {kind}\n" if kind and kind.isprintable() and kind.isascii() else ""

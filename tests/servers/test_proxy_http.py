@@ -1,6 +1,7 @@
 """What an operator needs of the proxy to leave it running."""
 
 import json
+import os
 import resource
 import signal
 from contextlib import ExitStack
@@ -108,15 +109,17 @@ def test_a_low_limit_on_open_files_is_raised_or_named(upstream, hard):
     assert found == ("too_many_files" if hard else 200)
 
 
-def test_a_certificate_that_is_not_trusted_is_named(tmp_path):
-    trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
-        pem := tmp_path / "key.pem"
-    )
-    with (
-        serving(Upstream(), ssl_certfile=pem) as origin,
-        proxy(origin.replace("http", "https")) as (url, _),
-    ):
-        error = post(url).json()["error"]
+def test_a_certificate_that_is_not_trusted_is_named_and_can_be(tmp_path):
+    authority, pem, trusted = trustme.CA(), tmp_path / "key.pem", tmp_path / "authority.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.cert_pem.write_to_path(trusted)
+    (upstream := Upstream()).say(CALL)
+    with serving(upstream, ssl_certfile=pem) as origin:
+        address = origin.replace("http", "https")
+        with proxy(address) as (url, _):
+            error = post(url).json()["error"]
+        with proxy(address, env=os.environ | {"SSL_CERT_FILE": str(trusted)}) as (url, _):
+            assert post(url).is_success
     assert (error["code"], "certificate" in error["message"]) == ("upstream_tls", True)
 
 

@@ -212,7 +212,8 @@ class ItemDecoder:
             if held:
                 event = event | {"logprobs": held + objects_at(event, "logprobs")}
         part.events[_DELTA], part.has_unsent_delta = event, True
-        self._read_text(part, text_at(event, "delta"))
+        text = event.get("delta")
+        self._read_text(part, text if type(text) is str else "")
 
     def _end_parts(self, given: GivenItem, item: Json) -> None:
         holder = given.holder or ("content" if item.get("content") else "summary")

@@ -15,6 +15,7 @@ class PartStep(IntEnum):
     DONE = auto()
 
 
+_DELTA = PartStep.DELTA  # an enum's members are slow to look up
 _OF_TEXT = (PartStep.DELTA, PartStep.TEXT_DONE)
 
 
@@ -92,15 +93,20 @@ class Part:
             return {"logprobs": []} | event
         return event
 
-    def take_delta(self) -> Json:
-        """Return the event on which the next text goes out."""
-        latest = self.event(PartStep.DELTA)
+    def take_delta(self, text: str) -> Json:
+        """Return a new event, on which this text goes out."""
+        latest = self.events.get(_DELTA)
+        if latest is None or "output_index" not in latest:
+            latest = self.event(_DELTA)
         if self.has_unsent_delta:
             self.has_unsent_delta = False
-            return latest
-        if "logprobs" in latest:
-            return {"type": latest["type"], "logprobs": []}
-        return {"type": latest["type"]}
+            event = latest.copy()
+        elif "logprobs" in latest:
+            event = {"type": latest["type"], "logprobs": []}
+        else:
+            event = {"type": latest["type"]}
+        event["delta"] = text
+        return event
 
     def _name_of(self, step: PartStep) -> str:
         assert self.kind is not None

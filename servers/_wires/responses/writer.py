@@ -94,7 +94,7 @@ class ResponsesWriter:
             return
         part = self._part
         part.sent.append(text)
-        self._send_of_part(part, part.take_delta(), delta=text)
+        self._send_of_part(part, part.take_delta(text))
 
     def close(self, block: WireBlock) -> None:
         if block.call:
@@ -119,7 +119,7 @@ class ResponsesWriter:
                 fields = object_at(event, "part") or empty_part(part.kind)
                 event = event | {"part": fields | {"text": ""}}
             part.steps_sent.add(PartStep.ADDED)
-            self._send_of_part(part, event)
+            self._send_of_part(part, dict(event))
 
     def end_part(self, part: Part, last: PartStep) -> None:
         """Send those of its last events that have not gone out, as far as `last`."""
@@ -136,7 +136,7 @@ class ResponsesWriter:
         if not (step in part.events and part.is_intact):
             event = event | fields
         part.steps_sent.add(step)
-        self._send_of_part(part, event)
+        self._send_of_part(part, dict(event))
 
     def pass_on(self, item: OutputItem, part: Part | None, event: Json) -> None:
         """Send an event that is not understood, in the place that its item has now."""
@@ -238,10 +238,12 @@ class ResponsesWriter:
         event = {"item_id": item.fields["id"]} | item.events.get(kind, {})
         self.send(event | {"type": kind, "output_index": item.index} | fields)
 
-    def _send_of_part(self, part: Part, event: Json, **fields: object) -> None:
+    def _send_of_part(self, part: Part, event: Json) -> None:
+        """The event is the writer's own, and is filled in."""
         if part.is_silent:
             return
-        sent = {**event, **fields, "output_index": part.item.index}
-        sent[INDEX_KEYS[part.holder]] = part.index
-        sent.setdefault("item_id", part.item.fields["id"])
-        self._send_own(sent)
+        event["output_index"] = part.item.index
+        event[INDEX_KEYS[part.holder]] = part.index
+        if "item_id" not in event:
+            event["item_id"] = part.item.fields["id"]
+        self._send_own(event)
