@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 # A strict editable install is a tree of links that mypy can follow. A new file needs a new one.
 EDITABLE := --config-settings editable_mode=strict --editable
 
-.PHONY: demo demo-proxy test check test-agents test-hosts test-trainers test-llama test-ollama test-litellm test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-logprobs bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-lint bench-training compare-hosts fuzz
+.PHONY: demo demo-proxy test check test-agents test-hosts test-adapters test-trainers test-llama test-ollama test-litellm test-tokenizers bench bench-server bench-schemas bench-repair bench-proxy bench-logprobs bench-threads bench-degenerate bench-meant bench-grammars bench-hosts bench-adapters bench-lint bench-training compare-hosts fuzz
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py
@@ -31,8 +31,9 @@ AGENTS ?=
 test-agents: .venv/installed .venv-agents/installed
 	unshare --net --map-root-user .venv/bin/python -m pytest tests/agents -k '$(AGENTS)' --numprocesses 2
 
-test-litellm: .venv/installed .venv-litellm
+test-litellm: .venv/installed .venv-litellm .venv-gateway/installed
 	PYTHONPATH=.venv-litellm .venv/bin/python -m pytest tests/servers/test_clients.py -k litellm
+	LITELLM=.venv-gateway/bin/litellm .venv/bin/python -m pytest tests/adapters/test_litellm.py
 
 # The seed for a sample of each sweep's cases, or `all`.
 SAMPLE ?= 0
@@ -66,6 +67,11 @@ TRAINERS := .venv-trainers/site-packages
 
 test-trainers: .venv-hosts/installed .venv-trainers/installed
 	PYTHONPATH=$(TRAINERS) $(HOST_TESTS) tests/trainers
+
+ADAPTERS := PYTHONPATH=.venv-adapters
+
+test-adapters: .venv-hosts/installed .venv-adapters/installed
+	$(ADAPTERS) $(HOST_TESTS) tests/adapters --ignore tests/adapters/test_litellm.py
 
 compare-hosts: .venv-hosts/installed
 	$(APART) compare/vLLM compare/SGLang
@@ -109,13 +115,16 @@ bench-grammars: .venv-hosts/installed
 bench-hosts: .venv-hosts/installed
 	.venv-hosts/bin/python -m benchmarks.hosts
 
+bench-adapters: .venv-hosts/installed .venv-adapters/installed
+	$(ADAPTERS) .venv-hosts/bin/python -m benchmarks.adapters
+
 bench-schemas: .venv/installed .venv-bfcl
 	.venv/bin/python -m benchmarks.bfcl .venv-bfcl
 
 bench-repair: .venv/installed
 	.venv/bin/python -m benchmarks.repair
 
-# One of `events`, `requests`, `crowd` and `neighbours`, or else all.
+# One of `events`, `requests`, `crowd`, `neighbours` and `handler`, or else all.
 PART ?=
 
 bench-proxy: .venv/installed .venv-nginx/bin/nginx .venv-gateway/installed
@@ -157,9 +166,9 @@ fuzz: .venv/installed
 .venv-nginx/bin/nginx:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-nginx --channel conda-forge nginx
 
-.venv-gateway/installed:
+.venv-gateway/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-gateway
-	.venv-gateway/bin/python $(PIP) 'litellm[proxy]'
+	.venv-gateway/bin/python $(PIP) 'litellm[proxy]==1.108.*' --editable .
 	touch $@
 
 .venv-agents/node/bin/node:
@@ -185,6 +194,10 @@ fuzz: .venv/installed
 
 .venv-trainers/installed: tests/trainers/requirements.txt | .venv-hosts/installed
 	.venv-hosts/bin/python $(PIP) --no-deps --upgrade --target $(TRAINERS) --requirement $<
+	touch $@
+
+.venv-adapters/installed: tests/adapters/requirements.txt | .venv-hosts/installed
+	.venv-hosts/bin/python $(PIP) --no-deps --upgrade --target .venv-adapters --requirement $<
 	touch $@
 
 .venv-vllm/%: | .venv-hosts/installed

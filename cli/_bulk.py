@@ -148,6 +148,8 @@ def _request(record: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
     prompts = (record.get("prompt_tail"), record.get("prompt"), defaults["prompt"])
     thinking, tools = record.get("thinking"), record.get("tools")
     capture_version = record.get("version", 1) if "problems" in record else None
+    if isinstance(tools, str):  # as a data set keeps them, whose columns have one type each
+        tools = parse_json(tools, "its `tools`") if tools.strip() else None
     if tools == [] and capture_version == 1:  # which lists unknown tools so
         tools = None
     request = Request(

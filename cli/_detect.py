@@ -9,8 +9,8 @@ import callsift
 from callsift import Detection, Parser
 from callsift.cli import _models
 from callsift.cli._terminal import printable, to_json
+from callsift.registry._selection import Selection, choose
 from callsift.servers._hosts.names import AUTO, PREFIX
-from callsift.servers._hosts.selection import Selection, choose
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:

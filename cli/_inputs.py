@@ -8,11 +8,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from callsift._text.files import decode
 from callsift._tools.history import read_history
 from callsift._tools.shapes import functions_in
-from callsift.testing._text_files import decode
 
 _BLOCK_SIZE = 1 << 16
+_NOT_TEXT = {  # by how each begins
+    b"\x1f\x8b": "compressed with gzip; pipe it in with `gzip -dc FILE |`",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in with `zstd -dc FILE |`",
+    b"PAR1\x15": "a Parquet file; save it as JSON Lines first, as `datasets` does with `to_json`",
+}
 _FENCED = re.compile(r"^ *(?:```|~~~).*\n((?s:.*?))^ *(?:```|~~~)", re.MULTILINE).search
 _STRING = r'("(?:[^"\\\n]++|\\.)*+"?)'  # matched first, so that nothing inside one is touched
 _COMMENT = re.compile(rf"{_STRING}|(?://|#).*|/\*(?s:.*?)(?:\*/|\Z)")
@@ -24,19 +29,23 @@ def arriving_text(
 ) -> Iterator[str]:
     """Yield a file's text, or standard input's for `-`, as soon as it is there."""
     file: Any
+    shown = "standard input" if name == "-" else name
     with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
 
         def blocks() -> Iterator[bytes]:
-            while block := file.read1(_BLOCK_SIZE):
+            block = file.read1(_BLOCK_SIZE)
+            for start, what in _NOT_TEXT.items():
+                if block.startswith(start):
+                    raise ValueError(f"{shown} is {what}")
+            while block:
                 on_read(len(block))
                 yield block
+                block = file.read1(_BLOCK_SIZE)
 
         try:
             yield from decode(blocks(), errors)
         except UnicodeError:
-            raise ValueError(
-                f"{'standard input' if name == '-' else name} is not UTF-8 text"
-            ) from None
+            raise ValueError(f"{shown} is not UTF-8 text") from None
 
 
 def whole_text(name: str) -> str:

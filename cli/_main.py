@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from callsift.cli import _detect, _grammar, _list, _new, _parse, _proxy
+from callsift.cli import _detect, _grammar, _list, _new, _parse, _proxy, _run
 from callsift.cli._terminal import printable
 
 _COMMANDS = {
@@ -16,6 +16,7 @@ _COMMANDS = {
     "grammar": _grammar,
     "new": _new,
     "proxy": _proxy,
+    "run": _run,
     "list": _list,
 }
 

@@ -3,42 +3,37 @@
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from callsift import Parser
 from callsift._tokens.hub import model_files
 from callsift.cli._inputs import parse_json, whole_text
-from callsift.servers._hosts.selection import template_for_tools
+from callsift.registry._model_templates import (
+    TEMPLATE_FILES,
+    ModelTemplates,
+    templates_in,
+    templates_of_files,
+)
 
 HELP = "a name on the hub, a folder or a template file"
 
-_FILES = (
-    "additional_chat_templates/tool_use.jinja",
-    "chat_template.jinja",
-    "chat_template.json",
-    "tokenizer_config.json",
-)
 _CONFIGS = ("generation_config.json", "config.json")  # the first that is there has the stop tokens
-
-
-class Templates(NamedTuple):
-    chat: str | None
-    response: dict[str, Any] | None
 
 
 def add_revision(command: argparse.ArgumentParser) -> None:
     command.add_argument("--revision", help="a branch, tag or commit of the model on the hub")
 
 
-def templates_of(model: str, revision: str | None) -> Templates:
+def templates_of(model: str, revision: str | None) -> ModelTemplates:
     if revision and (model == "-" or Path(model).exists()):
         raise ValueError(f"--revision is for a name on the hub, and {model} is on this machine")
-    files = [model] if _is_file(model) else map(str, model_files(model, _FILES, revision))
-    found = [template for file in files for template in _templates_in(file) if template]
-    if not found:
+    if _is_file(model):
+        templates = templates_in([(model, whole_text(model))])
+    else:
+        templates = templates_of_files(model, revision)
+    if not any(templates):
         raise ValueError(f"{model} has no chat template")
-    chat = next((one for one in found if isinstance(one, str)), None)
-    return Templates(chat, next((one for one in found if isinstance(one, dict)), None))
+    return templates
 
 
 def checkpoint_warnings(
@@ -48,7 +43,7 @@ def checkpoint_warnings(
     from callsift.registry._checkpoint import split_markers, unstopped_turns
     from callsift.registry._probes import Probes
 
-    names = (*_CONFIGS, "tokenizer_config.json", "tokenizer.json", *_FILES[:3])
+    names = (*_CONFIGS, "tokenizer.json", *TEMPLATE_FILES)
     files = {} if _is_file(model) else {f.name: f for f in model_files(model, names, revision)}
     if "tokenizer.json" not in files:
         return
@@ -81,14 +76,3 @@ def _tokenizer_in(file: Path) -> Any:
         return Tokenizer.from_str(text)
     except Exception as error:  # tokenizers raises no narrower one
         raise ValueError(f"{file} is not a tokenizer.json: {error}") from None
-
-
-def _templates_in(file: str) -> Iterator[str | dict[str, Any]]:
-    text = whole_text(file)
-    if not file.endswith(".json"):
-        yield text.strip() and text
-    elif isinstance(config := parse_json(text, file), dict):
-        chat = template_for_tools(config.get("chat_template"))
-        response = config if "fields" in config else config.get("response_template")
-        yield chat if isinstance(chat, str) else ""
-        yield response if isinstance(response, dict) else {}

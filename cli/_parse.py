@@ -3,7 +3,7 @@
 import argparse
 import sys
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import callsift
 from callsift import Event, Message, Schemas, Trace, Vocab
@@ -22,6 +22,11 @@ _EXCERPT_SIZE = 200
 def add_arguments(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("file", metavar="FILE", help="the output, or - for standard input")
+    add(
+        "--model",
+        metavar="MODEL",
+        help="choose the parsers that fit: a name on the hub, or a folder",
+    )
     add("--parser", metavar="NAME", help="the tool format, or any; see `callsift list`")
     add("--reasoning", metavar="NAME", help="the reasoning style")
     add("--tools", metavar="FILE", help="JSON: a list of tools, one tool or a request body")
@@ -43,15 +48,25 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    is_named = bool(options.parser or options.reasoning)
+    is_named = bool(options.model or options.parser or options.reasoning)
     if [options.file, options.tools, options.prompt].count("-") > 1:
         raise ValueError("only one file can be standard input")
     if options.trace and options.events:
         raise ValueError("a trace is of a whole output, so --trace does not go with --events")
     if options.tokenizer and not options.jsonl:
         raise ValueError("--tokenizer is for the token ids in a log, and needs --jsonl")
+    if options.tokenizer and options.model:
+        raise ValueError("--model has its own tokenizer, so give no --tokenizer beside it")
     vocab = Vocab.from_pretrained(options.tokenizer) if options.tokenizer else None
-    parser = callsift.load(options.parser if is_named else "any", options.reasoning, vocab=vocab)
+    if options.model:
+        parser = callsift.for_model(
+            options.model, options.parser or "auto", options.reasoning or "auto"
+        )
+        vocab = cast(Vocab, parser.vocab)
+    else:
+        parser = callsift.load(
+            options.parser if is_named else "any", options.reasoning, vocab=vocab
+        )
     request: dict[str, Any] = {"tools": None, "prompt": None, "schemas": options.schemas}
     if options.tools:
         request["tools"] = read_tools(options.tools)

@@ -9,6 +9,7 @@ _TEXT_KEYS = ("text", "output", "completion", "response", "generated_text", "con
 _ID_KEYS = ("token_ids", "completion_ids", "response_ids", "output_ids", "output_token_ids")
 _WRAPPERS = ("response", "body", "result")  # as in a batch's `response.body`
 _LISTS = ("choices", "outputs")
+_OF_THE_MODEL = ("assistant", None)
 _FINISH_KEYS = ("finish_reason", "finish", "done_reason", "stop_type", "stop_reason")
 _BESIDE_THE_TEXT = ("meta_info", "details")  # SGLang's and TGI's
 
@@ -29,21 +30,56 @@ def outputs_in(record: object) -> list[LoggedOutput]:
     if not isinstance(record, dict):
         raise _no_text()
     levels = list(_levels(record))
+    rollouts = _rollouts_in(record)
+    if rollouts:
+        return _turns_of(rollouts, record)
     for level in levels:
         if listed := next(
             (level[k] for k in _LISTS if level.get(k) and isinstance(level[k], list)), None
         ):
             if not any(isinstance(level.get(key), str) for key in _TEXT_KEYS):
-                places = range(len(listed)) if listed[1:] else [None]
-                return [
-                    _output(one, place, levels) for one, place in zip(listed, places, strict=True)
-                ]
+                return _each_output(listed, levels)
     if failed := next((level["error"] for level in levels if level.get("error")), None):
         if _text_in(levels[-1]) is None:
             said = failed.get("message") if isinstance(failed, dict) else failed
             raise ValueError(f"it records an error, and no output: {str(said)[:200]}")
     own = next((level for level in levels if _text_in(level) is not None), record)
     return [_output(own, None, levels)]
+
+
+def _rollouts_in(record: dict[str, Any]) -> list[Any]:
+    """Return each of a trainer's rollouts, as a text or as a list of messages."""
+    if any(isinstance(record.get(key), str) for key in _TEXT_KEYS) or _ids_in(record):
+        return []
+    if any(isinstance(record.get(key), dict | list) for key in (*_WRAPPERS, *_LISTS, "message")):
+        return []  # its `messages` are the request's
+    for key in ("completion", "completions", "messages"):
+        given = record.get(key)
+        if isinstance(given, dict):
+            return [[given]]
+        if given and isinstance(given, list):
+            is_one = all(isinstance(one, dict) and "role" in one for one in given)
+            return [given] if is_one else given
+    return []
+
+
+def _turns_of(rollouts: list[Any], record: dict[str, Any]) -> list[LoggedOutput]:
+    """Each of the assistant's messages is an output."""
+    items: list[object] = []
+    for rollout in rollouts:
+        if isinstance(rollout, list):
+            said = (one for one in rollout if isinstance(one, dict))
+            items += ({"message": one} for one in said if one.get("role") in _OF_THE_MODEL)
+        else:
+            items.append(rollout)
+    if not items:
+        raise ValueError("none of its messages is the assistant's")
+    return _each_output(items, [record])
+
+
+def _each_output(items: list[Any], around: list[dict[str, Any]]) -> list[LoggedOutput]:
+    places = range(len(items)) if items[1:] else [None]
+    return [_output(one, place, around) for one, place in zip(items, places, strict=True)]
 
 
 def _levels(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -92,5 +128,5 @@ def _ending(levels: list[dict[str, Any]]) -> Ending | None:
 
 
 def _no_text() -> ValueError:
-    keys = ", ".join((*_TEXT_KEYS, "message", *_LISTS, _ID_KEYS[0]))
+    keys = ", ".join((*_TEXT_KEYS, "message", "messages", "completions", *_LISTS, _ID_KEYS[0]))
     return ValueError(f"expected a string, or an object with one of {keys}")

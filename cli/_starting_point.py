@@ -9,10 +9,10 @@ import callsift
 from callsift import Form, Parser, ReasoningParser
 from callsift._write.reply import CallToWrite
 from callsift._write.round_trip import tools_for
-from callsift.cli._models import Templates
 from callsift.grammars import JsonParser
 from callsift.registry._blueprint import Blueprint, Halves
 from callsift.registry._derive.proof import prove
+from callsift.registry._model_templates import ModelTemplates
 from callsift.registry._probes import ANSWER, PLAIN, SECOND, THOUGHT
 from callsift.registry._readback import Probe
 from callsift.registry._response.fields import halves_of
@@ -41,7 +41,7 @@ class StartingPoint:
     cases: list[dict[str, Any]]
 
 
-def starting_point(name: str, templates: Templates | None) -> StartingPoint:
+def starting_point(name: str, templates: ModelTemplates | None) -> StartingPoint:
     halves, origin, rendered = _find(templates)
     halves = halves.named(name)
     parser = Parser(*halves.classes())
@@ -70,7 +70,7 @@ def made_cases(
     return [*cases, _cut_off(whole)] if whole else cases
 
 
-def _find(templates: Templates | None) -> tuple[Halves, str, list[Probe]]:
+def _find(templates: ModelTemplates | None) -> tuple[Halves, str, list[Probe]]:
     if templates is None:
         return _EXAMPLE, "Its forms are examples: change them to what the model writes.", []
     failures = []

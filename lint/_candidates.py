@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from callsift.lint._parsers import FEEDS, HOOKS, Declared, is_named_as_parser
+from callsift.lint._parsers import FEEDS, HOOKS, PARSING_FUNCTIONS, Declared, is_named_as_parser
 from callsift.lint._request_path import RequestPath
 from callsift.lint._search import any_of
 from callsift.lint._syntax import last_name
@@ -13,7 +13,7 @@ from callsift.lint._values import Import, Scope
 _FEW_BYTES = 2_000_000  # up to that, all the files are taken
 _WORDS = (b"Detector", b"ToolAdapter", b"ReasoningAdapter", b"callsift")
 _PARSER = re.compile(rb"Parser(?<!ArgumentParser)(?<!DataParser)(?<!ConfigParser)")
-_METHOD = re.compile(rf"def (?:{'|'.join(HOOKS)}|{FEEDS.pattern})\(".encode())
+_METHOD = re.compile(rf"def (?:{'|'.join(HOOKS + PARSING_FUNCTIONS)}|{FEEDS.pattern})\(".encode())
 _CLASS = re.compile(rb"class (\w+)(?:\[[^]]*\])?\(([^)]*)")
 _NAME = re.compile(rb"\w+")
 

@@ -19,9 +19,16 @@ _NONE_DECLARED = Declared()
 
 
 def check_paths(
-    paths: Iterable[Path], *, all_functions: bool = False, declared: Declared = _NONE_DECLARED
+    paths: Iterable[Path],
+    *,
+    all_functions: bool = False,
+    declared: Declared = _NONE_DECLARED,
+    counts: dict[str, int] | None = None,
 ) -> list[Finding]:
-    """Lint files and folders. A file that is given alone is also judged by the parsers using it."""
+    """Lint files and folders. A file that is given alone is also judged by the parsers using it.
+
+    `counts` is told how many parsers and files there were.
+    """
     project = Project()
     given: dict[Module, None] = {}
     singles: list[Module] = []
@@ -35,6 +42,8 @@ def check_paths(
     if not all_functions:
         add_parsers_in(read_all(str(m.path) for m in given if m not in singles), own, declared)
     findings = _run_rules(own, list(given))
+    if counts is not None:
+        counts.update(parser=len(own.parsers) + len(own.parsing_functions), file=len(given))
     singles = [module for module in singles if depends_on_users(own.names, module, findings)]
     if users := {f: text for module in singles for f, text in users_of(project, module).items()}:
         around = RequestPath(project, declared)

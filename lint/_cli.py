@@ -20,18 +20,32 @@ _JSON_KEYS = ("path", "line", "column", "code", "message")
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 when the code is clean, 1 on findings and 2 on misuse."""
     options = _arguments().parse_args(argv)
+    counts: dict[str, int] = {}
     try:
+        if options.version:
+            from importlib.metadata import version  # which is slow to import
+
+            print(version("callsift"))
+            return 0
         if options.explain:
             print(_explain(options.explain.upper()))
             return 0
-        findings = _lint(options)
-        if options.diff:
-            return _show_fixes(findings, options.paths)
-        if options.fix and _fix(findings, options.paths):
-            findings = _lint(options)
+        status = _run(options, counts)
     except UsageError as error:
         print(f"parser-lint: {error}", file=sys.stderr)
         return 2
+    parsers, files = (f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    sys.stdout.flush()
+    print(f"parser-lint: checked {parsers} in {files}", file=sys.stderr)
+    return status
+
+
+def _run(options: argparse.Namespace, counts: dict[str, int]) -> int:
+    findings = _lint(options, counts)
+    if options.diff:
+        return _show_fixes(findings, options.paths)
+    if options.fix and _fix(findings, options.paths):
+        findings = _lint(options, counts)
     if options.format == "json":
         print(
             json.dumps([{key: getattr(f, key) for key in _JSON_KEYS} for f in findings], indent=2)
@@ -53,6 +67,7 @@ def _arguments() -> argparse.ArgumentParser:
     add("--all-functions", action="store_true", help="put every function on the request path")
     add("--format", choices=("text", "json", "github"), default="text")
     add("--explain", metavar="CODE", help="describe a rule")
+    add("--version", action="store_true", help="print callsift's version")
     change = parser.add_mutually_exclusive_group().add_argument
     change("--fix", action="store_true", help="turn encoded special tokens into vocab look-ups")
     change("--diff", action="store_true", help="show what --fix would change")
@@ -65,7 +80,7 @@ def _explain(code: str) -> str:
     return f"{code}: {RULES[code].__doc__}".rstrip()
 
 
-def _lint(options: argparse.Namespace) -> list[Finding]:
+def _lint(options: argparse.Namespace, counts: dict[str, int]) -> list[Finding]:
     if not options.paths:
         raise UsageError("give at least one file or folder")
     for path in options.paths:
@@ -83,7 +98,9 @@ def _lint(options: argparse.Namespace) -> list[Finding]:
     declared = Declared(settings.bases, settings.classes)
     gc.disable()  # syntax trees hold no garbage, and walking them again and again is slow
     try:
-        findings = check_paths(options.paths, all_functions=all_functions, declared=declared)
+        findings = check_paths(
+            options.paths, all_functions=all_functions, declared=declared, counts=counts
+        )
     finally:
         gc.freeze()
         gc.enable()

@@ -25,7 +25,9 @@ HOOKS = (
     *("extract_tool_calls", "extract_tool_calls_streaming", "parse_delta", "is_reasoning_end"),
     *("extract_reasoning", "extract_reasoning_streaming", "extract_reasoning_content"),
     *("extract_reasoning_content_streaming", "detect_and_parse", "parse_streaming_increment"),
+    *("stream_chunk", "parse_complete", "feed_tool_block", "get_reasoning_open_tag"),  # lmdeploy's
 )
+PARSING_FUNCTIONS = ("parse_tool_call",)  # in mlx-lm, a parser is a module that has this
 FEEDS = re.compile(
     r"feed(?:_\w+)?|push(?:_(?:token|chunk|delta|text|ids)\w*)?"
     r"|(?:parse|process|consume|on|add)_(?:stream|chunk|delta|token|increment)\w*"
@@ -60,7 +62,7 @@ def family_of(names: Names, scope: Scope, declared: Declared) -> Family | None:
         if package == "vllm" and ancestor.name in (*_VLLM_BASES, "Parser"):
             families.add("vllm")
         if any(names_in(one) & _REGISTRIES for one in ancestor.node.decorator_list):
-            families.add("vllm")
+            families.add("other" if _is_in_lmdeploy(package, outside) else "vllm")
         if package == "sglang" and ancestor.name in (*_SGLANG_BASES, "ReasoningParser"):
             families.add("other")
         if _is_listed(_dotted(ancestor), declared.bases):
@@ -70,12 +72,17 @@ def family_of(names: Names, scope: Scope, declared: Declared) -> Family | None:
     return next((family for family in _BY_PRIORITY if family in families), None)
 
 
+def _is_in_lmdeploy(package: str, bases: list[str]) -> bool:
+    """Its registries have the names of vLLM's, but it gives a parser no tokenizer."""
+    return package == "lmdeploy" or any(base.startswith("lmdeploy.") for base in bases)
+
+
 def family_of_base(dotted: str, declared: Declared) -> Family | None:
     """Tell whose parser a class of another package is."""
     package, name = dotted.partition(".")[0], dotted.rpartition(".")[2]
     if package == "callsift":
         return "callsift" if name.endswith(("Parser", "Fallback")) else None
-    if package == "sglang":
+    if package in ("sglang", "lmdeploy"):
         return "other" if is_named_as_parser(name) else None
     if name in _VLLM_BASES or (package == "vllm" and is_named_as_parser(name)):
         return "vllm"

@@ -9,7 +9,14 @@ from callsift.lint._facts import Arguments, CallSite, Write
 from callsift.lint._finding import Finding
 from callsift.lint._flow import Flow
 from callsift.lint._module import Module
-from callsift.lint._parsers import Declared, Family, drives, family_of, family_of_base
+from callsift.lint._parsers import (
+    PARSING_FUNCTIONS,
+    Declared,
+    Family,
+    drives,
+    family_of,
+    family_of_base,
+)
 from callsift.lint._project import Project
 from callsift.lint._set_up import SetUp
 from callsift.lint._syntax import FunctionNode, positional_names
@@ -31,6 +38,7 @@ class RequestPath:
         self.project, self.flow, self._declared = project, Flow(project), declared
         self.names, self.facts = self.flow.names, self.flow.facts
         self.parsers: dict[Scope, Family] = {}
+        self.parsing_functions: set[Scope] = set()
         self.plugin_modules: list[Module] = []
         """Modules that are checked as a whole, because a callsift parser needs them."""
         self._modules: list[Module] = []
@@ -51,6 +59,11 @@ class RequestPath:
                     self.add_parser(scope, family)
                     for function in (one for one in functions if drives(one, scope)):
                         self.add_function(function, scope, is_static=True)
+            top = self.names.scopes.of_module(module)
+            for function in functions:
+                if function.parent is top and function.name in PARSING_FUNCTIONS:
+                    self.parsing_functions.add(function)
+                    self.add_function(function, None)
             for function in functions if all_functions else ():
                 owner = function.parent
                 self.add_function(function, owner if owner and owner.is_class else None)

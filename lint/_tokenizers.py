@@ -58,7 +58,12 @@ _KEYWORDS = (
 _NAME = re.compile(r"(?:\w*_)?tokeni[sz]er\d*_?|[a-z]+Tokenizer", re.IGNORECASE).fullmatch
 _PLURAL = re.compile(r"(?:\w*_)?tokeni[sz]er(?:s|_pool|_copies)", re.IGNORECASE).fullmatch
 _SHORT_NAME = re.compile(r"(?:\w*_)?(?:tok|tk|tknzr)", re.IGNORECASE).fullmatch
-_ABOUT = re.compile(r"_*(?:is|has|use|uses|needs|skip|check|validate|set|reset|with|no)_").match
+# A question about one, or something that is done with one.
+_ABOUT = re.compile(
+    r"_*(?:is|has|use|uses|needs|skip|check|validate|set|reset|with|no|bind|rebind|unbind|attach"
+    r"|detach|register|unregister|add|remove|update|replace|configure|setup|install|inject|assign"
+    r"|store|save|remember|release|accept|provide|supply|pass|give|verify|ensure|require|on)_"
+).match
 _MAKER = re.compile(r"_*(?:get|load|build|make|create|init|new|cached_get|cached)_").match
 _TYPE = re.compile(
     r"(?!Json|JSON|Sql|SQL|Xml|XML|Html|HTML|Regex)\w*Tokenizers?(?:Like|Fast|Base|Backend)?"

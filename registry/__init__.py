@@ -5,17 +5,22 @@ from callsift.registry._catalog import PluginError, UnknownParserError
 from callsift.registry._derive import Derivation, derive
 from callsift.registry._detect import Detection, detect
 from callsift.registry._discovery import hookimpl
+from callsift.registry._for_model import ModelSnapshot, for_model
 from callsift.registry._response import from_response_template
+from callsift.registry._selection import Selection
 
 __all__ = [
     "Derivation",
     "Detection",
+    "ModelSnapshot",
     "PluginError",
+    "Selection",
     "UnknownParserError",
     "available",
     "available_reasoning",
     "derive",
     "detect",
+    "for_model",
     "from_response_template",
     "hookimpl",
     "load",

@@ -100,6 +100,11 @@ class Catalog:
     def _advise(self, kind: Kind, name: str) -> str:
         from difflib import get_close_matches
 
+        own = name.removeprefix("callsift_")
+        if own == "auto":
+            return "callsift.for_model(model) or `callsift detect MODEL` chooses one for a model"
+        if own != name and (own == ANY or (kind, own) in self.claims):
+            return f"only a server's flags take that prefix, so did you mean {own!r}?"
         other: Kind = "reasoning" if kind == "tool" else "tool"
         close = get_close_matches(name.lower(), self.names(kind), n=3)
         advice = [f"it names a {other} parser"] if (other, name) in self.claims else []

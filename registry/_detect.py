@@ -7,6 +7,7 @@ chosen: Granite 4's calls are Hermes's, but its turn ends with `<|end_of_text|>`
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
@@ -31,6 +32,8 @@ _UNTELLING_MARKERS = (
     "filler",
     "empty_call_end",
 )
+_IS_A_NAME = re.compile(r"[^{}\n]+").fullmatch  # as a template has braces
+_FOR_A_MODEL = "For a model's name, folder or tokenizer, use callsift.for_model()"
 
 Tool = type[ToolParser]
 Style = type[ReasoningParser]
@@ -61,6 +64,10 @@ def detect(chat_template: str) -> Detection:
     from callsift.registry._probes import Probes
     from callsift.registry._sandbox import TemplateError, TemplateRefused
 
+    if not isinstance(chat_template, str):
+        raise TypeError(f"detect() takes a chat template's text. {_FOR_A_MODEL}")
+    if _IS_A_NAME(chat_template):
+        return Detection(None, None, f"this is a name, and no chat template. {_FOR_A_MODEL}", "")
     try:
         found = _detect(probes := Probes(chat_template))
         return replace(found, warnings=template_warnings(probes, _loaded(found)))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from callsift import FinishReason
-from callsift.testing._text_files import read_text
+from callsift._text.files import read_text
 
 _TEXT_OR_NULL = (str, type(None))
 _FIELDS: dict[str, tuple[type, ...]] = {

@@ -8,10 +8,10 @@ import threading
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from callsift import Parser, Request
+from callsift import Parser, Request, for_model
 from callsift._request import with_unseen_prompt
 from callsift.servers._reporting import settings
-from callsift.trainers._setup import parser_for, turn_ends
+from callsift.servers.hosting import turn_ends
 
 __all__ = ["register"]
 
@@ -67,5 +67,6 @@ def _loaded(tokenizer: Any, names: _Names) -> Parser:
     with _lock:
         known = _parsers.setdefault(tokenizer, {})
         if names not in known:
-            known[names] = parser_for(tokenizer, *names)
+            name, style = names
+            known[names] = for_model(tokenizer, name, style or ("auto" if name == "auto" else None))
         return known[names]

@@ -3,9 +3,15 @@ import argparse
 import uvloop
 
 from benchmarks import proxy
-from benchmarks.proxy import crowd, events, neighbours, requests
+from benchmarks.proxy import crowd, events, handler, neighbours, requests
 
-PARTS = {"events": events, "requests": requests, "crowd": crowd, "neighbours": neighbours}
+PARTS = {
+    "events": events,
+    "requests": requests,
+    "crowd": crowd,
+    "neighbours": neighbours,
+    "handler": handler,
+}
 
 arguments = argparse.ArgumentParser(description=proxy.__doc__)
 arguments.add_argument("part", nargs="?", choices=PARTS)

@@ -3,7 +3,6 @@
 import json
 import re
 import secrets
-import socket
 import subprocess
 import sys
 import tempfile
@@ -13,9 +12,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.adapters.running import OFFLINE, is_open
 from tests.serving import free_port
 
 OURS, RELAY, NGINX, LITELLM = "callsift", "A bare relay", "nginx", "LiteLLM"
+WITH_HANDLER = "LiteLLM with the handler"
 KEY = f"sk-{secrets.token_hex()}"  # which LiteLLM demands
 
 _NGINX = """daemon off; master_process off; user {user} {group}; pid nginx.pid; events {{}}
@@ -30,8 +31,6 @@ http {{
         location / {{ proxy_pass http://model; }}
     }}
 }}"""
-# LiteLLM fetches these tables when it starts, unless it is told to take its own.
-_OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
 
 
 @dataclass
@@ -70,10 +69,10 @@ def running(name: str, origin: str, program: str = sys.executable) -> Iterator[C
     port = free_port()
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         command = [program, *_arguments(name, origin, str(port), Path(folder))]
-        environment = _OFFLINE | {"HOME": folder, "LITELLM_MASTER_KEY": KEY}
+        environment = OFFLINE | {"HOME": folder, "LITELLM_MASTER_KEY": KEY}
         with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
             try:
-                while not _is_listening(port):
+                while not is_open(port):
                     if process.poll() is not None:
                         sys.exit(f"{name} has stopped:\n{Path(log.name).read_text()[-2000:]}")
                     time.sleep(0.1)
@@ -93,11 +92,9 @@ def _arguments(name: str, origin: str, port: str, folder: Path) -> list:
         config.write_text(_NGINX.format(address=address, port=port, user=user, group=group))
         return ["-p", folder, "-c", config, "-e", "stderr"]
     model = {"model": "openai/m", "api_base": f"{origin}/v1", "api_key": "none"}
-    config.write_text(json.dumps({"model_list": [{"model_name": "m", "litellm_params": model}]}))
+    settings = {"model_list": [{"model_name": "m", "litellm_params": model}]}
+    if name == WITH_HANDLER:
+        settings["litellm_settings"] = {"callbacks": "callsift.servers.litellm.handler"}
+    config.write_text(json.dumps(settings))
     config = config.rename(config.with_suffix(".yaml"))
     return ["--config", config, "--host", "127.0.0.1", "--port", port, "--telemetry", "False"]
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

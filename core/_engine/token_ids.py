@@ -23,6 +23,10 @@ _PLAIN_TOKEN = re.compile("[!-~]+")  # spelled alike in every vocabulary's own a
 _PROMPT_STEP = 512
 _NO_PIECES: dict[int, str] = {}
 
+_IS_A_CONTROL_TOKEN = re.compile(
+    r"<[|｜].*>|<.*[|｜]>|\[/?[A-Z_]{3,}\]|<\w*_of_\w+>|</?s>"
+).fullmatch
+
 
 class IdTables:
     """What one loaded parser knows about one vocabulary's ids."""
@@ -37,6 +41,7 @@ class IdTables:
         "ends",
         "finals",
         "firsts",
+        "foreign",
         "notable",
         "plain",
         "shows_spellings",
@@ -63,6 +68,9 @@ class IdTables:
         """The tokens that end an output, and are no part of its text."""
         self.finals = self.ends | {vocab[token] for token in ends if token == details.end_of_text}
         """Those, and the end of text even if the format reads it as a closer."""
+        shaped = filter(_IS_A_CONTROL_TOKEN, details.added or ())
+        self.foreign = frozenset(vocab[t] for t in shaped if t in vocab).difference(self.control)
+        """The control tokens that are none of the format's, such as those around a role."""
         self.notable = self.finals.union(self.control)
         if layout.channels:
             last = [t for t in layout.channels.compiled.message_ends if t in vocab]

@@ -73,6 +73,8 @@ def _response_format(body: object) -> object:
 
 def _at(body: object, path: str) -> Any:
     """A client merges its `extra_body` into what it sends."""
+    if type(body) is dict and "extra_body" not in body and path.partition(".")[0] not in body:
+        return None  # as for most paths
     for value in (field_of(body, "extra_body"), body):
         for name in path.split("."):
             if value is None or isinstance(value, str):

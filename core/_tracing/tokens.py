@@ -21,6 +21,7 @@ class TokenPlaces:
     """The ids of one output, laid along its text. Without `text`, that is their own."""
 
     def __init__(self, tables: IdTables, ids: list[int], text: str) -> None:
+        self._tables, self._ids = tables, ids
         self._count, self._end, known = len(ids), tables.end_of(ids), tables.table.pieces
         if not all(map(known.__contains__, ids[: self._end])):  # padding may be any id
             at = next(at for at, one in enumerate(ids) if one not in known)
@@ -57,6 +58,25 @@ class TokenPlaces:
             borders.append(max(border, borders[-1]))
         return list(pairwise([*borders, self._count]))
 
+    def beyond_the_turn(self, spans: list[tuple[int, int, SpanKind]]) -> Range | None:
+        """Return where the model first writes what is not its to write, as the user's next turn.
+
+        That is a control token which its format does not have, even after its end token.
+        """
+        tables, ids = self._tables, self._ids
+        if not tables.foreign.isdisjoint(ids[: self._end]):
+            for token, token_id in enumerate(ids[: self._end]):
+                if (
+                    token_id in tables.foreign
+                    and _kind_at(self._start_of(token), spans) != "markup"
+                ):
+                    return self._start_of(token), self._ends[token]
+        after = set(ids[self._end + 1 :]) - tables.stops
+        if not tables.foreign.isdisjoint(after):
+            if len([one for one in after if tables.spell([one]).strip()]) > 1:  # padding is one id
+                return self._ends[self._end], len(self.text)
+        return None
+
     def _start_of(self, token: int) -> int:
         if token == 0:
             return 0
@@ -72,6 +92,10 @@ class TokenPlaces:
         while token - 1 in self._unfinished and self._ends[token - 1] == place:
             token -= 1
         return token
+
+
+def _kind_at(place: int, spans: list[tuple[int, int, SpanKind]]) -> SpanKind:
+    return next((kind for start, end, kind in spans if start <= place < end), "markup")
 
 
 def _texts_of(table: TokenTable, ids: list[int]) -> tuple[list[str], set[int]]:

@@ -10,6 +10,7 @@ from callsift._message import Message, ToolCall
 from callsift._output.keeping import CallText
 from callsift._reading.reader import Reader
 from callsift._request import Request
+from callsift._schema.schema import ANYTHING, Schema
 from callsift._text.cut_json import read_cut_json
 from callsift._text.json_values import decoder, loads
 from callsift._text.repairs import CODES, REPEATED_KEY
@@ -62,6 +63,13 @@ class Tracer:
         spans = _tiling(self._parts(message), len(self._text))
         verdict.judge_turn(spans, thinking, is_reported=bool(reported))
         attempts = tuple(self._attempt(call, verdict) for call in recording.calls)
+        for attempt in attempts if schemas != "ignore" else ():
+            if attempt.name and attempt.status in ("ok", "repaired"):
+                if _has_undeclared_key(attempt.arguments, request.toolset.schema(attempt.name)):
+                    verdict.found.append(("undeclared_key", attempt.chars))
+        invented = self._tokens and self._tokens.beyond_the_turn(spans)
+        if invented:
+            verdict.found.append(("invented_turn", invented))
         deviations = self._deviations(reported, verdict)
         return Trace(self._whole, message, self._spans(spans), attempts, deviations)
 
@@ -191,6 +199,24 @@ def _first_characters(text: str, ranges: list[Range], size: int) -> Iterator[Ran
 
 def _is_empty(places: Range | None) -> bool:
     return places is None or places[0] >= places[1]
+
+
+def _has_undeclared_key(value: object, schema: Schema) -> bool:
+    """As in a strict grammar, an object that lists its keys takes no others unless it says so."""
+    pending = [(value, schema)]
+    while pending:
+        value, schema = pending.pop()
+        if schema is ANYTHING:
+            continue
+        if isinstance(value, dict):
+            if any(map(schema.excludes, value)):
+                return True
+            inner = ((one, key) for key, one in value.items() if isinstance(one, dict | list))
+            pending += ((one, schema.member(key)) for one, key in inner)
+        elif isinstance(value, list):
+            places = (at for at, one in enumerate(value) if isinstance(one, dict | list))
+            pending += ((value[at], schema.item(at)) for at in places)
+    return False
 
 
 def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:

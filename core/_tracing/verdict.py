@@ -21,6 +21,8 @@ MESSAGES = {
     "missing_marker": "the marker between the content and the calls is missing",
     "shared_block": "two calls stand in one block",
     "repeated_key": "an object has a key twice",
+    "undeclared_key": "an object has a key that its schema does not list",
+    "invented_turn": "the model wrote a control token that is not its own, as of another's turn",
     "text_after_calls": "text follows a call",
     "marker_in_text": "one of the format's markers stands in the text",
     "call_in_reasoning": "a call stands in the reasoning",

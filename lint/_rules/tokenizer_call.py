@@ -78,7 +78,8 @@ def _method_used(call: CallSite) -> str:
         # Text, unless the receiver is a tokenizer and nothing else.
         if not call.node.args or known(call.receiver) != {Known.TOKENIZER}:
             return ""
-    if Known.TOKENIZER in call.callee or _runs_a_tokenizer(call, name):
+    is_handed_one = any(known(values) == {Known.TOKENIZER} for values in call.arguments[:1])
+    if (Known.TOKENIZER in call.callee and not is_handed_one) or _runs_a_tokenizer(call, name):
         return "__call__"
     if Known.ANY_MEMBER in call.callee:
         return "<any method>"

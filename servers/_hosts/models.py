@@ -8,9 +8,8 @@ from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import callsift
-from callsift import Parser, ToolParser, Vocab
+from callsift import ModelSnapshot, Parser, Selection, ToolParser, Vocab
 from callsift.servers._hosts.names import AUTO, FROM_CHECKPOINT, PREFIX
-from callsift.servers._hosts.selection import Selection, choose, from_checkpoint, template_for_tools
 from callsift.servers._reporting.settings import logger
 
 TemplateChoice: TypeAlias = Callable[[str | None], str | None]
@@ -23,54 +22,43 @@ class Model:
     """The parsers for one tokenizer. Unlike adapters, which come and go, they are built once."""
 
     def __init__(self, tokenizer: Any, choose_template: TemplateChoice | None = None) -> None:
-        self.vocab = None if tokenizer is None else _snapshot(tokenizer)
+        self._snapshot = ModelSnapshot(tokenizer)
+        self.vocab = self._snapshot.vocab
         self.special_tokens = _special_tokens(tokenizer, self.vocab or {})
-        template = template_for_tools(getattr(tokenizer, "chat_template", None))
-        self._template, self._choose_template = template, choose_template
-        self._response_template = _response_template(tokenizer)
+        self._choose_template = choose_template
+        self._selections: dict[str, Selection] = {}  # that have been asked for
         self._parsers: dict[tuple[str | None, str | None], Parser] = {}
 
     def parser(self, tool: str | None, reasoning: str | None) -> Parser:
         if (tool, reasoning) not in self._parsers:
             with _lock:
-                choice = Selection(
-                    self._choice_for(tool).tool, self._choice_for(None, reasoning).reasoning
-                )
-                self._parsers[tool, reasoning] = choice.load(self.vocab)
+                self._parsers[tool, reasoning] = self._load(tool, reasoning)
         return self._parsers[tool, reasoning]
 
-    def _choice_for(self, tool: str | None, reasoning: str | None = None) -> Selection:
-        """Look up one flag's name."""
-        name = tool or reasoning
-        if name == AUTO:
-            return require_tool(self._automatic) if tool else self._automatic
-        if name not in FROM_CHECKPOINT:
-            return Selection(tool, reasoning)
-        if self._response_template is None:
+    def _load(self, tool: str | None, reasoning: str | None) -> Parser:
+        snapshot = self._snapshot
+        for name in (tool, reasoning):
+            if name in (AUTO, *FROM_CHECKPOINT) and name not in self._selections:
+                self._selections[name] = self._select(snapshot, name)
+        if tool == AUTO and not self._selections[AUTO].tool:
             raise ValueError(
-                f"{PREFIX}{name} needs a `response_template` in the tokenizer's configuration, "
-                f"and this model has none; try {PREFIX}{AUTO}"
+                f"{PREFIX}{AUTO} found no tool parser: {self._selections[AUTO].note}; give a "
+                f"--chat-template that renders tool calls, or name the parser, as {PREFIX}NAME"
             )
-        if tool and not self._described.tool:
-            raise ValueError(f"{PREFIX}{name} found no `tool_calls` in the response template")
-        return self._described
+        return callsift.for_model(snapshot, tool, reasoning)
 
-    @cached_property
-    def _described(self) -> Selection:
-        return from_checkpoint(self._response_template or {})
-
-    @cached_property
-    def _automatic(self) -> Selection:
-        pick = self._choose_template
-        template = pick(self._template) if pick else self._template
-        if not (isinstance(template, str) or self._response_template):
+    def _select(self, snapshot: ModelSnapshot, name: str) -> Selection:
+        if name != AUTO:
+            return snapshot.selection(name)
+        if self._choose_template:
+            template = self._choose_template(snapshot.chat_template)
+            snapshot.chat_template = template if isinstance(template, str) else None
+        if not (snapshot.chat_template or snapshot.response_template):
             raise ValueError(
                 f"{PREFIX}{AUTO} needs a Jinja chat template, and this model's prompts are built "
                 f"without one; name its parser instead, as {PREFIX}NAME (see `callsift list`)"
             )
-        return announce(
-            choose(template if isinstance(template, str) else None, self._response_template)
-        )
+        return announce(snapshot.selection())
 
     @cached_property
     def call_openers(self) -> dict[str, int]:
@@ -91,8 +79,7 @@ class Model:
 
     def _made_formats(self) -> list[Any]:
         """Return the tool formats of the choices that have been made so far."""
-        choices = (vars(self).get(name) for name in ("_automatic", "_described"))
-        return [choice.tool for choice in choices if choice and isinstance(choice.tool, type)]
+        return [one.tool for one in self._selections.values() if isinstance(one.tool, type)]
 
 
 def first_opener(tool: ToolParser) -> str:
@@ -111,15 +98,6 @@ def announce(choice: Selection) -> Selection:
     return choice
 
 
-def require_tool(choice: Selection) -> Selection:
-    if choice.tool is None:
-        raise ValueError(
-            f"{PREFIX}{AUTO} found no tool parser: {choice.note}; give a --chat-template that "
-            f"renders tool calls, or name the parser, as {PREFIX}NAME"
-        )
-    return choice
-
-
 _models: "WeakKeyDictionary[Any, Model]" = WeakKeyDictionary()
 
 
@@ -130,20 +108,6 @@ def model_of(tokenizer: Any, choose_template: TemplateChoice | None = None) -> M
         with _lock:
             model = _models[tokenizer] = _models.get(tokenizer) or Model(tokenizer, choose_template)
     return model
-
-
-def _snapshot(tokenizer: Any) -> Vocab:
-    try:
-        return Vocab.from_tokenizer(tokenizer)
-    except ValueError:  # no table can decode for it; but the host decodes, so a mapping is enough
-        return Vocab(tokenizer.get_vocab())
-
-
-def _response_template(tokenizer: Any) -> dict[str, Any] | None:
-    """An older transformers keeps it only among the arguments that it did not know."""
-    own = getattr(tokenizer, "response_template", None)
-    found = own or (getattr(tokenizer, "init_kwargs", None) or {}).get("response_template")
-    return found if isinstance(found, dict) else None
 
 
 def _special_tokens(tokenizer: Any, vocab: Any) -> dict[int, str]:

@@ -16,6 +16,8 @@ class Readable(Protocol):
 
 
 class ReportedStream:
+    """A stream whose problems are logged, counted and captured."""
+
     def __init__(self, stream: Readable, reporter: Reporter) -> None:
         self._stream, self._reporter = stream, reporter
 
@@ -24,6 +26,15 @@ class ReportedStream:
         if reporter.text is not None:
             reporter.text.append(delta)
         if events := self._stream.feed(delta, token_ids):
+            reporter.note(events)
+        return events
+
+    def feed_ids(self, token_ids: Sequence[int]) -> list[Event]:
+        reporter = self._reporter
+        if reporter.text is not None:
+            reporter.token_ids += token_ids
+        events: list[Event] = self._stream.feed_ids(token_ids)  # type: ignore[attr-defined]
+        if events:
             reporter.note(events)
         return events
 

@@ -1,22 +1,20 @@
 """The repairer as the proxy uses it: it also tells the operator and the client of each problem."""
 
 from dataclasses import replace
-from functools import cached_property, partial
-from io import StringIO
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from callsift import Problem
 from callsift.servers._proxy.settings import ProxySettings
 from callsift.servers._proxy.threads import LITTLE
 from callsift.servers._repair.repairer import Repairer
-from callsift.servers._reporting.reporter import RepairReporter
 from callsift.servers._reporting.settings import warn_once
 from callsift.servers._swallowed.signs import is_parser_failure, lacks_tokens, swallowed, usage_in
 from callsift.servers._swallowed.wires import asks_for_usage
 from callsift.servers._wires.chat import ChatWire
 from callsift.servers._wires.decoded import Wire
 from callsift.servers._wires.ollama import OllamaWire
-from callsift.servers._wires.shapes import Json, text_at
+from callsift.servers._wires.shapes import Json
 
 T = TypeVar("T")
 
@@ -28,7 +26,7 @@ class ReportingRepairer(Repairer):
     """It takes dicts. In a stream, problems go with the event that finishes the reply."""
 
     def __init__(self, settings: ProxySettings, kind: type[Wire], body: Json) -> None:
-        super().__init__(settings.parser, request=body, thinking=settings.thinking)
+        super().__init__(settings.parser, request=body, thinking=settings.thinking, reports=True)
         if settings.reasoning_key:
             key = settings.reasoning_key
             self._options = replace(self._options, reasoning_key=key, insists_on_key=True)
@@ -40,16 +38,8 @@ class ReportingRepairer(Repairer):
         self._awaits_usage = kind is ChatWire and asks_for_usage(body)
         self._told, self._last = 0, {}
         self._is_judged = False  # whether it looks swallowed
-        self._words = StringIO()  # all the text that the back end has given
-        self._settled_size = 0  # of those words, when nothing was held
+        self._settled_size = 0  # of the back end's text, when nothing was held
         self.reporters = self._pipelines.reporters
-        self._pipelines.new_reporter = partial(
-            RepairReporter,
-            settings.parser,
-            self._options.request,
-            text_at(body, "model"),
-            self._words,
-        )
 
     @cached_property
     def wire(self) -> Wire:

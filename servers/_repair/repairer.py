@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from io import StringIO
 from typing import Any, TypeVar
 
 import callsift
@@ -15,6 +16,7 @@ from callsift._tools.bodies import token_limit_in
 from callsift.servers._repair.objects import as_dict, like
 from callsift.servers._repair.pipeline import Pipelines, RepairSettings
 from callsift.servers._reporting import settings
+from callsift.servers._reporting.reporter import RepairReporter
 from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.chat import ChatWire, as_one_chunk
 from callsift.servers._wires.decoded import Wire, WireOptions
@@ -23,7 +25,7 @@ from callsift.servers._wires.ids import CallIds
 from callsift.servers._wires.messages import MessagesWire
 from callsift.servers._wires.ollama import OllamaWire
 from callsift.servers._wires.responses.wire import ResponsesWire
-from callsift.servers._wires.shapes import Json
+from callsift.servers._wires.shapes import Json, text_at
 
 T = TypeVar("T")
 
@@ -37,6 +39,7 @@ class Repairer:
     It takes dicts or the official clients' objects, and returns the same. `request` is a `Request`
     or the body that was sent. `thinking=True` says that the prompt has opened the reasoning.
     `schemas` is `"fit"` and `whole_calls` is True, unless the environment says otherwise.
+    With `reports`, it logs, counts and captures as the proxy does.
     """
 
     def __init__(
@@ -50,6 +53,7 @@ class Repairer:
         whole_calls: WholeCalls | None = None,
         request: object = None,
         schemas: Schemas | None = None,
+        reports: bool = False,
     ) -> None:
         asked = request
         if not (asked is None or isinstance(asked, Request)):
@@ -64,6 +68,12 @@ class Repairer:
             whole_calls = settings.whole_calls()
         check_whole_calls(whole_calls)
         self._pipelines = Pipelines(RepairSettings(parser, asked, whole_calls, schemas))
+        self._words = StringIO()  # all the text that the back end has given, if it reports
+        if reports:
+            model = text_at(request, "model") if isinstance(request, dict) else ""
+            self._pipelines.new_reporter = partial(
+                RepairReporter, parser, asked, model, self._words
+            )
         if isinstance(request, Request | None):
             limit = None
         else:

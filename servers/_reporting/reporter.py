@@ -41,6 +41,8 @@ class Reporter:
         self._parser, self._request, self._request_id = parser, request, request_id
         self.text: list[str] | None = [] if capture_path() else None
         """If outputs are captured, a host adds the text that it feeds the parser here."""
+        self.token_ids: list[int] = []
+        """Or the ids."""
         self._given: list[Event] = []  # for a capture, all that a back end gave
         self._model: str | None = None  # a host has only one
         self._call: _Told | None = None
@@ -63,6 +65,8 @@ class Reporter:
         if self.text is not None and self._codes:
             given = self._given
             text = "".join(self.text or (one.text for one in given if type(one) is Content))
+            if self.token_ids:
+                text = self._parser.spell(self.token_ids)
             capture(self._parser, self._request, self._request_id, text, ending, self._codes, given)
 
     def _note_problem(self, problem: Problem) -> None:

@@ -10,9 +10,9 @@ from typing import Any
 from vllm.renderers.chat_utils import load_chat_template
 from vllm.tokenizers.registry import tokenizer_args_from_config
 
+from callsift import ModelSnapshot, Selection
 from callsift.servers._hosts.models import announce
 from callsift.servers._hosts.names import AUTO, PREFIX, own_name
-from callsift.servers._hosts.selection import Selection, choose
 
 _TEMPLATE_FLAG = "_CALLSIFT_VLLM_CHAT_TEMPLATE"  # the engine's process is not given the flag
 _FLAGS = ("tool_call_parser", "reasoning_parser")
@@ -37,7 +37,7 @@ def settle_auto(args: Any, model_config: Any) -> None:
     elif mode in _MODES:
         choice = Selection(*_MODES[mode])
     elif template := getattr(args, "chat_template", None):
-        choice = choose(load_chat_template(template), None)
+        choice = ModelSnapshot(None, chat_template=load_chat_template(template)).selection()
         if choice.note:  # the tokenizer may have more to say
             os.environ[_TEMPLATE_FLAG] = str(template)
             return

@@ -1,5 +1,6 @@
 """Logs and tools files as they are really saved, and outputs in a format that nobody has named."""
 
+import gzip
 import json
 
 import pytest
@@ -122,3 +123,39 @@ def test_an_array_on_one_line_is_not_held_whole(size):
     assert [(line, json.loads(entry)) for line, entry in (first, *found)] == [
         (1, r) for r in records
     ]
+
+
+SAID = {"role": "assistant", "content": CALL}
+ASKED = {"role": "user", "content": CALL.replace("dim", "asked")}
+
+
+@pytest.mark.parametrize(
+    ("record", "count"),
+    [
+        ({"prompt": [ASKED], "completion": [SAID]}, 1),
+        ({"completion": [SAID, ASKED | {"role": "tool"}, SAID]}, 2),
+        ({"messages": [ASKED, SAID]}, 1),
+        ({"messages": [ASKED, SAID | {"content": [{"type": "text", "text": CALL}]}]}, 1),
+        ({"completions": [CALL, CALL, CALL]}, 3),
+        ({"completions": [[SAID], [SAID]]}, 2),
+        ({"messages": [ASKED, SAID], "response": CHAT}, 1),
+    ],
+)
+def test_the_shapes_of_trainers(results, record, count):
+    calls = [call for one in results(json.dumps(record)) for call in one["tool_calls"]]
+    assert [call["function"]["name"] for call in calls] == ["dim"] * count
+
+
+def test_tools_may_be_json_text(results):
+    (result,) = results(json.dumps({"text": CALL, "tools": json.dumps([tool("ping")])}))
+    assert [problem["code"] for problem in result["problems"]] == ["unknown_tool"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(gzip.compress(b"{}\n" * 999), "gzip"), (b"PAR1\x15\x04\n\x00\xff\n{}\nPAR1", "Parquet")],
+    ids=["gzip", "parquet"],
+)
+def test_a_file_that_is_no_text_gets_one_message(callsift, data, cause):
+    status, out, error = callsift("parse --jsonl f", {"f": data})
+    assert (status, out, len(error.splitlines()), cause in error) == (2, "", 1, True)

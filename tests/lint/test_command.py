@@ -1,4 +1,6 @@
 import json
+import re
+from importlib.metadata import version
 
 import pytest
 
@@ -23,7 +25,7 @@ def lint(tmp_path, monkeypatch, capsys):
     def call(*arguments):
         status = main(arguments)
         printed = capsys.readouterr()
-        return status, printed.out + printed.err
+        return status, printed.out + re.sub(r"parser-lint: checked .*\n\Z", "", printed.err)
 
     return call
 
@@ -133,3 +135,22 @@ def test_the_pre_commit_hook(repository, tmp_path):
         {"pkg/helper.py": "def ids(thing):\n    return thing('a')\n"}, 1
     )
     assert "pkg/parser.py:5:14: TOK001" in commit({**good, "pkg/parser.py": BAD}, 1)
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"p.py": BAD}, "1 parser in 1 file"),
+        ({"a.py": "", "b.py": "x = 1"}, "0 parsers in 2 files"),
+    ],
+)
+@pytest.mark.parametrize("options", [[], ["--diff"], ["--format", "json"]])
+def test_it_ends_by_saying_how_much_it_checked(tmp_path, capsys, files, said, options):
+    write_files(tmp_path, files)
+    main([*options, str(tmp_path)])
+    printed = capsys.readouterr()
+    assert (printed.err.endswith(f"checked {said}\n"), "checked" in printed.out) == (True, False)
+
+
+def test_its_version(lint):
+    assert lint("--version") == (0, f"{version('callsift')}\n")

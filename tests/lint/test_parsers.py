@@ -145,3 +145,24 @@ def test_a_helper_that_is_many_files_away_from_its_parser(tmp_path, steps):
     files = {f"h{n}.py": f"import h{n + 1}\ndef f(x): h{n + 1}.f(x)" for n in range(steps)}
     files[f"h{steps}.py"] = "def f(x): x.decode([1])  # TOK001"
     check(tmp_path, files | method("h0.f(self.tokenizer)", before="import h0"), f"h{steps}.py")
+
+
+@pytest.mark.parametrize("padding", ["", PADDING])
+def test_a_function_of_mlx_lm_and_a_class_of_lmdeploy(tmp_path, padding):
+    in_mlx = """
+        def _names(text, tokenizer):
+            return tokenizer.encode(text)  # TOK001
+        def parse_tool_call(text, tools=None):
+            return _names(text, tools)
+        def set_up(tokenizer):
+            return tokenizer.encode("a")
+    """
+    in_lmdeploy = f"""
+        from lmdeploy.serve.parsers import ResponseParser
+        class Mine(ResponseParser):
+            def __init__(self, request):
+                self.words = request.encode(1)
+            def count(self, ids):
+                return {USE}  # TOK001
+    """
+    check(tmp_path, {"a.py": in_mlx, "b.py": in_lmdeploy, "c.py": padding})

@@ -235,3 +235,12 @@ def test_a_global_that_another_module_assigns(tmp_path):
         **method("read(ids)  # TOK001\nCODEC.decode(ids)", before="read = CODEC = None"),
     }
     check(tmp_path, files, "p.py")
+
+
+@pytest.mark.parametrize("name", ["bind", "attach", "adopt", "hand_over"])
+def test_to_hand_one_on_is_no_use_of_it(tmp_path, name):
+    body = f"""
+        self.helper.{name}_tokenizer(self.tokenizer)
+        self.helper.draft_tokenizer(text)  # TOK001
+    """
+    check(tmp_path, method(body))

@@ -7,8 +7,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 import callsift
+from callsift.registry._selection import choose
 from callsift.servers._hosts.models import announce
-from callsift.servers._hosts.selection import choose
 from tests.chat_templates import replaced, template
 from tests.support import GRANITE, templates_folder
 

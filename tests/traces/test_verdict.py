@@ -202,7 +202,8 @@ def test_every_code_is_documented_and_shown_here():
     page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
     own = {*CODES.values(), *MESSAGES}
     assert own - set(re.findall(r"`(\w+)`", page)) == set()
-    assert own - {code for code, _, _ in _DEVIATIONS} == {"marker_in_value"}
+    shown_elsewhere = {"marker_in_value", "invented_turn", "undeclared_key"}
+    assert own - {code for code, _, _ in _DEVIATIONS} == shown_elsewhere
 
 
 def test_no_built_in_repair_lacks_a_code():

@@ -1,12 +1,13 @@
 import copy
 import pickle
 from functools import partial
+from random import Random
 
 import datasets
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
-from trl import GRPOConfig, GRPOTrainer
+from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
+from trl import GRPOConfig, GRPOTrainer, RLOOConfig, RLOOTrainer
 from trl.chat_template_utils import parse_response
 
 import callsift
@@ -16,6 +17,18 @@ from tests.support import GRANITE, SMOL, tool, written
 
 CALL = written("hermes", "dim", {"pct": 40})
 TOOLS = [tool("dim", pct="integer")]
+ONE_STEP = {
+    "max_steps": 1,
+    "logging_steps": 1,
+    "per_device_train_batch_size": 2,
+    "num_generations": 2,
+    "top_k": 1,
+    "optim": "sgd",
+    "use_cpu": True,
+    "bf16": False,
+    "report_to": "none",
+    "save_strategy": "no",
+}
 
 
 def rollout(tokenizer, text):
@@ -39,19 +52,7 @@ def test_a_real_step_runs_a_tool_and_rewards_the_format(tokenizer, tmp_path):
         return given
 
     question = [{"role": "user", "content": "What is the weather in Paris?"}]
-    settings = GRPOConfig(
-        tmp_path,
-        max_steps=1,
-        per_device_train_batch_size=2,
-        num_generations=2,
-        max_completion_length=96,
-        top_k=1,
-        optim="sgd",
-        use_cpu=True,
-        bf16=False,
-        report_to="none",
-        save_strategy="no",
-    )
+    settings = GRPOConfig(tmp_path, max_completion_length=96, **ONE_STEP)
     trainer = GRPOTrainer(
         AutoModelForCausalLM.from_pretrained(GRANITE, dtype=torch.float32),
         reward_funcs=[reward],
@@ -140,3 +141,64 @@ def test_datasets_maps_in_several_processes_and_finds_its_cache_again(tokenizer,
         assert list(judged["is_exact"]) == [True, False] * 10
         files.append(judged.cache_files)
     assert files[0] == files[1] != []
+
+
+@pytest.mark.parametrize(("tools", "rewards"), [(None, [1, 1]), (TOOLS, [1, 0])])
+def test_a_trainer_without_tools_leaves_them_unknown_or_as_they_were_given(
+    tokenizer, tools, rewards
+):
+    use_callsift(tokenizer, tools=tools)
+    texts = CALL, CALL.removeprefix("<tool_call>").removesuffix("</tool_call>")
+    messages = [
+        parse_response(tokenizer, rollout(tokenizer, one), prefix=[], tools=[]) for one in texts
+    ]
+    assert format_reward([[message] for message in messages]) == rewards
+    assert len(messages[0]["tool_calls"]) == 1
+
+
+def test_no_rollout_raises_in_the_reward(tokenizer):
+    random, size = Random(0), len(use_callsift(tokenizer))
+    parts = [
+        tokenizer.encode(one) for one in (CALL, CALL[:30], '{"name": ""}', "<tool_call>", "1e999")
+    ]
+    parts += [[one] for one in (*tokenizer.all_special_ids, size, size + 5, -100)]
+    rollouts = [[], tokenizer.encode(CALL.replace("40", "[" * 5000))]
+    for _ in range(300):
+        drawn = random.choices([*parts, random.sample(range(size), 3)], k=random.randrange(1, 6))
+        rollouts.append([one for part in drawn for one in part])
+    for ids in rollouts:
+        message = parse_response(tokenizer, ids, prefix=[198], tools=TOOLS)
+        assert format_reward([[message]]) in ([0], [1])
+    good = tokenizer.parse_response(rollout(tokenizer, CALL))
+    others = [[], [{"role": "assistant", "content": "a"}], [good, {"role": "user", "content": "a"}]]
+    assert format_reward([[good], *others]) == [1, 0, 0, 1]
+
+
+def test_rloo_works_with_the_tokenizer_and_else_says_why(tokenizer, tmp_path):
+    def train(reward):
+        settings = RLOOConfig(tmp_path, beta=0, max_completion_length=24, **ONE_STEP)
+        question = [{"role": "user", "content": "What is the capital of France?"}]
+        trainer = RLOOTrainer(
+            model,
+            reward_funcs=[reward],
+            args=settings,
+            train_dataset=datasets.Dataset.from_list([{"prompt": question}]),
+            processing_class=tokenizer,
+        )
+        trainer.train()
+        return trainer.state.log_history[0]["reward"]
+
+    use_callsift(tokenizer)
+    model = AutoModelForCausalLM.from_pretrained(GRANITE, dtype=torch.float32)
+    with pytest.raises(ValueError, match="RLOOTrainer never parses"):
+        train(format_reward)
+    assert train(partial(format_reward, tokenizer=tokenizer)) == 1
+
+
+def test_a_pipeline_parses_with_it(tokenizer):
+    generate = pipeline(
+        "text-generation", GRANITE, tokenizer=use_callsift(tokenizer), dtype="float32"
+    )
+    question = [{"role": "user", "content": "Dim the lights to 40 percent."}]
+    (result,) = generate(question, tools=TOOLS, max_new_tokens=40, do_sample=False)
+    assert result["generated_text"][-1]["tool_calls"][0]["function"]["name"] == "dim"

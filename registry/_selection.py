@@ -1,6 +1,6 @@
-"""What the names that stand for no one parser come to for a model: `auto`, and `hf`.
+"""Choosing a model's parsers from its templates.
 
-For `auto`, the first of these that has a tool format counts:
+The first of these that has a tool format counts:
 
 1. a registered parser that reads the chat template's calls back
 2. the checkpoint's response template
@@ -12,8 +12,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import callsift
-from callsift import Detection, Parser, ReasoningParser, ToolParser, Vocab
+from callsift._declare.reasoning import ReasoningParser
+from callsift._parser import Parser
+from callsift._vocab import Vocab
+from callsift.grammars._base import ToolParser
+from callsift.registry._api import load
+from callsift.registry._derive import derive
+from callsift.registry._detect import Detection, detect
+from callsift.registry._response import from_response_template
 
 Tool = str | type[ToolParser] | None
 Style = str | type[ReasoningParser] | None
@@ -43,30 +49,20 @@ class Selection:
         tool: Any = self.tool
         style: Any = self.reasoning
         if self.is_registered:
-            return callsift.load(tool, style, vocab=vocab)
+            return load(tool, style, vocab=vocab)
         if isinstance(tool, str):
-            tool = type(callsift.load(tool).tool_format)
-        if isinstance(style, str) and not (style := _style_of(callsift.load(None, style))):
+            tool = type(load(tool).tool_format)
+        if isinstance(style, str) and not (style := _style_of(load(None, style))):
             raise ValueError(f"the reasoning parser {self.reasoning!r} needs its own tool format")
         return Parser(tool, style, vocab)
 
 
 def from_checkpoint(response_template: Mapping[str, Any]) -> Selection:
-    parser = callsift.from_response_template(response_template)
+    parser = from_response_template(response_template)
     tool = type(parser.tool_format) if parser.tool_format else None
     return Selection(
         tool, _style_of(parser), "the checkpoint's response template describes the format"
     )
-
-
-def template_for_tools(templates: Any) -> Any:
-    """Return a model's one chat template, or of several by name, the one that serves tools."""
-    if isinstance(templates, list):  # as `tokenizer_config.json` has them
-        named = [one for one in templates if isinstance(one, dict)]
-        templates = {str(one.get("name")): one.get("template") for one in named}
-    if isinstance(templates, dict):
-        return templates.get("tool_use") or templates.get("default")
-    return templates
 
 
 def choose(
@@ -75,7 +71,7 @@ def choose(
     found: Detection | None = None,
 ) -> Selection:
     """`found` is the chat template's detection, if that is at hand."""
-    found = found or (callsift.detect(chat_template) if chat_template else None)
+    found = found or (detect(chat_template) if chat_template else None)
     chosen = _first_that_fits(chat_template, response_template, found)
     return replace(chosen, warnings=found.warnings) if found else chosen
 
@@ -106,7 +102,7 @@ def _made(
         failures.append(str(error))
     try:
         if chat_template:
-            found = callsift.derive(chat_template)
+            found = derive(chat_template)
             note = "it is derived from the chat template, as no registered one fits"
             yield Selection(found.tool, found.reasoning, note)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""A streamer and a logits processor for transformers' `generate()`."""
+"""A streamer for transformers' `generate()`."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,9 +7,6 @@ from queue import SimpleQueue
 from typing import Any
 
 from callsift import Event, Finish, Parser, Request, Schemas, Stream, WholeCalls
-from callsift.servers._logits import GrammarProcessor
-
-__all__ = ["EventStreamer", "GrammarProcessor"]
 
 
 class EventStreamer:

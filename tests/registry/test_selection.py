@@ -2,7 +2,7 @@
 
 import pytest
 
-from callsift.servers._hosts.selection import choose
+from callsift.registry._selection import choose
 from tests.chat_templates import NEW_FORMATS, template
 from tests.response_templates import TEMPLATES, named
 from tests.response_templates import template as response_template
