@@ -130,7 +130,7 @@ def test_the_names_that_the_manual_shows_exist():
         page.read_text(encoding="utf-8") for page in PAGES if page.name != "CHANGELOG.md"
     )
     for name in set(re.findall(r"(?<![\w/.\"-])callsift(?:\.[A-Za-z]\w*)+", manual)):
-        resolve_name(name)
+        resolve_name(name.removesuffix(".handler"))  # which takes LiteLLM, and has tests with it
     for owner in (callsift.Parser, callsift.Stream):
         used = re.findall(rf"(?i)(?<![\w.-]){owner.__name__}\.(\w+)\(", manual)
         assert used and [name for name in used if not hasattr(owner, name)] == []

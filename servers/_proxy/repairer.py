@@ -106,6 +106,14 @@ class ReportingRepairer(Repairer):
         if is_parser_failure(piece):
             self._suspect()
 
+    def with_problems(self, pieces: list[Any]) -> list[Any]:
+        """Add their codes and messages to the last piece, and never their text."""
+        if not pieces:
+            return pieces
+        problems, self._told = self.problems[self._told : _MOST_TOLD], len(self.problems)
+        told = [{"code": p.code, "message": p.message, "call_id": p.call_id} for p in problems]
+        return [*pieces[:-1], pieces[-1] | {PROBLEMS_FIELD: {"problems": told}}] if told else pieces
+
     def _find_wire(self, piece: Json) -> Wire:
         return self.wire
 
@@ -138,11 +146,3 @@ class ReportingRepairer(Repairer):
             self._pipelines.open()
         self.problems.append(problem)
         self.reporters[0].note([problem])
-
-    def with_problems(self, pieces: list[Any]) -> list[Any]:
-        """Add their codes and messages to the last piece, and never their text."""
-        if not pieces:
-            return pieces
-        problems, self._told = self.problems[self._told : _MOST_TOLD], len(self.problems)
-        told = [{"code": p.code, "message": p.message, "call_id": p.call_id} for p in problems]
-        return [*pieces[:-1], pieces[-1] | {PROBLEMS_FIELD: {"problems": told}}] if told else pieces

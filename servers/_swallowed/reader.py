@@ -51,12 +51,13 @@ class LogprobsReader:
         self._latest: Json = {}
         self._held: list[Json] = []  # from the piece that ends the reply
         self._used: int | None = None
+        self._has_unread_text = False  # which may be a call in a format that is not known
         self.has_ended = False
 
     @property
     def has_seen_all(self) -> bool:
         """Whether the tokens show that nothing is swallowed, or have shown what."""
-        return not self.spelled.doubt(self._used)
+        return not (self._has_unread_text or self.spelled.doubt(self._used))
 
     def feed(self, piece: Json) -> list[Json]:
         if piece.get("error"):
@@ -117,6 +118,7 @@ class LogprobsReader:
                 self._report(swallowed("its tokens hold no whole one", text))
             return ""
         if missed <= 0 and not self._has_markup(text):
+            self._has_unread_text = True
             return ""
         doubt = self.spelled.doubt(self._used)
         if not doubt and has_failed and not self._is_certain(text, read):

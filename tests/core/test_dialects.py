@@ -155,9 +155,8 @@ def f(pct: int, room: str = "den", *, to: Address = None, box: Box = None, order
 )
 def test_a_function_takes_what_python_would_let_it(arguments, is_valid):
     text = written("hermes", "f", arguments)
-    assert (
-        (codes([f], arguments) == []) == load("hermes").trace(text, tools=[f]).is_exact == is_valid
-    )
+    (attempt,) = load("hermes").trace(text, tools=[f]).attempts
+    assert (codes([f], arguments) == []) == (attempt.status == "ok") == is_valid
     if not is_valid:
         assert not Recognizer(load("hermes").gbnf([f], "required", strict=True)).accepts(text)
 

@@ -192,6 +192,10 @@ IN_DOUBT = {
     "a lost token": ([*LONG[:11], *LONG[12:]], 2),
     "a piece without its token": ([*THOUGHT, *LONG[:11], (None, {}), *LONG[12:]], 1),
     "other tokens than the text": ([("Hi", {"content": "Bye"}), *hidden(SLIP)], 1),
+    "a format that is not known": (
+        hidden("@@CALL dim WITH pct SET TO 40, AND THEN STOP, AS THAT IS ALL@@"),
+        1,
+    ),
     "no logprobs": ([(None, {})], 30),
 }
 
