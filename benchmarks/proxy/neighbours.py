@@ -39,7 +39,7 @@ def hogs(size: int):
     own = {"index": 0, "function": broken}
     logprobs = [LOGPROB] * (size // len(json.dumps(LOGPROB)))
     yield "A loop of lines, in one event", events(lines)
-    yield "The same in events of 10 KB", events(lines, 8000)
+    yield "The same in events of 7.5 KB", events(lines, 6000)  # which just stay on the loop
     yield "A loop of `<`, in one event", events("Hi " + repeated("<", size))
     yield "A loop of calls in a fence, in events of 1 KB", events(fenced, 1000)
     yield "The same, whole", whole(fenced)
