@@ -20,8 +20,7 @@ def add_arguments(command: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     given = {"CALLSIFT_PARSER": options.parser, "CALLSIFT_REASONING": options.reasoning}
-    os.environ.update(
-        {name: value for name, value in given.items() if value}
-    )  # for its workers too
+    # Through the environment, the server's workers get them too.
+    os.environ.update({name: value for name, value in given.items() if value})
     import_module(_ADAPTERS[options.server]).serve(options.arguments)
     return 0

@@ -25,6 +25,21 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in left_out]
 
 
+@pytest.fixture(scope="module")
+def upstream():
+    """A scripted back end on loopback."""
+    from tests.serving import serving_upstream  # not every test environment has its packages
+
+    with serving_upstream() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    """The path for the log of a module's server."""
+    return tmp_path_factory.mktemp("server") / "log"
+
+
 @pytest.fixture(scope="session")
 def repository(tmp_path_factory):
     """The project as it is now, committed to a scratch repository."""

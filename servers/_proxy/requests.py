@@ -51,11 +51,13 @@ def wire_of(client: Client) -> type[Wire] | None:
 
 
 def error_shape_of(client: Client) -> type[Wire]:
+    if wire := wire_of(client):
+        return wire
     if client.path.startswith(b"/v1/messages"):
-        return wire_of(client) or MessagesWire
+        return MessagesWire
     if client.path.startswith(b"/api/") and b"/v1/" not in client.path:
-        return wire_of(client) or OllamaWire
-    return wire_of(client) or Wire
+        return OllamaWire
+    return Wire
 
 
 def too_large() -> ProxyError:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from callsift.servers._wires.chat_shapes import REASONING_KEYS, text_in, with_text
-from callsift.servers._wires.shapes import Json, object_at, objects_at, text_at
+from callsift.servers._wires.shapes import Json, object_at, objects_at, text_at, without
 
 
 class Said(NamedTuple):
@@ -42,7 +42,7 @@ class LogprobsWire:
         """Return the piece that the client's own request would have brought, if any."""
         if self._wants_logprobs or "logprobs" not in piece:
             return piece
-        piece = _without(piece, "logprobs")
+        piece = without(piece, "logprobs")
         return piece if piece.get("done") or _says_more(object_at(piece, "message")) else None
 
     def with_more(self, piece: Json, text: str) -> Json:
@@ -93,24 +93,24 @@ class ChatLogprobsWire(LogprobsWire):
         if self._wants_logprobs or not choice.get("logprobs"):
             return piece
         if is_first or choice.get("finish_reason") or _says_more(_delta_in(choice)):
-            return piece | {"choices": [_without(choice, "logprobs")]}
+            return piece | {"choices": [without(choice, "logprobs")]}
         return None
 
     def with_more(self, piece: Json, text: str) -> Json:
         choice = _choice_in(piece)
         delta = _with_more(_delta_in(choice), text)
-        return piece | {"choices": [_without(choice, "message") | {"delta": delta}]}
+        return piece | {"choices": [without(choice, "message") | {"delta": delta}]}
 
     def last_like(self, piece: Json) -> Json:
         choice = {"index": 0, "delta": {}, "finish_reason": "stop"}
-        return _without(piece, "usage") | {"choices": [choice]}
+        return without(piece, "usage") | {"choices": [choice]}
 
     def joined(self, pieces: list[Json]) -> Json:
         choices = [choice for choice in map(_choice_in, pieces) if choice]
         if not choices:
             return _merged(pieces)
         message = {"role": "assistant", "content": None} | _joined(list(map(_delta_in, choices)))
-        choice = _without(_merged(choices), "delta") | {"message": message}
+        choice = without(_merged(choices), "delta") | {"message": message}
         logprobs = [entry for piece in pieces for entry in self.said(piece).logprobs]
         if logprobs:
             choice["logprobs"] = choice["logprobs"] | {"content": logprobs}
@@ -138,12 +138,6 @@ def _says_more(message: Json) -> bool:
 def _with_more(message: Json, text: str) -> Json:
     content = message.get("content")
     return message | {"content": with_text(content, text_in(content) + text)}
-
-
-def _without(holder: Json, key: str) -> Json:
-    holder = dict(holder)
-    holder.pop(key, None)
-    return holder
 
 
 def _merged(holders: list[Json]) -> Json:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from callsift import CallArguments, Content, Event, Reasoning
 from callsift.servers._wires.chat_shapes import REASONING_KEYS, text_in
 from callsift.servers._wires.decoded import OwnStart
-from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at
+from callsift.servers._wires.shapes import Json, as_text, object_at, objects_at, text_at, without
 
 _KNOWN_KINDS = ("function", "custom")
 _OTHER_OUTPUT = ("refusal", "function_call", "audio", "images")
@@ -73,7 +73,7 @@ class ChatDecoder:
         taken = []
         for call in [*self._with_riders]:
             if call.index is not None:
-                taken.append((call.index, [_without(one, call.replaced) for one in call.riders]))
+                taken.append((call.index, [without(one, *call.replaced) for one in call.riders]))
                 call.riders = []
                 del self._with_riders[call]
         return taken
@@ -183,12 +183,6 @@ def laid_over(upper: Json, lower: Json) -> Json:
         if object_at(upper, kind) and object_at(lower, kind):
             merged[kind] = laid_over(upper[kind], lower[kind])
     return merged
-
-
-def _without(rider: Json, keys: Collection[str]) -> Json:
-    if not keys:
-        return rider
-    return {key: value for key, value in rider.items() if key not in keys}
 
 
 def _call_of(member: Json, name: str) -> ChatCall:

@@ -46,6 +46,14 @@ def objects_at(holder: Json, key: str) -> list[Json]:
     return [one for one in values if isinstance(one, dict)] if isinstance(values, list) else []
 
 
+def without(holder: Json, *keys: str) -> Json:
+    """Return a copy that lacks these keys."""
+    rest = dict(holder)
+    for key in keys:
+        rest.pop(key, None)
+    return rest
+
+
 def new_id(prefix: str) -> str:
     return prefix + os.urandom(12).hex()
 

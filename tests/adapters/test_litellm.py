@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from tests.adapters.running import OFFLINE, listening
-from tests.serving import assemble, free_port, serving_upstream
+from tests.serving import assemble, free_port
 from tests.support import tool, written
 from tests.wires import CHAT, MESSAGES, RESPONSES, as_dict, summary
 
@@ -25,17 +25,6 @@ ROUTES = {
     "responses-to-chat": (RESPONSES, CHAT, "deepseek/m"),
     "messages-to-chat": (MESSAGES, CHAT, "hosted_vllm/m"),
 }
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    with serving_upstream() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    return tmp_path_factory.mktemp("litellm") / "log"
 
 
 @pytest.fixture(scope="module")

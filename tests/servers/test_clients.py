@@ -16,19 +16,13 @@ from callsift.servers.openai import repair
 from tests.servers.test_own_calls import TOOLS
 from tests.servers.test_repairer import CALL, DIM, LEAKY, LONG, REQUEST
 from tests.servers.test_wires import EACH_WIRE
-from tests.serving import assemble, proxy, serving_upstream
+from tests.serving import assemble, proxy
 from tests.upstream import DIE, chunks_of
 from tests.wires import MESSAGES, QUESTION, RESPONSES, answer, as_dict, summary
 
 EITHER_WAY = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 REPAIRED = ("Too bright.", "On it.", [DIM])
 FAILURES = (openai.APIError, anthropic.APIError, ollama.ResponseError)
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    with serving_upstream() as server:
-        yield server
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from callsift.servers.openai import (
     sse,
 )
 from tests.servers.test_own_calls import TOOLS
-from tests.serving import proxy, serving_upstream
+from tests.serving import proxy
 from tests.support import load, written
 from tests.upstream import USAGE, Pause
 from tests.wires import CHAT, MESSAGES, OLLAMA, RESPONSES, WIRES, answer, summary
@@ -205,12 +205,6 @@ def test_on_request_it_streams_and_fails_at_a_broken_call(encoder, wire):
 
 
 # Over HTTP
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    with serving_upstream() as server:
-        yield server
 
 
 @each("wire", STREAMING)

@@ -34,11 +34,6 @@ def upstream():
 
 
 @pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    return tmp_path_factory.mktemp("proxy") / "log"
-
-
-@pytest.fixture(scope="module")
 def url(upstream, log):
     with log.open("w") as file, proxy(upstream.url, log=file) as (url, _):
         yield url

@@ -20,15 +20,9 @@ from callsift.servers.proxy import create_app
 from tests.servers.test_proxy import EITHER_WAY, JSON, ask, post, wait_until
 from tests.servers.test_proxy_http import is_listening
 from tests.servers.test_repairer import CALL, DIM, LEAKY, REQUEST, summary
-from tests.serving import assemble, free_port, proxy, serving, serving_upstream
+from tests.serving import assemble, free_port, proxy, serving
 from tests.support import load, written
 from tests.wires import CHAT
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    with serving_upstream() as server:
-        yield server
 
 
 def mounted(upstream, prefix):

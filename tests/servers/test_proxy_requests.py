@@ -28,17 +28,6 @@ WHOLE = json.dumps(completion_of(CALL)).encode()
 
 
 @pytest.fixture(scope="module")
-def upstream():
-    with serving_upstream() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    return tmp_path_factory.mktemp("proxy") / "log"
-
-
-@pytest.fixture(scope="module")
 def origin(upstream, log):
     with log.open("w") as file, proxy(upstream.url, "--all-paths", log=file) as (url, _):
         yield url.removesuffix("/v1")

@@ -11,7 +11,7 @@ import pytest
 from callsift.servers._proxy.repairer import ReportingRepairer
 from callsift.servers._proxy.settings import ProxySettings
 from tests.servers.test_capture import KINDS
-from tests.serving import proxy, serving_upstream
+from tests.serving import proxy
 from tests.support import load, tool, written
 from tests.swallowing import Told, ask
 from tests.upstream import DIE, ENVELOPE, chunk, completion_of, frames_of
@@ -31,17 +31,6 @@ each_way = pytest.mark.parametrize(
     [(wire, stream) for wire in (CHAT, OLLAMA) for stream in (True, False)],
     ids=["chat-streamed", "chat-whole", "ollama-streamed", "ollama-whole"],
 )
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    with serving_upstream() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    return tmp_path_factory.mktemp("proxy") / "log"
 
 
 @pytest.fixture(scope="module")
