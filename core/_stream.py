@@ -4,7 +4,8 @@
 in one call. Only if that declines does the delta go into the source, and the reader wake up.
 
 Where calls are held back, a `Gatherer` may stand in for the reader, from the start of the turn or
-from an opener that the reader offers. The reader then has to catch up before anyone consults it.
+from an opener that the reader offers, and a `Batch` may inside a long value. The reader then has to
+catch up before anyone consults it.
 
 Events leave through the request's filters, if it has any. A fast path's event goes past them: they
 do nothing to running text, and they say which pieces of a call's arguments they must see at once.
@@ -19,6 +20,7 @@ from callsift._engine.token_ids import IdReader, IdTables
 from callsift._engine.turn import OFFER, Turn
 from callsift._events import CallArguments, Ending, Event, FinishReason
 from callsift._filters.chain import Filters
+from callsift._short.batch import Batch
 from callsift._short.gatherer import MOST_GATHERED, Gatherer
 from callsift._short.stencil import Stencils
 from callsift._text.partial_json import PartialJson
@@ -62,7 +64,7 @@ class Stream:
         self._ids: IdReader | None = None
         self._guesses: WeakKeyDictionary[StringIO, PartialJson] | None = None
         self._stencils, turn.may_offer = stencils, bool(stencils)
-        self._gatherer: Gatherer | None = None
+        self._gatherer: Gatherer | Batch | None = None
         if stencils and turn.opens_plainly:
             self._gatherer = Gatherer(turn, stencils)
 
@@ -122,6 +124,8 @@ class Stream:
         if not call.is_streaming:
             if call.whole_calls is True and not (call.is_tentative or call.screen):
                 call.arguments.write(text)  # nothing goes out before the call's end
+                if source.value_ends_with:
+                    self._gatherer, self._fast_path = Batch(self._turn, fast_path), None
                 return []
             call.write(text)
             return self._take_events()
@@ -290,8 +294,7 @@ class Stream:
         if self._filters:
             self._show_to_filters()
         if self._gatherer:
-            already_there = source.end - source.pos  # where gathering began at an opener
-            source.push(self._gatherer.gathered[already_there:])
+            source.push(self._gatherer.unread)
             self._gatherer = None
         if look_alikes:
             source.note_look_alikes(look_alikes)
@@ -321,7 +324,9 @@ class Stream:
 
     def _catch_up(self) -> None:
         """Have the reader read what was gathered. Any events go out with the next delta's."""
-        while self._gatherer and self._gatherer.gathered:
+        while self._gatherer and not self._gatherer.is_empty:
+            if isinstance(self._gatherer, Batch) and self._gatherer.advance():
+                return
             self._wake("")
             self._fast_path = None
             if self._turn.call_if_any:

@@ -15,7 +15,9 @@ SENTENCE_ENDS = tuple(".!?。！？")
 
 _NEWLINES = "\r\n"
 _BEFORE_A_MENTION = tuple(" `'\"([*_/“‘「")
-_BATCH = 1024  # characters that gather before `Quotes` reads them, which most replies never need
+# `Quotes` reads the text only when a marker asks, as in most replies none does, or past a limit.
+_CHUNK_SIZE = 512  # characters
+_MOST_UNREAD = 16_384
 
 
 @lru_cache(maxsize=1024)
@@ -27,6 +29,7 @@ class Prose:
     """Content or reasoning, with the whitespace that may turn out to be framing held back."""
 
     __slots__ = (
+        "_chunks",
         "_has_letter",
         "_held",
         "_inline_marks",
@@ -57,7 +60,8 @@ class Prose:
         self._plain = False  # nothing is held or being skipped, and `Quotes` may miss what follows
         self._has_letter = False  # this line has, so that its beginning is over
         self._quotes: Quotes | None = None
-        self._recent = ""  # what `_quotes` has not read yet
+        self._chunks: tuple[str, ...] = ()  # what `_quotes` has not read yet
+        self._recent = ""  # and the end of that
         self._last = ""  # the latest text
 
     def watch_for(self, marks: Markers, inline_marks: Markers) -> None:
@@ -73,18 +77,17 @@ class Prose:
 
     def fast_path(self, delta: str) -> str | None:
         """Settle a delta in which no marker can begin."""
-        if not (self._plain and self._notable.isdisjoint(delta)):
-            marks = self._inline_marks
-            if marks is not self._marks and (self.at_line_start or "\n" in delta):
-                for line in delta.split("\n")[not self.at_line_start :]:
-                    if line.lstrip()[:1] in self._marks.firsts:
-                        marks = self._marks
-            if marks.touches(delta):
-                return None
-            if not (self._plain and NOTABLE.isdisjoint(delta)):
-                return self.settle(delta)
-        self._last = delta
-        return delta
+        if self._plain and self._notable.isdisjoint(delta):
+            self._last = delta
+            return delta
+        marks = self._inline_marks
+        if marks is not self._marks and (self.at_line_start or "\n" in delta):
+            for line in delta.split("\n")[not self.at_line_start :]:
+                if line.lstrip()[:1] in self._marks.firsts:
+                    marks = self._marks
+        if marks.first in delta and marks.touches(delta):
+            return None
+        return self.settle(delta)
 
     def settle(self, text: str) -> str:
         """Take more text, and return what is now known to be no framing."""
@@ -94,8 +97,8 @@ class Prose:
         if not text:
             return ""
         recent, last = self._recent, text[-1]
-        if len(recent) > _BATCH:
-            self._tracker().read(recent[:-LONGEST_TAG])
+        if len(recent) > _CHUNK_SIZE:
+            self._put_aside(recent[:-LONGEST_TAG])
             recent = recent[-LONGEST_TAG:]
         if self._plain:  # of the text that took the fast path, only the last character matters
             recent += self._last[-1]
@@ -125,6 +128,12 @@ class Prose:
         self._plain = False
         return settled
 
+    def _put_aside(self, chunk: str) -> None:
+        self._chunks += (chunk,)
+        if sum(map(len, self._chunks)) > _MOST_UNREAD:
+            self._tracker().read("".join(self._chunks))
+            self._chunks = ()
+
     @property
     def fresh(self) -> bool:
         """Whether nothing but newlines has come since the last framing."""
@@ -149,21 +158,22 @@ class Prose:
         quotes = self._tracker()
         if self._plain:  # as in `settle`
             self._recent += self._last[-1]
-        quotes.read(self._recent)
+        quotes.read("".join(self._chunks) + self._recent)
         quotes.catch_up()
-        self._recent = ""
+        self._chunks, self._recent = (), ""
         return quotes
 
     @quotes.setter
     def quotes(self, quotes: Quotes) -> None:
-        self._quotes, self._recent = quotes, ""
+        self._quotes, self._chunks, self._recent = quotes, (), ""
         self._plain = self._has_letter = False
 
     def trim(self) -> str:
         """Drop the newlines before this point, and return them. No quote goes on past it."""
         held = self._held
         self._held = held.rstrip(_NEWLINES)
-        self._quotes, self._recent, self._last = None, "", ""
+        self._quotes, self._chunks = None, ()
+        self._recent = self._last = ""
         self.has_news = self.has_words = self._plain = self._has_letter = False
         self.at_line_start = True
         return held[len(self._held) :]

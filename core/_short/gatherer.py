@@ -17,6 +17,7 @@ from callsift._short.proof import proof_of
 from callsift._short.stencil import PlainCall, Stencil, Stencils
 
 MOST_GATHERED = 4096  # characters
+_LONGEST_CALL = 2048
 
 _NAME_SO_FAR = re.compile(r"[\w-]{0,64}").match
 _LEAST_ROOM = 16  # with less of it left, the call is about to be a long one
@@ -49,8 +50,14 @@ class Gatherer:
         self._sent: tuple[str, ...] = ()  # the arguments of those that have gone out
 
     @property
-    def gathered(self) -> str:
-        return self._behind + self.text
+    def unread(self) -> str:
+        """What the source does not have yet. It has the opener, if gathering began at one."""
+        source = self._turn.source
+        return (self._behind + self.text)[source.end - source.pos :]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._behind or self.text)
 
     def advance(self) -> bool:
         """Send the calls that are certain, and set the next look. Return False to give up."""
@@ -109,7 +116,9 @@ class Gatherer:
             if text.find(self.awaited, len(lead)) < 0:
                 return self._wait_in_call(stencil, len(lead))
             call = stencil.read(text, len(lead), self._turn.tools)
-            if not (call and len(call.arguments) <= SHORT_CALL and proof_of(stencil).endings):
+            if not (call and proof_of(stencil).endings):
+                return False
+            if self._turn.whole_calls == "short" and len(call.arguments) > SHORT_CALL:
                 return False
             self._behind, self.text = self._behind + text[: call.end], text[call.end :]
             self._unsent = call
@@ -125,7 +134,10 @@ class Gatherer:
                 return False
             if due > len(text):
                 return self._wait_for(due)
-        # A character of the text seldom makes more than two of JSON, so look again halfway.
+        if self._turn.whole_calls is True:
+            return len(text) < _LONGEST_CALL and self._wait_for(_LONGEST_CALL)
+        # Past `SHORT_CALL` it must stream. A character of the text seldom makes more than two of
+        # JSON, so look again halfway.
         if len(text) < start + SHORT_CALL // 2:
             return self._wait_for(start + SHORT_CALL // 2)
         if stencil.arguments:

@@ -42,6 +42,7 @@ class Buffer:
         "room",
         "start",
         "text",
+        "value_ends_with",
     )
 
     def __init__(self, limits: Limits) -> None:
@@ -55,6 +56,7 @@ class Buffer:
         self._first = ""  # the text at hand when holding began
         self.log: StringIO | None = None  # every delta since then
         self.look_alikes: set[int] | None = None  # where spelled-out control tokens end
+        self.value_ends_with = ""  # a waiting reader's value cannot end before this character
         self._furthest = self._reread = 0  # the account that `go_back` keeps
 
     # The engine's side
@@ -63,7 +65,7 @@ class Buffer:
         """Add text, and forget what has been read."""
         text = self.text = self.text[self.pos :] + delta
         room = self.room = self.room - len(delta)
-        self.pos = 0
+        self.pos, self.value_ends_with = 0, ""
         self.end = len(text) if room >= 0 else len(text) + room
         if self.log is not None:
             self.log.write(delta)

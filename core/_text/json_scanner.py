@@ -25,7 +25,9 @@ ReadLiteral: TypeAlias = Callable[[Source, Sink, int], Reading[None]]
 """Reads the literal that stands here, inside so many containers, and writes it as JSON."""
 
 _PYTHON_VALUES = "'(TFN"  # the first characters of those that are no JSON
-_STRING_TEXT = re.compile(r'(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\["\\/bfnrt])*+').match
+_STRING_TEXT = re.compile(r'(?:[^"\\\x00-\x1f\ud800-\udfff]++|\\["\\/bfnrt])*+')
+_LONGEST_TOKEN = 16  # characters; on more, a pattern is faster than the table
+_CLOSERS = {'"': '"', "{": "}", "[": "]"}
 _NOTHING = markers()
 _MOST_SPACE = 256  # after a comma, that gathers delta by delta
 
@@ -33,10 +35,10 @@ _MOST_SPACE = 256  # after a comma, that gathers delta by delta
 class JsonScanner:
     """The position inside one JSON string or container, whose opening character has been read."""
 
-    __slots__ = ("_comma", "_deepest", "_depth", "_stack", "_state", "done")
+    __slots__ = ("_closer", "_comma", "_deepest", "_depth", "_stack", "_state", "done")
 
     def __init__(self, opener: str, depth: int, deepest: int) -> None:
-        self._state = INSIDE[opener]
+        self._state, self._closer = INSIDE[opener], _CLOSERS[opener]
         self._stack: _Stack = None
         self._depth, self._deepest = depth, deepest
         self._comma = ""  # with the whitespace after it, while it is held back
@@ -48,8 +50,11 @@ class JsonScanner:
         Return what can be written.
         """
         state = self._state
-        if state is STRING and '"' not in text and "\\" not in text and text.isprintable():
-            return text
+        if state is STRING:
+            if '"' not in text and "\\" not in text and text.isprintable():
+                return text
+            if len(text) > _LONGEST_TOKEN and _STRING_TEXT.fullmatch(text):
+                return text
         comma = self._comma
         if comma and len(comma) > _MOST_SPACE:
             return None
@@ -81,7 +86,7 @@ class JsonScanner:
         """Step over as much as is valid, and return where that ends: at the closer, if `done`."""
         while pos < end:
             if self._state is STRING:
-                pos = _STRING_TEXT(text, pos, end).end()  # type: ignore[union-attr]
+                pos = _STRING_TEXT.match(text, pos, end).end()  # type: ignore[union-attr]
                 if pos == end:
                     break
             step = self._state.get(text[pos])
@@ -119,6 +124,7 @@ class JsonScanner:
             if source.pos == source.end:
                 if source.over():
                     raise Truncated
+                source.value_ends_with = self._closer
                 yield self.fast_path if sink.streams else None
                 continue
             char = source.text[source.pos]

@@ -114,7 +114,11 @@ class Source(Buffer):
             if marker:
                 return marker
             if self.room >= 0 and not self.ending:
-                yield fast_path if at == self.end else self._await(markers)
+                if at < self.end:
+                    yield self._await(markers)
+                else:
+                    self.value_ends_with = markers.first
+                    yield fast_path
             elif self.over() and at == self.end:
                 return self.ending
             else:

@@ -35,6 +35,7 @@ class PlainItems:
             unread = source.text[source.pos : source.pos + _LONGEST_ITEM]
             if source.ending or not _may_go_on(unread):
                 return
+            source.value_ends_with = "]"
             yield self._fast_path
 
     def _fast_path(self, delta: str) -> str | None:
