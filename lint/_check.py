@@ -7,7 +7,7 @@ from callsift.lint._candidates import add_parsers_in
 from callsift.lint._finding import Finding
 from callsift.lint._folders import python_files
 from callsift.lint._module import Module
-from callsift.lint._open_calls import depends_on_users
+from callsift.lint._open_calls import open_definitions
 from callsift.lint._parsers import Declared
 from callsift.lint._project import Project, read_all
 from callsift.lint._request_path import RequestPath
@@ -44,8 +44,11 @@ def check_paths(
     findings = _run_rules(own, list(given))
     if counts is not None:
         counts.update(parser=len(own.parsers) + len(own.parsing_functions), file=len(given))
-    singles = [module for module in singles if depends_on_users(own.names, module, findings)]
-    if users := {f: text for module in singles for f, text in users_of(project, module).items()}:
+    users: dict[str, bytes] = {}
+    for module in singles:
+        if names := open_definitions(own.names, module, findings):
+            users |= users_of(project, module, names)
+    if users:
         around = RequestPath(project, declared)
         add_parsers_in(users, around, declared)
         shown = {module.shown for module in given}

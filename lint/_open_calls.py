@@ -1,7 +1,7 @@
-"""Whether other files can change what is found in one file.
+"""Where other files can change what is found in one file.
 
-`source.decode(ids)` is a finding if some parser passes a tokenizer as `source`, so the file's users
-must be read. A usual parser has no such call, and is judged in a fraction of the time.
+`source.decode(ids)` is a finding if some parser passes a tokenizer as `source`, so those who use
+its function must be read. A usual parser has no such call, and is judged in a fraction of the time.
 """
 
 import ast
@@ -15,15 +15,25 @@ from callsift.lint._syntax import last_name
 from callsift.lint._values import Scope
 
 
-def depends_on_users(names: Names, module: Module, findings: list[Finding]) -> bool:
+def open_definitions(names: Names, module: Module, findings: list[Finding]) -> set[str]:
+    """Return the names of a module's functions and classes whose users have a say."""
+    top = names.scopes.of_module(module)
+    if names.project.texts_with(b"callsift", module):
+        return set(top.bindings)  # all that a callsift plugin imports is held to further rules
     found = {finding.line for finding in findings if finding.path == module.shown}
-    for scope in names.scopes.within(names.scopes.of_module(module)):
-        for node in ast.walk(scope.node) if scope.is_function else ():
-            if isinstance(node, ast.expr) and node.lineno not in found:
-                if last_name(node) in _tokenizers.SETTINGS or _is_open(names, node, scope):
-                    return True
-    # All that a callsift plugin imports is held to further rules.
-    return bool(names.project.texts_with(b"callsift", module))
+    return {
+        scope.name.partition(".")[0]
+        for scope in names.scopes.within(top)
+        if scope.is_function and _has_open_call(names, scope, found)
+    }
+
+
+def _has_open_call(names: Names, function: Scope, found_lines: set[int]) -> bool:
+    for node in ast.walk(function.node):
+        if isinstance(node, ast.expr) and node.lineno not in found_lines:
+            if last_name(node) in _tokenizers.SETTINGS or _is_open(names, node, function):
+                return True
+    return False
 
 
 def _is_open(names: Names, call: ast.expr, function: Scope) -> bool:
@@ -56,4 +66,6 @@ def _is_variable(names: Names, node: ast.expr, function: Scope) -> bool:
         ):
             bases = names.lineage(function.parent)
             return all(is_variable(base.bindings.get(node.attr, [])) for base in bases)
+        case ast.Subscript(value=ast.Name(id="list" | "dict" | "set" | "tuple")):
+            return False  # a type, as in `list[str]()`
     return isinstance(node, ast.Subscript | ast.Call)

@@ -14,18 +14,21 @@ from callsift.lint._project import Project
 _MOST_SEARCHES = 10  # beyond that, so much uses the module that searching saves nothing
 _BLOCK_START = re.compile(rb"^(?=[A-Za-z_])", re.MULTILINE)
 _DEFINED = re.compile(rb"\b(?:def|class|as) +(\w+)|(\w+) *(?::[^=\n]*)?=(?!=)")
+_GLOBAL = re.compile(rb"global ([\w, ]+)")
+_STAR_IMPORT = re.compile(rb"from +(\.*)([\w.]*) +import \*")
+_WORD = re.compile(rb"\w+")
 _OWN_NAME = re.compile(rb"(?:async def|def|class) +(\w+)")
 
 
-def users_of(project: Project, module: Module) -> dict[str, bytes]:
-    """Return the files that use what a module defines, directly or through other files.
+def users_of(project: Project, module: Module, defined: set[str]) -> dict[str, bytes]:
+    """Return the files that use some of a module's definitions, directly or through other files.
 
     If `scan.py` defines `text_of`, and `lexer.py` has a class `Lexer` that mentions it, then the
     files that import `Lexer` from `lexer` are users too. Those that import something else are not.
     """
     texts = project.texts_around(module)
     file = str(module.path)
-    offered = {file: {n for block in _blocks(texts.get(file, b"")) for n in _runnable(block)}}
+    offered = {file: _connected(texts.get(file, b""), {name.encode() for name in defined})}
     pending = [file]
     for _ in range(_MOST_SEARCHES):
         if not pending:
@@ -56,10 +59,34 @@ def _importers(project: Project, module: Module, names: set[bytes]) -> Iterator[
     inside = {file: text for file, text in relative if file.startswith(str(path.parent))}
     mentions = any_of(names)
     for user, text in (project.texts_with(stem, module) | inside).items():
-        is_star = b"import *" in text
+        is_star = b"import *" in text and _imports_all(project, user, text, module)
         if user != str(path) and (is_star or any(name in text for name in names)):
             if (user in inside or imports.search(text)) and (is_star or mentions.search(text)):
                 yield user
+
+
+def _imports_all(project: Project, user: str, text: bytes, module: Module) -> bool:
+    """Whether a file has `import *` from this module, and not from another of the same name."""
+    return any(
+        project.resolve(project.module(user), name.decode(), len(dots)) in (module, None)
+        for dots, name in _STAR_IMPORT.findall(text)
+    )
+
+
+def _connected(text: bytes, names: set[bytes]) -> set[bytes]:
+    """Return the names of a file's code that leads to `names`, or shares something with them.
+
+    What they share may be a global, which one function sets to a tokenizer and another reads.
+    """
+    blocks = [block for block in _blocks(text) if not block.startswith((b"from ", b"import "))]
+    own = {name for block in blocks for name in _defined(block)}
+    own.update(_WORD.findall(b" ".join(_GLOBAL.findall(text))))
+    words = [(_defined(block), own.intersection(_WORD.findall(block))) for block in blocks]
+    while used := {n for defined, used in words if defined & names for n in used} - names:
+        names = names | used
+    while users := {n for defined, used in words if used & names for n in defined} - names:
+        names = names | users
+    return names & {name for block in blocks for name in _runnable(block)}
 
 
 def _passed_on(text: bytes, names: set[bytes]) -> set[bytes]:

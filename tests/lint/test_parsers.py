@@ -3,7 +3,10 @@
 import pytest
 
 from callsift.lint._parsers import Declared
+from callsift.lint._project import Project
+from callsift.lint._search import users_of
 from tests.lint.snippets import VLLM, check, method
+from tests.support import write_files
 
 USE = "self.tokenizer.decode(ids)"
 PADDING = "#" * 2_100_000  # among so much, only the files whose text suggests a parser are read
@@ -166,3 +169,31 @@ def test_a_function_of_mlx_lm_and_a_class_of_lmdeploy(tmp_path, padding):
                 return {USE}  # TOK001
     """
     check(tmp_path, {"a.py": in_mlx, "b.py": in_lmdeploy, "c.py": padding})
+
+
+@pytest.mark.parametrize("imports", ["from helper import keep, show", "from helper import *"])
+def test_a_helper_that_is_given_its_tokenizer_by_another_of_its_functions(tmp_path, imports):
+    helper = """
+        def keep(x):
+            global _kept
+            _kept = x
+        def show(ids):
+            return _kept.decode(ids)  # TOK001
+    """
+    parser = method("keep(self.tokenizer); show([1])", before=imports)
+    check(tmp_path, {"helper.py": helper} | parser, "helper.py")
+
+
+def test_only_the_users_of_a_helpers_open_function_are_read(tmp_path):
+    files = {
+        "helper.py": "def show(x): x.decode([1])\ndef add(a): return a + 1\ndef both(x): show(x)",
+        "shows.py": "from helper import both",
+        "adds.py": "from helper import add",
+        "other/helper.py": "",
+        "other/__init__.py": "from .helper import *",
+        "__init__.py": "",
+    }
+    write_files(tmp_path, files)
+    project = Project()
+    users = users_of(project, project.module(tmp_path / "helper.py"), {"show"})
+    assert list(users) == [str(tmp_path / "shows.py")]
