@@ -20,6 +20,7 @@ from callsift._engine.token_ids import IdReader, IdTables
 from callsift._engine.turn import OFFER, Turn
 from callsift._events import CallArguments, Ending, Event, FinishReason
 from callsift._filters.chain import Filters
+from callsift._output.prose import Prose
 from callsift._short.batch import Batch
 from callsift._short.gatherer import MOST_GATHERED, Gatherer
 from callsift._short.stencil import Stencils
@@ -42,6 +43,7 @@ class Stream:
         "_id_tables",
         "_ids",
         "_output",
+        "_prose",
         "_reader",
         "_source",
         "_stencils",
@@ -59,6 +61,7 @@ class Stream:
         self._turn, self._source, self._output = turn, turn.source, turn.output
         self._reader: Reading[None] | None = reader  # None once an exception has ended it
         self._fast_path: FastPath | None = None
+        self._prose: Prose | None = None  # if that is its fast path
         self._filters = filters
         self._id_tables = id_tables
         self._ids: IdReader | None = None
@@ -78,13 +81,25 @@ class Stream:
             look_alikes = ids.check(delta, token_ids)
             if look_alikes:
                 return self._read(delta, look_alikes)
-        # This runs for each token, so its three cases are not in methods of their own.
-        fast_path = self._fast_path
+        if type(delta) is not str or not delta:
+            if self._gatherer and delta == "":
+                return []
+            return self._read(delta)
+        # This runs for each token, so its four cases are not in methods of their own.
+        event: Any
+
+        # An ordinary word of running text
+        prose = self._prose
+        if prose is not None and prose.is_plain and prose.notable.isdisjoint(delta):
+            event = _new(prose.event)
+            event.text = prose.last = delta
+            return [event]
 
         # No reader is waiting with a fast path. A gatherer may be at work.
-        if fast_path is None or not delta or type(delta) is not str:
+        fast_path = self._fast_path
+        if fast_path is None:
             gatherer = self._gatherer
-            if gatherer is None or type(delta) is not str:
+            if gatherer is None:
                 return self._read(delta)
             gathered = gatherer.text = gatherer.text + delta
             if len(gathered) < gatherer.due:
@@ -96,9 +111,8 @@ class Stream:
                 return []
             return self._take_events()
 
-        # Running text
+        # Other running text
         source = self._source
-        event: Any
         if source.log is None:
             text = fast_path(delta)
             if text:
@@ -142,25 +156,14 @@ class Stream:
     def feed_ids(self, token_ids: Sequence[int]) -> list[Event]:
         """Read more token ids, detokenizing them from the vocab's frozen table."""
         ids = self._ids or self._open_ids()
-        piece = None
         if len(token_ids) == 1:
             piece = ids.plain.get(token_ids[0])
-        if piece is None:
-            piece, look_alikes = ids.decode(token_ids)
-            if look_alikes:
-                return self._read(piece, look_alikes)
-            return self.feed(piece)
-        if self._source.log is not None or self._fast_path is None:
-            return self.feed(piece)
-        # Running text, as in `feed`, without the cost of calling that
-        text = self._fast_path(piece)
-        if text:
-            event = _new(self._output.prose.event)
-            event.text = text
-            return [event]
-        if text is None:
-            return self._read(piece)
-        return []
+            if piece is not None:
+                return self.feed(piece)
+        piece, look_alikes = ids.decode(token_ids)
+        if look_alikes:
+            return self._read(piece, look_alikes)
+        return self.feed(piece)
 
     def finish(self, reason: Ending = "stop") -> list[Event]:
         """End the stream, and return all that was held back. The last event is `Finish`.
@@ -183,7 +186,7 @@ class Stream:
         self._turn.may_offer = False
         events = self._read(rest)
         assert self._reader is not None
-        self._fast_path = None
+        self._fast_path = self._prose = None
         self._source.ending = STOP if reason == "stop" else CUT
         next(self._reader, None)
         self._output.finish(reason)
@@ -306,11 +309,13 @@ class Stream:
             while fast_path is OFFER:  # one try for each delta is enough
                 fast_path = next(self._reader)
         except BaseException:
-            self._reader = self._fast_path = None
+            self._reader = self._fast_path = self._prose = None
             raise
         if source.log is None and self._output.doubt and self._output.is_holding:
             fast_path = None  # its text would overtake the held calls
+        prose = self._output.prose
         self._fast_path = fast_path
+        self._prose = prose if fast_path == prose.fast_path and source.log is None else None
 
     def _gathers(self) -> bool:
         """Take up the reader's offer, if the text at hand is or may become plain calls."""
@@ -328,7 +333,7 @@ class Stream:
             if isinstance(self._gatherer, Batch) and self._gatherer.advance():
                 return
             self._wake("")
-            self._fast_path = None
+            self._fast_path = self._prose = None
             if self._turn.call_if_any:
                 self._turn.call_if_any.flush()
 

@@ -14,6 +14,7 @@ from callsift._engine.prompt import PROMPT_TAIL
 from callsift._text.markers import Markers, markers
 from callsift._tokens.detokenizer import Detokenizer, TokenTable, decode
 from callsift._tokens.ends import usual_ends
+from callsift._tokens.marked import MarkedTable
 from callsift._vocab import Vocab, details_of
 
 _CONTROL_SHAPE = re.compile(r"<[^<>]{2,}>|\[[^\[\]]{2,}\]")
@@ -42,6 +43,7 @@ class IdTables:
         "finals",
         "firsts",
         "foreign",
+        "marked",
         "notable",
         "plain",
         "shows_spellings",
@@ -72,6 +74,7 @@ class IdTables:
         self.foreign = frozenset(vocab[t] for t in shaped if t in vocab).difference(self.control)
         """The control tokens that are none of the format's, such as those around a role."""
         self.notable = self.finals.union(self.control)
+        self.marked = MarkedTable(self.table, self.notable)
         if layout.channels:
             last = [t for t in layout.channels.compiled.message_ends if t in vocab]
         else:
@@ -146,16 +149,19 @@ class _Spotter:
     def __init__(self, controls: Markers) -> None:
         self._controls, self.tail = controls, ""
 
-    def spot(self, piece: str) -> Iterator[tuple[str, int]]:
-        """Yield each spelling, and where in `piece` it ends."""
+    def spot(self, piece: str) -> list[tuple[str, int]]:
+        """Return each spelling, and where in `piece` it ends."""
+        spellings: list[tuple[str, int]] = []
         text, offset, start = self.tail + piece, len(self.tail), 0
+        if self._controls.first not in text:
+            return spellings
         while True:
             at, token = self._controls.find(text, start, len(text))
             if not token:
                 self.tail = text[at:]
-                return
+                return spellings
             start = at + len(token)
-            yield token, start - offset
+            spellings.append((token, start - offset))
 
 
 class IdReader:

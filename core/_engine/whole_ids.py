@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from callsift._engine.token_ids import IdTables
-from callsift._tokens.detokenizer import decode
+from callsift._tokens.detokenizer import Detokenizer, decode
 
 
 class WholeOutput(NamedTuple):
@@ -36,6 +36,8 @@ def whole_output(tables: IdTables | None, text: str, ids: list[int]) -> WholeOut
     if not (ids and isinstance(text, str)) or (text and tables is None):
         return WholeOutput(text, None)
     tables = IdTables.required(tables)
+    if not text and (plain := _plain_text(tables, ids)) is not None:
+        return WholeOutput(plain, None)
     controls, end = [], len(ids)
     for token_id in filter(tables.notable.__contains__, ids):
         if token_id in tables.finals:
@@ -54,6 +56,29 @@ def whole_output(tables: IdTables | None, text: str, ids: list[int]) -> WholeOut
         controls.append(last)
     is_plain = controls == [token for _, token in tables.controls.places(text)]
     return WholeOutput(text, None if is_plain else ids[:size])
+
+
+def _plain_text(tables: IdTables, ids: list[int]) -> str | None:
+    """Decode ids that are valid text, and that spell no control token with ordinary ones."""
+    first = tables.table.pieces.get(ids[0])
+    split = tables.marked.split(ids)
+    if not (tables.decodes and isinstance(first, str) and split):
+        return None
+    texts, notable = split
+    pieces, controls = texts[:1], []
+    for token_id, following in zip(notable, texts[1:], strict=True):
+        if token_id in tables.ends:
+            break
+        if token_id in tables.finals:  # which the format reads as a closer
+            return None
+        controls.append(tables.control[token_id])
+        pieces += tables.spell([token_id]), following
+    text = "".join(pieces)
+    if text:  # decoding may take a space off the first token
+        text = Detokenizer(tables.table).step(ids[0]) + text[len(first) :]
+    if controls != [token for _, token in tables.controls.places(text)]:
+        return None
+    return text
 
 
 def _without_the_end(tables: IdTables, text: str, ids: list[int], end: int) -> str:

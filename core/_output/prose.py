@@ -26,17 +26,18 @@ def _notable_with(marks: Markers) -> frozenset[str]:
 
 
 class Prose:
-    """Content or reasoning, with the whitespace that may turn out to be framing held back."""
+    """Content or reasoning, with the whitespace that may turn out to be framing held back.
+
+    While it `is_plain`, a delta without a `notable` character is settled as it stands, and only
+    becomes `last`. Most tokens are such, so `Stream.feed` sees to that itself.
+    """
 
     __slots__ = (
         "_chunks",
         "_has_letter",
         "_held",
         "_inline_marks",
-        "_last",
         "_marks",
-        "_notable",
-        "_plain",
         "_quotes",
         "_recent",
         "_skipping",
@@ -44,7 +45,10 @@ class Prose:
         "event",
         "has_news",
         "has_words",
+        "is_plain",
+        "last",
         "limit",
+        "notable",
         "visible",
     )
 
@@ -57,17 +61,19 @@ class Prose:
         self._held = ""  # the last newlines, or while nothing is visible, all whitespace
         self.limit = limit  # of `_held`; older whitespace goes out as text
         self._skipping = False
-        self._plain = False  # nothing is held or being skipped, and `Quotes` may miss what follows
+        self.is_plain = (
+            False  # nothing is held or being skipped, and `Quotes` may miss what follows
+        )
         self._has_letter = False  # this line has, so that its beginning is over
         self._quotes: Quotes | None = None
         self._chunks: tuple[str, ...] = ()  # what `_quotes` has not read yet
         self._recent = ""  # and the end of that
-        self._last = ""  # the latest text
+        self.last = ""  # the latest text
 
     def watch_for(self, marks: Markers, inline_marks: Markers) -> None:
         """Say what can interrupt the text from now on, and which of it can in mid-line."""
         self._marks, self._inline_marks = marks, inline_marks
-        self._notable = _notable_with(inline_marks)
+        self.notable = _notable_with(inline_marks)
 
     def counting(self) -> Markers:
         """Return what can interrupt the text at this place."""
@@ -77,9 +83,6 @@ class Prose:
 
     def fast_path(self, delta: str) -> str | None:
         """Settle a delta in which no marker can begin."""
-        if self._plain and self._notable.isdisjoint(delta):
-            self._last = delta
-            return delta
         marks = self._inline_marks
         if marks is not self._marks and (self.at_line_start or "\n" in delta):
             for line in delta.split("\n")[not self.at_line_start :]:
@@ -100,16 +103,18 @@ class Prose:
         if len(recent) > _CHUNK_SIZE:
             self._put_aside(recent[:-LONGEST_TAG])
             recent = recent[-LONGEST_TAG:]
-        if self._plain:  # of the text that took the fast path, only the last character matters
-            recent += self._last[-1]
+        if self.is_plain:  # of the text that took the fast path, only the last character matters
+            recent += self.last[-1]
         recent = self._recent = recent + text
-        self._last, held = last, self._held
+        self.last, held = last, self._held
         if not last.isspace():  # by far the commonest case
             self.visible = self.has_news = self.has_words = True
             self._held, self.at_line_start = "", False
             self._has_letter = last.isalpha() or (self._has_letter and "\n" not in text)
             tail = recent[-LONGEST_TAG:]
-            self._plain = self._has_letter and not (last in NOTABLE or "<" in tail or "``" in tail)
+            self.is_plain = self._has_letter and not (
+                last in NOTABLE or "<" in tail or "``" in tail
+            )
             return held + text
         body, unindented = text.rstrip(_NEWLINES), text.rstrip(" \t\r")
         if unindented:
@@ -125,7 +130,7 @@ class Prose:
         if len(held) > self.limit:
             settled, held = settled + held[: -self.limit], held[-self.limit :]
         self._held, self._has_letter = held, self._has_letter and "\n" not in text
-        self._plain = False
+        self.is_plain = False
         return settled
 
     def _put_aside(self, chunk: str) -> None:
@@ -142,22 +147,22 @@ class Prose:
     @property
     def mentions(self) -> bool:
         """Whether a marker here would stand inside a sentence, as a word does."""
-        return self.visible and self._last.endswith(_BEFORE_A_MENTION)
+        return self.visible and self.last.endswith(_BEFORE_A_MENTION)
 
     @property
     def ends_with_a_tag(self) -> bool:
-        return self._last.endswith((">", "]"))
+        return self.last.endswith((">", "]"))
 
     @property
     def ends_sentence(self) -> bool:
-        return self._last.endswith(SENTENCE_ENDS)
+        return self.last.endswith(SENTENCE_ENDS)
 
     @property
     def quotes(self) -> Quotes:
         """What is open at a marker that stands here."""
         quotes = self._tracker()
-        if self._plain:  # as in `settle`
-            self._recent += self._last[-1]
+        if self.is_plain:  # as in `settle`
+            self._recent += self.last[-1]
         quotes.read("".join(self._chunks) + self._recent)
         quotes.catch_up()
         self._chunks, self._recent = (), ""
@@ -166,15 +171,15 @@ class Prose:
     @quotes.setter
     def quotes(self, quotes: Quotes) -> None:
         self._quotes, self._chunks, self._recent = quotes, (), ""
-        self._plain = self._has_letter = False
+        self.is_plain = self._has_letter = False
 
     def trim(self) -> str:
         """Drop the newlines before this point, and return them. No quote goes on past it."""
         held = self._held
         self._held = held.rstrip(_NEWLINES)
         self._quotes, self._chunks = None, ()
-        self._recent = self._last = ""
-        self.has_news = self.has_words = self._plain = self._has_letter = False
+        self._recent = self.last = ""
+        self.has_news = self.has_words = self.is_plain = self._has_letter = False
         self.at_line_start = True
         return held[len(self._held) :]
 

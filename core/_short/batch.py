@@ -12,7 +12,7 @@ So a valid call goes out no later than it would have. A fault is found at most o
 from callsift._engine.turn import Turn
 from callsift._text.source import FastPath
 
-_LARGEST_BATCH = 1024  # characters
+_LARGEST_BATCH = 400  # characters
 
 
 class Batch:

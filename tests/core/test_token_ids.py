@@ -2,6 +2,7 @@
 
 import json
 import re
+from random import Random
 
 import pytest
 from transformers import AutoTokenizer
@@ -173,6 +174,19 @@ def test_ids_without_text_are_decoded(parser, tokenizer):
     assert calls_of(parser.parse("", token_ids=ids)) == [("ping", {})]
     with pytest.raises(ValueError, match="need a vocabulary"):
         callsift.load("hermes").parse("", token_ids=ids)
+
+
+def test_whole_ids_give_what_they_give_one_at_a_time(parser, tokenizer):
+    random, end = Random(0), [tokenizer.eos_token_id]
+    texts = (CALL, "<tool_call>", " Hi", "漢字 🙂", "ÿ", "\n")
+    parts = [*map(tokenizer.encode, texts), end, [-100], tokenizer.encode("🙂")[:1]]
+    parts.append([i for char in CALL for i in tokenizer.encode(char)])
+    for _ in range(300):
+        ids = [i for part in random.choices(parts, k=random.randint(1, 5)) for i in part]
+        stream = parser.stream()
+        events = [event for token in ids for event in stream.feed_ids([token])]
+        whole, streamed = parser.parse(token_ids=ids), Message.from_events(events + stream.finish())
+        assert (whole.content, calls_of(whole)) == (streamed.content, calls_of(streamed)), ids
 
 
 def test_a_real_models_ids_give_its_calls_and_stream_them():

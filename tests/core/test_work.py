@@ -1,10 +1,11 @@
 """How much work reading takes, counted and never timed."""
 
 import sys
+from itertools import chain
 
 import pytest
 
-from callsift import Stream
+from callsift import CallEnd, Message, Stream
 from callsift._text.json_scanner import JsonScanner
 from callsift.grammars._values import json as json_values
 from tests.degenerate import REASONING, TOOLS
@@ -92,3 +93,46 @@ def test_work_grows_no_faster_than_the_output(name):
 
         work(1)  # the first use compiles patterns
         assert work(400) < work(100) * 6, unit
+
+
+LONG_VALUES = {"a string": {"text": WORDS * 4}, "rows": {"rows": ROWS * 3}}
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.parametrize("arguments", LONG_VALUES.values(), ids=LONG_VALUES)
+def test_a_held_call_ends_at_the_same_token_as_one_that_streams(name, arguments):
+    text, places = written(name, "f", arguments), []
+    for whole_calls in (False, True):
+        stream = load(name).stream(tools=TOOLS, whole_calls=whole_calls)
+        batches = [stream.feed(text[at : at + 4]) for at in range(0, len(text), 4)]
+        batches.append(stream.finish())
+        assert calls_of(Message.from_events(chain(*batches))) == [("f", arguments)]
+        places.append([CallEnd(0) in events for events in batches].index(True))
+    assert places[0] == places[1]
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen3_coder", "gemma4"])
+def test_a_held_string_is_read_in_batches(name):
+    text = written(name, "f", LONG_VALUES["a string"])
+
+    def work():
+        return feed_in_tokens(load(name).stream(tools=TOOLS, whole_calls=True), text)
+
+    tokens = work()
+    assert count_calls(work) < 1.3 * tokens  # `feed` itself is one for each
+
+
+def test_text_after_a_fault_in_a_held_call_waits_for_one_batch_at_most():
+    begun = written("hermes", "f", LONG_VALUES["a string"])[:5000]
+    stream = load("hermes").stream(tools=TOOLS, whole_calls=True)
+    deltas = [*begun, *'"oops ', *WORDS]
+    first = next(at for at, delta in enumerate(deltas) if stream.feed(delta))
+    assert len(begun) < first < len(begun) + 420
+
+
+def test_a_guess_sees_what_a_batch_holds():
+    text = written("hermes", "f", LONG_VALUES["a string"])
+    stream = load("hermes").stream(tools=TOOLS, whole_calls=True)
+    for char in text[:5000]:
+        stream.feed(char)
+    assert stream.partial_arguments(0) == {"text": text[text.index(WORDS) : 5000]}
