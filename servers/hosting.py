@@ -8,6 +8,7 @@ from typing import Any
 
 import callsift
 from callsift import ModelSnapshot, Parser, Request, WholeCalls
+from callsift.servers._hosts.life import showing_life
 from callsift.servers._hosts.models import announce
 from callsift.servers._hosts.names import AUTO, FROM_CHECKPOINT, PREFIX
 from callsift.servers._hosts.streams import ReportedStream
@@ -15,7 +16,15 @@ from callsift.servers._reporting import settings
 from callsift.servers._reporting.metrics import count_call
 from callsift.servers._reporting.reporter import Reporter, label_of
 
-__all__ = ["ReportedStream", "named_parser", "open_stream", "require", "served_parser", "turn_ends"]
+__all__ = [
+    "ReportedStream",
+    "named_parser",
+    "open_stream",
+    "require",
+    "served_parser",
+    "showing_life",
+    "turn_ends",
+]
 
 
 def served_parser(model: object) -> Parser | None:

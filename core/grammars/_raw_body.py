@@ -123,7 +123,7 @@ class RawBodyParser(ToolParser):
             if found == CUT:
                 break
             if found == STOP:
-                if marks.needs_closer:
+                if marks.needs_closer or source.may_be_cut:
                     break
                 return
             if found in marks.call_starts:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from callsift import Event
+from callsift import Event, Parser
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._wires.endings import Ending, with_cut_calls_as_text
 
@@ -13,6 +13,15 @@ class Readable(Protocol):
 
     def feed(self, delta: str, token_ids: Sequence[int] | None = None) -> list[Event]: ...
     def finish(self, reason: Ending) -> list[Event]: ...
+
+
+def ends_a_call(parser: Parser, stop_string: str) -> bool:
+    """Whether a request's stop string is a marker that ends a call, and so cuts none short."""
+    tool = parser.tool_format
+    if tool is None:
+        return False
+    ends = tool.call_end, tool.section_end, tool.stop_tokens, getattr(tool, "body_end", ())
+    return stop_string.strip() in tool.markers(*ends)
 
 
 class ReportedStream:

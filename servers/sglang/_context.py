@@ -18,7 +18,14 @@ class Context(str):
     reasoning: str | None = None  # the name of the style that the first stage has split off
     is_answer = False  # a `response_format` holds, so no text is a call without a marker
     is_routed = False  # nor is it if the first stage has seen the model mark it as its answer
+    allowed_tools: object = None  # such a choice, which SGLang itself takes for `auto`
     finish: dict[str, Any] | None = None  # of the choice that is being read
+
+    def note_outputs(self, outputs: list[dict[str, Any]]) -> None:
+        """Note why the outputs that are about to be read have ended, if it is the same for all."""
+        first, *others = (output["meta_info"]["finish_reason"] for output in outputs)
+        self.finish = dict(first) if first and all(one == first for one in others) else None
+        self.request_id = outputs[0]["meta_info"]["id"]
 
     @cached_property
     def pulse(self) -> Pulse:

@@ -5,7 +5,8 @@ build some families' prompts and ids. Each hook wraps one method through SGLang'
 does nothing unless one of callsift's names is chosen.
 """
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing
 from copy import copy
 from functools import cache, partial
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ from typing import Any
 from sglang.srt.plugins.hook_registry import HookRegistry, HookType
 
 from callsift import Parser
+from callsift.servers._hosts.life import Frames, showing_life
 from callsift.servers._hosts.models import Model
 from callsift.servers._hosts.names import own_name
 from callsift.servers._reporting.metrics import count_call
@@ -26,6 +28,8 @@ from callsift.servers.sglang._server import reasoning_namesake, served_model, to
 from callsift.servers.sglang._tools import ToolDetector
 
 _CHAT = "sglang.srt.entrypoints.openai.serving_chat.OpenAIServingChat"
+_RESPONSES = "sglang.srt.entrypoints.openai.serving_responses.OpenAIServingResponses"
+_MESSAGES = "sglang.srt.entrypoints.anthropic.serving.AnthropicServing"
 _CALLS = "sglang.srt.function_call.function_call_parser.FunctionCallParser"
 _PREFIX_SLOT = "_response_parser_prefix"
 _Method = Callable[..., Any]
@@ -116,6 +120,8 @@ def _set_context(
     context = Context(prompt or "")
     context.request_id = generation.rid if isinstance(generation.rid, str) else None
     context.is_answer = has_answer_format(generation, constraint)
+    if isinstance(choice := request.tool_choice, dict) and choice.get("type") == "allowed_tools":
+        context.allowed_tools = choice
     setattr(request, _PREFIX_SLOT, context)
     if _names(serving)[1] or not serving.reasoning_parser:  # else the reasoning is another parser's
         fit_to_prompt(_model(serving), parser, context, generation, constraint)
@@ -156,15 +162,16 @@ def _tool_parser(original: _Method, parser: Any, *arguments: Any, **keywords: An
 
 
 def _stream_content(original: _Method, serving: Any, *arguments: Any, **keywords: Any) -> Any:
-    chunks = original(serving, *arguments, **keywords)
-    if "request" in keywords:
-        context = _note_outputs(keywords["request"], [keywords["content"]])
-        if context is not None:
-            return _showing_life(chunks, context.pulse, keywords)
-    return chunks
+    context = _context_of(keywords.get("request"))
+    if context is None:
+        return original(serving, *arguments, **keywords)
+    context.note_outputs([keywords["content"]])
+    if keywords["finish_reason_type"] == "abort":  # or SGLang would not ask for the held text
+        keywords["finish_reason_type"] = "length"
+    return _step_with_pulse(original(serving, *arguments, **keywords), context.pulse, keywords)
 
 
-async def _showing_life(
+async def _step_with_pulse(
     chunks: AsyncIterator[str], pulse: Pulse, step: dict[str, Any]
 ) -> AsyncIterator[str]:
     """Pass on the chunks of one step. After a silence, one without any has an empty chunk."""
@@ -179,21 +186,56 @@ async def _showing_life(
         yield build_sse_content(reply_id, step["created"], step["request"].model, step["index"])
 
 
-def _whole_response(
+def _whole_chat(
     original: _Method, serving: Any, request: Any, outputs: Any, *more: Any, **keywords: Any
 ) -> Any:
-    _note_outputs(request, outputs)
+    if (context := _context_of(request)) is not None:
+        context.note_outputs(outputs)
     return original(serving, request, outputs, *more, **keywords)
 
 
-def _note_outputs(request: Any, outputs: list[dict[str, Any]]) -> Context | None:
-    """Note why the outputs that are about to be read have ended, if it is the same for all."""
-    if not isinstance(context := request.__pydantic_private__[_PREFIX_SLOT], Context):
-        return None
-    first, *others = (output["meta_info"]["finish_reason"] for output in outputs)
-    context.finish = dict(first) if first and all(one == first for one in others) else None
-    context.request_id = outputs[0]["meta_info"]["id"]
-    return context
+def _whole_responses(
+    original: _Method, serving: Any, request: Any, *more: Any, **keywords: Any
+) -> Any:
+    if (context := _context_of(request)) is not None:
+        context.finish = keywords.get("finish_reason")
+    return original(serving, request, *more, **keywords)
+
+
+def _stream_responses(
+    original: _Method,
+    serving: Any,
+    request: Any,
+    params: Any,
+    steps: Any,
+    *more: Any,
+    **keywords: Any,
+) -> Any:
+    context = _context_of(request)
+    if context is None:
+        return original(serving, request, params, steps, *more, **keywords)
+    return showing_life(
+        original(serving, request, params, _noting(steps, context), *more, **keywords)
+    )
+
+
+async def _noting(steps: AsyncGenerator[Any, None], context: Context) -> AsyncIterator[Any]:
+    async with aclosing(steps):
+        async for step in steps:
+            context.note_outputs([step.last_output])
+            yield step
+
+
+def _stream_messages(original: _Method, serving: Any, *arguments: Any, **keywords: Any) -> Frames:
+    frames: Frames = original(serving, *arguments, **keywords)
+    if _names(serving.openai_serving_chat)[0]:
+        return showing_life(frames, {"type": "ping"})  # its first event waits for the call
+    return frames
+
+
+def _context_of(request: Any) -> Context | None:
+    context = request and request.__pydantic_private__[_PREFIX_SLOT]  # `getattr` is slow here
+    return context if isinstance(context, Context) else None
 
 
 HOOKS: dict[str, _Method] = {
@@ -205,7 +247,10 @@ HOOKS: dict[str, _Method] = {
     f"{_CHAT}._set_response_parser_context": _set_context,
     f"{_CHAT}._process_tool_call_id": _call_id,
     f"{_CHAT}._generate_stream_content": _stream_content,
-    f"{_CHAT}._build_chat_response": _whole_response,
+    f"{_CHAT}._build_chat_response": _whole_chat,
+    f"{_RESPONSES}._parse_text_output": _whole_responses,
+    f"{_RESPONSES}.responses_stream_generator_non_harmony": _stream_responses,
+    f"{_MESSAGES}._generate_anthropic_stream": _stream_messages,
     "sglang.srt.parser.reasoning_parser.ReasoningParser.__init__": _reasoning_parser,
     f"{_CALLS}.__init__": _tool_parser,
     f"{_CALLS}.get_structure_constraint": _constraint,

@@ -13,7 +13,6 @@ from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from xgrammar import StructuralTag
 
 from callsift import (
-    CallAbort,
     CallArguments,
     CallStart,
     Content,
@@ -26,7 +25,7 @@ from callsift import (
 from callsift.servers._hosts.grammar import ANY_ANSWER, GrammarKind, grammar_text
 from callsift.servers._hosts.models import first_opener, written
 from callsift.servers._hosts.names import own_name
-from callsift.servers._hosts.streams import ReportedStream
+from callsift.servers._hosts.streams import ReportedStream, ends_a_call
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._reporting.settings import schemas, whole_calls
 from callsift.servers._wires.aborts import BrokenCallError
@@ -118,6 +117,7 @@ class ToolDetector(BaseFormatDetector, Detector):
             prompt = str(self.context)  # which may open reasoning that stays in the content
         # SGLang decides whether calls are to be read at all.
         choice = "auto" if self.tool_choice == "none" else self.tool_choice
+        choice = self.context.allowed_tools or choice
         answer = ANY_ANSWER if self.context.is_answer or self.context.is_routed else None
         request = Request(tools or None, choice, True, answer, prompt, thinking=False)
         stream = self._reader.stream(request=request, whole_calls=whole, schemas=schemas())
@@ -126,6 +126,8 @@ class ToolDetector(BaseFormatDetector, Detector):
     def _finish(self, reply: ReportedStream) -> list[Event]:
         if self.eot_token and self.context.stop_string == self.eot_token:  # SGLang has cut it off
             return reply.feed(self.eot_token) + reply.finish("stop")
+        if ends_a_call(self._parser, self.context.stop_string):
+            return reply.finish("stop")
         return reply.finish(self.context.ending)
 
     def _through_gate(self, events: list[Event]) -> list[StreamingParseResult]:
@@ -133,14 +135,6 @@ class ToolDetector(BaseFormatDetector, Detector):
             return _segments(self._gate.convert(events))
         except BrokenCallError as error:
             raise ToolCallParseError(str(error), error_type=error.code) from None
-
-    def _fail_open_call(self) -> list[Any]:
-        """SGLang does not finish the detector of an aborted request. It only reads this list."""
-        if self._gate.is_streaming:
-            self._through_gate([CallAbort(self._gate.calls - 1)])
-        return []
-
-    prev_tool_call_arr = property(_fail_open_call, lambda self, _: None)
 
     # Grammars. Without one of ours, SGLang forces a call with JSON, and reads that itself.
 

@@ -1,11 +1,14 @@
 """`callsift run transformers serve`.
 
 Each tokenizer that the server loads gets our parsing. The server asks it for whole replies by
-itself, and is made to ask it for streams.
+itself, and is made to ask it for streams. It passes on only the tools, so the rest of a request
+comes through a context variable.
 """
 
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cache, partial, partialmethod
 from typing import Any
 
 from callsift import Message, Parser, Request
@@ -19,13 +22,16 @@ _INTERFACE = {
     "transformers.cli.serve:Serve.run": "",
     "transformers.cli.serve:Serve.run_api_servers": "count",
     f"{_SERVING}.model_manager:ModelLoader.load_processor": "model_id",
+    f"{_SERVING}.chat_completion:ChatCompletionHandler.handle_request": "body",
     f"{_SERVING}.chat_completion:build_response_parser": _BUILDS,
     f"{_SERVING}.chat_completion:parse_assistant_message": f"{_BUILDS} generated_ids",
+    f"{_SERVING}.response:ResponseHandler.handle_request": "body",
     f"{_SERVING}.response:build_response_parser": _BUILDS,
     f"{_SERVING}.response:parse_assistant_message": f"{_BUILDS} generated_ids",
     f"{_SERVING}.utils:response_events_to_chunks": "events",
     "transformers:PreTrainedTokenizerBase.parse_response": "response schema prefix tools",
 }
+_asked: ContextVar[Request | None] = ContextVar("callsift_request", default=None)
 
 
 def serve(arguments: Sequence[str]) -> None:
@@ -46,6 +52,13 @@ class ServedReader(ResponseReader):
 
     def __init__(self, parser: Parser) -> None:
         super().__init__(parser, "fit", [])
+
+    def _request(self, prefix: Any, tools: Iterable[object] | None) -> Request:
+        shown, asked = super()._request(prefix, tools), _asked.get()
+        if asked is None or not asked.tools:
+            return shown
+        # The server ignores a `response_format`, so the model may call whatever that says.
+        return replace(asked, prompt=shown.prompt, thinking=None, response_format=None)
 
     def _open(self, request: Request) -> hosting.ReportedStream:
         return hosting.open_stream(self._parser, request, whole_calls=True)
@@ -79,6 +92,19 @@ def _install() -> None:
     ModelLoader.load_processor, Serve.run_api_servers = load_with_callsift, run_each_with_callsift
     for handlers in (chat_completion, response):
         handlers.build_response_parser = partial(_stream_for, handlers.build_response_parser)
+    for handler in (chat_completion.ChatCompletionHandler, response.ResponseHandler):
+        handler.handle_request = partialmethod(_handle, handler.handle_request)
+
+
+async def _handle(handler: Any, hosts_own: Any, body: dict[str, Any], request_id: str) -> Any:
+    try:
+        _asked.set(Request.from_body(body))
+    except (TypeError, ValueError):  # such as a choice that this server would ignore
+        _asked.set(None)
+    reply = await hosts_own(handler, body, request_id)
+    if body.get("stream") and body.get("tools"):
+        reply.body_iterator = hosting.showing_life(reply.body_iterator)
+    return reply
 
 
 def _run_in_a_new_process(command: Any, *arguments: object) -> None:

@@ -1,11 +1,35 @@
 """Events as vLLM's response objects."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from vllm.entrypoints.generate.base.protocol import DeltaFunctionCall, DeltaMessage, DeltaToolCall
 
 from callsift import CallArguments, CallStart, Content, Reasoning
 from callsift.servers._wires.gate import Pulse, WireEvent
+
+_TEXT_FIELDS = {Content: "content", Reasoning: "reasoning"}
+_EMPTY_DELTA = DeltaMessage().__getstate__()
+
+
+def is_running_text(events: Sequence[WireEvent]) -> bool:
+    """Whether they are one piece of content or of reasoning, as most tokens give."""
+    return len(events) == 1 and type(events[0]) in _TEXT_FIELDS
+
+
+def text_message(event: Any) -> DeltaMessage:
+    """Make a delta of text as pickle would. To validate it costs five times as much as parsing."""
+    field = _TEXT_FIELDS[type(event)]
+    message = DeltaMessage.__new__(DeltaMessage)
+    message.__setstate__(
+        {
+            "__dict__": {**_EMPTY_DELTA["__dict__"], "tool_calls": [], field: event.text},
+            "__pydantic_fields_set__": {field},
+            "__pydantic_extra__": {},
+            "__pydantic_private__": None,
+        }
+    )
+    return message
 
 
 def delta_message(events: Sequence[WireEvent], pulse: Pulse) -> DeltaMessage | None:

@@ -1,5 +1,6 @@
 """One request and one of its outputs, whichever of vLLM's interfaces they come through."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from vllm.tool_parsers.utils import get_function_tools, require_function_tools
 from callsift import Message, Request, WholeCalls
 from callsift.servers._hosts.grammar import ANY_ANSWER, may_reason
 from callsift.servers._hosts.models import model_of
-from callsift.servers._hosts.streams import Readable, ReportedStream
+from callsift.servers._hosts.streams import Readable, ReportedStream, ends_a_call
 from callsift.servers._reporting.reporter import Reporter
 from callsift.servers._reporting.settings import schemas, whole_calls
 from callsift.servers._wires.aborts import BrokenCallError
@@ -22,10 +23,12 @@ from callsift.servers._wires.ids import CallIds
 from callsift.servers.vllm._auto import flagged_template
 from callsift.servers.vllm._batches import Batches
 from callsift.servers.vllm._constraints import Constraint, constrain
+from callsift.servers.vllm._deltas import is_running_text
 from callsift.servers.vllm._forced import ForcedStream
 from callsift.servers.vllm._strays import WithoutStrays, strays_of
 
 _TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+_LONGEST_STOP = 64  # tokens
 
 
 class _Note(NamedTuple):
@@ -52,7 +55,8 @@ class Exchange:
         self._gate, self.pulse = CallGate(True), Pulse()
         self._batches: Batches | None = None
         self._ids: CallIds | None = None  # until there is a call
-        self._tokens, self._last_id = 0, -1
+        self._tokens = 0
+        self._last_ids: deque[int] = deque(maxlen=_LONGEST_STOP)
         self._counted = 0
         self.is_finished = False
 
@@ -88,7 +92,6 @@ class Exchange:
             request.spaces_between_special_tokens = False
 
     def read_whole(self, text: str, token_ids: Sequence[int], request: Any) -> Message:
-        self._tokens, self._last_id = 0, -1
         reply = self._open(request, True)
         events = reply.feed(text, self._with_text(token_ids, text, is_last=True))
         self.is_finished = True
@@ -98,7 +101,6 @@ class Exchange:
         self, text: str, token_ids: Sequence[int], request: Any, *, is_last: bool
     ) -> Sequence[WireEvent]:
         if self._reply is None:
-            self._tokens, self._last_id, self.is_finished = 0, -1, False
             self._reply = self._open(request, whole := whole_calls())
             self._gate = CallGate(whole)
             self._batches = Batches() if whole == "short" else None
@@ -108,8 +110,10 @@ class Exchange:
             self._reply, self.is_finished = None, True
         if events and self._batches:
             events = self._batches.convert(events)
+        if not events or is_running_text(events):
+            return events
         try:
-            return events and self._gate.convert(events)
+            return self._gate.convert(events)
         except BrokenCallError as error:
             raise GenerationError(str(error)) from None
 
@@ -145,6 +149,8 @@ class Exchange:
         return asked
 
     def _open(self, request: Any, whole: WholeCalls) -> ReportedStream:
+        self._tokens, self.is_finished = 0, False
+        self._last_ids.clear()
         note = _note_on(request)
         asked = self._asked(request, is_answer=note.constraint is Constraint.ANSWER)
         stream: Readable
@@ -160,19 +166,32 @@ class Exchange:
         """Note the ids, and return those that have text. The token that ends an output has none."""
         if not ids:
             return ids if self._tokens else None
-        self._tokens, self._last_id = self._tokens + len(ids), ids[-1]
-        last = self.model.special_tokens.get(ids[-1]) if is_last else None
+        self._tokens += len(ids)
+        self._last_ids.extend(ids)
+        if not is_last:
+            return ids
+        last = self.model.special_tokens.get(ids[-1])
         return ids[:-1] if last and not text.endswith(last) else ids
 
     def _ending(self, request: Any) -> Ending:
         """vLLM does not pass the finish reason, but the ids nearly always show it."""
-        if self._tokens and self.model.vocab and self._last_id in self.parser.stop_ids:
+        if self._tokens and self.model.vocab and self._has_stopped(request):
             return "stop"
         limits = [getattr(request, name, None) for name in _TOKEN_LIMITS]
         limits = [next(filter(None, limits), None)]
         if self._context_size:
             limits.append(self._context_size - len(self._prompt_ids))
         return "length" if any(0 < (n or 0) <= self._tokens for n in limits) else "unknown"
+
+    def _has_stopped(self, request: Any) -> bool:
+        """A step may go on past a stop string, so the last id counts only without one."""
+        given = getattr(request, "stop", None) or ()
+        stops = [given] if isinstance(given, str) else given
+        tail = self.parser.spell([*self._last_ids])
+        matched = [stop for stop in stops if stop in tail]
+        if matched:
+            return all(ends_a_call(self.parser, stop) for stop in matched)
+        return self._last_ids[-1] in self.parser.stop_ids
 
 
 def _notes(request: Any) -> Any:

@@ -1,10 +1,12 @@
-"""The three places where the adapter wraps vLLM, for which vLLM has no plugin interface.
+"""The places where the adapter wraps vLLM, for which vLLM has no plugin interface.
 
 Each does nothing unless one of callsift's names is chosen.
 
     EngineArgs.from_cli_args          checks the release, and settles `callsift_auto`
     EngineArgs.create_engine_config   notes what the grammar back end can take
     ParserManager.get_parser          puts one parser in the place of two chained halves
+
+Once a tool parser is chosen, the streams of Responses and Messages are also made to show life.
 """
 
 import inspect
@@ -14,6 +16,7 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any
 
+from callsift.servers._hosts.life import Frames, showing_life
 from callsift.servers._hosts.names import AUTO, own_name
 from callsift.servers._hosts.versions import check_host
 from callsift.servers.vllm._backend import note_backend
@@ -31,12 +34,12 @@ def check_vllm() -> None:
 
 
 def _test_release() -> None:
-    for owner, method in HOOKS:
+    for owner, method in (*HOOKS, *_STREAMS):
         inspect.getattr_static(pkgutil.resolve_name(owner), method)
     self_test()
 
 
-def _wrap(owner: type, method: str, hook: Callable[..., Any]) -> None:
+def _wrap(owner: object, method: str, hook: Callable[..., Any]) -> None:
     """Have `hook(original, *arguments)` called in the place of a method, or of a class method."""
     found = inspect.getattr_static(owner, method)
     original = getattr(found, "__func__", found)
@@ -79,7 +82,14 @@ def _get_parser(original: Callable[..., Any], *arguments: Any, **keywords: Any) 
     call = inspect.signature(original).bind(*arguments, **keywords)
     call.apply_defaults()
     given = dict(call.arguments)
+    if own_name(given["tool_parser_name"]):  # not sooner, as only the API server imports these
+        for owner, method in _STREAMS:
+            _wrap(pkgutil.resolve_name(owner), method, _stream)
     return parser_class(lambda **changes: original(**given | changes), given)
+
+
+def _stream(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Frames:
+    return showing_life(original(*arguments, **keywords))
 
 
 HOOKS: dict[tuple[str, str], Callable[..., Any]] = {
@@ -87,3 +97,7 @@ HOOKS: dict[tuple[str, str], Callable[..., Any]] = {
     ("vllm.engine.arg_utils:EngineArgs", "create_engine_config"): _create_engine_config,
     ("vllm.parser.parser_manager:ParserManager", "get_parser"): _get_parser,
 }
+_STREAMS = (
+    ("vllm.entrypoints.openai.responses.api_router", "_convert_stream_to_sse_events"),
+    ("vllm.entrypoints.anthropic.serving:AnthropicServingMessages", "message_stream_converter"),
+)

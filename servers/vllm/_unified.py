@@ -13,7 +13,7 @@ from callsift.grammars import ChannelParser
 from callsift.servers._hosts.names import PREFIX, own_name
 from callsift.servers._reporting.metrics import count_call
 from callsift.servers._reporting.reporter import label_of
-from callsift.servers.vllm._deltas import delta_message
+from callsift.servers.vllm._deltas import delta_message, is_running_text, text_message
 from callsift.servers.vllm._exchange import Exchange
 from callsift.servers.vllm._gate import gate_of
 
@@ -72,14 +72,18 @@ class UnifiedParser(Parser):
         events = self.exchange.read_delta(delta_text, delta_token_ids, request, is_last=finished)
         if not (events or finished or self.exchange.pulse.is_due):
             return None
+        if not finished and request.include_reasoning and is_running_text(events):
+            self.exchange.pulse.beat()
+            return text_message(events[0])
         for event in events:
             if type(event) is CallStart:
                 event.id = self._id_of(event, request)
         if not request.include_reasoning:
             events = [event for event in events if type(event) is not Reasoning]
         delta = delta_message(events, self.exchange.pulse)
-        if finished or (delta and not delta.reasoning):  # vLLM does not count reasoning either
-            self._record(bool(delta and delta.tool_calls), request, is_streaming=True)
+        has_call = bool(delta and delta.tool_calls)
+        if finished or has_call:  # to count each word too would double its cost
+            self._record(has_call, request, is_streaming=True)
         return delta
 
     def _id_of(self, call: CallStart | ToolCall, request: Any) -> str:

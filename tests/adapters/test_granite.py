@@ -75,6 +75,14 @@ def test_a_call_that_is_cut_is_logged_and_captured_and_not_made(served, stream):
     assert "get_weather" in json.loads(served.capture.read_text().splitlines()[-1])["text"]
 
 
+@EITHER_WAY
+def test_a_call_that_the_choice_rules_out_is_not_made(served, stream):
+    other = {"type": "function", "function": {"name": "ping"}}
+    for choice in ("none", other):
+        reply = served.ask(QUESTION, stream, tools=[*TOOLS, tool("ping")], tool_choice=choice)
+        assert reply["message"]["tool_calls"] is None
+
+
 def test_usage_stop_strings_and_logprobs_are_kept(served, request):
     counting = [{"role": "user", "content": "Count from 1 to 9, with commas."}]
     body = {"model": served.model, "messages": counting, "temperature": 0, "max_tokens": 12}

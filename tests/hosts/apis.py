@@ -8,7 +8,7 @@ import anthropic
 import httpx
 import openai
 
-from tests.hosts.support import reply_of
+from tests.hosts.support import CALL, DIM, TOOLS, Script, reply_of
 from tests.serving import assemble
 
 QUESTION = [{"role": "user", "content": "Hi"}]
@@ -138,3 +138,17 @@ def check_a_broken_call(url, api, tools, *, has_streamed):
     has_call = any(sign in text for sign in ('"tool_calls":[', '"function_call"', '"tool_use"'))
     ends = ('"finish_reason":"', "response.completed", "response.incomplete", "message_delta")
     assert (has_call, any(end in text for end in ends)) == (has_streamed, not has_streamed), text
+
+
+def check_signs_of_life(url, api, engine, monkeypatch):
+    """A slow call's silence is filled, and the official client still gets just the call."""
+    monkeypatch.setattr("callsift.servers._wires.gate.PULSE_SECONDS", 0.02)
+    engine.script = Script(CALL, seconds=0.01)
+    lines = raw_events(url, api, TOOLS).splitlines()
+    events = [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
+    sign = {"responses": "response.in_progress", "messages": "ping"}[api]
+    assert [event["type"] for event in events].count(sign) > 3
+    if api == "responses":
+        assert [event["sequence_number"] for event in events] == list(range(len(events)))
+    reply, _ = getattr(Clients(url), api)(Ask([one["function"] for one in TOOLS]), True)
+    assert reply == _reply(None, None, [DIM])

@@ -108,7 +108,7 @@ class Sglang:
             yield url
 
     def can_ask(self, scenario, api):
-        return not isinstance(scenario.ask.choice, list)  # it ignores `allowed_tools`
+        return not isinstance(scenario.ask.choice, list)  # it has no grammar for `allowed_tools`
 
     def reads_itself(self, template, api):
         return False

@@ -107,6 +107,7 @@ class ScriptedManager:
             }
             if finish:
                 return
+            await asyncio.sleep(script.seconds)
 
     def _scheduled(self, request, prompt_ids):
         from sglang.srt.managers.schedule_batch import Req

@@ -92,6 +92,7 @@ class Script:
     ids: list | None = None
     write: Callable[[str], str] | None = None  # gives the text for the rendered prompt
     is_enforced: bool = False  # the output ends at a token that the host's grammar refuses
+    seconds: float = 0  # for each delta
     is_refused: bool = False
     prompt: str = ""
     requests: list = field(default_factory=list)

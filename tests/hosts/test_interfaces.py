@@ -37,7 +37,7 @@ NOT_NEEDED = {
     },
     "sglang._tools:ToolDetector": {
         "current_tool_id current_tool_name_sent tool_call_separator": _STREAMING_STATE,
-        "parse_base_json streamed_args_for_tool": _STREAMING_STATE,
+        "parse_base_json prev_tool_call_arr streamed_args_for_tool": _STREAMING_STATE,
         "get_structural_tag_name": _BY_NAME,
         "parses_required_natively get_required_tool_parser": "a forced call always has a grammar",
         "parses_without_tools": "a client that declares no tool has not asked for calls",

@@ -7,7 +7,7 @@ import callsift
 from callsift.testing._walks import Walker
 from tests.clients import would_run
 from tests.hosts import new_models
-from tests.hosts.apis import check_a_broken_call
+from tests.hosts.apis import Ask, Clients, check_a_broken_call, check_signs_of_life
 from tests.hosts.sglang_server import Server
 from tests.hosts.support import (
     CALL,
@@ -191,6 +191,45 @@ def test_a_held_call_comes_in_one_chunk_after_signs_of_life(qwen, monkeypatch):
     monkeypatch.setattr("callsift.servers._wires.gate.PULSE_SECONDS", 0)
     (call,) = reply(qwen.ask(text, 1, tools=TOOLS))["tool_calls"]
     assert (call["arguments"]["room"], len(qwen.frames) > 300) == (room, True)
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+def test_so_it_does_on_the_other_wires(qwen, qwen_url, monkeypatch, api):
+    check_signs_of_life(qwen_url, api, qwen.manager, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "held"),
+    [("Hello <tool", "content", "Hello <tool"), (f"<think>Hm {CALL}", "reasoning", f"Hm {CALL}")],
+)
+def test_an_aborted_request_loses_no_held_text(qwen, text, field, held):
+    choice = qwen.ask(text, 1, "abort", tools=TOOLS)
+    assert reply(choice) == {"content": None, "reasoning": None, "tool_calls": [], field: held}
+    assert choice["finish_reason"] == "abort"
+
+
+@EITHER_WAY
+@pytest.mark.parametrize(("stop", "calls"), [("</tool_call>", [DIM]), ("<arg_key>pct", [])])
+def test_a_stop_string_ends_a_call_only_if_it_is_its_closer(tmp_path, per_delta, stop, calls):
+    server = start(tmp_path, "glm47", None)
+    choice = server.ask(written("glm47", **DIM), per_delta, tools=TOOLS, stop=[stop])
+    assert reply(choice)["tool_calls"] == calls
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("finish", "calls"), [("stop", [DIM]), ("length", [])])
+def test_in_responses_a_draft_is_made_only_if_the_turn_stops(qwen, qwen_url, stream, finish, calls):
+    qwen.manager.script = Script(f"<think>Perhaps\n{CALL}", finish=finish)
+    ask = Ask([one["function"] for one in TOOLS])
+    assert Clients(qwen_url).responses(ask, stream)[0]["tool_calls"] == calls
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("allowed", "calls"), [("dim", [DIM]), ("ping", [])])
+def test_a_call_outside_the_allowed_tools_is_refused(qwen, qwen_url, stream, allowed, calls):
+    qwen.manager.script = Script(CALL)
+    ask = Ask([one["function"] for one in TOOLS], [allowed])
+    assert Clients(qwen_url).responses(ask, stream)[0]["tool_calls"] == calls
 
 
 @EITHER_WAY

@@ -10,8 +10,8 @@ import openai
 import pytest
 from langchain_openai import ChatOpenAI
 
-from callsift import Stream, Vocab
-from tests.hosts.apis import check_a_broken_call, raw_events
+from callsift import Content, Reasoning, Stream, Vocab
+from tests.hosts.apis import check_a_broken_call, check_signs_of_life, raw_events
 from tests.hosts.support import (
     CALL,
     DIM,
@@ -164,6 +164,27 @@ def test_a_held_call_comes_in_one_chunk_after_signs_of_life(qwen, monkeypatch):
     monkeypatch.setattr("callsift.servers._wires.gate.PULSE_SECONDS", 0)
     lively = raw_events(qwen.url, "chat", TOOLS)
     assert (quiet.count("data: ") < 6, lively.count("data: ") > 300) == (True, True)
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+def test_so_it_does_on_the_other_wires(qwen, monkeypatch, api):
+    check_signs_of_life(qwen.url, api, qwen.engine, monkeypatch)
+
+
+@EITHER_WAY
+@pytest.mark.parametrize(("stop", "calls"), [("</tool_call>", [DIM]), ("<arg_key>pct", [])])
+def test_a_stop_string_ends_a_call_only_if_it_is_its_closer(tmp_path, stream, stop, calls):
+    with running(tmp_path, "glm47", None) as server:
+        choice = server.ask(Script(written("glm47", **DIM)), stream, stop=["unseen", stop])
+    assert reply_of(choice["message"])["tool_calls"] == calls
+
+
+@pytest.mark.parametrize("event", [Content("Hi"), Reasoning("Hm")])
+def test_a_delta_of_text_is_as_if_it_had_been_validated(event):
+    from callsift.servers._wires.gate import Pulse
+    from callsift.servers.vllm._deltas import delta_message, text_message
+
+    assert text_message(event).__getstate__() == delta_message([event], Pulse()).__getstate__()
 
 
 def test_a_cut_call_ends_as_length(qwen):

@@ -94,7 +94,7 @@ class ScriptedEngine:
             )
             if reason:
                 return
-            await asyncio.sleep(0)
+            await asyncio.sleep(script.seconds)
 
 
 @contextmanager

@@ -145,9 +145,15 @@ def test_writing(declaration, text):
     assert Parser(declaration).write(message(PARIS)) == text
 
 
-def test_a_raw_body_that_was_cut_off_is_no_call():
-    cut = Parser(React).parse(SEARCH + "Par", tools=TOOLS, finish_reason="length")
+@pytest.mark.parametrize("reason", ["length", "unknown"])
+def test_a_raw_body_that_may_have_been_cut_off_is_no_call(reason):
+    cut = Parser(React).parse(SEARCH + "Par", tools=TOOLS, finish_reason=reason)
     assert (cut.tool_calls, codes_of(cut)) == ([], ["truncated_call"])
+
+
+def test_but_one_that_a_stop_token_ends_is():
+    whole = f"{SEARCH}Paris\nObservation:"
+    assert calls_of(Parser(React).parse(whole, tools=TOOLS, finish_reason="unknown")) == [PARIS]
 
 
 def test_a_raw_body_is_not_cut_at_a_closer_that_it_shows():
