@@ -12,6 +12,7 @@ from callsift import CallArguments, CallEnd, Content, Event
 from callsift.servers._wires.aborts import BrokenCallError
 from callsift.servers._wires.chat_decoder import ChatDecoder
 from callsift.servers._wires.chat_encoder import ChatEncoder
+from callsift.servers._wires.citations import ChatCitations
 from callsift.servers._wires.decoded import OwnStart, WireOptions
 from callsift.servers._wires.endings import STOPS, Ending, ending_by_usage, ending_of, is_at_limit
 from callsift.servers._wires.gate import WireEvent
@@ -25,6 +26,7 @@ class ChatChoice:
         self._repair = options.open_repair()
         self._decoder = ChatDecoder(self._repair.is_whole_name, is_whole=is_whole)
         self._encoder = ChatEncoder(self._decoder, options, is_whole=is_whole)
+        self._citations = ChatCitations()
         self._is_open = True
         self._has_read = False  # anything, in a chunk that did not say `stop`
         self._first: list[Event] = []  # what a first chunk had that did
@@ -42,7 +44,7 @@ class ChatChoice:
             return choice
         reason, ending = choice.get("finish_reason"), _ending_of(choice) or "unknown"
         events = self._end(self._repair.convert(self._decoder.decode(message)), ending, usage)
-        changes: Json = {"message": self._encoder.encode(events, message)}
+        changes: Json = {"message": self._encode(events, message)}
         if reason := self._corrected(reason, ending, usage):
             changes["finish_reason"] = reason
         return choice | changes
@@ -57,12 +59,13 @@ class ChatChoice:
             self._has_read = True
         events = self._repair.convert(decoded)
         is_verbatim = self._decoder.is_verbatim and not (reason or self._adds_a_key)
-        if is_verbatim and events == decoded:
+        if is_verbatim and events == decoded and "annotations" not in delta:
+            self._citations.follow(delta, delta)
             return choice
         if ending and self._is_open:
             events = self._end(events, ending, object_at(chunk, "usage"))
         changes: Json = {}
-        if (repaired := self._encoder.encode(events, delta)) != delta:
+        if (repaired := self._encode(events, delta)) != delta:
             changes["delta"] = repaired
         if reason and reason != (due := self._due(reason, ending, object_at(chunk, "usage"))):
             changes["finish_reason"] = due
@@ -74,7 +77,7 @@ class ChatChoice:
         reason = None if failed else self._doubted_reason
         ending: Ending = "error" if failed else "stop" if reason else "unknown"
         try:
-            delta = self._encoder.encode(self._end([], ending, {}), {})
+            delta = self._encode(self._end([], ending, {}), {})
         except BrokenCallError:
             if not failed:
                 raise
@@ -90,6 +93,11 @@ class ChatChoice:
         if reason and (not usage or is_at_limit(usage, self._token_limit)):
             return "length"
         return reason
+
+    def _encode(self, events: list[WireEvent], given: Json) -> Json:
+        delta = self._encoder.encode(events, given)
+        self._citations.follow(given, delta)
+        return self._citations.convert(delta, is_last=not self._is_open)
 
     def _believed(self, ending: Ending | None, reason: object, read: list[Event]) -> Ending | None:
         """Return the ending that a chunk states, or None if the output may well go on."""

@@ -5,7 +5,8 @@ from enum import IntEnum, auto
 from typing import Any
 
 from callsift.servers._wires.blocks import BlockKind, WireBlock
-from callsift.servers._wires.shapes import Json
+from callsift.servers._wires.citations import moved
+from callsift.servers._wires.shapes import Json, objects_at
 
 
 class PartStep(IntEnum):
@@ -84,7 +85,14 @@ class Part:
     def finished(self) -> Json:
         if self.kind is None:
             return self.fields
-        return self.fields | {"text": "".join(self.sent)}
+        finished = self.fields | {"text": "".join(self.sent)}
+        if annotations := objects_at(self.fields, "annotations"):
+            finished["annotations"] = [*map(self.placed, annotations)]
+        return finished
+
+    def placed(self, annotation: Json) -> Json:
+        """Return one of the back end's annotations as one of the text that has been sent."""
+        return moved(annotation, "".join(self.given), "".join(self.sent))
 
     def event(self, step: PartStep) -> Json:
         """Return the back end's event for a step. If it gave none, or a bare one, fill that in."""

@@ -146,6 +146,8 @@ class ResponsesWriter:
         event = event | {"output_index": item.index}
         if part and part.index is not None and INDEX_KEYS[part.holder] in event:
             event[INDEX_KEYS[part.holder]] = part.index
+        if part and object_at(event, "annotation"):
+            event["annotation"] = part.placed(event["annotation"])
         self.send(event)
 
     # Items
