@@ -115,10 +115,12 @@ def main() -> None:
         print("|", " | ".join([*key, *(_shown(name, cell.get(name)) for name in CONTENDERS)]), "|")
     print()
     headline = {key: cell for key, cell in cells.items() if key[1] in HEADLINE_KINDS}
+    markdown = {key: cell for key, cell in cells.items() if key[1] == "Markdown"}
     cold = {key: run_cell(works[key], options.rounds, is_cold=True) for key in tqdm(headline)}
     for title, ratios in {
         "held, against the fastest peer": speedups(headline, PEERS, "held"),
         "the same, one request between other work": speedups(cold, PEERS, "held"),
+        "held, on Markdown": speedups(markdown, PEERS, "held"),
         "at once, against the fastest peer": speedups(headline, PEERS, "at once"),
         "held, against the faster host": speedups(headline, ("vLLM", "SGLang"), "held"),
         "the adapter, against vLLM": speedups(headline, ("vLLM",), "adapter"),

@@ -7,6 +7,7 @@ import tarfile
 import typing
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import metadata
 from pydoc_data.topics import topics
 
 from tokenizers.decoders import DecodeStream
@@ -47,7 +48,7 @@ FORMATS = [
         "<channel|>",
     ),
 ]
-KINDS = ("prose", "reasoning", "small call", "1 KB", "10 KB", "100 KB", "array")
+KINDS = ("prose", "Markdown", "reasoning", "small call", "1 KB", "10 KB", "100 KB", "array")
 
 _ROW = {"type": "object", "properties": {"id": {"type": "integer"}, "label": {"type": "string"}}}
 TOOLS = [
@@ -93,6 +94,13 @@ def _words() -> list[str]:
     return re.findall(r"(?<= )[A-Za-z]+[,.]?(?= )", " ".join(topics.values()))[:1800]
 
 
+@cache
+def _markdown() -> str:
+    """Real text is full of lines, quotes and code, which plain words are not."""
+    readmes = (str(metadata(name).json["description"]) for name in ("tokenizers", "tqdm", "pluggy"))
+    return "\n\n".join(readme[:4000].strip() for readme in readmes)
+
+
 def prose(size: int) -> str:
     return " ".join(_words())[:size].strip()
 
@@ -110,6 +118,8 @@ def workload(format: Format, kind: str) -> Workload | None:
     words, calls = " ".join(_words()), [_SMALL_CALL]
     if kind == "prose":
         content, calls = words, []
+    elif kind == "Markdown":
+        content, calls = _markdown(), []
     elif kind == "reasoning":
         if not format.reasoning:
             return None

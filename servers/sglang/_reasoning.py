@@ -6,7 +6,7 @@ from typing import Any
 
 from sglang.srt.parser import reasoning_parser
 
-from callsift import Event, Message, Request, Stream
+from callsift import Content, Event, Reasoning, Request, Stream
 from callsift.servers._hosts.models import first_opener, written
 from callsift.servers._hosts.names import own_name
 from callsift.servers._hosts.streams import ReportedStream
@@ -118,14 +118,18 @@ class ReasoningDetector(reasoning_parser.BaseReasoningFormatDetector, Detector):
         return next((parser.vocab[start] for start in starts if start in parser.vocab), None)
 
     def _result(self, events: list[Event], *, last: bool) -> Any:
-        message = Message.from_events(events)
+        content = ""
+        for event in events:
+            if type(event) is Content:
+                content += event.text
+            elif type(event) is Reasoning:
+                self._unsent.append(event.text)
         self._in_reasoning = self._stream.in_reasoning
         self._context.is_routed = self._stream.has_routed_answer
-        self._unsent.append(message.reasoning or "")
         reasoning = ""
         if self.stream_reasoning or last or not self._in_reasoning:
             reasoning, self._unsent = "".join(self._unsent), []
-        return reasoning_parser.StreamingParseResult(message.content, reasoning)
+        return reasoning_parser.StreamingParseResult(content, reasoning)
 
 
 @cache

@@ -193,23 +193,29 @@ def _has_other_first_stage() -> bool:
 
 def _segments(events: Sequence[WireEvent]) -> list[StreamingParseResult]:
     """Group events into runs of text, then calls, which SGLang sends in order."""
-    segments = [StreamingParseResult()]
+    texts: list[str] = [""]
+    runs: list[list[ToolCallItem]] = [[]]  # the calls after each text
     for event in events:
-        calls = segments[-1].calls
+        calls = runs[-1]
         match event:
             case Content() | Reasoning():  # without a reasoning stage, SGLang leaves it as content
                 if calls:
-                    segments.append(StreamingParseResult())
-                segments[-1].normal_text += event.text
+                    texts.append("")
+                    runs.append([])
+                texts[-1] += event.text
             case CallStart():
                 calls.append(ToolCallItem(tool_index=event.index, name=event.name, parameters=""))
             case CallArguments() if calls:
                 calls[-1].parameters += event.text
             case CallArguments():
                 calls.append(ToolCallItem(tool_index=event.index, parameters=event.text))
-    return segments
+    return list(map(_segment, texts, runs))
+
+
+def _segment(text: str, calls: list[ToolCallItem]) -> StreamingParseResult:
+    return StreamingParseResult(normal_text=text, calls=calls)  # a default is slow to copy
 
 
 def _joined(segments: list[StreamingParseResult]) -> StreamingParseResult:
     text = "".join(segment.normal_text for segment in segments)
-    return StreamingParseResult(normal_text=text, calls=[c for s in segments for c in s.calls])
+    return _segment(text, [call for segment in segments for call in segment.calls])
