@@ -81,26 +81,13 @@ class Stream:
             look_alikes = ids.check(delta, token_ids)
             if look_alikes:
                 return self._read(delta, look_alikes)
-        if type(delta) is not str or not delta:
-            if self._gatherer and delta == "":
-                return []
+        if type(delta) is not str:
             return self._read(delta)
         # This runs for each token, so its four cases are not in methods of their own.
-        event: Any
 
-        # An ordinary word of running text
-        prose = self._prose
-        if prose is not None and prose.is_plain and prose.notable.isdisjoint(delta):
-            event = _new(prose.event)
-            event.text = prose.last = delta
-            return [event]
-
-        # No reader is waiting with a fast path. A gatherer may be at work.
-        fast_path = self._fast_path
-        if fast_path is None:
-            gatherer = self._gatherer
-            if gatherer is None:
-                return self._read(delta)
+        # A held call, which is being gathered
+        gatherer = self._gatherer
+        if gatherer is not None:
             gathered = gatherer.text = gatherer.text + delta
             if len(gathered) < gatherer.due:
                 if gatherer.last not in delta or gatherer.awaited not in gathered:
@@ -110,6 +97,18 @@ class Stream:
             if not self._output.events:
                 return []
             return self._take_events()
+
+        # An ordinary word of running text
+        event: Any
+        prose = self._prose
+        if prose is not None and prose.is_plain and delta and prose.notable.isdisjoint(delta):
+            event = _new(prose.event)
+            event.text = prose.last = delta
+            return [event]
+
+        fast_path = self._fast_path
+        if fast_path is None or not delta:
+            return self._read(delta)
 
         # Other running text
         source = self._source

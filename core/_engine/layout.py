@@ -7,6 +7,7 @@ state's table is built on first use, so that running text is searched once for a
 
 from collections.abc import Iterable
 from enum import Enum, auto
+from itertools import chain
 from typing import Any
 
 from callsift._declare.openers import Openers
@@ -50,6 +51,7 @@ class Layout:
         "_inline",
         "_tables",
         "_wanted",
+        "_words",
         "body",
         "channels",
         "declared_markers",
@@ -102,6 +104,7 @@ class Layout:
         self._tables: dict[object, tuple[Markers, dict[str, Role]]] = {}
         self._wanted: dict[object, Markers] = {}
         self._inline: dict[Markers, Markers] = {}
+        self._words: set[str] | None = None
 
     @property
     def formats(self) -> tuple[ToolParser, ...]:
@@ -109,6 +112,14 @@ class Layout:
         if self._formats is None:
             self._formats = self._list_formats()
         return self._formats
+
+    @property
+    def words_before_names(self) -> set[str]:
+        """Those of the formats' openers and leads that begin with a letter, as `call:` does."""
+        if self._words is None:
+            starts = [(*tool.compiled.openers, *tool.name_lead) for tool in self.formats]
+            self._words = {start for start in chain(*starts) if start[:1].isalpha()}
+        return self._words
 
     def _list_formats(self) -> tuple[ToolParser, ...]:
         body = self.body

@@ -21,6 +21,7 @@ from callsift._text.json_scanner import JsonScanner
 from callsift._text.markers import Markers, markers
 from callsift._text.source import STOP, Reading
 
+_TELLING_LETTERS = 16
 _FENCE_LINE = regex.compile(
     r"(?:`{3,16}|~{3,16}) ?[A-Za-z0-9_+-]{0,32}[ \t]{0,8}(?:\r?\n|(?=[<{\[]))"
 )
@@ -76,12 +77,24 @@ def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
     if wait and char in "`~":
         if not (output.attempted or output.waiting) and (yield from _read_fenced_calls(turn)):
             return True
-    elif wait and turn.tools.declared and (yield from read_calls(turn, "", wait)):
+    elif wait and _may_begin_call(turn) and (yield from read_calls(turn, "", wait)):
         return True
     turn.forget_calls()
     if char in "{[":
         yield from pass_text(turn, char)
     return char in "{["
+
+
+def _may_begin_call(turn: Turn) -> bool:
+    """Most replies open with a word, whose first letters rule out all formats at once."""
+    source, names = turn.source, turn.tools.declared
+    begun = source.text[source.pos : source.pos + _TELLING_LETTERS]
+    if not (names and begun[0].isalpha()):
+        return bool(names)
+    for start in (*names, *turn.layout.words_before_names):
+        if start.startswith(begun) or begun.startswith(start):
+            return True
+    return False
 
 
 def read_at_opener(turn: Turn, opener: str) -> Reading[None]:
