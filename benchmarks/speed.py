@@ -9,7 +9,6 @@ import subprocess
 import sys
 import timeit
 import tracemalloc
-from dataclasses import replace
 from functools import partial
 from operator import truediv
 from statistics import median
@@ -17,7 +16,7 @@ from time import process_time
 
 import callsift
 from benchmarks.timing import floor, measure, ours
-from benchmarks.workloads import FORMATS, TOOLS, cut, source_code, workload
+from benchmarks.workloads import FORMATS, TOOLS, source_code, workload
 from tests.support import ROOT, written
 
 _START_UP = """
@@ -33,7 +32,7 @@ def best(*runs, rounds: int = 9) -> list[float]:
     timings = [[measure(*run) for run in runs] for _ in range(rounds)]
     for (contender, work), timing in zip(runs, timings[0], strict=True):
         if contender is not floor and not timing.correct:
-            raise SystemExit(f"{contender.__name__} is wrong on {work.format.name}")
+            raise SystemExit(f"{contender} is wrong on {work.format.name}")
     return [min(t.microseconds for t in column) for column in zip(*timings, strict=True)]
 
 
@@ -42,13 +41,9 @@ def against_floor(kind: str) -> float:
     return max(own / least for own, least in (best((ours, w), (floor, w)) for w in works))
 
 
-def any_against_named() -> float:
-    """On ordinary words, and on this project's README, which is full of brackets and code."""
-    words = workload(FORMATS[0], "prose")
-    readme = (ROOT / "README.md").read_text(encoding="utf-8").strip()
-    works = words, replace(words, content=readme, **cut(FORMATS[0], readme))
-    times = (best((lambda work: ours(work, "any"), w), (ours, w)) for w in works)
-    return max(unnamed / named for unnamed, named in times)
+def any_against_named(kind: str) -> float:
+    work = workload(FORMATS[0], kind)
+    return truediv(*best((partial(ours, name="any"), work), (ours, work)))
 
 
 def small_call_under_any() -> dict[str, float]:
@@ -168,7 +163,8 @@ def idle_stream_bytes(first_delta: str | None) -> float:
 def main() -> None:
     for kind in ("prose", "reasoning", "100 KB"):
         print(f"{kind}, in the slowest format: {against_floor(kind):.1f}x the floor")
-    print(f"prose under any, against hermes: {any_against_named():.1f}x")
+    for kind in ("prose", "Markdown"):
+        print(f"{kind} under any, against hermes: {any_against_named(kind):.1f}x")
     for mode, ratio in small_call_under_any().items():
         print(f"a small call under any, {mode}, in the worst format: {ratio:.1f}x")
     for kind in ("small call", "10 KB", "array"):

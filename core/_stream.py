@@ -4,8 +4,8 @@
 in one call. Only if that declines does the delta go into the source, and the reader wake up.
 
 Where calls are held back, a `Gatherer` may stand in for the reader, from the start of the turn or
-from an opener that the reader offers, and a `Batch` may inside a long value. The reader then has to
-catch up before anyone consults it.
+from an opener that the reader offers, and a `Batch` does inside a long value. The reader then has
+to catch up before anyone consults it.
 
 Events leave through the request's filters, if it has any. A fast path's event goes past them: they
 do nothing to running text, and they say which pieces of a call's arguments they must see at once.
@@ -61,7 +61,7 @@ class Stream:
         self._turn, self._source, self._output = turn, turn.source, turn.output
         self._reader: Reading[None] | None = reader  # None once an exception has ended it
         self._fast_path: FastPath | None = None
-        self._prose: Prose | None = None  # if that is its fast path
+        self._prose: Prose | None = None  # if `_fast_path` is that of running text
         self._filters = filters
         self._id_tables = id_tables
         self._ids: IdReader | None = None
@@ -312,9 +312,9 @@ class Stream:
             raise
         if source.log is None and self._output.doubt and self._output.is_holding:
             fast_path = None  # its text would overtake the held calls
-        prose = self._output.prose
-        self._fast_path = fast_path
-        self._prose = prose if fast_path == prose.fast_path and source.log is None else None
+        self._fast_path, self._prose = fast_path, None
+        if source.log is None and fast_path == self._output.prose.fast_path:
+            self._prose = self._output.prose
 
     def _gathers(self) -> bool:
         """Take up the reader's offer, if the text at hand is or may become plain calls."""

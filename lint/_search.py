@@ -81,12 +81,21 @@ def _connected(text: bytes, names: set[bytes]) -> set[bytes]:
     blocks = [block for block in _blocks(text) if not block.startswith((b"from ", b"import "))]
     own = {name for block in blocks for name in _defined(block)}
     own.update(_WORD.findall(b" ".join(_GLOBAL.findall(text))))
-    words = [(_defined(block), own.intersection(_WORD.findall(block))) for block in blocks]
-    while used := {n for defined, used in words if defined & names for n in used} - names:
-        names = names | used
-    while users := {n for defined, used in words if used & names for n in defined} - names:
-        names = names | users
-    return names & {name for block in blocks for name in _runnable(block)}
+    uses = [(_defined(block), own.intersection(_WORD.findall(block))) for block in blocks]
+    shared = _reached(names, uses)
+    leading = _reached(shared, [(used, defined) for defined, used in uses])
+    return leading & {name for block in blocks for name in _runnable(block)}
+
+
+def _reached(names: set[bytes], links: list[tuple[set[bytes], set[bytes]]]) -> set[bytes]:
+    """Return `names` and all that they lead to. Each link leads from some names to others."""
+    reached, size = set(names), -1
+    while size < len(reached):
+        size = len(reached)
+        for starts, ends in links:
+            if starts & reached:
+                reached |= ends
+    return reached
 
 
 def _passed_on(text: bytes, names: set[bytes]) -> set[bytes]:

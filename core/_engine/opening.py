@@ -88,9 +88,11 @@ def read_opening(turn: Turn, marks: Markers) -> Reading[bool]:
 def _may_begin_call(turn: Turn) -> bool:
     """Most replies open with a word, whose first letters rule out all formats at once."""
     source, names = turn.source, turn.tools.declared
+    if not names:
+        return False
     begun = source.text[source.pos : source.pos + _TELLING_LETTERS]
-    if not (names and begun[0].isalpha()):
-        return bool(names)
+    if not begun[0].isalpha():
+        return True
     for start in (*names, *turn.layout.words_before_names):
         if start.startswith(begun) or begun.startswith(start):
             return True

@@ -60,8 +60,8 @@ def whole_output(tables: IdTables | None, text: str, ids: list[int]) -> WholeOut
 
 def _plain_text(tables: IdTables, ids: list[int]) -> str | None:
     """Decode ids that are valid text, and that spell no control token with ordinary ones."""
-    first = tables.table.pieces.get(ids[0])
-    split = tables.marked.split(ids)
+    table = tables.table
+    first, split = table.pieces.get(ids[0]), tables.marked.split(ids)
     if not (tables.decodes and isinstance(first, str) and split):
         return None
     texts, notable = split
@@ -72,10 +72,10 @@ def _plain_text(tables: IdTables, ids: list[int]) -> str | None:
         if token_id in tables.finals:  # which the format reads as a closer
             return None
         controls.append(tables.control[token_id])
-        pieces += tables.spell([token_id]), following
+        pieces += str(table.pieces[token_id]), following
     text = "".join(pieces)
-    if text:  # decoding may take a space off the first token
-        text = Detokenizer(tables.table).step(ids[0]) + text[len(first) :]
+    if text and table.leading_space != "keep":
+        text = Detokenizer(table).step(ids[0]) + text[len(first) :]
     if controls != [token for _, token in tables.controls.places(text)]:
         return None
     return text

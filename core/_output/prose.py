@@ -15,7 +15,7 @@ SENTENCE_ENDS = tuple(".!?。！？")
 
 _NEWLINES = "\r\n"
 _BEFORE_A_MENTION = tuple(" `'\"([*_/“‘「")
-# `Quotes` reads the text only when a marker asks, as in most replies none does, or past a limit.
+# Most replies never ask what is quoted, so `Quotes` reads their text only past a limit.
 _CHUNK_SIZE = 512  # characters
 _MOST_UNREAD = 16_384
 
@@ -61,9 +61,7 @@ class Prose:
         self._held = ""  # the last newlines, or while nothing is visible, all whitespace
         self.limit = limit  # of `_held`; older whitespace goes out as text
         self._skipping = False
-        self.is_plain = (
-            False  # nothing is held or being skipped, and `Quotes` may miss what follows
-        )
+        self.is_plain = False  # nothing is held or skipped, and `Quotes` may miss what follows
         self._has_letter = False  # this line has, so that its beginning is over
         self._quotes: Quotes | None = None
         self._chunks: tuple[str, ...] = ()  # what `_quotes` has not read yet
@@ -112,9 +110,8 @@ class Prose:
             self._held, self.at_line_start = "", False
             self._has_letter = last.isalpha() or (self._has_letter and "\n" not in text)
             tail = recent[-LONGEST_TAG:]
-            self.is_plain = self._has_letter and not (
-                last in NOTABLE or "<" in tail or "``" in tail
-            )
+            is_near_a_mark = last in NOTABLE or "<" in tail or "``" in tail
+            self.is_plain = self._has_letter and not is_near_a_mark
             return held + text
         body, unindented = text.rstrip(_NEWLINES), text.rstrip(" \t\r")
         if unindented:

@@ -17,7 +17,7 @@ from callsift._short.proof import proof_of
 from callsift._short.stencil import PlainCall, Stencil, Stencils
 
 MOST_GATHERED = 4096  # characters
-_LONGEST_CALL = 2048
+_LONGEST_CALL = 2048  # past which the engine takes over, and finds any fault in it
 
 _NAME_SO_FAR = re.compile(r"[\w-]{0,64}").match
 _LEAST_ROOM = 16  # with less of it left, the call is about to be a long one

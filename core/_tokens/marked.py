@@ -40,9 +40,11 @@ class MarkedTable:
             return "".join(look_up(self._pieces))
 
     def _learn(self, token_id: int) -> None:
+        """A token that no valid text has stays unknown."""
         piece = self._table.pieces[token_id]
         data = piece.encode() if isinstance(piece, str) else piece
-        if token_id in self._marked:
+        if token_id not in self._marked:
+            if _MARK not in (text := data.decode("latin-1")):
+                self._pieces[token_id] = text
+        elif isinstance(piece, str):
             self._pieces[token_id] = f"{_MARK}{token_id}{_MARK}"
-        elif _MARK not in (text := data.decode("latin-1")):
-            self._pieces[token_id] = text

@@ -9,6 +9,7 @@ An annotation whose words are not in the text any more gets an empty range at it
 from callsift.servers._wires.chat_shapes import text_in
 from callsift.servers._wires.shapes import Json, objects_at, without
 
+_ANY_TEXT = ("utf-8", "surrogatepass")
 _CONTEXTS = (64, 8, 0)  # characters before the words, which tell them from the same ones elsewhere
 
 
@@ -40,26 +41,25 @@ class ChatCitations:
     """Follows one choice's deltas. Where the text has changed, annotations wait for its end."""
 
     def __init__(self) -> None:
-        self._given: list[str] = []
-        self._sent: list[str] = []
+        self._given, self._sent = bytearray(), bytearray()  # far smaller than lists of tokens
         self._waiting: list[Json] = []
 
     def follow(self, given: Json, sent: Json) -> None:
         """Take note of a delta's text, before and after the repair."""
         if "content" in given:
-            self._given.append(text_in(given["content"]))
+            self._given += text_in(given["content"]).encode(*_ANY_TEXT)
         if "content" in sent:
-            self._sent.append(text_in(sent["content"]))
+            self._sent += text_in(sent["content"]).encode(*_ANY_TEXT)
 
     def convert(self, delta: Json, *, is_last: bool) -> Json:
         """Return a delta that has been followed, with the annotations that are due."""
         if not (delta.get("annotations") or (is_last and self._waiting)):
             return delta
-        given, sent = "".join(self._given), "".join(self._sent)
-        if given == sent and not self._waiting:
+        if self._given == self._sent and not self._waiting:
             return delta
         self._waiting += objects_at(delta, "annotations")
         if not is_last:
             return without(delta, "annotations")
+        given, sent = self._given.decode(*_ANY_TEXT), self._sent.decode(*_ANY_TEXT)
         annotations, self._waiting = self._waiting, []
         return delta | {"annotations": [moved(one, given, sent) for one in annotations]}

@@ -187,7 +187,7 @@ class Exchange:
         """A step may go on past a stop string, so the last id counts only without one."""
         given = getattr(request, "stop", None) or ()
         stops = [given] if isinstance(given, str) else given
-        tail = self.parser.spell([*self._last_ids])
+        tail = self.parser.spell([*self._last_ids]) if stops else ""
         matched = [stop for stop in stops if stop in tail]
         if matched:
             return all(ends_a_call(self.parser, stop) for stop in matched)

@@ -20,6 +20,13 @@ SERVERS = {
     "mlx": ["mlx_lm.server", "--model", "MODEL"],
 }
 SERVERS["two transformers"] = [*SERVERS["transformers"], "--api-server-count", "2"]
+WITH_A_QUICK_PULSE = """
+from callsift.cli import main
+from callsift.servers._wires import gate
+
+gate.PULSE_SECONDS = 0.05
+main()
+"""
 
 
 class Served:
@@ -33,11 +40,11 @@ class Served:
         return assemble(reply) if stream else reply.choices[0].model_dump()
 
 
-def serve(name, tmp_path_factory):
+def serve(name, tmp_path_factory, program=("-m", "callsift.cli")):
     folder, port = tmp_path_factory.mktemp("server"), free_port()
     model = snapshot_download(GRANITE, allow_patterns=["*.json", "*.jinja", "*.safetensors"])
     arguments = [model if one == "MODEL" else one for one in SERVERS[name]]
-    command = [sys.executable, "-m", "callsift.cli", "run", *arguments]
+    command = [sys.executable, *program, "run", *arguments]
     command += ["--host", "127.0.0.1", "--port", str(port)]
     with listening(command, port, folder / "log", CALLSIFT_CAPTURE=f"{folder}/capture") as url:
         yield Served(url, model, folder)
@@ -45,7 +52,7 @@ def serve(name, tmp_path_factory):
 
 @pytest.fixture(scope="module", params=["transformers", "mlx"])
 def served(request, tmp_path_factory):
-    yield from serve(request.param, tmp_path_factory)
+    yield from serve(request.param, tmp_path_factory, ("-c", WITH_A_QUICK_PULSE))
 
 
 @EITHER_WAY
@@ -81,6 +88,13 @@ def test_a_call_that_the_choice_rules_out_is_not_made(served, stream):
     for choice in ("none", other):
         reply = served.ask(QUESTION, stream, tools=[*TOOLS, tool("ping")], tool_choice=choice)
         assert reply["message"]["tool_calls"] is None
+
+
+def test_a_held_call_shows_life(served):
+    body = {"model": served.model, "messages": QUESTION, "tools": TOOLS, "temperature": 0}
+    chunks = list(served.client.chat.completions.create(**body, max_tokens=40, stream=True))
+    assert sum(chunk.choices[0].delta.to_dict() == {} for chunk in chunks) > 2
+    assert len(assemble(chunks)["message"]["tool_calls"]) == 1
 
 
 def test_usage_stop_strings_and_logprobs_are_kept(served, request):
