@@ -4,6 +4,7 @@ import inspect
 import re
 import shutil
 import sys
+import tomllib
 from operator import attrgetter
 from pkgutil import resolve_name
 from types import SimpleNamespace
@@ -14,15 +15,12 @@ import callsift
 from callsift import grammars
 from callsift.lint._rules import RULES
 from callsift.parsers.hermes import HermesParser
-from tests.support import ROOT, run, written
+from tests.manual import PAGES, blocks
+from tests.support import ROOT, run, write_files, written
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
 # These build environments, start servers or need a GPU. The host tests and CI cover them.
 NOT_RUN = ("make ", "pip ", "vllm ", "python -m sglang", "callsift proxy", "pytest")
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
 @pytest.mark.parametrize(
@@ -47,18 +45,47 @@ def test_shell_examples(page, tmp_path):
             run("bash", "-o", "pipefail", "-c", line, cwd=tmp_path)
 
 
-def test_the_readme_shows_what_the_demo_prints():
-    printed = re.sub(
-        r"call_\w{24}", "call_…", run(sys.executable, ROOT / "examples" / "demo.py").stdout
-    )
-    for line in blocks(ROOT / "README.md", "text")[0].splitlines():
-        assert line == "..." or line in printed
+def test_the_readme_shows_what_its_example_prints():
+    printed = run(sys.executable, "-c", blocks(README, "python")[0]).stdout
+    assert re.sub(r"call_\w{24}", "call_…", printed) == blocks(README, "text")[0]
+
+
+def test_the_demo_streams_a_call():
+    printed = run(sys.executable, ROOT / "examples" / "demo.py").stdout
+    assert "CallArguments(index=0, text='Paris')" in printed
+    assert printed.endswith("Finish(reason='tool_calls')\n")
+
+
+def test_the_readmes_plugin_loads_until_it_encodes(tmp_path):
+    ((group, points),) = tomllib.loads(blocks(README, "toml")[0])["project"]["entry-points"].items()
+    lines = [f"[{group}]", *(f"{name} = {target}" for name, target in points.items())]
+    plugin = blocks(README, "python")[1]
+    files = {"callsift_acme.py": plugin, "acme-1.dist-info/entry_points.txt": "\n".join(lines)}
+    write_files(tmp_path, files | {"acme-1.dist-info/METADATA": "Name: acme\nVersion: 1\n"})
+    output = re.search("`(.+)`", plugin)[1]
+    parse = f"import callsift; print(callsift.load('acme').parse({output!r}).tool_calls[0].name)"
+    assert run(sys.executable, "-c", parse, cwd=tmp_path).stdout == "dim\n"
+    run("parser-lint", "callsift_acme.py", cwd=tmp_path)
+
+    change = re.sub(r"(?m)^\+", "", blocks(README, "diff")[0])
+    write_files(tmp_path, {"callsift_acme.py": plugin + change})
+    found = run("parser-lint", "callsift_acme.py", cwd=tmp_path, expect=1).stdout
+    assert found.startswith(blocks(README, "text")[1].removesuffix("...\n"))
+    assert "TOK001" in run(sys.executable, "-c", parse, cwd=tmp_path, expect=1).stderr
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"(?<!\(\))\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        links = re.findall(r"(?<!\(\))\]\(([^)#:]*)#?([\w-]*)\)", page.read_text(encoding="utf-8"))
+        for path, anchor in links:
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            assert not anchor or anchor in anchors_of(target), f"{page.name}: {path}#{anchor}"
 
 
 def test_every_parser_and_rule_is_documented():
@@ -138,5 +165,5 @@ def test_the_names_that_the_manual_shows_exist():
 
 def test_everything_for_an_adapters_author_is_documented():
     names = set().union(*map(public_names, (callsift.Parser, callsift.Stream, callsift.Request)))
-    pages = ("api.md", "servers.md", "thread-safety.md")
+    pages = ("api.md", "your-server.md", "thread-safety.md", "grammars.md")
     assert set.intersection(*(set(missing_from(page, names)) for page in pages)) == set()

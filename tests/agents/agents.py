@@ -1,4 +1,4 @@
-"""How each agent is pointed at the proxy, and with which call it writes a file."""
+"""How each agent is run, by the manual's recipe, and with which call it writes a file."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import signal
 import subprocess
 from contextlib import suppress
 
+from tests.manual import commands, recipe
 from tests.support import ROOT, write_files
 from tests.wires import CHAT, RESPONSES
 
@@ -14,32 +15,37 @@ PROGRAMS = ROOT / ".venv-agents"
 TASK = "Write the file."
 
 
+def run_apart(command, variables, home, folder):
+    """Run one of the tests' own programs with none of this environment. Return all it prints."""
+    paths = [PROGRAMS / "node_modules/.bin", PROGRAMS / "node/bin"]
+    program = next(path / command[0] for path in paths if (path / command[0]).exists())
+    search_path = ":".join(map(str, (*paths, "/usr/bin", "/bin")))
+    with subprocess.Popen(
+        [program, *command[1:]],
+        cwd=folder,
+        env={"HOME": str(home), "PATH": search_path, "PWD": str(folder), **variables},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            return process.communicate(timeout=120)[0]
+        finally:
+            with suppress(ProcessLookupError):  # with whatever it has started
+                os.killpg(process.pid, signal.SIGKILL)
+
+
 class Agent:
-    """`idle` is for how many seconds the stream may be silent."""
+    """To the recipe, `set_up` adds an idle timeout, and switches off all that calls home."""
 
     wire = CHAT
 
-    def run(self, url, home, folder, idle):
-        """Return all that it prints. It gets none of this process's environment."""
-        command, variables, files = self.set_up(url, idle * 1000)
+    def run(self, url, home, folder, idle_seconds):
+        command, variables, files = self.set_up(url, idle_seconds * 1000)
         write_files(home, files)
-        paths = [PROGRAMS / "node_modules/.bin", PROGRAMS / "node/bin", "/usr/bin", "/bin"]
-        env = {"HOME": str(home), "PATH": ":".join(map(str, paths)), "PWD": str(folder)}
-        with subprocess.Popen(
-            [PROGRAMS / "node_modules/.bin" / command[0], *command[1:], TASK],
-            cwd=folder,
-            env=env | variables,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-        ) as process:
-            try:
-                return process.communicate(timeout=120)[0]
-            finally:
-                with suppress(ProcessLookupError):  # with whatever it has started
-                    os.killpg(process.pid, signal.SIGKILL)
+        return run_apart([*command, TASK], variables, home, folder)
 
 
 class Codex(Agent):
@@ -52,22 +58,15 @@ class Codex(Agent):
 
     def set_up(self, url, idle_ms):
         config = f"""
-            model = "{self.model}"
-            model_provider = "proxy"
             check_for_update_on_startup = false
+            {recipe("Codex", "toml", url)}
+            stream_idle_timeout_ms = {idle_ms}
 
             [analytics]
             enabled = false
-
-            [model_providers.proxy]
-            name = "proxy"
-            base_url = "{url}"
-            wire_api = "responses"
-            env_key = "KEY"
-            stream_idle_timeout_ms = {idle_ms}
         """
-        command = ["codex", "exec", "-s", "workspace-write", "--skip-git-repo-check"]
-        return command, {"KEY": "none"}, {".codex/config.toml": config + self.more}
+        command = ["codex", "exec", "-m", self.model, "-s", "workspace-write"]
+        return [*command, "--skip-git-repo-check"], {}, {".codex/config.toml": config + self.more}
 
     def call(self, path, text):
         return "exec_command", {"cmd": f"cat > {shlex.quote(str(path))} <<'END'\n{text}END"}
@@ -77,15 +76,9 @@ class Pi(Agent):
     """It has no idle timeout."""
 
     def set_up(self, url, idle_ms):
-        provider = {
-            "baseUrl": url,
-            "api": "openai-completions",
-            "apiKey": "none",
-            "models": [{"id": "m"}],
-        }
-        files = {".pi/agent/models.json": json.dumps({"providers": {"proxy": provider}})}
-        command = ["pi", "--provider", "proxy", "--model", "m", "-p"]
-        return command, {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, files
+        (command,) = commands("pi")
+        files = {".pi/agent/models.json": recipe("pi", "json", url)}
+        return [*command, "-p"], {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, files
 
     def call(self, path, text):
         return "write", {"path": str(path), "content": text}
@@ -93,18 +86,15 @@ class Pi(Agent):
 
 class QwenCode(Agent):
     def set_up(self, url, idle_ms):
-        variables = {
-            "OPENAI_BASE_URL": url,
-            "OPENAI_API_KEY": "none",
-            "OPENAI_MODEL": "m",
-            "QWEN_STREAM_IDLE_TIMEOUT_MS": str(idle_ms),
-        }
+        (words,) = commands("Qwen Code", url)
+        variables = dict(word.split("=") for word in words if "=" in word)
+        variables["QWEN_STREAM_IDLE_TIMEOUT_MS"] = str(idle_ms)
         settings = {
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
             "general": {"enableAutoUpdate": False},
         }
-        command = ["qwen", "--auth-type", "openai", "--yolo"]
+        command = [*(word for word in words if "=" not in word), "--yolo"]
         return command, variables, {".qwen/settings.json": json.dumps(settings)}
 
     def call(self, path, text):
@@ -113,12 +103,8 @@ class QwenCode(Agent):
 
 class OpenCode(Agent):
     def set_up(self, url, idle_ms):
-        provider = {
-            "npm": "@ai-sdk/openai-compatible",
-            "options": {"baseURL": url, "apiKey": "none", "chunkTimeout": idle_ms},
-            "models": {"m": {}},
-        }
-        config = {"provider": {"proxy": provider}, "model": "proxy/m", "share": "disabled"}
+        config = json.loads(recipe("opencode", "json", url)) | {"share": "disabled"}
+        config["provider"]["callsift"]["options"]["chunkTimeout"] = idle_ms
         switches = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
         variables = {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches}
         files = {".config/opencode/opencode.json": json.dumps(config)}

@@ -1,6 +1,6 @@
 """The verdict of a trace, against the format's decoding grammar, on outputs with one mutation.
 
-They may disagree only for the reasons here, which docs/training.md lists.
+Each disagreement must have one of the reasons here, which docs/training.md lists.
 """
 
 import re

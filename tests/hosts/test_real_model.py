@@ -13,9 +13,9 @@ from examples.hermes_prompt import with_tools
 from examples.server import MODEL, make_app
 from fixtures import record_forced
 from fixtures.record import WEATHER
+from tests.manual import blocks
 from tests.serving import assemble, serving
 from tests.support import ROOT, calls_of, run, tool
-from tests.test_docs import blocks
 
 QUESTION = [{"role": "user", "content": "What is the weather in Paris?"}]
 

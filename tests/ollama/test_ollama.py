@@ -8,6 +8,7 @@ import ollama
 import openai
 import pytest
 
+from tests.manual import commands
 from tests.ollama.parrot import tokens_of, write_parrot
 from tests.ollama.server import PARSERS, create, serving_ollama
 from tests.serving import assemble, free_port, proxy
@@ -71,7 +72,8 @@ def port():
 
 @pytest.fixture(scope="module")
 def reading(port):
-    with proxy(f"http://127.0.0.1:{port}/v1", "--all-paths", "--read-logprobs") as (url, _):
+    ((_, _, upstream, *flags),) = commands("Ollama")
+    with proxy(upstream.replace("11434", str(port)), *flags) as (url, _):
         yield url
 
 

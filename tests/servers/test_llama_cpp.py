@@ -11,6 +11,7 @@ from huggingface_hub import hf_hub_download
 from langchain_openai import ChatOpenAI
 
 from examples.llama_cpp import MODEL, QUESTION, REQUEST, TOOLS, servers, weights
+from tests.manual import commands
 from tests.serving import assemble, proxy
 from tests.wires import MESSAGES, RESPONSES, as_dict, summary
 
@@ -33,7 +34,10 @@ def start():
 
 @pytest.fixture(scope="module")
 def clients(start):
-    with start("--skip-chat-parsing") as both:
+    """The manual's recipe, with another model and other ports."""
+    llama_server, callsift = commands("llama.cpp")
+    assert callsift == ["callsift", "proxy", "http://127.0.0.1:8080/v1"]  # as `servers` runs it
+    with start(*llama_server[llama_server.index("8080") + 1 :]) as both:
         yield both
 
 
