@@ -11,7 +11,7 @@ from tests.hosts.scenarios import SCENARIOS
 from tests.support import ROOT, templates_folder
 
 IS_THOROUGH = os.environ.get("CALLSIFT_COMPARE") == "thorough"
-# One for each way of writing calls and reasoning. All the families take half an hour.
+# One for each way of writing calls and reasoning. All the families take ten minutes.
 SAMPLE = ["deepseek_v3_1", "gemma4", "glm4_7", "llama3_1", "mistral_v11", "qwen3", "qwen3_5"]
 # The host's own parser needs `sgl-deepseek-recipe`, which the tests do not install.
 NOT_INSTALLED = {("SGLang", "deepseek_v4"), ("SGLang", "deepseek_v4_1")}
