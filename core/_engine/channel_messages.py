@@ -73,7 +73,8 @@ def _read_messages(tool: ChannelParser, turn: Turn, *, in_header: bool) -> Readi
             return
         output.end_line()
         may_be_word = output.prose.mentions and marker not in tool.compiled.message_ends
-        if may_be_word and (yield from is_mentioned(turn, marker)):
+        begins_text = marker in tool.compiled.message_starts
+        if may_be_word and (yield from is_mentioned(turn, marker, begins_text=begins_text)):
             turn.keep_as_text(marker)
             header = None
             continue

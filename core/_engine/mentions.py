@@ -22,15 +22,19 @@ _PUNCTUATION = r"""\.\.\.|[…/，。、]|[.,:;!?)\]*_`'"”’」]++[\s<]"""
 _IN_A_SENTENCE = regex.compile(
     rf"{_PUNCTUATION}| {_WORD}(?:{_PUNCTUATION}|\s++[^{{(<`]| [<`(]++[/|\w])| \p{{Han}}{{2}}"
 )
+_BEFORE_ANY_WORD = regex.compile(rf"{_IN_A_SENTENCE.pattern}| {_WORD}\s")
 _BEGINS_A_SENTENCE = regex.compile(rf" {_WORD}(?:,? \p{{L}}++[ .,'’]| [<\[]/)")
 _AFTER_A_CLOSER = regex.compile(r""" \p{Ll}|[.,:;)`'"*”’]""")  # an answer may begin with any word
 
 
-def is_mentioned(turn: Turn, marker: str) -> Reading[bool]:
-    """Tell whether the marker that stands here is only a word of a sentence. Move nowhere."""
+def is_mentioned(turn: Turn, marker: str, *, begins_text: bool = False) -> Reading[bool]:
+    """Tell whether the marker that stands here is only a word of a sentence. Move nowhere.
+
+    A marker that `begins_text` has no tool's name after it, so any word there shows a sentence.
+    """
     prose = turn.output.prose
     if prose.mentions:
-        pattern = _IN_A_SENTENCE
+        pattern = _BEFORE_ANY_WORD if begins_text else _IN_A_SENTENCE
     elif prose.at_line_start and not turn.output.follows_call:
         pattern = _BEGINS_A_SENTENCE
     else:

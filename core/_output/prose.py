@@ -15,9 +15,10 @@ SENTENCE_ENDS = tuple(".!?。！？")
 
 _NEWLINES = "\r\n"
 _BEFORE_A_MENTION = tuple(" `'\"([*_/“‘「")
-# Most replies never ask what is quoted, so `Quotes` reads their text only past a limit.
-_CHUNK_SIZE = 512  # characters
-_MOST_UNREAD = 16_384
+# Only a marker asks what is quoted, and in reasoning one seldom comes. Until then, `Quotes` reads
+# the text only when so many characters have gathered.
+_MOST_UNREAD = {Content: 512, Reasoning: 16_384}
+_CHUNK_SIZE = 512
 
 
 @lru_cache(maxsize=1024)
@@ -132,7 +133,7 @@ class Prose:
 
     def _put_aside(self, chunk: str) -> None:
         self._chunks += (chunk,)
-        if sum(map(len, self._chunks)) > _MOST_UNREAD:
+        if sum(map(len, self._chunks)) > _MOST_UNREAD[self.event]:
             self._tracker().read("".join(self._chunks))
             self._chunks = ()
 

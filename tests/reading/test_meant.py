@@ -90,3 +90,14 @@ def test_source_files_and_readmes_are_answers(name):
     for sample in (*files, *random.sample(list(meant.readmes()), 30)):
         message = sample.parse(name)
         assert (message.content, message.tool_calls) == (sample.content, []), sample.label
+
+
+@pytest.mark.parametrize(
+    ("name", "opener"), [("inkling", "<|content_text|>"), ("solar_open", "<|content|>")]
+)
+def test_the_opener_of_a_text_is_mentioned_before_any_word(name, opener):
+    parser, mention = load(name), f"Then {opener} is {{x}} or (y)."
+    written_out = parser.write({"reasoning": "HOLE", "content": "Hi"})
+    assert parser.parse(written_out.replace("HOLE", mention)).reasoning == mention
+    unclosed = parser.parse(written_out.partition("HOLE")[0] + f"Hm. {opener}It is {{x}}.")
+    assert unclosed.content == "It is {x}."
