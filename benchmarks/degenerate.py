@@ -60,11 +60,10 @@ def main() -> int:
     costs, failures = [], 0
     for label, parser, start, unit in tqdm(distinct_loops(options.readers), disable=None):
         for delta_size in (4, 1 << 30):
-            texts = [
-                start + unit * (size // len(unit))
-                for size in (options.size // GROWTH, options.size)
-            ]
-            for _ in range(3):  # noise does not repeat
+            # Noise does not repeat, and a step at the size of a buffer is gone further on.
+            for scale in (1, 4, 8):
+                sizes = (scale * options.size // GROWTH, scale * options.size)
+                texts = (start + unit * (size // len(unit)) for size in sizes)
                 small, large = (seconds(parser, text, delta_size) for text in texts)
                 if is_linear := large < 0.01 or large < small * GROWTH * _NOISE:
                     break
@@ -73,7 +72,7 @@ def main() -> int:
                 print(
                     f"not linear: {label}, {delta_size} a delta: {small:.3f} s, then {large:.3f} s"
                 )
-            costs.append((large, label, delta_size, parser, start, unit))
+            costs.append((large / scale, label, delta_size, parser, start, unit))
     print(f"{len(costs)} runs, {failures} not linear. The slowest, in seconds per MB:")
     for large, label, delta_size, parser, start, unit in sorted(costs, key=lambda c: -c[0])[
         : options.slowest
