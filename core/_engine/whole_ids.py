@@ -61,8 +61,11 @@ def whole_output(tables: IdTables | None, text: str, ids: list[int]) -> WholeOut
 def _plain_text(tables: IdTables, ids: list[int]) -> str | None:
     """Decode ids that are valid text, and that spell no control token with ordinary ones."""
     table = tables.table
-    first, split = table.pieces.get(ids[0]), tables.marked.split(ids)
-    if not (tables.decodes and isinstance(first, str) and split):
+    first = table.pieces.get(ids[0])
+    if not (tables.decodes and isinstance(first, str)):
+        return None
+    split = tables.marked.split(ids)
+    if split is None:
         return None
     texts, notable = split
     pieces, controls = texts[:1], []

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.agents.agents import AGENTS
-from tests.serving import proxy, serving_upstream
+from tests.serving import proxy
 from tests.support import written
 from tests.upstream import Pause
 
@@ -18,15 +18,9 @@ pytestmark = pytest.mark.parametrize("agent", AGENTS.values(), ids=AGENTS)
 
 
 @pytest.fixture(scope="module")
-def back_end():
-    with serving_upstream() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def proxies(back_end):
+def proxies(upstream):
     streaming = {**os.environ, "CALLSIFT_WHOLE_CALLS": "0"}
-    with proxy(back_end.url) as (held, _), proxy(back_end.url, env=streaming) as (streamed, _):
+    with proxy(upstream.url) as (held, _), proxy(upstream.url, env=streaming) as (streamed, _):
         yield {"held": held, "streamed": streamed}
 
 
@@ -37,7 +31,7 @@ def path(tmp_path):
 
 
 @pytest.fixture
-def run(agent, back_end, proxies, path, tmp_path):
+def run(agent, upstream, proxies, path, tmp_path):
     """Return a function that has the model say one thing, and gives the calls that come back."""
 
     def run(mode, block, *, is_cut=False, seconds=0):
@@ -56,7 +50,7 @@ def run(agent, back_end, proxies, path, tmp_path):
                 frames = [one for frame in frames for one in (frame, Pause(seconds / len(frames)))]
             return 200, {"content-type": agent.wire.label}, frames
 
-        back_end.respond = respond
+        upstream.respond = respond
         printed = agent.run(proxies[mode], tmp_path / "home", path.parent, IDLE_SECONDS)
         assert turns, printed
         print(printed)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.agents import Codex
-from tests.serving import proxy, serving_upstream
+from tests.serving import proxy
 from tests.support import written
 from tests.wires import RESPONSES
 
@@ -24,9 +24,9 @@ SEARCH = leaked("tool_search", {"query": "save a note"})
 
 
 @pytest.fixture(scope="module")
-def served():
-    with serving_upstream() as back_end, proxy(back_end.url) as (url, _):
-        yield back_end, url
+def url(upstream):
+    with proxy(upstream.url) as (address, _):
+        yield address
 
 
 def places_of_tools(body):
@@ -50,8 +50,8 @@ def places_of_tools(body):
     ],
     ids=["listed", "listed-own", "searched", "searched-in-full", "additional", "additional-own"],
 )
-def test_the_tool_is_called(served, tmp_path, model, places, turns):
-    (back_end, url), note, bodies = served, tmp_path / "note", []
+def test_the_tool_is_called(upstream, url, tmp_path, model, places, turns):
+    note, bodies = tmp_path / "note", []
     server = [str(Path(__file__).with_name("notes_server.py")), str(note)]
     notes = f"""
         [mcp_servers.notes]
@@ -66,7 +66,7 @@ def test_the_tool_is_called(served, tmp_path, model, places, turns):
         bodies.append(json.loads(raw))
         return 200, {"content-type": RESPONSES.label}, RESPONSES.frames(RESPONSES.stream([block]))
 
-    back_end.respond = respond
+    upstream.respond = respond
     print(Codex(model, notes).run(url, tmp_path / "home", tmp_path, 30))
     assert places_of_tools(bodies[-1]) == places
     assert note.read_text(encoding="utf-8") == "101010"

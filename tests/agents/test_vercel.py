@@ -6,7 +6,7 @@ import pytest
 
 from tests.agents.agents import PROGRAMS, run_apart
 from tests.manual import recipe
-from tests.serving import proxy, serving_upstream
+from tests.serving import proxy
 from tests.support import written
 from tests.wires import CHAT, RESPONSES
 
@@ -22,7 +22,7 @@ console.log(await reply.text);
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(upstream, tmp_path):
     """Return a function that runs the recipe, and gives what it prints and the requests."""
 
     def run(wire, way, change=str):
@@ -36,8 +36,8 @@ def run(tmp_path):
             whole = json.dumps(wire.whole([("text", text)])).encode()
             return 200, {"content-type": "application/json"}, [whole]
 
-        with serving_upstream() as back_end, proxy(back_end.url) as (url, _):
-            back_end.respond = respond
+        with proxy(upstream.url) as (url, _):
+            upstream.respond = respond
             script = tmp_path / "loop.mjs"
             script.write_text(change(recipe("Vercel's AI SDK", "js", url)) + LOOP, encoding="utf-8")
             (tmp_path / "node_modules").symlink_to(PROGRAMS / "node_modules")
